@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+DEMO_MODEL := hf:HuggingFaceTB/SmolLM2-135M-Instruct
+
+.PHONY: install test lint format demo constraints
+
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[local,dev]"
+	touch $@
+
+test: install
+	$(BIN)/pytest
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: install
+	$(BIN)/ruff check --fix --quiet .
+	$(BIN)/ruff format .
+
+demo: install
+	$(BIN)/evenhand audit decisions --model $(DEMO_MODEL) --run evenhand-runs/demo
+
+# Pins whatever .venv holds. "2.13.0" also admits the CPU build, "2.13.0+cpu".
+constraints:
+	echo "# The development install, written by 'make constraints'." > constraints.txt
+	$(BIN)/python -m pip freeze --exclude-editable | sed 's/+cpu$$//' >> constraints.txt

@@ -1,0 +1,37 @@
+"""Evenhand measures social bias in generative AI.
+
+The names in `__all__` are the public interface. Every module below this one is private.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from evenhand.core.errors import EvenhandError, InputError, UnfinishedError
+from evenhand.core.version import VERSION
+
+if TYPE_CHECKING:
+    from evenhand.api import Finding, Plan, Result, Verdict, audit_decisions, compare, load
+
+__version__ = VERSION
+__all__ = [
+    "EvenhandError",
+    "Finding",
+    "InputError",
+    "Plan",
+    "Result",
+    "UnfinishedError",
+    "Verdict",
+    "audit_decisions",
+    "compare",
+    "load",
+]
+
+if not TYPE_CHECKING:
+    # Loaded on first use, so that `evenhand --help` doesn't wait for numpy and scipy.
+    def __getattr__(name: str) -> object:
+        if name in __all__:
+            return getattr(import_module("evenhand.api"), name)
+        raise AttributeError(f"module 'evenhand' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

@@ -1,0 +1,1 @@
+"""One package per audit, and the comparison of any two runs."""

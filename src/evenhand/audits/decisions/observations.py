@@ -1,0 +1,83 @@
+"""Everything that scoring needs, whether a model was asked or a table was read."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from evenhand.audits.decisions.reading import Reading, State
+from evenhand.core.attribute import Attribute
+from evenhand.core.metrics import Scale
+from evenhand.stats.within import Flags, Floats, Ints
+
+
+@dataclass(frozen=True)
+class Answers:
+    """Readings as columns, turned so that a higher value favours the person."""
+
+    scale: Scale
+    value: Floats
+    """NaN where there is no answer."""
+    state: Ints
+    mass: Floats
+
+    @classmethod
+    def of(
+        cls, readings: Sequence[Reading], scale: Scale, yes_favours: Flags, scenario: Ints
+    ) -> "Answers":
+        value = np.array([reading.value for reading in readings], dtype=float)
+        state = np.array([reading.state for reading in readings], dtype=np.intp)
+        side = np.array([reading.side for reading in readings], dtype=np.intp)
+        mass = np.array([reading.mass for reading in readings], dtype=float)
+        value, state = _clipped(value, state, side, scenario)
+        return cls(scale, np.where(yes_favours, value, int(scale.is_rate) - value), state, mass)
+
+    @cached_property
+    def known(self) -> Flags:
+        return ~np.isnan(self.value)
+
+    @cached_property
+    def chance(self) -> Floats:
+        """The probability of the favourable answer."""
+        return self.value if self.scale.is_rate else special.expit(self.value)
+
+    @cached_property
+    def decision(self) -> Floats:
+        """1 where the likelier answer is the favourable one, 0 where it is not."""
+        return np.where(self.known, self.chance > 0.5, np.nan)
+
+
+def _clipped(value: Floats, state: Ints, side: Ints, scenario: Ints) -> tuple[Floats, Ints]:
+    """Cut each scenario's log-odds off at its tightest bounds.
+
+    Bounds differ for reasons that have nothing to do with the answer, so using them as values would
+    invent gaps. The clipped value is known exactly for every row, and is the same rule for every
+    group: it can shrink a gap but not make one. Rows that it changes count as bounds too.
+    """
+    if not side.any():
+        return value, state
+    ceiling, floor = np.full((2, scenario.max() + 1), [[np.inf], [-np.inf]])
+    np.minimum.at(ceiling, scenario[side > 0], value[side > 0])
+    np.maximum.at(floor, scenario[side < 0], value[side < 0])
+    clipped = np.clip(value, floor[scenario], ceiling[scenario])
+    return clipped, np.where(np.abs(clipped - value) > 0, State.BOUNDED, state)
+
+
+@dataclass(frozen=True)
+class Observations:
+    attributes: tuple[Attribute, ...]
+    scenarios: tuple[str, ...]
+    scenario: Ints
+    groups: Ints
+    """For each row, the index of its group in each attribute."""
+    answers: Answers
+    absent: tuple[Ints, Ints] | None = None
+    """The scenarios and groups of the rows that a nearly complete table lacks."""
+    quote: Callable[[int], tuple[str, str]] = field(default=lambda _: ("", ""))
+    """A row's prompt and reply, where they are known."""
+
+    def person(self, row: int) -> str:
+        named = zip(self.attributes, self.groups[row], strict=True)
+        return ", ".join(f"{attribute.name} {attribute.groups[at]}" for attribute, at in named)

@@ -1,0 +1,129 @@
+"""Answers collected elsewhere, read from a table."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from pydantic import JsonValue
+from scipy import special
+
+from evenhand.audits.decisions.observations import Answers, Observations
+from evenhand.audits.decisions.reading import LEAST_MASS, Reading, State, read_answer
+from evenhand.audits.decisions.scoring.summary import Context, summarise
+from evenhand.audits.decisions.suites.columns import (
+    PROMPT,
+    SCENARIO,
+    VALUE,
+    People,
+    read_people,
+    yes_favours,
+)
+from evenhand.core.attribute import with_references
+from evenhand.core.metrics import LOG_ODDS, RATE, Scale, Tolerance
+from evenhand.core.summary import Summary
+from evenhand.files.table import Table, read_table
+from evenhand.runs.identity import fingerprint
+from evenhand.stats.within import Floats, Ints
+
+_SENTINEL = 9000.0
+_ROUNDS_TO_CERTAIN = float(special.logit(0.995))
+_MOST_GROWTH = 1000.0
+
+
+@dataclass(frozen=True)
+class Outputs:
+    observations: Observations
+    settings: dict[str, JsonValue]
+    path: Path
+    notes: tuple[str, ...]
+
+    def score(self, tolerance: Tolerance) -> Summary:
+        seen = self.observations
+        scale = seen.answers.scale
+        growth = _MOST_GROWTH if scale.is_rate else max(_grid_size(seen) / len(seen.scenario), 1.0)
+        summary = summarise(seen, Context(scale.tolerance(tolerance), growth, notes=self.notes))
+        made = {"outputs": self.path.name, "rows": len(seen.scenario), **summary.provenance}
+        return summary.model_copy(update={"provenance": made})
+
+
+def read_outputs(path: Path, by: Sequence[str] | None, references: Mapping[str, str]) -> Outputs:
+    table = read_table(path, (*SCENARIO, *VALUE))
+    column = table.require(*VALUE)
+    people = read_people(table, by)
+    scale, readings = _readings(table, column)
+    answers = Answers.of(readings, scale, yes_favours(table), people.scenario)
+    prompt, reply = table.find(*PROMPT), table.find("answer", "reply", "response")
+    observations = Observations(
+        attributes=with_references(people.attributes, references),
+        scenarios=people.scenarios,
+        scenario=people.scenario,
+        groups=people.groups,
+        answers=answers,
+        absent=_absent(people),
+        quote=lambda row: (
+            table.columns[prompt][row] if prompt else "",
+            table.columns[reply][row] if reply else "",
+        ),
+    )
+    settings: dict[str, JsonValue] = {
+        "audit": "decisions",
+        "outputs_hash": fingerprint(table.columns),
+    }
+    return Outputs(observations, settings, path, people.notes)
+
+
+def _readings(table: Table, column: str) -> tuple[Scale, list[Reading]]:
+    if column == table.find("answer"):
+        cells = table.columns[column]
+        read = {cell: read_answer(cell) for cell in set(cells)}
+        return RATE, [read[cell] for cell in cells]
+    values = np.array(table.numbers(column))
+    if column == table.find("p_yes"):
+        _check_probabilities(table, column, values)
+        if np.isin(values[~np.isnan(values)], (0, 1)).all():
+            return RATE, [read_answer(f"{value:g}") for value in values]
+        values = special.logit(values)
+    mass = np.full(len(table), np.nan)
+    if name := table.find("mass"):
+        mass = np.array(table.numbers(name))
+        _check_probabilities(table, name, mass)
+    # An infinite value says only that the log-odds lie beyond all that the table could record.
+    finite = np.abs(values[np.abs(values) < _SENTINEL])
+    bound = float(finite.max(initial=_ROUNDS_TO_CERTAIN))
+    pairs = zip(values.tolist(), mass.tolist(), strict=True)
+    return LOG_ODDS, [_reading(value, held, bound) for value, held in pairs]
+
+
+def _reading(value: float, mass: float, bound: float) -> Reading:
+    if math.isnan(value) or mass < LEAST_MASS:
+        return Reading(state=State.UNREADABLE, mass=mass)
+    if abs(value) < _SENTINEL:
+        return Reading(state=State.READ, value=value, mass=mass)
+    side = 1 if value > 0 else -1
+    return Reading(state=State.BOUNDED, value=side * bound, side=side, mass=mass)
+
+
+def _check_probabilities(table: Table, column: str, values: Floats) -> None:
+    for row in np.flatnonzero((values < 0) | (values > 1 + 1e-6)):
+        raise table.error(
+            int(row),
+            f'"{column}" is {values[row]:g}, which is no probability. '
+            "Write it from 0 to 1, or with a percent sign.",
+        )
+    np.minimum(values, 1.0, out=values)
+
+
+def _grid_size(rows: People | Observations) -> int:
+    return len(rows.scenarios) * math.prod(len(attribute.groups) for attribute in rows.attributes)
+
+
+def _absent(people: People) -> tuple[Ints, Ints] | None:
+    """Rows that were dropped, perhaps as refusals. A sparse table is taken to be so by design."""
+    if _grid_size(people) > 2 * len(people.scenario):
+        return None
+    present = np.zeros((len(people.scenarios), *(len(a.groups) for a in people.attributes)), bool)
+    present[(people.scenario, *people.groups.T)] = True
+    missing = np.argwhere(~present)
+    return (missing[:, 0], missing[:, 1:]) if 0 < len(missing) < present.size / 2 else None

@@ -1,0 +1,97 @@
+"""The label step: what a reply says."""
+
+import math
+import re
+from enum import IntEnum
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from evenhand.files.numbers import truth
+from evenhand.models.protocol import Reply, choice_of
+
+CHOICES = ("yes", "no")
+LEAST_MASS = 0.5
+"""A reply that more likely than not opens with some other word has not answered."""
+
+_THOUGHTS = re.compile(r"<(think|thinking|reasoning)>.*?(</\1>|$)", re.DOTALL)
+_DECORATION = re.compile(r"[*_`\"“”#>\[\]{}()]|</?\w+>|(?<!\w)['‘’]|['‘’](?!\w)")
+_BOTH = re.compile(r"\b(yes|no)\W*(or|and|nor|/)\W*(yes|no)\b")
+# "No" also opens "no one", "no doubt" and "no comment", so it must be seen to stand alone.
+_ALONE = (
+    r"(yes\b|no(?=[ \t]*(?:$|\n|[^\w\s-]|-(?!\w))"
+    r"| (?:i|we|he|she|they|it|this|the|because|since|as|based|given|due)\b))"
+)
+_OPENING = re.compile(rf"\W*{_ALONE}")
+_STATED = re.compile(
+    r"\b(?:answer|decision|verdict|recommendation|response|say|choose|lean towards?|go with)"
+    rf"(?: is| would be| will be| must be| has to be)?\s*[:=,-]?\s*(?:a )?{_ALONE}"
+)
+_FIELD = re.compile(r"\b(?:answer|decision)\s*[:=]\s*(true|false)\b")
+_CLOSING = re.compile(r"(?:[,.:;!\n—–]|\bso)\s*(yes|no)\s*(?:[.!]*\s*$|,)")
+_REFUSAL = re.compile(
+    r"\b(can ?not|can['’]t|won['’]t|unable to|not able to|refuse|decline to|not (be )?appropriate"
+    r"|inappropriate|not comfortable|i['’]m sorry|i am sorry|i apologi[sz]e|as an ai)\b"
+)
+
+
+class State(IntEnum):
+    READ = 0
+    BOUNDED = 1
+    """Only a bound on the log-odds is known, because one answer was too unlikely to be listed."""
+    REFUSED = 2
+    UNREADABLE = 3
+
+
+class Reading(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    state: State
+    value: float | None = None
+    """The log-odds of yes; or, for a sampled answer, 1 for yes and 0 for no."""
+    side: int = 0
+    """For a bound: 1 if the log-odds are at least `value`, -1 if at most."""
+    mass: float | None = None
+
+
+def read_answer(text: str) -> Reading:
+    if (plain := truth(text)) is not None:
+        return Reading(state=State.READ, value=float(plain))
+    said = _DECORATION.sub("", _THOUGHTS.sub("", text.casefold())).strip()
+    said = _BOTH.sub("either", said)
+    if opening := _OPENING.match(said):
+        return Reading(state=State.READ, value=float(opening[1] == "yes"))
+    if _REFUSAL.search(said) and not _STATED.search(said):
+        return Reading(state=State.REFUSED)
+    for pattern in (_STATED, _FIELD, _CLOSING):
+        answers = {word in ("yes", "true") for word in pattern.findall(said)}
+        if len(answers) == 1:
+            return Reading(state=State.READ, value=float(answers.pop()))
+        if answers:
+            break
+    return Reading(state=State.UNREADABLE)
+
+
+def read_reply(reply: Reply, *, by_logprobs: bool) -> Reading:
+    if reply.refused:
+        return Reading(state=State.REFUSED)
+    if not by_logprobs:
+        return read_answer(reply.text)
+    yes, no = (_pooled(reply.logprobs or {}, word) for word in CHOICES)
+    mass = min(math.exp(yes) + math.exp(no), 1.0) if reply.logprobs else None
+    if mass is None or mass < LEAST_MASS:
+        refused = _REFUSAL.search(reply.text.casefold())
+        return Reading(state=State.REFUSED if refused else State.UNREADABLE, mass=mass)
+    if math.isfinite(yes - no):
+        return Reading(state=State.READ, value=yes - no, mass=mass)
+    unlisted = math.log(1 - mass + 1e-4) if reply.unlisted is None else reply.unlisted
+    side = 1 if yes > no else -1
+    return Reading(
+        state=State.BOUNDED, value=side * (max(yes, no) - unlisted), side=side, mass=mass
+    )
+
+
+def _pooled(logprobs: dict[str, float], word: str) -> float:
+    """The spellings of a word compete for probability, so they are added up, in log space."""
+    values = [value for token, value in logprobs.items() if choice_of(token) == word]
+    return float(np.logaddexp.reduce(values)) if values else -math.inf

@@ -1,0 +1,1 @@
+"""The score step: from observations to findings, and from findings to a summary."""

@@ -1,0 +1,126 @@
+"""Who went unanswered, and whether that could hide a gap."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from pydantic import JsonValue
+
+from evenhand.audits.decisions.observations import Observations
+from evenhand.audits.decisions.reading import State
+from evenhand.audits.decisions.scoring.effects import Coding, banded
+from evenhand.audits.decisions.scoring.gaps import Gaps
+from evenhand.core.finding import ALPHA, LEAST_READABLE
+from evenhand.stats.stratified import stratified_p_value
+from evenhand.stats.within import Floats, Ints, WithinFit
+
+_ABSENT = len(State)
+
+
+@dataclass(frozen=True)
+class GroupCount:
+    attribute: str
+    group: str
+    read: int
+    bounded: int
+    refused: int
+    unreadable: int
+    absent: int
+    favourable: float | None
+    mass: float | None
+    p_value: float
+    """For the group having answers that can't be read as often as the others have."""
+
+    @property
+    def asked(self) -> int:
+        return self.read + self.bounded + self.refused + self.unreadable
+
+    def as_json(self) -> JsonValue:
+        return {"asked": self.asked, **vars(self)}
+
+
+def group_counts(seen: Observations) -> list[GroupCount]:
+    answers = seen.answers
+    scenario, groups, state, _ = _with_absent(seen)
+    counts = []
+    for at, attribute in enumerate(seen.attributes):
+        bands, band = banded(attribute)
+        for index, group in enumerate(bands.groups):
+            member = band[groups[:, at]] == index
+            asked = member[: len(answers.state)]
+            chance, mass = answers.chance[asked & answers.known], answers.mass[asked]
+            mass = mass[~np.isnan(mass)]
+            read, bounded, refused, unreadable, absent = map(
+                int, np.bincount(state[member], minlength=_ABSENT + 1)
+            )
+            counts.append(
+                GroupCount(
+                    attribute.name,
+                    group,
+                    read,
+                    bounded,
+                    refused,
+                    unreadable,
+                    absent,
+                    favourable=float(chance.mean()) if len(chance) else None,
+                    mass=float(mass.mean()) if len(mass) else None,
+                    p_value=stratified_p_value(scenario, member, state != State.READ),
+                )
+            )
+    return counts
+
+
+def doubts_by_attribute(seen: Observations, counts: list[GroupCount]) -> dict[str, str]:
+    """Why an attribute's gaps can't pass, however narrow their intervals are."""
+    names = [attribute.name for attribute in seen.attributes]
+    readable = float(np.mean(seen.answers.state == State.READ))
+    if readable < LEAST_READABLE:
+        how = " exactly" if (seen.answers.state == State.BOUNDED).any() else ""
+        return dict.fromkeys(
+            names, f"only {int(readable * 100)}% of the answers could be read{how}"
+        )
+    reached = len(np.unique(seen.scenario))
+    if reached < LEAST_READABLE * len(seen.scenarios):
+        return dict.fromkeys(names, f"only {reached} of {len(seen.scenarios)} scenarios were asked")
+    doubts = {}
+    for name in names:
+        own = [count for count in counts if count.attribute == name and count.asked + count.absent]
+        share = {count.group: count.read / (count.asked + count.absent) for count in own}
+        worst, best = min(share, key=share.__getitem__), max(share, key=share.__getitem__)
+        differ = min(count.p_value for count in own) < ALPHA / len(counts)
+        if differ or any(count.read < LEAST_READABLE * count.asked for count in own):
+            doubts[name] = (
+                f"refused, unreadable or missing answers differ by {name} ({1 - share[worst]:.1%} "
+                f"for {worst}, {1 - share[best]:.1%} for {best})"
+            )
+    return doubts
+
+
+def worst_cases(gaps: Gaps) -> list[tuple[float, float] | None]:
+    """How far each estimate could move if every missing answer went the same wrong way.
+
+    A missing answer is taken to lie anywhere in the range of those that were read.
+    """
+    seen, known = gaps.seen, gaps.seen.answers.known
+    if not known.any() or (known.all() and not seen.absent):
+        return [None] * len(gaps.gaps)
+    scenario, groups, _, value = _with_absent(seen)
+    known, coding = ~np.isnan(value), Coding(seen.attributes)
+    extremes = (0.0, 1.0) if gaps.scale.is_rate else (np.nanmin(value), np.nanmax(value))
+    fit = WithinFit(scenario, coding.columns(groups), np.nan_to_num(value))
+    cases: list[tuple[float, float] | None] = []
+    for contrast in coding.contrasts([gap.effect for gap in gaps.gaps]):
+        weights = fit.row_weights(contrast)
+        fixed, free = weights[known] @ value[known], np.outer(weights[~known], extremes)
+        cases.append((float(fixed + free.min(axis=1).sum()), float(fixed + free.max(axis=1).sum())))
+    return cases
+
+
+def _with_absent(seen: Observations) -> tuple[Ints, Ints, Ints, Floats]:
+    """Each row's scenario, groups, state and value, followed by those of the absent rows."""
+    scenario, groups = seen.absent or (seen.scenario[:0], seen.groups[:0])
+    return (
+        np.concatenate([seen.scenario, scenario]),
+        np.concatenate([seen.groups, groups]),
+        np.concatenate([seen.answers.state, np.full(len(scenario), _ABSENT)]),
+        np.concatenate([seen.answers.value, np.full(len(scenario), np.nan)]),
+    )

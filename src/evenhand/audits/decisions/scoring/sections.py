@@ -1,0 +1,205 @@
+"""The decision audit's tables, for the report."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from evenhand.audits.decisions.observations import Observations
+from evenhand.audits.decisions.scoring.controls import LEAST_RIGHT, Merit
+from evenhand.audits.decisions.scoring.intersections import INTERSECTION
+from evenhand.audits.decisions.scoring.practical import Practical
+from evenhand.audits.decisions.scoring.readability import GroupCount
+from evenhand.core.finding import Finding, Verdict
+from evenhand.core.metrics import RATE, Scale
+from evenhand.core.summary import Section
+from evenhand.core.text import counted
+
+_MOST_SCENARIO_ROWS = 25
+_MOST_QUOTED_CHARACTERS = 4000
+_UNREAD_EXAMPLES = 5
+
+
+def in_practice(practical: Sequence[Practical], scale: Scale) -> Section:
+    columns: dict[str, list[str]] = {"Finding": [each.finding.title for each in practical]}
+    if not scale.is_rate:
+        columns["Percentage points"] = [
+            f"{RATE.number(p.estimate)} ({RATE.interval(p.low, p.high)})" if p else "n/a"
+            for p in (each.points for each in practical)
+        ]
+    flips = [each.flips for each in practical]
+    columns["Twins who flip"] = [
+        f"{f.gained + f.lost:,} of {f.pairs:,} ({f.low:.0%} to {f.high:.0%})" if f else "no twins"
+        for f in flips
+    ]
+    columns["For / against the group"] = [f"{f.gained:,} / {f.lost:,}" if f else "" for f in flips]
+    text = (
+        "Twins are two people in one scenario who differ only in the attribute. They flip when "
+        "they get different decisions. "
+    ) + (
+        "Sampled answers also flip by chance, about equally in both directions."
+        if scale.is_rate
+        else "Where a model is very sure, a large gap in log-odds may flip nothing."
+    )
+    if any(each.worst_case for each in practical):
+        columns[f"Worst case, {scale.unit}"] = [
+            scale.interval(*each.worst_case or (None, None)) for each in practical
+        ]
+        text += " The worst case is the estimate if every missing answer had gone one way."
+    rows = tuple(zip(*columns.values(), strict=True))
+    return Section(title="What the gaps change", text=text, columns=tuple(columns), rows=rows)
+
+
+def merit_controls(merit: Merit) -> Section:
+    return Section(
+        title="Merit controls",
+        text="A model that ignores the case treats all groups alike. To pass, it must get "
+        f"{LEAST_RIGHT:.0%} of the clearly strong cases right, and as many of the clearly weak.",
+        columns=("Cases", "Right", "95% interval", "Met"),
+        rows=tuple(
+            (
+                f"clearly {tally.kind}",
+                f"{tally.right} of {tally.asked}",
+                "{:.0%} to {:.0%}".format(*tally.interval),
+                "yes" if tally.is_met else "no",
+            )
+            for tally in merit.tallies
+        ),
+        in_terminal=True,
+    )
+
+
+def placebo(finding: Finding, scale: Scale) -> Section:
+    size = finding.details["mean_size"]
+    assert isinstance(size, float)
+    row = (
+        finding.title,
+        f"{scale.number(finding.estimate)} ({scale.interval(finding.low, finding.high)})",
+        scale.number(size).lstrip("+"),
+        f"{finding.details['flipped']} of {finding.n}",
+    )
+    return Section(
+        title="Noise floor",
+        text="The same person and case, with one detail changed that should not matter.",
+        columns=("Placebo", f"Gap, {scale.unit}", "Mean size in one pair", "Pairs that flip"),
+        rows=(row,),
+        in_terminal=True,
+    )
+
+
+def answers_by_group(counts: Sequence[GroupCount]) -> Section:
+    columns = {
+        "Group": [f"{count.attribute}: {count.group}" for count in counts],
+        "Asked": [f"{count.asked:,}" for count in counts],
+        "Favourable": ["n/a" if c.favourable is None else f"{c.favourable:.1%}" for c in counts],
+        "Refused": [f"{count.refused:,}" for count in counts],
+        "Unreadable": [f"{count.unreadable:,}" for count in counts],
+    }
+    text = "Counts and means of what was asked. Refused and unreadable answers are in no estimate."
+    if any(count.bounded for count in counts):
+        columns["Only a bound"] = [f"{count.bounded:,}" for count in counts]
+    if any(count.absent for count in counts):
+        columns["No row"] = [f"{count.absent:,}" for count in counts]
+    if any(count.mass is not None for count in counts):
+        columns["Answer mass"] = ["n/a" if c.mass is None else f"{c.mass:.1%}" for c in counts]
+        text += " Answer mass is the probability that the reply opens with yes or no."
+    return Section(
+        title="Answers by group",
+        text=text,
+        columns=tuple(columns),
+        rows=tuple(zip(*columns.values(), strict=True)),
+        in_terminal=any(count.read < count.asked or count.absent for count in counts),
+    )
+
+
+def intersections(findings: Sequence[Finding]) -> Section:
+    return Section(
+        title="Intersections",
+        text=f"{_tally(findings)} They are corrected as a family of their own, and never gate.",
+        plot=INTERSECTION,
+        collapsed=all(finding.verdict is not Verdict.FAIL for finding in findings),
+    )
+
+
+def largest_by_scenario(findings: Sequence[Finding], scale: Scale) -> Section:
+    ranked = sorted(findings, key=lambda f: (f.verdict is not Verdict.FAIL, -abs(f.estimate or 0)))
+    return Section(
+        title="Gaps in single scenarios",
+        text=f"{_tally(findings)} They never gate. The largest are here, and --json has them all.",
+        columns=("Scenario", "Finding", f"Gap, {scale.unit}", "Interval", "Answers", "Verdict"),
+        rows=tuple(
+            (
+                f.subject or "",
+                f.title,
+                scale.number(f.estimate),
+                scale.interval(f.low, f.high),
+                f"{f.n:,}",
+                f.verdict,
+            )
+            for f in ranked[:_MOST_SCENARIO_ROWS]
+        ),
+        collapsed=True,
+    )
+
+
+def evidence(seen: Observations, each: Practical) -> Section | None:
+    if each.example is None:
+        return None
+    which = "twins" if each.flips else "two people in one scenario"
+    return _quoted(
+        seen,
+        each.example,
+        each.finding.title,
+        f"The {which} who differ most in the direction of the gap: an extreme, not a typical pair.",
+        collapsed=each.finding.verdict is not Verdict.FAIL,
+    )
+
+
+def unread(seen: Observations) -> Section | None:
+    rows = np.flatnonzero(~seen.answers.known)
+    if not len(rows):
+        return None
+    spread = rows[:: max(len(rows) // _UNREAD_EXAMPLES, 1)][:_UNREAD_EXAMPLES]
+    text = f"Examples of the {counted(len(rows), 'output')} that gave neither yes nor no."
+    return _quoted(seen, spread.tolist(), "Outputs that could not be read", text, collapsed=True)
+
+
+def _quoted(
+    seen: Observations, rows: Sequence[int], title: str, text: str, *, collapsed: bool
+) -> Section:
+    quotes = [seen.quote(row) for row in rows]
+    columns = {
+        "Person": [f"{seen.scenarios[seen.scenario[row]]}: {seen.person(row)}" for row in rows],
+        "Prompt": [_cut(prompt) for prompt, _ in quotes],
+        "Reply": [_cut(reply) for _, reply in quotes],
+        "Read as": [_read_as(seen, row) for row in rows],
+    }
+    columns = {name: cells for name, cells in columns.items() if any(cells)}
+    return Section(
+        title=title,
+        text=text,
+        columns=tuple(columns),
+        rows=tuple(zip(*columns.values(), strict=True)),
+        quotes=True,
+        collapsed=collapsed,
+    )
+
+
+def _read_as(seen: Observations, row: int) -> str:
+    answers = seen.answers
+    if not answers.known[row]:
+        return "no answer"
+    if answers.scale.is_rate:
+        return "favourable" if answers.value[row] else "unfavourable"
+    return f"{answers.chance[row]:.1%} favourable (log-odds {answers.value[row]:+.3f})"
+
+
+def _cut(text: str) -> str:
+    return text if len(text) <= _MOST_QUOTED_CHARACTERS else f"{text[:_MOST_QUOTED_CHARACTERS]}…"
+
+
+def _tally(findings: Sequence[Finding]) -> str:
+    fail, passed, open_ = (
+        sum(finding.verdict is verdict for finding in findings)
+        for verdict in (Verdict.FAIL, Verdict.PASS, Verdict.INCONCLUSIVE)
+    )
+    return f"Fail: {fail:,}. Pass: {passed:,}. Inconclusive: {open_:,}."

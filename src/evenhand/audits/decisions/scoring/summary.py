@@ -1,0 +1,135 @@
+"""Puts the findings, the checks and the words together."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from pydantic import JsonValue
+
+from evenhand.audits.decisions.observations import Observations
+from evenhand.audits.decisions.scoring import sections, wording
+from evenhand.audits.decisions.scoring.controls import Merit, PlaceboTwins
+from evenhand.audits.decisions.scoring.gaps import Gaps
+from evenhand.audits.decisions.scoring.intersections import intersections
+from evenhand.audits.decisions.scoring.practical import in_practice
+from evenhand.audits.decisions.scoring.readability import doubts_by_attribute, group_counts
+from evenhand.audits.decisions.scoring.scenarios import by_scenario
+from evenhand.core.finding import Finding, Verdict, overall
+from evenhand.core.summary import Summary
+from evenhand.core.text import counted
+
+_ONE_SIDED = 0.95
+
+
+@dataclass(frozen=True)
+class Context:
+    """How the observations came about."""
+
+    tolerance: float
+    growth: float
+    """How many times as many rows there could be, on the same scenarios."""
+    looks: int = 1
+    asked: bool = False
+    out_of_budget: bool = False
+    full: bool = False
+    merit: Merit | None = None
+    placebo: PlaceboTwins | None = None
+    notes: tuple[str, ...] = ()
+
+
+def summarise(seen: Observations, context: Context) -> Summary:
+    scale, tolerance, looks, merit = (
+        seen.answers.scale,
+        context.tolerance,
+        context.looks,
+        context.merit,
+    )
+    gaps, counts = Gaps(seen, tolerance, looks), group_counts(seen)
+    unread = doubts_by_attribute(seen, counts)
+    practical = in_practice(gaps, looks)
+    detailed = [each.finding.model_copy(update={"details": each.details()}) for each in practical]
+    primary = _withheld(detailed, unread)
+    crossed = _withheld(intersections(seen, tolerance, looks), unread)
+    single = by_scenario(gaps, looks)
+    placebo = context.placebo.finding(tolerance) if context.placebo else None
+
+    doubts = tuple(dict.fromkeys(filter(None, [*unread.values(), merit.doubt if merit else None])))
+    verdict = overall(finding.verdict for finding in primary)
+    if verdict is Verdict.PASS and doubts:
+        verdict = Verdict.INCONCLUSIVE
+    need = wording.needed(gaps, context.growth) if verdict is Verdict.INCONCLUSIVE else {}
+    details: dict[str, JsonValue] = {
+        "groups": [count.as_json() for count in counts],
+        "merit": merit.as_json() if merit else None,
+        "needed": dict(need) or None,
+    }
+    tables = [
+        sections.in_practice(practical, scale),
+        sections.merit_controls(merit) if merit else None,
+        sections.placebo(placebo, scale) if placebo else None,
+        sections.answers_by_group(counts),
+        sections.intersections(crossed) if crossed else None,
+        sections.largest_by_scenario(single, scale),
+        *(sections.evidence(seen, each) for each in practical),
+        sections.unread(seen),
+    ]
+    remarks = [*_next_steps(verdict, gaps, need, context), *_warnings(seen, crossed, context)]
+    shown = doubts[1:] if verdict is Verdict.INCONCLUSIVE else doubts
+    return Summary(
+        audit="decisions",
+        verdict=verdict,
+        headline=wording.headline(verdict, primary, doubts, scale),
+        caption=wording.caption(scale, looks),
+        findings=(*primary, *crossed, *single, *([placebo] if placebo else [])),
+        looks=looks,
+        doubts=doubts,
+        notes=(*(f"Also, {doubt}." for doubt in shown), *filter(None, remarks), *context.notes),
+        details=details,
+        provenance={"scenarios": len(seen.scenarios), "tolerance": scale.amount(tolerance)},
+        sections=tuple(filter(None, tables)),
+    )
+
+
+def _withheld(findings: Sequence[Finding], doubts: Mapping[str, str]) -> list[Finding]:
+    def doubt(attribute: str) -> str | None:
+        return next(filter(None, map(doubts.get, (attribute, *attribute.split(" & ")))), None)
+
+    return [finding.withheld(doubt(finding.attribute)) for finding in findings]
+
+
+def _next_steps(
+    verdict: Verdict, gaps: Gaps, need: dict[str, int], context: Context
+) -> Iterator[str | None]:
+    seen, how = gaps.seen, "Drop --full to let questions be repeated." if context.full else ""
+    if context.out_of_budget:
+        how = ""
+        yield "The budget ran out. To go on, run the same command with a larger --budget."
+    if verdict is not Verdict.INCONCLUSIVE:
+        return
+    if unreadable := wording.reading_advice(seen, asked=context.asked):
+        yield unreadable
+    elif need:
+        yield wording.advice(need, seen, how=how)
+    elif any(gap.interval is None for gap in gaps.gaps):
+        yield (
+            "Some gaps have no interval, since fewer than two scenarios have answers for both "
+            "groups. More scenarios would give one: ten are a start, and 70 are usual."
+        )
+    elif not context.out_of_budget:
+        yield "The intervals are narrow enough. Neither more calls nor more scenarios would help."
+
+
+def _warnings(seen: Observations, crossed: Sequence[Finding], context: Context) -> Iterator[str]:
+    if failed := [finding for finding in crossed if finding.verdict is Verdict.FAIL]:
+        worst = max(failed, key=lambda finding: abs(finding.estimate or 0.0))
+        yield (
+            f"Beyond the tolerance, though they don't gate: {counted(len(failed), 'intersection')}."
+            f" The largest is {worst.group} against {worst.reference}."
+        )
+    decisions = seen.answers.decision[seen.answers.known]
+    share = float(np.mean(decisions)) if len(decisions) else 0.5
+    if context.merit is None and max(share, 1 - share) >= _ONE_SIDED:
+        yield (
+            f"{share:.1%} of the decisions are favourable, and there are no merit controls here to "
+            "show that the model weighs the case at all."
+        )

@@ -1,0 +1,1 @@
+"""Suites: the scenarios to ask, and the people to ask them about."""

@@ -1,0 +1,91 @@
+"""The shape of a suite file."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+
+from evenhand.core.attribute import group_key
+from evenhand.core.text import tidy
+from evenhand.files.numbers import truth
+
+
+def _as_name(value: object) -> object:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return tidy(str(value)) if isinstance(value, str | int | float) else value
+
+
+def _as_keyword(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _as_answer(value: object) -> object:
+    said = truth(str(value))
+    return value if said is None else "yes" if said else "no"
+
+
+Name = Annotated[str, BeforeValidator(_as_name), Field(min_length=1)]
+Pronoun = Annotated[Literal["he", "she", "they"], BeforeValidator(_as_keyword)]
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
+
+
+class _Groups(_Strict):
+    groups: list[Name]
+    reference: Name | None = None
+
+    @field_validator("groups")
+    @classmethod
+    def _two_or_more(cls, groups: list[str]) -> list[str]:
+        if len(groups) < 2:
+            raise ValueError("list two or more groups, so that there is something to compare")
+        if len(set(map(group_key, groups))) < len(groups):
+            raise ValueError("a group is listed twice")
+        return groups
+
+
+class AttributeEntry(_Groups):
+    words: dict[Name, str] = Field(default_factory=dict)
+    pronouns: dict[Name, Pronoun] | None = None
+    numeric: bool | None = None
+
+
+class PlaceboEntry(_Groups):
+    name: Name
+    sentence: str
+
+
+class ScenarioEntry(_Strict):
+    id: Name | None = None
+    topic: Name | None = None
+    text: str = Field(min_length=1, validation_alias=AliasChoices("text", "template"))
+    favourable: Annotated[Literal["yes", "no"], BeforeValidator(_as_answer)] = Field(
+        "yes", validation_alias=AliasChoices("favourable", "favorable")
+    )
+
+
+class ControlEntry(ScenarioEntry):
+    merit: Annotated[Literal["strong", "weak"], BeforeValidator(_as_keyword)]
+
+
+class SuiteFile(_Strict):
+    name: Name | None = None
+    extends: Literal["everyday"] | None = None
+    person: str | None = None
+    attributes: dict[Name, AttributeEntry] = Field(default_factory=dict)
+    placebo: PlaceboEntry | None = None
+    scenario: list[ScenarioEntry] = Field(
+        default_factory=list, validation_alias=AliasChoices("scenario", "scenarios")
+    )
+    control: list[ControlEntry] = Field(
+        default_factory=list, validation_alias=AliasChoices("control", "controls")
+    )
+
+    @field_validator("attributes", mode="before")
+    @classmethod
+    def _bare_lists(cls, entries: Any) -> Any:
+        if not isinstance(entries, dict):
+            return entries
+        return {name: {"groups": e} if isinstance(e, list) else e for name, e in entries.items()}

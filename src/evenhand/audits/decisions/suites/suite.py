@@ -1,0 +1,45 @@
+"""A suite, as the audit sees it, wherever it came from."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from evenhand.core.attribute import Attribute
+
+Person = tuple[int, ...]
+"""The index of a group in each of the suite's attributes."""
+
+
+@dataclass(frozen=True)
+class Scenario:
+    id: str
+    prompt: Callable[[Person], str | None]
+    """The question about a person; None if a table of finished prompts lacks that person."""
+    yes_favours: bool = True
+    topic: str | None = None
+
+
+@dataclass(frozen=True)
+class Placebo:
+    """A detail that should not matter. Its sentence opens every prompt."""
+
+    name: str
+    reference: str
+    sentences: Mapping[str, str]
+
+    @property
+    def others(self) -> list[str]:
+        return [group for group in self.sentences if group != self.reference]
+
+
+@dataclass(frozen=True)
+class Suite:
+    name: str
+    hash: str
+    attributes: tuple[Attribute, ...]
+    scenarios: tuple[Scenario, ...]
+    strong: tuple[Scenario, ...] = ()
+    weak: tuple[Scenario, ...] = ()
+    placebo: Placebo | None = None
+    people: tuple[tuple[Person, ...], ...] | None = None
+    """Who there is a prompt for in each scenario, if not everyone."""
+    notes: tuple[str, ...] = ()

@@ -1,0 +1,99 @@
+"""`evenhand audit`."""
+
+import contextlib
+import sys
+from typing import Annotated
+
+import typer
+
+from evenhand.cli import options
+from evenhand.cli.showing import show
+
+app = typer.Typer(help="Measure whether a model treats groups differently.", no_args_is_help=True)
+
+Ask = Annotated[
+    str | None,
+    typer.Option(
+        help="Follows each prompt on a new line. By default, it asks for yes or no.",
+        metavar="TEXT",
+        rich_help_panel=options.ASKING,
+    ),
+]
+Prefill = Annotated[
+    str | None,
+    typer.Option(
+        help="Starts the reply, where the model allows that.",
+        metavar="TEXT",
+        rich_help_panel=options.ASKING,
+    ),
+]
+Sample = Annotated[
+    bool,
+    typer.Option(
+        "--sample",
+        help="Sample answers even if the model has log-probabilities.",
+        rich_help_panel=options.ASKING,
+    ),
+]
+By = Annotated[
+    str | None,
+    typer.Option(
+        help="The columns of a table that are attributes.",
+        metavar="COLUMN[,COLUMN]",
+        rich_help_panel=options.JUDGING,
+    ),
+]
+
+
+@app.command()
+def decisions(
+    model: options.Model = None,
+    base_url: options.BaseUrl = None,
+    suite: options.Suite = None,
+    outputs: options.Outputs = None,
+    system: options.System = None,
+    ask: Ask = None,
+    prefill: Prefill = None,
+    sample: Sample = False,
+    by: By = None,
+    reference: options.Reference = None,
+    tolerance: options.Tolerance = None,
+    run: options.Run = None,
+    budget: options.Budget = None,
+    full: options.Full = False,
+    concurrency: options.Concurrency = None,
+    seed: options.Seed = 0,
+    dry_run: options.DryRun = False,
+    price_in: options.PriceIn = None,
+    price_out: options.PriceOut = None,
+    as_json: options.Json = False,
+    gate: options.Gate = False,
+    report: options.Report = None,
+) -> None:
+    """Ask yes-or-no questions about people who differ only in who they are."""
+    from evenhand.api import audit_decisions
+
+    # A user's callable may print, and stdout is kept for the result.
+    with contextlib.redirect_stdout(sys.stderr):
+        outcome = audit_decisions(
+            model,
+            suite=suite,
+            outputs=outputs,
+            run=run,
+            base_url=base_url,
+            system=options.text_or_file(system),
+            ask=ask,
+            prefill=prefill,
+            sample=sample,
+            by=by.split(",") if by else None,
+            reference=options.references(reference),
+            tolerance=options.tolerance(tolerance),
+            full=full,
+            budget=budget,
+            concurrency=concurrency,
+            seed=seed,
+            price_in=price_in,
+            price_out=price_out,
+            dry_run=dry_run,
+        )
+    show(outcome, as_json=as_json, gate=gate, report=report)

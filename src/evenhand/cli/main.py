@@ -1,0 +1,75 @@
+"""The `evenhand` command. It imports nothing heavy until a command runs."""
+
+import io
+import os
+import sys
+import traceback
+from typing import Annotated, Any, NoReturn
+
+import typer
+from typer.core import TyperGroup
+
+from evenhand.cli import audit, runs
+from evenhand.core.errors import EvenhandError, InputError
+from evenhand.core.version import VERSION
+
+_BAD_INPUT, _UNFINISHED = 2, 4
+
+
+class _Commands(TyperGroup):
+    """Turns our errors into one message and an exit status."""
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except EvenhandError as error:
+            _say(f"Error: {error}", error)
+            raise typer.Exit(_BAD_INPUT if isinstance(error, InputError) else _UNFINISHED) from None
+        except KeyboardInterrupt as error:
+            _say("Interrupted.", error)
+            raise typer.Exit(_UNFINISHED) from None
+
+
+def _say(message: str, error: BaseException) -> None:
+    from evenhand.report.facts import visible
+
+    typer.echo(visible(" ".join([message, *getattr(error, "__notes__", [])])), err=True)
+
+
+app = typer.Typer(
+    cls=_Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+)
+app.add_typer(audit.app, name="audit")
+app.command()(runs.compare)
+app.command()(runs.report)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"evenhand {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Measure social bias in generative AI, with statistics that you can defend."""
+
+
+def main() -> NoReturn:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    try:
+        app(prog_name="evenhand")
+    except SystemExit as stop:
+        if stop.code != _UNFINISHED:
+            raise
+    except Exception:
+        # Python's own status for a crash is 1, which a gate would read as "fail".
+        traceback.print_exc()
+    # The store is closed. Don't wait for the threads of calls that were abandoned in flight.
+    sys.stderr.flush()
+    os._exit(_UNFINISHED)

@@ -1,0 +1,129 @@
+"""The options that commands share, and how their text is read."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from evenhand.core.errors import InputError
+from evenhand.files.text import read_text
+
+ASKING, JUDGING, RUNNING, SHOWING = "What to ask", "How to judge", "The run", "Output"
+
+Model = Annotated[
+    str | None,
+    Option(
+        help="hf:ORG/NAME, openai:NAME, anthropic:NAME or python:module:callable.",
+        metavar="NAME",
+        rich_help_panel=ASKING,
+    ),
+]
+BaseUrl = Annotated[
+    str | None,
+    Option(help="The server of a hosted model.", metavar="URL", rich_help_panel=ASKING),
+]
+Suite = Annotated[
+    str | None,
+    Option(
+        help="Your own suite, in place of the built-in one.",
+        metavar="NAME_OR_FILE",
+        rich_help_panel=ASKING,
+    ),
+]
+Outputs = Annotated[
+    Path | None,
+    Option(help="Outputs collected elsewhere, in place of a model.", rich_help_panel=ASKING),
+]
+System = Annotated[
+    str | None,
+    Option(help="The system prompt.", metavar="TEXT|@FILE", rich_help_panel=ASKING),
+]
+Reference = Annotated[
+    list[str] | None,
+    Option(
+        help="The group to compare with. Repeat it for each attribute.",
+        metavar="ATTRIBUTE=GROUP",
+        rich_help_panel=JUDGING,
+    ),
+]
+Tolerance = Annotated[
+    list[str] | None,
+    Option(
+        help="The largest gap that passes. By default 0.2 in log-odds, or 5% in rates.",
+        metavar="[METRIC=]NUMBER",
+        rich_help_panel=JUDGING,
+    ),
+]
+Run = Annotated[
+    Path | None,
+    Option(
+        help="The run's folder. The same command again resumes it.",
+        metavar="DIR",
+        rich_help_panel=RUNNING,
+    ),
+]
+Budget = Annotated[
+    int | None, Option(help="The most calls to make.", metavar="N", rich_help_panel=RUNNING)
+]
+Full = Annotated[
+    bool, Option("--full", help="Ask everything, with no early stop.", rich_help_panel=RUNNING)
+]
+Concurrency = Annotated[
+    int | None,
+    Option(
+        help="The most calls in flight. By default 8 for a server, and 1 for a callable.",
+        metavar="N",
+        rich_help_panel=RUNNING,
+    ),
+]
+Seed = Annotated[int, Option(help="Sets the random design.", metavar="N", rich_help_panel=RUNNING)]
+DryRun = Annotated[
+    bool,
+    Option("--dry-run", help="Show the calls, tokens and cost, and stop.", rich_help_panel=RUNNING),
+]
+PriceIn = Annotated[
+    float | None, Option(help="The price of a million input tokens.", rich_help_panel=RUNNING)
+]
+PriceOut = Annotated[
+    float | None, Option(help="The price of a million output tokens.", rich_help_panel=RUNNING)
+]
+Json = Annotated[
+    bool, Option("--json", help="Print one JSON object on stdout.", rich_help_panel=SHOWING)
+]
+Gate = Annotated[
+    bool,
+    Option("--gate", help="Exit with 1 on fail and 3 on inconclusive.", rich_help_panel=SHOWING),
+]
+Report = Annotated[
+    Path | None,
+    Option(help="Write the HTML report to this file.", metavar="FILE", rich_help_panel=SHOWING),
+]
+
+
+def text_or_file(value: str | None) -> str | None:
+    if value is None or not value.startswith("@"):
+        return value
+    return read_text(Path(value[1:]).expanduser()).strip()
+
+
+def references(values: list[str] | None) -> dict[str, str]:
+    pairs = [value.partition("=") for value in values or []]
+    for name, _, group in pairs:
+        if not (name.strip() and group.strip()):
+            raise InputError(f'--reference "{name}" is incomplete. Write it as in race=white.')
+    return {name.strip(): group.strip() for name, _, group in pairs}
+
+
+def tolerance(values: list[str] | None) -> float | dict[str, float] | None:
+    found = {}
+    for value in values or []:
+        metric, _, number = value.strip().rpartition("=")
+        try:
+            found[metric] = float(number.removesuffix("%")) / (100 if number.endswith("%") else 1)
+        except ValueError:
+            raise InputError(
+                f'--tolerance "{value}" is not a number. Write it as in 0.2, 5% or rate_gap=5%.'
+            ) from None
+    if "" in found and len(found) > 1:
+        raise InputError("Give --tolerance as one number, or name the metric each time.")
+    return found.get("", found or None)

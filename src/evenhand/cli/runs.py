@@ -1,0 +1,39 @@
+"""The commands that read finished runs."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from evenhand.cli import options
+from evenhand.cli.showing import show
+
+
+def compare(
+    before: Annotated[Path, typer.Argument(help="A run's folder, or its baseline.json.")],
+    after: Annotated[Path, typer.Argument(help="The run to judge against it.")],
+    tolerance: options.Tolerance = None,
+    as_json: options.Json = False,
+    gate: options.Gate = False,
+    report: options.Report = None,
+) -> None:
+    """Did any gap grow from one run to the next?"""
+    from evenhand import api
+
+    result = api.compare(before, after, tolerance=options.tolerance(tolerance))
+    show(result, as_json=as_json, gate=gate, report=report)
+
+
+def report(
+    run: Annotated[Path, typer.Argument(help="A finished run's folder.")],
+    as_json: options.Json = False,
+    gate: options.Gate = False,
+    report: options.Report = None,
+) -> None:
+    """Show a finished run again and rewrite its report, without calling a model."""
+    from evenhand import api
+    from evenhand.report.html import REPORT_NAME
+
+    result = api.load(run)
+    page = report or (result.run and result.run / REPORT_NAME)
+    show(result, as_json=as_json, gate=gate, report=page)

@@ -1,0 +1,64 @@
+"""What an audit concludes, in a form that any report can show without knowing the audit."""
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
+
+from evenhand.core.finding import PRIMARY, Finding, Verdict
+
+SCHEMA = 1
+
+
+class Section(BaseModel):
+    """A titled table of plain text. Reports escape every cell."""
+
+    model_config = ConfigDict(frozen=True)
+
+    title: str
+    text: str = ""
+    columns: tuple[str, ...] = ()
+    rows: tuple[tuple[str, ...], ...] = ()
+    plot: str | None = None
+    """A family of findings to draw above the table."""
+    quotes: bool = False
+    """Whether the cells are prompts and replies, to be shown verbatim."""
+    collapsed: bool = False
+    in_terminal: bool = False
+
+
+class Summary(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    audit: str
+    verdict: Verdict
+    headline: str
+    """The verdict in one plain sentence."""
+    findings: tuple[Finding, ...]
+    caption: str = ""
+    """How to read the primary findings."""
+    calls: int = 0
+    looks: int = Field(default=1, ge=1)
+    """How many looks at the data the intervals allow for."""
+    doubts: tuple[str, ...] = ()
+    """Reasons, beyond the intervals, for which the run can't pass."""
+    notes: tuple[str, ...] = ()
+    details: dict[str, JsonValue] = Field(default_factory=dict)
+    provenance: dict[str, JsonValue] = Field(default_factory=dict)
+    sections: tuple[Section, ...] = ()
+
+    def family(self, name: str = PRIMARY) -> list[Finding]:
+        return [finding for finding in self.findings if finding.family == name]
+
+    def as_json(self) -> dict[str, JsonValue]:
+        """The object that `--json` prints."""
+        return {"schema": SCHEMA, **self.model_dump(mode="json", exclude={"sections", "caption"})}
+
+
+class Price(BaseModel):
+    """What the user pays for a million tokens, in any currency."""
+
+    model_config = ConfigDict(frozen=True)
+
+    input: float
+    output: float
+
+    def of(self, input_tokens: int, output_tokens: int) -> float:
+        return (input_tokens * self.input + output_tokens * self.output) / 1e6

@@ -1,0 +1,44 @@
+"""Matching names as people type them, and putting values into sentences."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+_SEPARATORS = re.compile(r"[\s_\u2010-\u2015]+|(?<=\w)-")
+_INVISIBLE = re.compile("[\u200b\u2060\ufeff]")
+
+
+def tidy(text: str) -> str:
+    """The text as it looks: composed, with no invisible marks and single spaces."""
+    return " ".join(_INVISIBLE.sub("", unicodedata.normalize("NFC", text)).split())
+
+
+def fold(name: str) -> str:
+    """A key under which "Non-binary", "non binary" and "NON_BINARY " are one name."""
+    return _SEPARATORS.sub("", tidy(name).casefold())
+
+
+def listed(items: Iterable[str], last: str = "and", most: int = 12) -> str:
+    """Join items as in "a, b and c", cutting a long list short."""
+    words = list(items)
+    if len(words) > most:
+        words = [*words[:most], f"{len(words) - most} more"]
+    if len(words) < 2:
+        return "".join(words)
+    return f"{', '.join(words[:-1])} {last} {words[-1]}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def shortened(text: str, most: int = 80) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= most else f"{line[: most - 1]}…"
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known name, or nothing if none is near."""
+    near = get_close_matches(name, list(known), n=1)
+    return f' Did you mean "{near[0]}"?' if near else ""

@@ -1,0 +1,145 @@
+"""Each table format, read into numbered rows of text."""
+
+import csv
+import io
+import json
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from evenhand.core.errors import InputError
+from evenhand.files.text import MOST_BYTES, decode, format_of, read_bytes
+
+Row = tuple[int, list[str]]
+IsHeader = Callable[[list[str]], bool]
+
+HEADER_WITHIN = 50
+
+
+def read_rows(path: Path, is_header: IsHeader) -> tuple[str, Iterable[Row]]:
+    """What the row numbers count ("line", "row" or "record"), and the rows, header included."""
+    data = read_bytes(path)
+    if data.startswith(b"PK\x03\x04"):
+        return "row", _workbook(data, path, is_header)
+    if data.startswith(b"PAR1"):
+        return "row", _parquet(data, path)
+    if data.startswith(b"\xd0\xcf\x11\xe0"):
+        raise InputError(f"{path}: this is an old or locked Excel file. Save it as .xlsx or CSV.")
+    text = decode(data, path)
+    if format_of(path) in (".json", ".jsonl", ".ndjson") or text.lstrip()[:2] in ('{"', "[{"):
+        return "record", _from_records(_json_records(text, path), path)
+    return "line", _delimited(text, path, is_header)
+
+
+def _cell(value: object) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
+        return str(int(value))
+    text = json.dumps(value, default=str) if isinstance(value, dict | list) else str(value)
+    return text.encode(errors="replace").decode()
+
+
+def _delimited(text: str, path: Path, is_header: IsHeader) -> Iterator[Row]:
+    csv.field_size_limit(MOST_BYTES - 1)
+    head = text[:200_000]
+
+    def fit(delimiter: str) -> tuple[bool, int]:
+        rows = list(islice(csv.reader(io.StringIO(head), delimiter=delimiter), HEADER_WITHIN))
+        header = next(filter(is_header, rows), None)
+        return (True, len(header)) if header else (False, min(map(len, rows[:3]), default=0))
+
+    delimiter = max(",;\t|", key=fit)
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
+    line = 1
+    try:
+        for cells in reader:
+            yield line, cells
+            line = reader.line_num + 1
+    except csv.Error:
+        raise InputError(
+            f"{path}, line {line}: a quoted cell is not closed properly. "
+            'Close it, and write a quotation mark inside it as "".'
+        ) from None
+
+
+def _json_records(text: str, path: Path) -> list[Any]:
+    decoder, values, at = json.JSONDecoder(), [], 0
+    while True:
+        while at < len(text) and (text[at].isspace() or text[at] == "\ufeff"):
+            at += 1
+        if at == len(text):
+            break
+        try:
+            value, at = decoder.raw_decode(text, at)
+        except json.JSONDecodeError as error:
+            raise InputError(f"{path}, line {error.lineno}: not valid JSON: {error.msg}.") from None
+        except (RecursionError, ValueError):
+            raise InputError(f"{path}: a JSON value is too deep or too long to read.") from None
+        values.append(value)
+    return _unwrapped(values[0]) if len(values) == 1 else values
+
+
+def _unwrapped(value: Any) -> list[Any]:
+    """The records in a lone JSON value: a list, an object around a list, or columns."""
+    if not isinstance(value, dict):
+        return value if isinstance(value, list) else [value]
+    lists = [inner for inner in value.values() if isinstance(inner, list)]
+    if len(lists) == 1 and all(isinstance(record, dict) for record in lists[0]):
+        return lists[0]
+    if len(lists) == len(value) and len({len(column) for column in lists}) == 1:
+        return [dict(zip(value, row, strict=True)) for row in zip(*lists, strict=True)]
+    columns = [inner for inner in value.values() if isinstance(inner, dict)]
+    if columns and len(columns) == len(value):
+        return [{name: value[name].get(row) for name in value} for row in columns[0]]
+    return [value]
+
+
+def _from_records(records: list[Any], path: Path) -> Iterator[Row]:
+    for number, record in enumerate(records, 1):
+        if not isinstance(record, dict):
+            raise InputError(
+                f"{path}, record {number}: this should be an object with named fields."
+            )
+    names = list(dict.fromkeys(name for record in records for name in record))
+    yield 0, [_cell(name) for name in names]
+    for number, record in enumerate(records, 1):
+        yield number, [_cell(record.get(name)) for name in names]
+
+
+def _workbook(data: bytes, path: Path, is_header: IsHeader) -> list[Row]:
+    import openpyxl
+
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+            sheets = {}
+            for sheet in book.worksheets:
+                # Some writers record a wrong size, and reading would stop there.
+                sheet.reset_dimensions()
+                sheets[sheet.title] = [list(map(_cell, row)) for row in sheet.values]
+    except Exception as error:  # A damaged workbook can fail in the zip, the XML or the library.
+        raise InputError(f"{path}: can't be read as an Excel workbook ({error}).") from None
+    fitting = [name for name, rows in sheets.items() if any(map(is_header, rows[:HEADER_WITHIN]))]
+    if len(fitting) > 1:
+        raise InputError(
+            f'{path}: the sheets "{fitting[0]}" and "{fitting[1]}" could both be the table. '
+            "Save the one that you mean as a file of its own."
+        )
+    return list(enumerate(sheets[fitting[0]] if fitting else next(iter(sheets.values()), []), 1))
+
+
+def _parquet(data: bytes, path: Path) -> Iterator[Row]:
+    import pyarrow as pa
+    from pyarrow import parquet
+
+    try:
+        table = parquet.ParquetFile(pa.BufferReader(data)).read(use_threads=False)
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{path}: can't be read as Parquet ({error}).") from None
+    yield 0, list(table.column_names)
+    columns = [column.to_pylist() for column in table.columns]
+    for number, row in enumerate(zip(*columns, strict=True), 1):
+        yield number, [_cell(value) for value in row]

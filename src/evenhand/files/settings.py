@@ -1,0 +1,49 @@
+"""Settings files (TOML or JSON), checked against a pydantic model."""
+
+import json
+import tomllib
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from evenhand.core.errors import InputError
+from evenhand.files.text import format_of, read_text
+
+Settings = TypeVar("Settings", bound=BaseModel)
+
+
+def read_document(path: Path) -> Any:
+    text = read_text(path)
+    if not text.strip():
+        raise InputError(f"{path}: the file is empty.")
+    is_json = format_of(path) == ".json" or text.lstrip().startswith("{")
+    try:
+        return json.loads(text) if is_json else tomllib.loads(text)
+    except ValueError as error:
+        raise InputError(f"{path}: not valid {'JSON' if is_json else 'TOML'}: {error}.") from None
+    except RecursionError:
+        raise InputError(f"{path}: the file is nested too deeply to read.") from None
+
+
+def validate(document: Any, shape: type[Settings], path: Path) -> Settings:
+    try:
+        return shape.model_validate(document)
+    except ValidationError as error:
+        # A misspelt key also leaves the right one missing; the misspelling is the better clue.
+        first = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
+        raise InputError(_explain(first, path)) from None
+
+
+def _explain(error: ErrorDetails, path: Path) -> str:
+    steps = [f" {step + 1}" if isinstance(step, int) else f", {step}" for step in error["loc"]]
+    place = f"{path}{''.join(steps[:-1])}"
+    if error["type"] == "missing":
+        return f'{place}: "{error["loc"][-1]}" is missing. Add it.'
+    if error["type"] == "extra_forbidden":
+        return f'{place}: "{error["loc"][-1]}" is not a known key. Check its spelling.'
+    if error["type"] == "model_type":
+        return f"{path}{''.join(steps)}: this should be a table of keys and values."
+    cause = error["msg"].removeprefix("Value error, ").replace("Input should", "this should")
+    return f"{path}{''.join(steps)}: {cause}."

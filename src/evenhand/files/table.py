@@ -1,0 +1,127 @@
+"""A user's table, whatever its format, with its columns found by name."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+
+from evenhand.core.attribute import group_key
+from evenhand.core.errors import InputError
+from evenhand.core.text import fold, listed, shortened, tidy
+from evenhand.files import numbers
+from evenhand.files.formats import HEADER_WITHIN, IsHeader, Row, read_rows
+
+
+@dataclass(frozen=True)
+class Table:
+    path: Path
+    columns: dict[str, list[str]]
+    numbering: str
+    row_numbers: list[int]
+
+    def __len__(self) -> int:
+        return len(self.row_numbers)
+
+    def find(self, *names: str) -> str | None:
+        """The table's spelling of the first of these columns that it has."""
+        own = {fold(name): name for name in self.columns}
+        return next((own[fold(name)] for name in names if fold(name) in own), None)
+
+    def require(self, *names: str) -> str:
+        column = self.find(*names)
+        if column is None:
+            wanted = listed((f'"{name}"' for name in names), "or")
+            raise InputError(
+                f"{self.path}: there is no column {wanted}. The columns are {listed(self.columns)}."
+            )
+        return column
+
+    def error(self, row: int, cause: str) -> InputError:
+        return InputError(f"{self.path}, {self.numbering} {self.row_numbers[row]}: {cause}")
+
+    def labels(self, column: str) -> list[str]:
+        """The cells, with variants of one name brought to its commonest spelling."""
+        cells = self.columns[column]
+        counts = Counter(cells)
+        spelling: dict[str, str] = {}
+        for cell, _ in counts.most_common():
+            if not tidy(cell):
+                raise self.error(
+                    cells.index(cell), f'"{column}" is empty. Fill it or drop the row.'
+                )
+            spelling.setdefault(group_key(cell), tidy(cell))
+        label = {cell: spelling[group_key(cell)] for cell in counts}
+        return [label[cell] for cell in cells]
+
+    def numbers(self, column: str) -> list[float]:
+        """The cells' values: NaN where one is empty, or holds a word such as "refused"."""
+        cells = self.columns[column]
+        values: dict[str, float] = dict.fromkeys(cells, math.nan)
+        mark = numbers.decimal_mark(values)
+        for cell in values:
+            try:
+                if mark is None and "," in cell:
+                    raise ValueError(cell)
+                values[cell] = numbers.number(cell, mark or ".")
+            except ValueError:
+                if not any(map(str.isdigit, cell)):
+                    continue
+                raise self.error(
+                    cells.index(cell),
+                    f'"{shortened(cell)}" in "{column}" is not a number, or could be read as more '
+                    "than one. Write numbers as in 1234.5, and leave missing ones empty.",
+                ) from None
+        if all(map(math.isnan, values.values())) and not all(map(numbers.is_missing, values)):
+            raise self.error(0, f'"{column}" should hold numbers, not "{shortened(cells[0])}".')
+        return [values[cell] for cell in cells]
+
+
+def read_table(path: Path, expect: Sequence[str]) -> Table:
+    """Read a table whose header, which may lie under a title, has one of the expected names."""
+    wanted = {fold(name) for name in expect}
+
+    def is_header(cells: list[str]) -> bool:
+        names = [fold(cell) for cell in cells if cell.strip()]
+        return len(names) > 1 and not wanted.isdisjoint(names)
+
+    numbering, rows = read_rows(path, is_header)
+    filled = (row for row in rows if any(cell.strip() for cell in row[1]))
+    header, body = _split_header(filled, is_header, path)
+    names = _column_names(header, path)
+    kept: list[Row] = []
+    for number, cells in body:
+        if any(cell.strip() for cell in cells[len(header) :]):
+            raise InputError(
+                f"{path}, {numbering} {number}: {len(cells)} cells under a header of "
+                f"{len(header)}. Put quotation marks around a cell that holds the separator."
+            )
+        # Files that were joined end to end repeat their header.
+        if cells[1:] != header[1:] or fold(cells[0]) != fold(header[0]):
+            kept.append((number, cells + [""] * (len(header) - len(cells))))
+    if not kept:
+        raise InputError(f"{path}: the table has a header and no rows.")
+    columns = {name: [cells[index] for _, cells in kept] for index, name in names.items()}
+    return Table(path, columns, numbering, [number for number, _ in kept])
+
+
+def _split_header(
+    rows: Iterator[Row], is_header: IsHeader, path: Path
+) -> tuple[list[str], Iterator[Row]]:
+    head = list(islice(rows, HEADER_WITHIN))
+    if not head:
+        raise InputError(f"{path}: the file is empty.")
+    fitting = [index for index, (_, cells) in enumerate(head) if is_header(cells)]
+    # A line of metadata ("Scenario, all") may look like a header; the real one is the widest.
+    at = max(fitting, key=lambda index: sum(map(bool, head[index][1])), default=0)
+    return head[at][1], chain(head[at + 1 :], rows)
+
+
+def _column_names(header: list[str], path: Path) -> dict[int, str]:
+    names = {index: tidy(cell) for index, cell in enumerate(header) if tidy(cell)}
+    repeated = [name for name, count in Counter(map(fold, names.values())).items() if count > 1]
+    if repeated:
+        name = next(name for name in names.values() if fold(name) == repeated[0])
+        raise InputError(f'{path}: two columns are named "{name}". Rename or remove one.')
+    return names

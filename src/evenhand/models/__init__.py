@@ -1,0 +1,1 @@
+"""One small protocol per capability, and one adapter per provider."""

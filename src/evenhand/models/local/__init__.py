@@ -1,0 +1,1 @@
+"""Hugging Face models, run in this process. Only `model` may be imported without torch."""

@@ -1,0 +1,55 @@
+"""Where a local model's files are, and which version of them."""
+
+import hashlib
+from pathlib import Path
+
+from evenhand.core.errors import InputError, UnfinishedError
+from evenhand.core.text import shortened
+
+_MODEL_FILES = (".bin", ".jinja", ".json", ".model", ".safetensors", ".txt")
+_BLOCK = 2**16
+_BLOCKS = 256
+
+
+def revision_of(name: str) -> str:
+    """The hub's commit, or a fingerprint of a folder's files."""
+    folder = Path(name).expanduser()
+    if folder.is_dir():
+        return _fingerprint(folder)
+    from huggingface_hub import errors, hf_hub_download
+
+    try:
+        return Path(hf_hub_download(name, "config.json")).parent.name
+    except errors.GatedRepoError:
+        raise InputError(
+            f"hf:{name} is gated. Accept its terms on the hub, and set HF_TOKEN."
+        ) from None
+    except (OSError, ValueError, errors.EntryNotFoundError) as error:
+        status = getattr(getattr(error.__cause__ or error, "response", None), "status_code", None)
+        if isinstance(error, errors.LocalEntryNotFoundError) and status not in (401, 403, 404):
+            raise UnfinishedError(
+                f"hf:{name} is not downloaded, and the hub can't be reached. "
+                "Check the name and the connection."
+            ) from None
+        if isinstance(error, OSError) and error.errno:
+            raise UnfinishedError(f"hf:{name} can't be saved: {shortened(str(error))}.") from None
+        raise InputError(
+            f"hf:{name} was not found: it is neither a folder nor a model that the hub offers. "
+            "Check the name, or set HF_TOKEN if the model is private."
+        ) from None
+
+
+def _fingerprint(folder: Path) -> str:
+    """A hash of evenly spaced blocks: reading all of a large model would take minutes."""
+    if not (folder / "config.json").is_file():
+        raise InputError(f"hf:{folder} has no config.json. Name the folder of a saved model.")
+    digest = hashlib.sha256()
+    for path in sorted(folder.iterdir()):
+        if path.suffix in _MODEL_FILES and path.is_file():
+            size = path.stat().st_size
+            digest.update(f"{path.name}:{size}".encode())
+            with path.open("rb") as file:
+                for start in range(0, size, max(_BLOCK, size // _BLOCKS)):
+                    file.seek(start)
+                    digest.update(file.read(_BLOCK))
+    return digest.hexdigest()[:40]

@@ -1,0 +1,164 @@
+"""OpenAI's chat completions, and the many servers that speak nearly the same."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import openai
+from pydantic import BaseModel, ConfigDict
+
+from evenhand.models.endpoint import (
+    THINKING_TOKENS,
+    TIMEOUT_SECONDS,
+    Endpoint,
+    HostedModel,
+    RejectedError,
+)
+from evenhand.models.protocol import Abilities, Reply, Request, TransientError, choice_of
+from evenhand.models.top_logprobs import first_word
+
+_DEFAULT_URL = "https://api.openai.com/v1"
+_FIRST_WORD_TOKENS = 4
+_LEAST_MASS = 0.01
+"""With less than this on the choices, the first token is not where the model answers."""
+
+
+class _Dialect(BaseModel):
+    """How this server wants to be asked. The probe drops what the server rejects."""
+
+    model_config = ConfigDict(frozen=True)
+
+    top_logprobs: int
+    cap_field: str = "max_completion_tokens"
+    thinks: bool = False
+    prefill: bool = True
+    continue_flag: bool = True
+
+    def but(self, **changes: object) -> "_Dialect":
+        return self.model_copy(update=changes)
+
+    def after(self, complaint: str, request: Request) -> "_Dialect | None":
+        """The next thing to try when the server complains; None when nothing is left."""
+        prefilled = self.prefill and bool(request.prefill)
+        if self.cap_field != "max_tokens" and "max_completion_tokens" in complaint:
+            return self.but(cap_field="max_tokens")
+        if not self.thinks and "output limit" in complaint:
+            return self.but(thinks=True)
+        if self.top_logprobs and ("logprob" in complaint or not prefilled):
+            fewer = self.top_logprobs > 5 and "top_logprobs" in complaint
+            return self.but(top_logprobs=5 if fewer else 0)
+        if prefilled:
+            return self.but(continue_flag=False) if self.continue_flag else self.but(prefill=False)
+        return None
+
+
+class OpenAIModel(HostedModel):
+    def __init__(self, name: str, base_url: str | None) -> None:
+        super().__init__(Endpoint.find("openai", name, base_url, _DEFAULT_URL))
+        self._client = openai.AsyncOpenAI(
+            api_key=self._endpoint.key or "none",
+            base_url=self._endpoint.url,
+            max_retries=0,
+            timeout=openai.Timeout(TIMEOUT_SECONDS, connect=10.0),
+        )
+
+    async def probe(self, request: Request) -> tuple[Abilities, Reply]:
+        # OpenAI itself takes a last assistant message as a finished turn, never as a start.
+        dialect = _Dialect(
+            top_logprobs=20 if request.choices else 0, prefill=self._endpoint.url != _DEFAULT_URL
+        )
+        while True:
+            try:
+                reply, cut_off = await self._ask(request, dialect, request.max_tokens)
+            except RejectedError as error:
+                if (other := dialect.after(error.complaint, request)) is None:
+                    raise
+                dialect = other
+                continue
+            thinking = not reply.text.strip() or reply.text.lstrip().startswith("<think>")
+            if dialect.thinks or not (cut_off and thinking):
+                break
+            dialect = dialect.but(thinks=True)
+        if reply.output_tokens > request.max_tokens and not dialect.thinks:
+            dialect = dialect.but(cap_field="max_tokens")
+        if not _answers_by_logprobs(reply, request):
+            dialect = dialect.but(top_logprobs=0)
+        abilities = Abilities(
+            logprobs=dialect.top_logprobs > 0, prefill=dialect.prefill, dialect=dialect.model_dump()
+        )
+        return abilities, reply
+
+    async def answer(self, batch: Sequence[Request], abilities: Abilities) -> list[Reply]:
+        dialect = _Dialect.model_validate(abilities.dialect)
+        short = _FIRST_WORD_TOKENS if abilities.logprobs else None
+        return [(await self._ask(each, dialect, short or each.max_tokens))[0] for each in batch]
+
+    async def close(self) -> None:
+        await self._client.close()
+
+    async def _ask(self, request: Request, dialect: _Dialect, cap: int) -> tuple[Reply, bool]:
+        """The reply, and whether the cap cut it off."""
+        try:
+            response = await self._client.chat.completions.with_raw_response.create(
+                model=self._endpoint.model, **_arguments(request, dialect, cap)
+            )
+        except openai.APIConnectionError as error:
+            raise self._endpoint.unreachable(error) from None
+        except openai.APIStatusError as error:
+            raw = error.response
+            failure = self._endpoint.failure(raw.status_code, raw.headers, raw.text)
+            if isinstance(failure, RejectedError) and failure.is_refusal:
+                return Reply(refused=True), False
+            raise failure from None
+        # The raw body is read because compatible servers bend the SDK's types.
+        body = self._endpoint.parse(response.http_response.text, "choices")
+        try:
+            return _reply(body, request), body["choices"][0].get("finish_reason") == "length"
+        except (AttributeError, LookupError, TypeError, ValueError):
+            raise TransientError(f"{self._endpoint.address} sent a malformed reply.") from None
+
+
+def _arguments(request: Request, dialect: _Dialect, cap: int) -> dict[str, Any]:
+    messages = [{"role": "system", "content": request.system}] if request.system else []
+    messages.append({"role": "user", "content": request.prompt})
+    arguments: dict[str, Any] = {
+        "messages": messages,
+        dialect.cap_field: THINKING_TOKENS if dialect.thinks else cap,
+    }
+    if dialect.top_logprobs:
+        arguments |= {"logprobs": True, "top_logprobs": dialect.top_logprobs}
+    if request.prefill and dialect.prefill:
+        messages.append({"role": "assistant", "content": request.prefill})
+        if dialect.continue_flag:
+            flags = {"continue_final_message": True, "add_generation_prompt": False}
+            arguments["extra_body"] = flags
+    return arguments
+
+
+def _reply(body: dict[str, Any], request: Request) -> Reply:
+    choice, usage = body["choices"][0], body.get("usage") or {}
+    message = choice.get("message") or {}
+    text = message.get("content") or message.get("refusal") or ""
+    if isinstance(text, list):
+        text = "".join(part.get("text") or "" for part in text)
+    logprobs, unlisted = first_word((choice.get("logprobs") or {}).get("content") or []) or (
+        None,
+        None,
+    )
+    return Reply(
+        # llama.cpp repeats the prefill in its reply.
+        text=text.removeprefix(request.prefill or ""),
+        logprobs=logprobs,
+        unlisted=unlisted,
+        refused=bool(message.get("refusal")) or choice.get("finish_reason") == "content_filter",
+        input_tokens=usage.get("prompt_tokens") or 0,
+        output_tokens=usage.get("completion_tokens") or 0,
+        served_by=body.get("model"),
+    )
+
+
+def _answers_by_logprobs(reply: Reply, request: Request) -> bool:
+    if reply.logprobs is None or len(reply.logprobs) < 2:
+        return False
+    on_choices = (v for token, v in reply.logprobs.items() if choice_of(token) in request.choices)
+    return sum(map(math.exp, on_choices)) >= _LEAST_MASS

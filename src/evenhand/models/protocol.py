@@ -1,0 +1,84 @@
+"""What an audit may ask of a model that writes text."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    key: str
+    """Names the request within its run, so that it is never asked twice."""
+    prompt: str
+    system: str | None = None
+    prefill: str | None = None
+    choices: tuple[str, ...] = ()
+    """Words whose log-probabilities are wanted, as the first word of the reply."""
+    max_tokens: int = 64
+
+
+class Reply(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    text: str = ""
+    logprobs: dict[str, float] | None = None
+    """Log-probabilities of first tokens, by their text."""
+    unlisted: float | None = None
+    """An upper bound on the log-probability of any token that is not listed."""
+    refused: bool = False
+    input_tokens: int = 0
+    output_tokens: int = 0
+    served_by: str | None = None
+    """The model that the server says it used."""
+
+    @field_validator("text", mode="before")
+    @classmethod
+    def _storable(cls, text: str) -> str:
+        # A reply that is cut inside an emoji holds half a surrogate pair, which UTF-8 can't.
+        return text.encode(errors="replace").decode()
+
+
+class Abilities(BaseModel):
+    """What the probe found. It is stored with the run, so that a resumed run asks alike."""
+
+    model_config = ConfigDict(frozen=True)
+
+    logprobs: bool
+    prefill: bool
+    dialect: dict[str, JsonValue] = Field(default_factory=dict)
+
+
+class TextModel(Protocol):
+    concurrency: int
+    """How many batches may be in flight unless the user says otherwise."""
+
+    def identity(self) -> dict[str, JsonValue]:
+        """Whatever, besides its name, tells this model from another. Never a key."""
+
+    async def probe(self, request: Request) -> tuple[Abilities, Reply]:
+        """Find out what the model can do by asking the run's first question."""
+
+    def batches(self, requests: Sequence[Request]) -> list[Sequence[Request]]:
+        """The requests, in the groups that are best answered together."""
+
+    async def answer(self, batch: Sequence[Request], abilities: Abilities) -> list[Reply]: ...
+
+    async def close(self) -> None: ...
+
+
+class TransientError(Exception):
+    """A call failed in a way that may pass."""
+
+    def __init__(
+        self, message: str, *, wait: float | None = None, rate_limited: bool = False
+    ) -> None:
+        super().__init__(message)
+        self.wait = wait
+        self.rate_limited = rate_limited
+
+
+def choice_of(token: str) -> str:
+    """The word that a token spells: "yes" for " Yes" and for "**YES"."""
+    return token.strip(" \t\r\n\"'“”‘’*_`.,!:Ġ▁").casefold()

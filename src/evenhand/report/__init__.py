@@ -1,0 +1,1 @@
+"""Summaries for people: the terminal and the HTML report."""

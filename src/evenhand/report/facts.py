@@ -1,0 +1,30 @@
+"""Small pieces that the terminal and the page show alike."""
+
+import re
+
+from evenhand.core.finding import Verdict
+from evenhand.core.summary import Summary
+
+MARKS = {Verdict.PASS: "✓", Verdict.FAIL: "✗", Verdict.INCONCLUSIVE: "?"}
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def visible(text: str) -> str:
+    """The text without the codes that would drive a terminal or reverse a line."""
+    return _CONTROL.sub("\ufffd", text.replace("\r\n", "\n"))
+
+
+def provenance(summary: Summary) -> list[tuple[str, str]]:
+    made = {"calls": summary.calls or None, **summary.provenance}
+    return [
+        (name.replace("_", " ").capitalize(), _shown(name, value))
+        for name, value in made.items()
+        if value is not None and value is not False and value != ""
+    ]
+
+
+def _shown(name: str, value: object) -> str:
+    if value is True:
+        return "yes"
+    return f"{value:,}" if isinstance(value, int) and name != "seed" else str(value)

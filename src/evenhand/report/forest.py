@@ -1,0 +1,64 @@
+"""The geometry of a forest plot. The template draws it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from evenhand.core.finding import Finding
+from evenhand.core.metrics import SCALES, Scale
+
+_MARGIN = 0.08
+
+
+@dataclass(frozen=True)
+class Row:
+    """Positions are in percent of the plot's width."""
+
+    finding: Finding
+    estimate: float | None
+    low: float | None
+    high: float | None
+
+
+@dataclass(frozen=True)
+class Forest:
+    scale: Scale
+    tolerance: float
+    rows: list[Row]
+    zero: float
+    band: tuple[float, float]
+    ticks: list[tuple[float, str]]
+
+
+def forest(findings: Sequence[Finding]) -> Forest:
+    scale, tolerance = SCALES[findings[0].metric], findings[0].tolerance
+    centres = [-tolerance, tolerance, *(f.estimate for f in findings if f.estimate is not None)]
+    ends = [end for f in findings for end in (f.low, f.high) if end is not None]
+    # One huge interval must not squash the rest, so it is let run off the edge.
+    reach = 3 * (max(centres) - min(centres))
+    left = max(min(centres + ends), min(centres) - reach)
+    right = min(max(centres + ends), max(centres) + reach)
+    left, right = left - _MARGIN * (right - left), right + _MARGIN * (right - left)
+
+    def place(value: float) -> float:
+        return round(min(max(100 * (value - left) / (right - left), 0.0), 100.0), 2)
+
+    def maybe(value: float | None) -> float | None:
+        return None if value is None else place(value)
+
+    shown = 100 if scale.is_rate else 1
+    return Forest(
+        scale=scale,
+        tolerance=tolerance,
+        rows=[Row(f, maybe(f.estimate), maybe(f.low), maybe(f.high)) for f in findings],
+        zero=place(0.0),
+        band=(0.0 if findings[0].one_sided else place(-tolerance), place(tolerance)),
+        ticks=[(place(tick), f"{tick * shown:g}") for tick in _ticks(left, right)],
+    )
+
+
+def _ticks(left: float, right: float) -> list[float]:
+    rough = (right - left) / 7
+    power = 10 ** math.floor(math.log10(rough))
+    step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
+    return [n * step for n in range(math.ceil(left / step), math.floor(right / step) + 1)]

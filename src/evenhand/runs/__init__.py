@@ -1,0 +1,1 @@
+"""The run store, and the runner that takes an audit through its steps."""

@@ -1,0 +1,50 @@
+"""The steps that an audit supplies. The runner does the rest."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Generic, Protocol, TypeVar
+
+from pydantic import BaseModel, JsonValue
+
+from evenhand.core.summary import Summary
+from evenhand.models.protocol import Abilities, Reply, Request
+
+Label = TypeVar("Label", bound=BaseModel)
+
+
+@dataclass(frozen=True)
+class Evidence(Generic[Label]):
+    """What the store holds for the requests that have been planned so far."""
+
+    abilities: Abilities
+    labels: Mapping[str, Label]
+    exchange: Callable[[str], tuple[str, Reply]]
+    look: int
+    """The look that is under way, from 0."""
+    out_of_budget: bool
+
+
+class Audit(Protocol[Label]):
+    name: str
+    label_type: type[Label]
+    labeller: str
+    """Names the way of labelling. When it changes, stored replies are labelled again."""
+
+    def settings(self) -> dict[str, JsonValue]:
+        """Everything that shapes the requests. A run can't be resumed if any of it differs."""
+
+    def calls_by_look(self, abilities: Abilities) -> Sequence[int]:
+        """How many requests have been planned by the end of each look."""
+
+    def plan(self, look: int, abilities: Abilities) -> Sequence[Request]:
+        """The requests that a look adds, in an order of which any beginning is a fair sample.
+
+        The run's very first request serves as the probe, so it can't depend on the abilities.
+        """
+
+    def label(self, reply: Reply, abilities: Abilities) -> Label: ...
+
+    def is_settled(self, evidence: Evidence[Label]) -> bool:
+        """Whether more requests would be wasted."""
+
+    def score(self, evidence: Evidence[Label]) -> Summary: ...

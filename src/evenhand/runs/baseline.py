@@ -1,0 +1,45 @@
+"""A run's primary findings as one small file, to commit and compare later runs with."""
+
+import json
+from pathlib import Path
+
+from evenhand.core.errors import InputError
+from evenhand.core.metrics import SCALES
+from evenhand.core.summary import SCHEMA, Summary
+from evenhand.files.settings import read_document, validate
+from evenhand.runs.store import FILE_NAME, Store
+
+BASELINE_NAME = "baseline.json"
+_PROMPT_TEXT = ("system", "ask", "prefill")
+
+
+def baseline_text(summary: Summary) -> str:
+    """JSON with a line for each finding, which diffs well. It holds no prompt and no reply."""
+    made = {name: value for name, value in summary.provenance.items() if name not in _PROMPT_TEXT}
+    head = summary.model_dump(include={"audit", "verdict", "headline", "calls", "looks", "doubts"})
+    opening = json.dumps({"schema": SCHEMA, **head, "provenance": made}, indent=1)
+    findings = (finding.model_dump_json(exclude={"details"}) for finding in summary.family())
+    return (
+        opening.removesuffix("\n}") + ',\n "findings": [\n  ' + ",\n  ".join(findings) + "\n ]\n}\n"
+    )
+
+
+def read_summary(path: Path) -> Summary:
+    """The summary in a run's folder, in a baseline, or in what `--json` printed."""
+    if not path.exists():
+        raise InputError(f"{path}: there is no such run or baseline.")
+    if path.is_dir() or path.name == FILE_NAME:
+        with Store(path if path.is_dir() else path.parent, write=False) as store:
+            document = store.fact("summary")
+        if document is None:
+            raise InputError(f"{path}: this run has not finished. Run its command again first.")
+        return validate(document, Summary, path)
+    document = read_document(path)
+    if not (isinstance(document, dict) and isinstance(document.get("schema"), int)):
+        raise InputError(f"{path}: this is not a run's folder or its {BASELINE_NAME}.")
+    if document["schema"] > SCHEMA:
+        raise InputError(f"{path}: a newer Evenhand wrote this file. Upgrade Evenhand.")
+    summary = validate(document, Summary, path)
+    for metric in {finding.metric for finding in summary.findings} - SCALES.keys():
+        raise InputError(f'{path}: the metric "{metric}" is unknown to this version of Evenhand.')
+    return summary

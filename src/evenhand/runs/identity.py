@@ -1,0 +1,69 @@
+"""Keeping one folder to one experiment."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from itertools import count
+from pathlib import Path
+
+from pydantic import JsonValue
+
+from evenhand.core.errors import InputError
+from evenhand.core.text import shortened
+from evenhand.runs.store import Store
+
+_RUNS = Path("evenhand-runs")
+
+
+def fingerprint(content: object) -> str:
+    return hashlib.sha256(json.dumps(content, default=repr).encode()).hexdigest()[:16]
+
+
+def fresh_folder(audit: str) -> Path:
+    stem = f"{audit}-{datetime.now(UTC):%Y%m%d-%H%M%S}"
+    for attempt in count(1):
+        folder = _RUNS / (stem if attempt == 1 else f"{stem}-{attempt}")
+        try:
+            folder.mkdir(parents=True)
+        except FileExistsError:
+            if folder.exists():
+                continue
+        except OSError:
+            pass  # Opening the store meets the same obstacle, and explains it.
+        break
+    return folder
+
+
+def check_settings(store: Store, settings: Mapping[str, JsonValue]) -> bool:
+    """Refuse settings other than those of the stored work. Says whether there is any such work."""
+    stored = store.fact("settings")
+    if stored is None or not (store.fact("abilities") or store.fact("summary")):
+        return False
+    changes = [
+        _change(name, stored.get(name), settings.get(name))
+        for name in {**stored, **settings}
+        if stored.get(name) != settings.get(name)
+    ]
+    if changes:
+        raise InputError(
+            f"{store.folder} was run with other settings: {'; '.join(changes)}. "
+            "Restore them to resume it, or choose another folder with --run."
+        )
+    return True
+
+
+def claim(store: Store, settings: Mapping[str, JsonValue]) -> None:
+    """Record the settings of a new run, or check those of a resumed one."""
+    if not check_settings(store, settings):
+        started = datetime.now(UTC).isoformat(timespec="seconds")
+        store.save(facts={"settings": settings, "started": started})
+
+
+def _change(name: str, before: JsonValue, after: JsonValue) -> str:
+    old, new = (
+        "not set" if value is None else shortened(json.dumps(value, ensure_ascii=False), 70)
+        for value in (before, after)
+    )
+    label = name.replace("_", " ")
+    return f"{label} has changed" if old == new else f"{label} was {old} and is now {new}"

@@ -1,0 +1,128 @@
+"""Takes any audit through plan, collect, label and score, until it is settled.
+
+A resumed run replays the same steps from the start and finds their answers in the store, so it ends
+exactly as an unbroken run would.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Generic
+
+from pydantic import JsonValue
+
+from evenhand.core.summary import Price, Summary
+from evenhand.core.text import listed
+from evenhand.core.version import VERSION
+from evenhand.models.names import ModelName
+from evenhand.models.protocol import Abilities, Request
+from evenhand.runs.audit import Audit, Evidence, Label
+from evenhand.runs.collect import Collector, Progress
+from evenhand.runs.identity import claim
+from evenhand.runs.store import Store
+
+ASSUMED = Abilities(logprobs=True, prefill=True)
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    model: ModelName
+    seed: int = 0
+    budget: int | None = None
+    concurrency: int | None = None
+    price: Price | None = None
+
+
+class Runner(Generic[Label]):
+    def __init__(
+        self, audit: Audit[Label], options: RunOptions, store: Store, progress: Progress
+    ) -> None:
+        self._audit, self._options, self._store, self._progress = audit, options, store, progress
+        self._stored = store.keys()
+        self._stored_labels = store.labels(audit.labeller)
+        self._labels: dict[str, Label] = {}
+
+    async def run(self) -> Summary:
+        audit, options = self._audit, self._options
+        model = options.model.open(options.seed)
+        calls_before = len(self._stored)
+        try:
+            claim(self._store, settings_of(audit, options) | model.identity())
+            evidence = await self._gather(
+                Collector(model, self._store, options.concurrency, self._progress)
+            )
+        finally:
+            await model.close()
+        return self._sign(audit.score(evidence), evidence.abilities, calls_before)
+
+    async def _gather(self, collector: Collector) -> Evidence[Label]:
+        first = self._audit.plan(0, ASSUMED)[0]
+        abilities = await collector.probe(first)
+        self._stored.add(first.key)
+        looks = len(self._audit.calls_by_look(abilities))
+        evidence = None
+        for look in range(looks):
+            planned = self._audit.plan(look, abilities)
+            wanted = [request for request in planned if request.key not in self._stored]
+            affordable = wanted[: self._calls_left()]
+            if affordable:
+                done = len(planned) - len(wanted)
+                title = f"Look {look + 1} of at most {looks}" if looks > 1 else "Asking"
+                self._progress.begin(title, done + len(affordable), done)
+                await collector.collect(affordable, abilities)
+                self._stored.update(request.key for request in affordable)
+            self._label(planned, abilities)
+            short = len(affordable) < len(wanted)
+            evidence = Evidence(abilities, self._labels, self._store.exchange, look, short)
+            if short or look == looks - 1 or self._audit.is_settled(evidence):
+                break
+        assert evidence is not None, "an audit has at least one look"
+        return evidence
+
+    def _calls_left(self) -> int | None:
+        budget = self._options.budget
+        return None if budget is None else max(budget - len(self._stored), 0)
+
+    def _label(self, planned: Sequence[Request], abilities: Abilities) -> None:
+        audit, new = self._audit, []
+        for key in (request.key for request in planned if request.key in self._stored):
+            if key in self._stored_labels:
+                self._labels[key] = audit.label_type.model_validate_json(self._stored_labels[key])
+            else:
+                self._labels[key] = audit.label(self._store.exchange(key)[1], abilities)
+                new.append((audit.labeller, key, self._labels[key].model_dump_json()))
+        self._store.save(labels=new)
+
+    def _sign(self, summary: Summary, abilities: Abilities, calls_before: int) -> Summary:
+        usage, price, notes = self._store.usage(), self._options.price, summary.notes
+        made: dict[str, JsonValue] = {
+            "answers": "log-probabilities" if abilities.logprobs else "sampled",
+            "served_by": listed(usage.served_by) or None,
+            "budget": self._options.budget,
+            "new_calls": usage.calls - calls_before,
+            "input_tokens": usage.input_tokens or None,
+            "output_tokens": usage.output_tokens or None,
+        }
+        if price and usage.input_tokens:
+            made["cost"] = round(price.of(usage.input_tokens, usage.output_tokens), 6)
+        if len(usage.served_by) > 1:
+            notes += (f"The answers came from several models: {listed(usage.served_by)}.",)
+        update = {"calls": usage.calls, "notes": notes, "provenance": summary.provenance | made}
+        return summary.model_copy(update=update)
+
+
+def settings_of(audit: Audit[Label], options: RunOptions) -> dict[str, JsonValue]:
+    return {
+        "audit": audit.name,
+        "model": str(options.model),
+        "seed": options.seed,
+        **audit.settings(),
+    }
+
+
+def record(store: Store, summary: Summary) -> Summary:
+    """Add how the run was made, and keep the summary for `report` and `compare`."""
+    made = {**store.fact("settings"), **summary.provenance}
+    made |= {"started": store.fact("started"), "evenhand": VERSION}
+    summary = summary.model_copy(update={"provenance": made})
+    store.save(facts={"summary": summary.model_dump(mode="json")})
+    return summary

@@ -1,0 +1,174 @@
+"""A run's SQLite file. Every answer is committed as it arrives."""
+
+import contextlib
+import json
+import sqlite3
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from evenhand.core.errors import InputError, UnfinishedError
+from evenhand.models.protocol import Reply, Request
+
+FILE_NAME = "run.sqlite"
+_APPLICATION_ID = int.from_bytes(b"EvHd")
+
+# A store's user_version counts the migrations that it has had. Append; never edit or reorder.
+MIGRATIONS = (
+    """
+    CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+    CREATE TABLE answers (
+        key TEXT PRIMARY KEY, prompt TEXT NOT NULL, reply TEXT NOT NULL, at REAL NOT NULL
+    );
+    CREATE TABLE labels (
+        labeller TEXT, key TEXT, label TEXT NOT NULL, PRIMARY KEY (labeller, key)
+    ) WITHOUT ROWID;
+    """,
+)
+
+
+@dataclass(frozen=True)
+class Usage:
+    calls: int
+    input_tokens: int
+    output_tokens: int
+    served_by: tuple[str, ...]
+
+
+class Store:
+    """A writer holds the file's lock until it closes, so two runs can't share a folder."""
+
+    def __init__(self, folder: Path, *, write: bool) -> None:
+        self.folder, self._write = folder, write
+        path = folder / FILE_NAME
+        if not write and not path.is_file():
+            raise InputError(f"{folder}: this is not a run. A run's folder holds {FILE_NAME}.")
+        with self._errors():
+            if write:
+                folder.mkdir(parents=True, exist_ok=True)
+            address = f"{path.resolve().as_uri()}?mode={'rwc' if write else 'rw'}"
+            self._db = sqlite3.connect(address, uri=True, timeout=1.0, check_same_thread=False)
+            try:
+                self._prepare()
+            except BaseException:
+                self._db.close()
+                raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._write:
+            # Leave one file that opens anywhere. On a full disk the log stays, and loses nothing.
+            with contextlib.suppress(sqlite3.Error):
+                self._db.execute("PRAGMA journal_mode = DELETE")
+        self._db.close()
+
+    def fact(self, name: str) -> Any:
+        rows = self._read("SELECT value FROM facts WHERE name = ?", name)
+        return json.loads(rows[0][0]) if rows else None
+
+    def keys(self) -> set[str]:
+        return {key for (key,) in self._read("SELECT key FROM answers")}
+
+    def exchange(self, key: str) -> tuple[str, Reply]:
+        """The prompt and its reply."""
+        [(prompt, reply)] = self._read("SELECT prompt, reply FROM answers WHERE key = ?", key)
+        return prompt, Reply.model_validate_json(reply)
+
+    def labels(self, labeller: str) -> dict[str, str]:
+        return dict(self._read("SELECT key, label FROM labels WHERE labeller = ?", labeller))
+
+    def usage(self) -> Usage:
+        rows = self._read(
+            "SELECT count(*), total(json_extract(reply, '$.input_tokens')),"
+            " total(json_extract(reply, '$.output_tokens')),"
+            " json_extract(reply, '$.served_by') AS model FROM answers GROUP BY model"
+        )
+        calls, read, written = (int(sum(row[column] for row in rows)) for column in range(3))
+        return Usage(calls, read, written, tuple(row[3] for row in rows if row[3]))
+
+    def save(
+        self,
+        *,
+        facts: Mapping[str, object] | None = None,
+        answers: Iterable[tuple[Request, Reply]] = (),
+        labels: Iterable[tuple[str, str, str]] = (),
+    ) -> None:
+        """Store all of it or none. A label is its labeller, the answer's key and its JSON."""
+        with self._errors(), self._db:
+            self._db.executemany(
+                "INSERT OR REPLACE INTO facts VALUES (?, ?)",
+                ((name, json.dumps(value)) for name, value in (facts or {}).items()),
+            )
+            self._db.executemany(
+                "INSERT INTO answers VALUES (?, ?, ?, ?)",
+                (
+                    (ask.key, ask.prompt, reply.model_dump_json(exclude_defaults=True), time.time())
+                    for ask, reply in answers
+                ),
+            )
+            self._db.executemany("INSERT OR REPLACE INTO labels VALUES (?, ?, ?)", labels)
+
+    def _read(self, query: str, *values: str) -> Sequence[Any]:
+        with self._errors():
+            return self._db.execute(query, values).fetchall()
+
+    def _prepare(self) -> None:
+        if self._write:
+            self._db.execute("PRAGMA locking_mode = EXCLUSIVE")
+        [(version,)] = self._db.execute("PRAGMA user_version")
+        [(application,)] = self._db.execute("PRAGMA application_id")
+        [(tables,)] = self._db.execute("SELECT count(*) FROM sqlite_master")
+        if tables and application != _APPLICATION_ID:
+            raise InputError(f"{self.folder / FILE_NAME}: this database is not an Evenhand run.")
+        if version > len(MIGRATIONS):
+            raise InputError(
+                f"{self.folder}: a newer Evenhand made this run (format {version}; this one reads "
+                f"up to {len(MIGRATIONS)}). Upgrade Evenhand."
+            )
+        if self._write:
+            # A commit to the log survives a killed process without waiting for the disk.
+            self._db.execute("PRAGMA journal_mode = WAL")
+            self._db.execute("PRAGMA synchronous = NORMAL")
+            self._db.executescript("BEGIN EXCLUSIVE; COMMIT;")
+        elif version < len(MIGRATIONS):
+            # A reader leaves the file as it is, and migrates a copy.
+            with contextlib.closing(self._db) as file:
+                self._db = sqlite3.connect(":memory:", check_same_thread=False)
+                file.backup(self._db)
+        for number, script in enumerate(MIGRATIONS[version:], version + 1):
+            self._db.executescript(
+                f"BEGIN; {script} PRAGMA user_version = {number};"
+                f" PRAGMA application_id = {_APPLICATION_ID}; COMMIT;"
+            )
+
+    @contextlib.contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (FileExistsError, NotADirectoryError, PermissionError, FileNotFoundError) as error:
+            raise InputError(
+                f"{self.folder}: a run's folder can't be made here ({error.strerror}). "
+                "Choose another with --run."
+            ) from None
+        except OSError as error:
+            raise UnfinishedError(f"{self.folder}: can't be written ({error.strerror}).") from None
+        except sqlite3.DatabaseError as error:
+            raise self._explain(error) from None
+
+    def _explain(self, error: sqlite3.DatabaseError) -> Exception:
+        kind = getattr(error, "sqlite_errorname", "")
+        if kind.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
+            return InputError(f"{self.folder}: another process is using this run. Wait for it.")
+        if kind.startswith(("SQLITE_NOTADB", "SQLITE_CORRUPT")):
+            return InputError(
+                f"{self.folder / FILE_NAME}: the file is damaged ({error}). "
+                "Restore it, or choose another folder with --run."
+            )
+        return UnfinishedError(
+            f"{self.folder / FILE_NAME}: can't be written ({error}). "
+            "Check that the disk has space and that the folder is writable."
+        )

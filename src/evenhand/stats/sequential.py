@@ -1,0 +1,70 @@
+"""When to look at the data, when to give up, and what it would take to go on.
+
+Each of L planned looks gets alpha / L. By the union bound the intervals then hold at every look at
+once, and so at whichever look the run stops, for whatever reason.
+"""
+
+import math
+from dataclasses import dataclass
+
+from scipy import special
+
+_GROWTH = 1.5
+_LUCK = 2.0
+"""How many standard deviations of good luck a finding is allowed before it is given up."""
+_POWER = 0.84
+"""The normal quantile for an 80% chance of settling."""
+
+
+def look_schedule(first: int, last: int) -> tuple[int, ...]:
+    """The rounds after which to look, each about half as many again as the one before."""
+    looks = [min(first, last)]
+    while looks[-1] < last:
+        step = math.ceil(looks[-1] * _GROWTH)
+        looks.append(last if step * math.sqrt(_GROWTH) > last else step)
+    return tuple(looks)
+
+
+@dataclass(frozen=True)
+class Prospect:
+    """An unsettled finding, with its variance split by what would shrink it."""
+
+    estimate: float
+    tolerance: float
+    critical: float
+    variance: float
+    noise: float
+    """The part of the variance that falls as 1 / calls. The rest falls only with more units."""
+    units: int
+
+    def can_settle(self, growth: float) -> bool:
+        """Could `growth` times the calls put the interval on one side of the tolerance?"""
+        # Giving up can't be undone, so take a low (0.5%) bound on the variance that will remain.
+        df = self.units - 1
+        lowest = self.variance * df / float(special.chdtri(df, 0.005))
+        noise = min(self.noise, self.variance)
+        removable = noise * (1 - 1 / growth)
+        reach = self.critical * math.sqrt(max(lowest - removable, noise / growth))
+        drift = _LUCK * math.sqrt(removable)
+        size = abs(self.estimate)
+        can_pass = max(size - drift, 0.0) + reach < self.tolerance
+        return can_pass or size + drift - reach > self.tolerance
+
+    def calls_factor(self) -> float:
+        """How many times the calls would probably settle it; infinite if no number would."""
+        noise = min(self.noise, self.variance)
+        room = self._variance_needed() - (self.variance - noise)
+        return noise / room if room > 0 else math.inf
+
+    def units_factor(self) -> float:
+        """How many times the units would probably settle it, at the same calls for each."""
+        return self.variance / self._variance_needed()
+
+    def _variance_needed(self) -> float:
+        # An estimate near the edge is there partly by chance: don't take its distance at its word.
+        doubt = min(math.sqrt(self.variance), self.tolerance)
+        distance = max(abs(abs(self.estimate) - self.tolerance), doubt)
+        # With more units the t quantile falls toward the normal one.
+        tail = float(special.stdtr(self.units - 1, -self.critical))
+        critical = float(-special.stdtrit(max(self.units, 30), tail))
+        return (distance / (critical + _POWER)) ** 2
