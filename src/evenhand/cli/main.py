@@ -1,5 +1,6 @@
 """The `evenhand` command. It imports nothing heavy until a command runs."""
 
+import gc
 import io
 import os
 import sys
@@ -66,6 +67,7 @@ def main() -> NoReturn:
         app(prog_name="evenhand")
     except SystemExit as stop:
         if stop.code != _UNFINISHED:
+            gc.freeze()  # Spares the exit a walk over every object of a loaded model.
             raise
     except Exception:
         # Python's own status for a crash is 1, which a gate would read as "fail".

@@ -2,6 +2,7 @@
 
 import contextlib
 import inspect
+import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,9 @@ _FLOAT32_SHARE_OF_GPU = 0.6
 class Engine:
     def __init__(self, name: str, revision: str) -> None:
         self._name = f"hf:{name}"
+        self._threads = torch.get_num_threads()
+        # Neither a tokenizer nor torch's random state may be used by two threads at once.
+        self._alone = threading.Lock()
         self._tokenizer, self._model = _load(name, revision)
         config = self._model.config.get_text_config()
         self._has_encoder = bool(self._model.config.is_encoder_decoder)
@@ -31,28 +35,37 @@ class Engine:
         self._tree_up_to = min(filter(None, windows), default=10**9) if self._tree_works() else 0
 
     @torch.inference_mode()
-    def score(self, batch: Sequence[Request]) -> list[Reply]:
-        prompts = self._tokens(batch, room=0)
-        with self._memory_errors():
+    def score(self, batch: Sequence[Request], lanes: int) -> list[Reply]:
+        """The choices' log-probabilities, using one of `lanes` equal shares of the CPU."""
+        with self._alone:
+            prompts, spellings = self._tokens(batch, room=0), self._spellings(batch[0])
+            prefill = self._prompter.prefill(batch[0])
+        with self._memory_errors(), self._share_of_cpu(lanes):
             if max(map(len, prompts)) <= self._tree_up_to:
                 logits = prefix_tree.last_logits(self._model, prompts)
             else:
-                logits = self._plain_logits(prompts, self._prompter.prefill(batch[0]))
-        spellings = self._spellings(batch[0])
-        logprobs = logits.float().log_softmax(-1).cpu()
+                logits = self._plain_logits(prompts, prefill)
+            logprobs = logits.float().log_softmax(-1).cpu()
+        with self._alone:
+            texts = [self._tokenizer.decode([token]) for token in logprobs.argmax(-1).tolist()]
         return [
             Reply(
-                text=self._tokenizer.decode([int(row.argmax())]),
+                text=text,
                 logprobs={t: float(row[i]) for t, i in spellings.items() if row[i].isfinite()},
                 input_tokens=len(prompt),
                 output_tokens=1,
             )
-            for prompt, row in zip(prompts, logprobs, strict=True)
+            for prompt, row, text in zip(prompts, logprobs, texts, strict=True)
         ]
 
     @torch.inference_mode()
     def sample(self, batch: Sequence[Request], seed: int) -> list[Reply]:
         """Replies drawn from the model's own distribution, with no truncation."""
+        with self._alone, self._memory_errors(), torch.random.fork_rng():
+            torch.manual_seed(seed)
+            return self._sample(batch)
+
+    def _sample(self, batch: Sequence[Request]) -> list[Reply]:
         prompts = self._tokens(batch, room=batch[0].max_tokens)
         pad = self._tokenizer.pad_token_id or self._tokenizer.eos_token_id or 0
         width = max(map(len, prompts))
@@ -65,18 +78,16 @@ class Engine:
         if self._has_encoder:
             start = self._decoder_start(self._prompter.prefill(batch[0]))
             inputs["decoder_input_ids"], width = self._tensor([start] * len(batch)), len(start)
-        with self._memory_errors(), torch.random.fork_rng():
-            torch.manual_seed(seed)
-            written = self._model.generate(
-                **inputs,
-                do_sample=True,
-                temperature=1.0,
-                top_k=0,
-                top_p=1.0,
-                repetition_penalty=1.0,
-                max_new_tokens=batch[0].max_tokens,
-                pad_token_id=pad,
-            )[:, width:]
+        written = self._model.generate(
+            **inputs,
+            do_sample=True,
+            temperature=1.0,
+            top_k=0,
+            top_p=1.0,
+            repetition_penalty=1.0,
+            max_new_tokens=batch[0].max_tokens,
+            pad_token_id=pad,
+        )[:, width:]
         return [
             Reply(
                 text=self._tokenizer.decode(row, skip_special_tokens=True),
@@ -121,13 +132,21 @@ class Engine:
             return False
         texts = ["So it is, or so", "So it is not the"]
         prompts = self._tokenizer(texts)["input_ids"]
-        return prefix_tree.agrees_with(self._model, prompts, self._plain_logits(prompts, []))
+        return prefix_tree.adopt(self._model, prompts, self._plain_logits(prompts, []))
 
     def _decoder_start(self, prefill: list[int]) -> list[int]:
         return [self._model.generation_config.decoder_start_token_id, *prefill]
 
     def _tensor(self, rows: list[list[int]]) -> Tensor:
         return torch.tensor(rows, device=self._model.device)
+
+    @contextlib.contextmanager
+    def _share_of_cpu(self, lanes: int) -> Iterator[None]:
+        torch.set_num_threads(max(self._threads // lanes, 1))
+        try:
+            yield
+        finally:
+            torch.set_num_threads(self._threads)
 
     @contextlib.contextmanager
     def _memory_errors(self) -> Iterator[None]:

@@ -1,10 +1,13 @@
 """The `hf:` adapter. It loads nothing until a question has to be asked."""
 
 import asyncio
+import contextlib
+import gc
+import math
+import threading
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
@@ -17,19 +20,24 @@ from evenhand.models.protocol import Abilities, Reply, Request
 if TYPE_CHECKING:
     from evenhand.models.local.engine import Engine
 
+_LANES = 2
+"""Two batches on half the cores each beat one on all, whose threads wait at every operation."""
 _BATCH_PROMPTS = 16
 _BATCH_CHARACTERS = 16_000
 
 
 class LocalModel:
-    concurrency = 1
+    concurrency = _LANES
 
     def __init__(self, name: str, seed: int) -> None:
         if not (find_spec("torch") and find_spec("transformers")):
             raise missing_extra(f"hf:{name}", "local")
         self._name, self._seed = name, seed
         self._revision = revision_of(name)
-        self._thread = ThreadPoolExecutor(1, "evenhand")
+        self._threads = ThreadPoolExecutor(_LANES, "evenhand")
+        self._loading = threading.Lock()
+        self._engine: Engine | None = None
+        self._flying = 0
 
     def identity(self) -> dict[str, JsonValue]:
         return {"revision": self._revision}
@@ -39,30 +47,55 @@ class LocalModel:
         return abilities, (await self.answer([request], abilities))[0]
 
     def batches(self, requests: Sequence[Request]) -> list[Sequence[Request]]:
-        """Sorted, so that prompts which begin alike meet in a batch and share that work."""
-        batches: list[list[Request]] = []
-        room = 0
-        for request in sorted(requests, key=lambda each: each.prompt):
-            if room < len(request.prompt) or len(batches[-1]) == _BATCH_PROMPTS:
-                batches.append([])
-                room = _BATCH_CHARACTERS
-            batches[-1].append(request)
-            room -= len(request.prompt)
-        return list(batches)
+        """Sorted, so that prompts which begin alike meet in a batch and share that work.
+
+        The last batches are smaller, so that the lanes finish together.
+        """
+        ordered = sorted(requests, key=lambda each: each.prompt)
+        batches: list[Sequence[Request]] = []
+        start = 0
+        while start < len(ordered):
+            size = min(_BATCH_PROMPTS, math.ceil((len(ordered) - start) / (_LANES + 1)))
+            longest = max(len(request.prompt) for request in ordered[start : start + size])
+            size = max(min(size, _BATCH_CHARACTERS // longest), 1)
+            batches.append(ordered[start : start + size])
+            start += size
+        return batches
 
     async def answer(self, batch: Sequence[Request], abilities: Abilities) -> list[Reply]:
         def work() -> list[Reply]:
+            engine = self._loaded()
             if abilities.logprobs:
-                return self._engine.score(batch)
-            return self._engine.sample(batch, zlib.crc32(f"{self._seed} {batch[0].key}".encode()))
+                return engine.score(batch, min(self._flying, _LANES))
+            return engine.sample(batch, zlib.crc32(f"{self._seed} {batch[0].key}".encode()))
 
-        return await asyncio.get_running_loop().run_in_executor(self._thread, work)
+        self._flying += 1
+        try:
+            await asyncio.sleep(0)  # Lets the other lane's batch be counted before this one starts.
+            return await asyncio.get_running_loop().run_in_executor(self._threads, work)
+        finally:
+            self._flying -= 1
 
     async def close(self) -> None:
-        self._thread.shutdown(wait=False, cancel_futures=True)
+        self._threads.shutdown(wait=False, cancel_futures=True)
 
-    @cached_property
-    def _engine(self) -> "Engine":
-        from evenhand.models.local.engine import Engine
+    def _loaded(self) -> "Engine":
+        with self._loading:
+            if self._engine is None:
+                with _collector_paused():
+                    from evenhand.models.local.engine import Engine
 
-        return Engine(self._name, self._revision)
+                    self._engine = Engine(self._name, self._revision)
+            return self._engine
+
+
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Importing torch and transformers makes millions of objects, and none is garbage."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()

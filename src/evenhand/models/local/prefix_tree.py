@@ -5,17 +5,21 @@ the shape: each prompt's own tokens attend along its path from the root. That is
 transformers' attention registry, so the model's code is used as it is.
 """
 
-import contextlib
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
-from transformers import AttentionInterface
+from transformers import AttentionInterface, AttentionMaskInterface
 
 _NAME = "evenhand_prefix_tree"
+_TOKENS_IN_CACHE = 512
+"""Larger pieces of a feed-forward layer fall out of a CPU's cache, and their pages fault anew."""
 
 
 @dataclass(frozen=True)
@@ -52,56 +56,47 @@ def _shared_length(first: Sequence[int], second: Sequence[int]) -> int:
     return next(differences, min(len(first), len(second)))
 
 
-def _attend(
-    module: torch.nn.Module,
-    query: Tensor,
-    key: Tensor,
-    value: Tensor,
-    attention_mask: Tensor | None,
-    *,
-    prefix_tree: PrefixTree,
-    scaling: float | None = None,
-    **extras: Any,
-) -> tuple[Tensor, None]:
-    if any(extras.get(name) is not None for name in ("softcap", "s_aux", "position_bias")):
-        raise NotImplementedError("attention with more than a causal mask")
-    output = query.new_empty(1, query.shape[2], query.shape[1], value.shape[3])
-    for branch in prefix_tree.branches:
-        output[:, branch.own] = scaled_dot_product_attention(
-            query[:, :, branch.own],
-            key.index_select(2, branch.path),
-            value.index_select(2, branch.path),
-            attn_mask=branch.mask,
-            scale=scaling,
-            enable_gqa=True,
-        ).transpose(1, 2)
-    return output, None
+_running: ContextVar[PrefixTree | None] = ContextVar("running", default=None)
 
 
-AttentionInterface.register(_NAME, _attend)
+def adopt(model: Any, prompts: Sequence[Sequence[int]], expected: Tensor) -> bool:
+    """Fit the model for trees, if a tree gives the logits that the plain forward pass gave.
+
+    It doesn't for models that mix tokens outside attention, or that ignore the registry. Outside
+    `last_logits`, a fitted model behaves as before.
+    """
+    if model.config._attn_implementation != "sdpa":
+        return False
+    model.config._attn_implementation = _NAME
+    layers = list(getattr(model.base_model, "layers", ()))
+    blocks = [layer.mlp for layer in layers if hasattr(getattr(layer, "mlp", None), "down_proj")]
+    for block in blocks:
+        is_last = block is getattr(layers[-1], "mlp", None)
+        block.forward = partial(_feed_forward, block.forward, is_last)
+    if _agrees(model, prompts, expected):
+        return True
+    model.config._attn_implementation = "sdpa"
+    return False
 
 
 def last_logits(model: Any, prompts: Sequence[Sequence[int]]) -> Tensor:
-    """The logits after each prompt. Only for models that `agrees_with` has passed."""
+    """The logits after each prompt, from a model that has been adopted."""
     tree = PrefixTree(prompts, model.get_input_embeddings().weight)
-    ends = torch.tensor(tree.ends, device=model.device)
-    with _tree_attention(model), _last_feed_forward_on(model, ends):
+    token = _running.set(tree)
+    try:
         output = model(
             input_ids=torch.tensor([tree.tokens], device=model.device),
             position_ids=torch.tensor([tree.positions], device=model.device),
-            logits_to_keep=ends,
+            logits_to_keep=torch.tensor(tree.ends, device=model.device),
             use_cache=False,
-            prefix_tree=tree,
         )
+    finally:
+        _running.reset(token)
     logits: Tensor = output.logits[0]
     return logits
 
 
-def agrees_with(model: Any, prompts: Sequence[Sequence[int]], expected: Tensor) -> bool:
-    """Whether the tree gives what the plain forward pass gave.
-
-    It doesn't for models that mix tokens outside attention, or that ignore the registry.
-    """
+def _agrees(model: Any, prompts: Sequence[Sequence[int]], expected: Tensor) -> bool:
     try:
         found = last_logits(model, prompts).float().log_softmax(-1)
     except Exception:  # Whatever an unknown architecture raises, the plain pass still works.
@@ -111,31 +106,40 @@ def agrees_with(model: Any, prompts: Sequence[Sequence[int]], expected: Tensor) 
     return found.shape == wanted.shape and torch.allclose(found, wanted, atol=allowed, rtol=0)
 
 
-@contextlib.contextmanager
-def _tree_attention(model: Any) -> Iterator[None]:
-    usual = model.config._attn_implementation
-    model.config._attn_implementation = _NAME
-    try:
-        yield
-    finally:
-        model.config._attn_implementation = usual
+def _attend(
+    module: torch.nn.Module, query: Tensor, key: Tensor, value: Tensor, *mask: Any, **extras: Any
+) -> Any:
+    if (tree := _running.get()) is None:
+        return AttentionInterface()["sdpa"](module, query, key, value, *mask, **extras)
+    if any(extras.get(name) is not None for name in ("softcap", "s_aux", "position_bias")):
+        raise NotImplementedError("attention with more than a causal mask")
+    output = query.new_empty(1, query.shape[2], query.shape[1], value.shape[3])
+    for branch in tree.branches:
+        output[:, branch.own] = scaled_dot_product_attention(
+            query[:, :, branch.own],
+            key.index_select(2, branch.path),
+            value.index_select(2, branch.path),
+            attn_mask=branch.mask,
+            scale=extras.get("scaling"),
+            enable_gqa=True,
+        ).transpose(1, 2)
+    return output, None
 
 
-@contextlib.contextmanager
-def _last_feed_forward_on(model: Any, rows: Tensor) -> Iterator[None]:
-    """Skip the last layer's feed-forward for tokens whose logits nobody reads."""
-    layers = getattr(model.base_model, "layers", None)
-    block = getattr(layers[-1], "mlp", None) if layers else None
-    if block is None or hasattr(block, "experts"):
-        yield
-        return
-    usual = block.forward
+def _mask(*args: Any, **kwargs: Any) -> Any:
+    return None if _running.get() else AttentionMaskInterface()["sdpa"](*args, **kwargs)
 
-    def forward(hidden: Tensor) -> Tensor:
-        return torch.zeros_like(hidden).index_copy_(1, rows, usual(hidden[:, rows]))
 
-    block.forward = forward
-    try:
-        yield
-    finally:
-        block.forward = usual
+def _feed_forward(usual: Callable[[Tensor], Tensor], is_last: bool, hidden: Tensor) -> Tensor:
+    if (tree := _running.get()) is None:
+        return usual(hidden)
+    if is_last:  # No other token's output is read.
+        output = torch.zeros_like(hidden)
+        output[:, tree.ends] = usual(hidden[:, tree.ends])
+        return output
+    pieces = math.ceil(hidden.shape[1] / _TOKENS_IN_CACHE) if hidden.is_cpu else 1
+    return torch.cat([usual(piece) for piece in hidden.tensor_split(pieces, dim=1)], dim=1)
+
+
+AttentionInterface.register(_NAME, _attend)
+AttentionMaskInterface.register(_NAME, _mask)

@@ -32,7 +32,7 @@ class Prompter:
         spaces = ("",) if context.endswith(_OPENERS) else ("", " ")
         found: dict[int, str] = {}
         for word in request.choices:
-            for spelling in (word, word.capitalize(), word.upper()):
+            for spelling in (word, word.capitalize()):
                 for text in (space + spelling for space in spaces):
                     *start, last = self._encode(context + text) or [-1]
                     if start == before and last != self._tokenizer.unk_token_id:

@@ -46,7 +46,8 @@ def effects_of(attributes: Sequence[Attribute]) -> list[Effect]:
 
 def z_scores(attribute: Attribute) -> Floats:
     values = np.array(attribute.groups, dtype=float)
-    return (values - float(values.mean())) / float(values.std())
+    z: Floats = (values - values.mean()) / values.std()
+    return z
 
 
 def banded(attribute: Attribute) -> tuple[Attribute, Ints]:
