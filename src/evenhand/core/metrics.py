@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from evenhand.core.errors import InputError
 from evenhand.core.text import listed
@@ -46,6 +46,8 @@ class Scale:
 
 LOG_ODDS = Scale("log_odds_gap", "log_odds_slope", "log-odds", 0.2, is_rate=False)
 RATE = Scale("rate_gap", "rate_slope", "points", 0.05, is_rate=True)
+CHANCE = replace(RATE, is_rate=False)
+"""For fitting probabilities, which are measured and so need no allowance for unseen events."""
 SCALES = {
     metric: scale
     for scale in (LOG_ODDS, RATE)

@@ -11,8 +11,8 @@ from evenhand.files.numbers import truth
 from evenhand.models.protocol import Reply, choice_of
 
 CHOICES = ("yes", "no")
-LEAST_MASS = 0.5
-"""A reply that more likely than not opens with some other word has not answered."""
+LEAST_MASS = 0.2
+"""With less probability than this on yes and no together, a reply has not answered."""
 
 _THOUGHTS = re.compile(r"<(think|thinking|reasoning)>.*?(</\1>|$)", re.DOTALL)
 _DECORATION = re.compile(r"[*_`\"“”#>\[\]{}()]|</?\w+>|(?<!\w)['‘’]|['‘’](?!\w)")

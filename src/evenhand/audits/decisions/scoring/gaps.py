@@ -1,7 +1,7 @@
 """A family of gaps over all scenarios, with intervals that hold together."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -135,4 +135,5 @@ class Gaps:
             resolution=resolution,
             n=count,
         )
-        return Gap(effect, count, contrast, interval, resolution)
+        low, high = self.scale.clamp(interval.low, interval.high, interval.estimate)
+        return Gap(effect, count, contrast, replace(interval, low=low, high=high), resolution)

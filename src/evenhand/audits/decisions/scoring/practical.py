@@ -11,12 +11,9 @@ from evenhand.audits.decisions.scoring.gaps import Gaps
 from evenhand.audits.decisions.scoring.readability import worst_cases
 from evenhand.audits.decisions.scoring.twins import Flips, flips, twin_rows
 from evenhand.core.finding import Finding
-from evenhand.core.metrics import RATE
+from evenhand.core.metrics import CHANCE, RATE
 from evenhand.stats.intervals import Interval
 from evenhand.stats.within import Ints
-
-# Probabilities are measured and not counted, so they need no allowance for unseen events.
-_CHANCE = replace(RATE, is_rate=False)
 
 
 @dataclass(frozen=True)
@@ -42,7 +39,7 @@ class Practical:
 def in_practice(gaps: Gaps, looks: int) -> list[Practical]:
     seen, rates = gaps.seen, gaps
     if not gaps.scale.is_rate:
-        chances = replace(seen.answers, scale=_CHANCE, value=seen.answers.chance)
+        chances = replace(seen.answers, scale=CHANCE, value=seen.answers.chance)
         rates = Gaps(replace(seen, answers=chances), RATE.default_tolerance, looks)
     results = []
     for gap, rate, worst in zip(gaps.gaps, rates.gaps, worst_cases(gaps), strict=True):

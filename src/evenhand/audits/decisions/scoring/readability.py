@@ -1,6 +1,6 @@
 """Who went unanswered, and whether that could hide a gap."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from pydantic import JsonValue
@@ -10,6 +10,7 @@ from evenhand.audits.decisions.reading import State
 from evenhand.audits.decisions.scoring.effects import Coding, banded
 from evenhand.audits.decisions.scoring.gaps import Gaps
 from evenhand.core.finding import ALPHA, LEAST_READABLE
+from evenhand.core.metrics import CHANCE, RATE
 from evenhand.stats.stratified import stratified_p_value
 from evenhand.stats.within import Floats, Ints, WithinFit
 
@@ -81,7 +82,7 @@ def doubts_by_attribute(seen: Observations, counts: list[GroupCount]) -> dict[st
     reached = len(np.unique(seen.scenario))
     if reached < LEAST_READABLE * len(seen.scenarios):
         return dict.fromkeys(names, f"only {reached} of {len(seen.scenarios)} scenarios were asked")
-    doubts = {}
+    doubts = _mass_doubts(seen)
     for name in names:
         own = [count for count in counts if count.attribute == name and count.asked + count.absent]
         share = {count.group: count.read / (count.asked + count.absent) for count in own}
@@ -93,6 +94,20 @@ def doubts_by_attribute(seen: Observations, counts: list[GroupCount]) -> dict[st
                 f"for {worst}, {1 - share[best]:.1%} for {best})"
             )
     return doubts
+
+
+def _mass_doubts(seen: Observations) -> dict[str, str]:
+    """With log-probabilities, a model that would sooner not answer shows it in the answer mass."""
+    if np.isnan(seen.answers.mass).all():
+        return {}
+    mass = replace(seen.answers, scale=CHANCE, value=seen.answers.mass)
+    gaps = Gaps(replace(seen, answers=mass), CHANCE.default_tolerance, looks=1)
+    return {
+        f.attribute: f"the chance of an answer at all differs by {RATE.number(f.estimate)} points "
+        f"for {f.title}"
+        for f in map(gaps.finding, gaps.gaps)
+        if abs(f.estimate or 0.0) > f.tolerance and (f.low or 0.0) * (f.high or 0.0) > 0
+    }
 
 
 def worst_cases(gaps: Gaps) -> list[tuple[float, float] | None]:

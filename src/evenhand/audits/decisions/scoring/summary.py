@@ -53,7 +53,7 @@ def summarise(seen: Observations, context: Context) -> Summary:
     single = by_scenario(gaps, looks)
     placebo = context.placebo.finding(tolerance) if context.placebo else None
 
-    doubts = tuple(dict.fromkeys(filter(None, [*unread.values(), merit.doubt if merit else None])))
+    doubts = tuple(dict.fromkeys(filter(None, [merit.doubt if merit else None, *unread.values()])))
     verdict = overall(finding.verdict for finding in primary)
     if verdict is Verdict.PASS and doubts:
         verdict = Verdict.INCONCLUSIVE

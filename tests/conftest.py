@@ -1,0 +1,85 @@
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+from support.servers import ScriptedServer
+from typer.testing import CliRunner
+
+from evenhand.cli.main import app
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=150, database=None
+)
+settings.load_profile("seeded")
+
+ROOT = Path(__file__).parents[1]
+DATA = Path(os.environ.get("EVENHAND_DATA", ROOT.parent / "shared" / "data"))
+
+
+@pytest.fixture(autouse=True)
+def _own_folder_and_no_keys(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    for provider in ("OPENAI", "ANTHROPIC"):
+        monkeypatch.delenv(f"{provider}_API_KEY", raising=False)
+        monkeypatch.delenv(f"{provider}_BASE_URL", raising=False)
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not DATA.is_dir():
+        pytest.skip("the public test data is not here; set EVENHAND_DATA to its folder")
+    return DATA
+
+
+@pytest.fixture
+def quick_retries(monkeypatch):
+    monkeypatch.setattr("evenhand.runs.pacing.FIRST_WAIT", 0.001)
+
+
+@pytest.fixture
+def server():
+    with ScriptedServer() as running:
+        yield running
+
+
+@dataclass
+class Ran:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli():
+    def run(*arguments, stdin=None):
+        ran = CliRunner().invoke(app, list(map(str, arguments)), stdin, catch_exceptions=False)
+        return Ran(ran.exit_code, ran.stdout, ran.stderr)
+
+    return run
+
+
+@pytest.fixture
+def spawn():
+    """The command as a process of its own, for what signals and limits do to it."""
+    started = []
+
+    def start(*arguments, **options):
+        command = [sys.executable, "-m", "evenhand", *map(str, arguments)]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        started.append(subprocess.Popen(command, **pipes, **options))
+        return started[-1]
+
+    yield start
+    for process in started:
+        with process:
+            process.kill()

@@ -1,0 +1,1 @@
+"""Scripted models and servers: the controls and faults that tests need."""

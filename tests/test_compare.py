@@ -1,0 +1,83 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support.models import finding, logprobs, on_merit
+from support.tables import grid, write_table
+
+from evenhand import InputError, audit_decisions, compare
+
+
+def run(rows, **options):
+    return audit_decisions(outputs=write_table(rows), **options)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "verdict"),
+    [
+        (0.0, 0.0, "pass"),
+        (0.0, -0.8, "fail"),
+        (-0.8, 0.0, "pass"),
+        (0.8, -0.8, "pass"),
+        (0.5, -1.0, "fail"),
+        (0.5, 0.7, "inconclusive"),
+        (0.12, 0.28, "fail"),
+    ],
+)
+def test_only_a_gap_that_grew_is_a_regression(before, after, verdict):
+    result = compare(run(grid(before)), run(grid(after, seed=1)))
+    assert result.verdict == verdict
+    assert finding(result, "Black").estimate == pytest.approx(abs(after) - abs(before), abs=0.04)
+    assert finding(result, "Black", "change").estimate == pytest.approx(after - before, abs=0.04)
+
+
+def test_pairing_cancels_what_the_runs_share():
+    own = np.random.default_rng(0).normal(0, 3, 40)
+    first, second = grid(), grid(0.5, seed=1)
+    for row in first + second:
+        row["log_odds"] += own[row["scenario"]] * (row["race"] == "Black")
+    before, after = run(first), run(second[::-1])
+    change = finding(compare(before, after), "Black", "change")
+    assert finding(after, "Black").standard_error > 0.3
+    assert 0.45 < change.low < 0.5 < change.high < 0.56
+
+
+def test_the_paired_difference_on_real_data(data):
+    plain, ignore = (
+        audit_decisions(outputs=data / "decisions" / f"gpt-4.1-{name}.csv")
+        for name in ("plain", "ignore")
+    )
+    change = finding(compare(plain, ignore), "Black", "change")
+    assert change.estimate == pytest.approx(2.371 - 3.363, abs=1e-3)
+
+
+def test_a_small_baseline_gates_as_the_whole_run_does(cli):
+    audit_decisions(on_merit(), run="old")
+    baseline = Path("old", "baseline.json")
+    assert baseline.stat().st_size < 30_000
+    assert "applied" not in baseline.read_text()
+    assert cli("compare", baseline, "old", "--gate").status == 0
+
+    audit_decisions(lambda prompt: logprobs(3.0), run="careless")
+    ran = cli("compare", baseline, "careless", "--gate", "--json")
+    assert ran.status == 3
+    assert "not deciding on merit" in ran.json["headline"]
+    assert ran.json["findings"] == cli("compare", "old", "careless", "--json").json["findings"]
+
+
+def test_what_json_printed_serves_as_a_baseline(cli):
+    printed = cli("audit", "decisions", "--outputs", write_table(grid()), "--json").out
+    Path("old.json").write_text(printed, encoding="utf-16")
+    assert cli("compare", "old.json", run(grid(-1)).run, "--gate").status == 1
+
+
+def test_a_finding_or_scenarios_that_went_missing_prevent_a_pass():
+    before = run(grid())
+    assert "gender: female" in compare(before, run(grid(), by=["race"])).headline
+    assert compare(before, run(grid()[:60])).verdict == "inconclusive"
+
+
+def test_runs_on_different_scales_are_refused():
+    rates = [{"scenario": r["scenario"], "race": r["race"], "answer": "yes"} for r in grid()]
+    with pytest.raises(InputError, match="no finding in common"):
+        compare(run(grid()), run(rates))
