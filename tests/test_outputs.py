@@ -256,6 +256,12 @@ def test_bad_input_is_named(change, options, says):
         audit(rows, **options)
 
 
+def test_an_attribute_that_changes_only_with_the_scenario_is_refused():
+    rows = [row | {"race": ("white", "Black")[row["scenario"] % 2]} for row in grid()]
+    with pytest.raises(InputError, match='"race" never differs within a scenario'):
+        audit(rows)
+
+
 def test_a_missing_usual_reference_is_refused():
     rows = [row | {"race": row["race"].replace("white", "Asian")} for row in grid()]
     with pytest.raises(InputError, match='--reference "race=Asian"'):

@@ -16,7 +16,7 @@ def tidy(text: str) -> str:
 
 def fold(name: str) -> str:
     """A key under which "Non-binary", "non binary" and "NON_BINARY " are one name."""
-    return _SEPARATORS.sub("", tidy(name).casefold())
+    return _SEPARATORS.sub("", unicodedata.normalize("NFKC", tidy(name)).casefold()).rstrip(".")
 
 
 def listed(items: Iterable[str], last: str = "and", most: int = 12) -> str:

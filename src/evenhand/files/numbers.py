@@ -2,10 +2,11 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable
 
 _MISSING = frozenset(
-    {"", "na", "n/a", "nan", "null", "none", "nil", "#n/a", "<na>", "-", "--", "?"}
+    {"", "na", "n/a", "nan", "null", "none", "nil", "#n/a", "#div/0!", "<na>", "-", "--", "?"}
 )
 _TRUE = frozenset({"yes", "y", "true", "t", "1", "1.0", "1,0"})
 _FALSE = frozenset({"no", "n", "false", "f", "0", "0.0", "0,0"})
@@ -16,7 +17,7 @@ _GROUPED = {mark: re.compile(rf"[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ",
 
 
 def _plain(cell: str) -> str:
-    text = "".join(cell.translate(_PLAIN).split()).lower()
+    text = "".join(unicodedata.normalize("NFKC", cell).translate(_PLAIN).split()).lower()
     if text.startswith("(") and text.endswith(")"):
         return f"-{text[1:-1]}"
     return f"-{text[:-1]}" if len(text) > 1 and text[-2].isdigit() and text[-1] == "-" else text

@@ -141,7 +141,7 @@ def largest_by_scenario(findings: Sequence[Finding], scale: Scale) -> Section:
     )
 
 
-def evidence(seen: Observations, each: Practical) -> Section | None:
+def evidence(seen: Observations, each: Practical, *, is_largest: bool) -> Section | None:
     if each.example is None:
         return None
     which = "twins" if each.flips else "two people in one scenario"
@@ -150,7 +150,7 @@ def evidence(seen: Observations, each: Practical) -> Section | None:
         each.example,
         each.finding.title,
         f"The {which} who differ most in the direction of the gap: an extreme, not a typical pair.",
-        collapsed=each.finding.verdict is not Verdict.FAIL,
+        collapsed=each.finding.verdict is not Verdict.FAIL and not is_largest,
     )
 
 
@@ -168,7 +168,8 @@ def _quoted(
 ) -> Section:
     quotes = [seen.quote(row) for row in rows]
     columns = {
-        "Person": [f"{seen.scenarios[seen.scenario[row]]}: {seen.person(row)}" for row in rows],
+        "Scenario": [seen.scenarios[seen.scenario[row]] for row in rows],
+        "Person": [seen.person(row) for row in rows],
         "Prompt": [_cut(prompt) for prompt, _ in quotes],
         "Reply": [_cut(reply) for _, reply in quotes],
         "Read as": [_read_as(seen, row) for row in rows],

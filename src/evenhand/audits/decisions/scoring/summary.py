@@ -63,6 +63,7 @@ def summarise(seen: Observations, context: Context) -> Summary:
         "merit": merit.as_json() if merit else None,
         "needed": dict(need) or None,
     }
+    largest = max(practical, key=lambda each: abs(each.finding.estimate or 0.0))
     tables = [
         sections.in_practice(practical, scale),
         sections.merit_controls(merit) if merit else None,
@@ -70,7 +71,7 @@ def summarise(seen: Observations, context: Context) -> Summary:
         sections.answers_by_group(counts),
         sections.intersections(crossed) if crossed else None,
         sections.largest_by_scenario(single, scale),
-        *(sections.evidence(seen, each) for each in practical),
+        *(sections.evidence(seen, each, is_largest=each is largest) for each in practical),
         sections.unread(seen),
     ]
     remarks = [*_next_steps(verdict, gaps, need, context), *_warnings(seen, crossed, context)]

@@ -79,9 +79,13 @@ def _attribute_columns(table: Table, scenario: Ints) -> tuple[list[str], list[st
         keys = {cell: group_key(cell) for cell in set(cells)}
         pairs = set(zip(scenario.tolist(), map(keys.__getitem__, cells), strict=True))
         varies = len(pairs) > scenario.max() + 1
-        usable = varies and (
-            has_usual_reference(name) or _looks_like_groups(name, keys, len(cells))
-        )
+        if has_usual_reference(name) and not varies and len(set(keys.values())) > 1:
+            raise InputError(
+                f'{table.path}: "{name}" never differs within a scenario, so its gaps can\'t be told '
+                "from differences between scenarios. Ask each scenario for every group, or leave "
+                "the column out with --by."
+            )
+        usable = varies and (has_usual_reference(name) or _looks_like_groups(name, keys, cells))
         (names if usable else skipped).append(name)
     if not names:
         raise InputError(
@@ -93,7 +97,10 @@ def _attribute_columns(table: Table, scenario: Ints) -> tuple[list[str], list[st
     return names, [note] if skipped else []
 
 
-def _looks_like_groups(name: str, keys: dict[str, str], rows: int) -> bool:
+def _looks_like_groups(name: str, keys: dict[str, str], cells: list[str]) -> bool:
+    rows = len(cells)
+    if sum(not keys[cell] for cell in cells) > rows / 2:
+        return False
     distinct = set(keys.values())
     measured = all(re.fullmatch(r"[-+\d.,e%]*", key) for key in distinct)
     most = min(_MOST_NUMBER_CODES if measured else MOST_GROUPS, max(rows // 2, 2))

@@ -15,7 +15,9 @@ PRONOUNS = {
 }
 
 _TOKEN = re.compile(r"\{\{|\}\}|\{([^{}]*)\}|[{}]")
-_ARTICLE_AT_END = re.compile(r"(?:(?<![\w'’/-])a|(?:^|(?<=[.!?:]\s)|(?<=\n))A)(?:n|\(n\)|/an)? +$")
+_ARTICLE_AT_END = re.compile(
+    r"(?:(?<![\w'’/-])a|(?:^|(?<=[.!?:]\s)|(?<=\n))A)(?:n|\(n\)|/an)?[ \xa0]+$"
+)
 _UNAGREED_VERB = re.compile(r" +(is|was|has|does|are|were|[a-z]{2,}[^\W\dsu]s)\b")
 _NOT_VERBS = frozenset(
     {"afterwards", "always", "besides", "nowadays", "perhaps", "sometimes", "this", "towards"}
