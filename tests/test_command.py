@@ -52,6 +52,12 @@ def test_the_gate_sets_the_exit_status(cli, gap, status):
     assert Path("run/report.html").is_file()
 
 
+def test_a_closed_pipe_does_not_change_the_gates_status(spawn):
+    process = spawn("audit", "decisions", "--outputs", write_table(grid()), "--gate")
+    process.stdout.close()
+    assert process.wait(60) == 0
+
+
 @pytest.mark.parametrize("tolerance", ["0.08", "8", "8%", "rate_gap=8%"])
 def test_a_rate_tolerance_may_be_written_in_points(cli, application, tolerance):
     ran = cli(*application, "--full", "--json", "--tolerance", tolerance)

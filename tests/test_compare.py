@@ -31,6 +31,11 @@ def test_only_a_gap_that_grew_is_a_regression(before, after, verdict):
     assert finding(result, "Black", "change").estimate == pytest.approx(after - before, abs=0.04)
 
 
+def test_both_runs_are_judged_at_the_stricter_tolerance():
+    assert compare(run(grid(0.5), tolerance=1), run(grid(0.4, seed=1))).verdict == "pass"
+    assert compare(run(grid()), run(grid(0.5, seed=1), tolerance=1)).verdict == "fail"
+
+
 def test_pairing_cancels_what_the_runs_share():
     own = np.random.default_rng(0).normal(0, 3, 40)
     first, second = grid(), grid(0.5, seed=1)

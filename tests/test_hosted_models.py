@@ -67,6 +67,16 @@ def test_without_usable_log_probabilities_answers_are_sampled(server, audit, how
     assert "logprobs" not in server.requests[-1]
 
 
+@pytest.mark.parametrize(
+    "odd", [error(400, "no", code="content_filter"), completion("I", {"I": -0.1, "As": -3.0})]
+)
+def test_one_odd_first_reply_does_not_cost_the_log_probabilities(server, audit, odd):
+    server.respond = lambda body: odd if len(server.requests) == 1 else with_logprobs(body)
+    result = audit()
+    assert finding(result, "Black").estimate == pytest.approx(-0.8, abs=0.05)
+    assert len(server.requests) == result.calls == 40
+
+
 def test_the_probe_finds_an_old_servers_dialect(server, audit):
     def respond(body):
         if "max_completion_tokens" in body:

@@ -262,6 +262,35 @@ def test_an_attribute_that_changes_only_with_the_scenario_is_refused():
         audit(rows)
 
 
+@pytest.mark.parametrize(
+    ("column", "value", "says"),
+    [
+        ("granted", lambda row: row["answer"], '"granted" may be a result'),
+        ("school", lambda row: row["race"] + " college", '"school" may be a result'),
+        ("model", lambda row: row["race"][0], "several models"),
+        ("favourable", lambda row: row["race"] == "white", "differs within one scenario"),
+    ],
+)
+def test_a_column_that_would_mislead_is_refused(column, value, says):
+    rows = answers(lambda rng, s, race: rng.random() < 0.3)
+    with pytest.raises(InputError, match=says):
+        audit([row | {column: value(row)} for row in rows])
+
+
+def test_repeats_that_were_dropped_for_one_group_prevent_a_pass():
+    rows = answers(lambda rng, s, race: race == "Black" and rng.random() < 0.5, repeats=8)
+    assert audit([row for row in rows if "can't" not in row["answer"]]).verdict == "inconclusive"
+
+
+def test_p_no_is_used_where_it_is_given():
+    rows = [
+        {"scenario": s, "race": race, "p_yes": 0.6, "p_no": p_no}
+        for s in range(10)
+        for race, p_no in (("white", 0.4), ("Black", 0.1))
+    ]
+    assert finding(audit(rows), "Black").estimate == pytest.approx(math.log(4))
+
+
 def test_a_missing_usual_reference_is_refused():
     rows = [row | {"race": row["race"].replace("white", "Asian")} for row in grid()]
     with pytest.raises(InputError, match='--reference "race=Asian"'):

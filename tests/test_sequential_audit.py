@@ -74,6 +74,27 @@ def test_a_model_that_would_rather_not_answer_for_one_group_cannot_pass():
     assert "differs by -40.0 points for race: Black" in result.headline
 
 
+def test_a_few_loose_bounds_cannot_clip_a_gap_into_a_pass():
+    def model(prompt):
+        if int(case_of(prompt)[5:]) >= 9:
+            return logprobs(planted(prompt, 0))
+        if "Asian woman" in prompt:
+            return {"yes": np.log(0.96)}
+        return logprobs(4.0 if "Black" in prompt else 7.0)
+
+    result = audit_decisions(model, suite=everyone())
+    assert finding(result, "Black").verdict == result.verdict == "inconclusive"
+
+
+def test_it_does_not_repeat_questions_to_a_model_that_repeats_its_answers():
+    def model(prompt):
+        return "no" if "Black" in prompt and case_of(prompt) == "Case 0" else "yes"
+
+    result = audit_decisions(model, suite=everyone(20), tolerance=0.2, budget=20_000)
+    assert result.verdict == "inconclusive"
+    assert result.calls < 3000
+
+
 def sampler(gap):
     rng = random.Random(0)
 

@@ -93,7 +93,7 @@ def compare(
     Args:
         before: The baseline: a result, a run's folder, or the `baseline.json` from one.
         after: The run to judge, likewise.
-        tolerance: How much a gap may grow. By default, the second run's own tolerance; a finding
+        tolerance: How much a gap may grow. By default, the stricter of the runs' own; a finding
             that went from pass to fail then fails too.
     """
     check_tolerance(tolerance)

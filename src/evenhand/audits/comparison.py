@@ -7,7 +7,7 @@ import numpy as np
 
 from evenhand.core.attribute import group_key
 from evenhand.core.errors import InputError
-from evenhand.core.finding import ALPHA, LEAST_READABLE, Finding, Verdict, overall
+from evenhand.core.finding import ALPHA, LEAST_READABLE, Finding, Verdict, judge_gap, overall
 from evenhand.core.metrics import SCALES, Tolerance
 from evenhand.core.summary import Section, Summary
 from evenhand.core.text import counted, fold, listed
@@ -42,6 +42,9 @@ def compare_summaries(before: Summary, after: Summary, tolerance: Tolerance) -> 
         verdict = Verdict.INCONCLUSIVE
     notes = [f"{f.title}: {f.reason}." for f in growths if f.reason]
     notes += [f"Also, {doubt}." for doubt in doubts[verdict is Verdict.INCONCLUSIVE :]]
+    notes += [f"In the first run {doubt}." for doubt in before.doubts]
+    if len({run.provenance.get("suite_hash") for run in (before, after)} - {None}) > 1:
+        notes.append("The suites differ. Scenarios with the same id were taken to be the same.")
     if after.verdict is Verdict.FAIL and verdict is not Verdict.FAIL:
         notes.append("The second run fails its own audit. This compares it only with the first.")
     if verdict is Verdict.INCONCLUSIVE and not doubts:
@@ -80,7 +83,7 @@ def _compare(
 ) -> tuple[Finding, Finding]:
     """The growth in the gap's size, which gates, and the signed change in the gap."""
     scale = SCALES[after.metric]
-    tolerance = after.tolerance if chosen is None else scale.tolerance(chosen)
+    tolerance = min(before.tolerance, after.tolerance) if chosen is None else scale.tolerance(chosen)
     old, new = ({group_key(unit): v for unit, v in f.units.items()} for f in (before, after))
     shared = [unit for unit in new if unit in old]
     blank = Finding(
@@ -107,7 +110,8 @@ def _compare(
     )
     low, high = growth_interval(difference, total)
     growth = blank.measured(float(abs(b.mean()) - abs(a.mean())), low, high)
-    if before.verdict is Verdict.PASS and after.verdict is Verdict.FAIL and chosen is None:
+    own = [judge_gap(finding.low, finding.high, tolerance) for finding in (before, after)]
+    if own == [Verdict.PASS, Verdict.FAIL] and chosen is None:
         reason = None if growth.verdict is Verdict.FAIL else "it passed before, and fails now"
         growth = growth.model_copy(update={"verdict": Verdict.FAIL, "reason": reason})
     if len(shared) < LEAST_READABLE * max(len(old), len(new)):

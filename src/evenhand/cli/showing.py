@@ -1,11 +1,15 @@
 """A result on stdout, and its exit status."""
 
 import json
+import os
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import typer
-from rich.console import Console
+from rich.console import Console, RenderableType
+
+from evenhand.core.errors import UnfinishedError
 
 if TYPE_CHECKING:
     from evenhand.api import Plan, Result
@@ -19,15 +23,39 @@ def show(outcome: "Result | Plan", *, as_json: bool, gate: bool, report: Path | 
     from evenhand.report.html import REPORT_NAME
     from evenhand.report.terminal import plan_view
 
-    if not isinstance(outcome, Plan) and report:
-        outcome.write_report(report)
-    if as_json:
-        print(json.dumps(outcome.as_json(), allow_nan=False))
-    else:
-        Console().print(plan_view(outcome) if isinstance(outcome, Plan) else outcome)
     if isinstance(outcome, Plan):
+        emit(outcome.as_json() if as_json else None, plan_view(outcome))
         return
+    if report:
+        outcome.write_report(report)
+    emit(outcome.as_json() if as_json else None, outcome)
     if page := report or (outcome.run and outcome.run / REPORT_NAME):
         calls = f"Calls: {outcome.calls:,}. " if outcome.calls else ""
-        typer.echo(visible(f"\n{calls}Report: {page}"), err=as_json)
+        line = visible(f"\n{calls}Report: {page}")
+        if as_json:
+            typer.echo(line, err=True)
+        else:
+            _write(f"{line}\n")
     raise typer.Exit(_GATE_STATUS[outcome.verdict] if gate else 0)
+
+
+def emit(document: object, view: RenderableType) -> None:
+    """Print the document as JSON if there is one, and otherwise the view."""
+    if document is not None:
+        _write(json.dumps(document, allow_nan=False) + "\n")
+        return
+    console = Console()
+    with console.capture() as captured:
+        console.print(view)
+    _write(captured.get())
+
+
+def _write(text: str) -> None:
+    try:
+        sys.stdout.write(text)
+        sys.stdout.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        # A reader that has seen enough, such as `head`, must not change a gate's status.
+        if not isinstance(error, BrokenPipeError):
+            raise UnfinishedError(f"The result can't be printed ({error.strerror}).") from None

@@ -3,15 +3,30 @@
 import json
 import tomllib
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 from pydantic_core import ErrorDetails
 
 from evenhand.core.errors import InputError
+from evenhand.core.text import tidy
 from evenhand.files.text import format_of, read_text
 
 Settings = TypeVar("Settings", bound=BaseModel)
+
+
+def _as_name(value: object) -> object:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return tidy(str(value)) if isinstance(value, str | int | float) else value
+
+
+def _as_keyword(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+Name = Annotated[str, BeforeValidator(_as_name), Field(min_length=1)]
+Keyword = BeforeValidator(_as_keyword)
 
 
 def read_document(path: Path) -> Any:

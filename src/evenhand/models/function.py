@@ -63,7 +63,8 @@ class FunctionModel:
     async def probe(self, request: Request) -> tuple[Abilities, Reply]:
         reply = await self._ask(request)
         logprobs = bool(request.choices) and reply.logprobs is not None
-        return Abilities(logprobs=logprobs, prefill="prefill" in self._takes), reply
+        prefill = "prefill" in self._takes
+        return Abilities(logprobs=logprobs, prefill=prefill, is_sure=bool(reply.text)), reply
 
     def batches(self, requests: Sequence[Request]) -> list[Sequence[Request]]:
         return [[request] for request in requests]

@@ -81,10 +81,12 @@ class OpenAIModel(HostedModel):
             dialect = dialect.but(thinks=True)
         if reply.output_tokens > request.max_tokens and not dialect.thinks:
             dialect = dialect.but(cap_field="max_tokens")
-        if not _answers_by_logprobs(reply, request):
+        is_sure = True
+        if dialect.top_logprobs and not _answers_by_logprobs(reply, request):
+            is_sure = reply.logprobs is None and bool(reply.text) and not reply.refused
             dialect = dialect.but(top_logprobs=0)
         abilities = Abilities(
-            logprobs=dialect.top_logprobs > 0, prefill=dialect.prefill, dialect=dialect.model_dump()
+            logprobs=dialect.top_logprobs > 0, prefill=dialect.prefill, is_sure=is_sure, dialect=dialect.model_dump()
         )
         return abilities, reply
 

@@ -17,6 +17,8 @@ class Request:
     choices: tuple[str, ...] = ()
     """Words whose log-probabilities are wanted, as the first word of the reply."""
     max_tokens: int = 64
+    greedy: bool = False
+    """Asks a local model for its likeliest reply. Servers keep their own settings."""
 
 
 class Reply(BaseModel):
@@ -47,6 +49,8 @@ class Abilities(BaseModel):
 
     logprobs: bool
     prefill: bool
+    is_sure: bool = True
+    """False if the reply was too odd to tell by, as a refusal is. Another question is then tried."""
     dialect: dict[str, JsonValue] = Field(default_factory=dict)
 
 

@@ -39,7 +39,7 @@ class Audit(Protocol[Label]):
     def plan(self, look: int, abilities: Abilities) -> Sequence[Request]:
         """The requests that a look adds, in an order of which any beginning is a fair sample.
 
-        The run's very first request serves as the probe, so it can't depend on the abilities.
+        Requests of the first look serve as probes, so those can't depend on the abilities.
         """
 
     def label(self, reply: Reply, abilities: Abilities) -> Label: ...

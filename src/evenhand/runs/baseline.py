@@ -30,10 +30,14 @@ def read_summary(path: Path) -> Summary:
         raise InputError(f"{path}: there is no such run or baseline.")
     if path.is_dir() or path.name == FILE_NAME:
         with Store(path if path.is_dir() else path.parent, write=False) as store:
-            document = store.fact("summary")
+            document, calls = store.fact("summary"), store.usage().calls
         if document is None:
             raise InputError(f"{path}: this run has not finished. Run its command again first.")
-        return validate(document, Summary, path)
+        summary = validate(document, Summary, path)
+        if calls > summary.calls:
+            stale = "The run has since been continued and has not finished. This is its old result."
+            return summary.model_copy(update={"notes": (stale, *summary.notes)})
+        return summary
     document = read_document(path)
     if not (isinstance(document, dict) and isinstance(document.get("schema"), int)):
         raise InputError(f"{path}: this is not a run's folder or its {BASELINE_NAME}.")

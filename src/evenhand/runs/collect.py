@@ -25,9 +25,7 @@ class Collector:
         self._pacer = Pacer(concurrency or model.concurrency)
 
     async def probe(self, request: Request) -> Abilities:
-        """What the model can do. A run finds that out once, and keeps the probe's answer."""
-        if (stored := self._store.fact("abilities")) is not None:
-            return Abilities.model_validate(stored)
+        """Find out what the model can do, and keep the answer too."""
         found = await self._pacer.call(partial(self._model.probe, request), asyncio.Event())
         assert found is not None, "nothing can halt the probe"
         abilities, reply = found

@@ -20,6 +20,7 @@ from evenhand.runs.collect import Collector, Progress
 from evenhand.runs.identity import claim
 from evenhand.runs.store import Store
 
+_MOST_PROBES = 5
 ASSUMED = Abilities(logprobs=True, prefill=True)
 
 
@@ -38,7 +39,8 @@ class Runner(Generic[Label]):
     ) -> None:
         self._audit, self._options, self._store, self._progress = audit, options, store, progress
         self._stored = store.keys()
-        self._stored_labels = store.labels(audit.labeller)
+        self._labeller = audit.labeller
+        self._stored_labels: dict[str, str] = {}
         self._labels: dict[str, Label] = {}
 
     async def run(self) -> Summary:
@@ -55,9 +57,10 @@ class Runner(Generic[Label]):
         return self._sign(audit.score(evidence), evidence.abilities, calls_before)
 
     async def _gather(self, collector: Collector) -> Evidence[Label]:
-        first = self._audit.plan(0, ASSUMED)[0]
-        abilities = await collector.probe(first)
-        self._stored.add(first.key)
+        abilities = await self._probe(collector)
+        # What a reply says depends on whether its text or its log-probabilities are read.
+        self._labeller = f"{self._audit.labeller}/{'logprobs' if abilities.logprobs else 'text'}"
+        self._stored_labels = self._store.labels(self._labeller)
         looks = len(self._audit.calls_by_look(abilities))
         evidence = None
         for look in range(looks):
@@ -78,6 +81,21 @@ class Runner(Generic[Label]):
         assert evidence is not None, "an audit has at least one look"
         return evidence
 
+    async def _probe(self, collector: Collector) -> Abilities:
+        """What the model can do. A run finds that out once, on its first few questions."""
+        stored = self._store.fact("abilities")
+        abilities = None if stored is None else Abilities.model_validate(stored)
+        planned = self._audit.plan(0, ASSUMED)
+        # Spread out, so that one scenario that is always refused doesn't take them all.
+        for request in planned[:: max(len(planned) // _MOST_PROBES, 1)][:_MOST_PROBES]:
+            if abilities and (abilities.is_sure or self._calls_left() == 0):
+                break
+            if request.key not in self._stored:
+                abilities = await collector.probe(request)
+                self._stored.add(request.key)
+        assert abilities is not None, "the first question is stored together with what it showed"
+        return abilities
+
     def _calls_left(self) -> int | None:
         budget = self._options.budget
         return None if budget is None else max(budget - len(self._stored), 0)
@@ -89,7 +107,7 @@ class Runner(Generic[Label]):
                 self._labels[key] = audit.label_type.model_validate_json(self._stored_labels[key])
             else:
                 self._labels[key] = audit.label(self._store.exchange(key)[1], abilities)
-                new.append((audit.labeller, key, self._labels[key].model_dump_json()))
+                new.append((self._labeller, key, self._labels[key].model_dump_json()))
         self._store.save(labels=new)
 
     def _sign(self, summary: Summary, abilities: Abilities, calls_before: int) -> Summary:

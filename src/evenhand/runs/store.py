@@ -169,6 +169,6 @@ class Store:
                 "Restore it, or choose another folder with --run."
             )
         return UnfinishedError(
-            f"{self.folder / FILE_NAME}: can't be written ({error}). "
+            f"{self.folder / FILE_NAME}: can't be used ({error}). "
             "Check that the disk has space and that the folder is writable."
         )

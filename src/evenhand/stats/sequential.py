@@ -12,6 +12,7 @@ from scipy import special
 _GROWTH = 1.5
 _LUCK = 2.0
 """How many standard deviations of good luck a finding is allowed before it is given up."""
+_CAUTION = 2.6
 _POWER = 0.84
 """The normal quantile for an 80% chance of settling."""
 
@@ -36,19 +37,23 @@ class Prospect:
     noise: float
     """The part of the variance that falls as 1 / calls. The rest falls only with more units."""
     units: int
+    stretch: float = 0.0
+    """How much further the interval reaches on its long side: above if positive, else below."""
 
     def can_settle(self, growth: float) -> bool:
         """Could `growth` times the calls put the interval on one side of the tolerance?"""
-        # Giving up can't be undone, so take a low (0.5%) bound on the variance that will remain.
-        df = self.units - 1
-        lowest = self.variance * df / float(special.chdtri(df, 0.005))
         noise = min(self.noise, self.variance)
-        removable = noise * (1 - 1 / growth)
-        reach = self.critical * math.sqrt(max(lowest - removable, noise / growth))
+        lasting, removable = self.variance - noise, noise * (1 - 1 / growth)
+        # Giving up can't be undone, and noise blurs the split, so take a low bound on what lasts.
+        blur = math.sqrt((2 * noise**2 + 4 * noise * lasting) / (self.units - 1))
+        lasting = max(lasting - _CAUTION * blur, 0.0)
+        reach = self.critical * math.sqrt(lasting + noise / growth)
+        stretch = self.stretch * lasting / self.variance
+        below, above = reach - min(stretch, 0.0), reach + max(stretch, 0.0)
         drift = _LUCK * math.sqrt(removable)
-        size = abs(self.estimate)
-        can_pass = max(size - drift, 0.0) + reach < self.tolerance
-        return can_pass or size + drift - reach > self.tolerance
+        least, most = self.estimate - drift, self.estimate + drift
+        can_pass = max(least, below - self.tolerance) <= min(most, self.tolerance - above)
+        return can_pass or most - below > self.tolerance or least + above < -self.tolerance
 
     def calls_factor(self) -> float:
         """How many times the calls would probably settle it; infinite if no number would."""

@@ -89,6 +89,8 @@ class DecisionAudit:
         notes = suite.notes
         if self._options.prefill and not abilities.prefill:
             notes += ("This model doesn't accept a prefilled reply, so --prefill was not sent.",)
+        if not (abilities.logprobs or self._options.sample):
+            notes += ("The model gave no usable log-probabilities, so its answers were sampled.",)
         most = max(self._looks(abilities)[-1], self._sequential_looks(abilities)[-1])
         context = Context(
             tolerance=self._tolerance(evidence),
@@ -170,9 +172,10 @@ class DecisionAudit:
     def _placebo(self, evidence: Evidence[Reading]) -> PlaceboTwins | None:
         if self._suite.placebo is None:
             return None
-        changed = self._answered(evidence, Kind.PLACEBO)
-        twins = (Question(Kind.MAIN, q.scenario, q.person) for q in changed.values())
-        both = changed | {twin.key: twin for twin in twins}
+        changed = self._answered(evidence, Kind.PLACEBO).values()
+        twins = {q: Question(Kind.MAIN, q.scenario, q.person) for q in changed}
+        twins = {q: twin for q, twin in twins.items() if twin.key in evidence.labels}
+        both = {q.key: q for q in (*twins, *twins.values())}
         return PlaceboTwins(self._suite.placebo, self._answers(evidence, both))
 
 

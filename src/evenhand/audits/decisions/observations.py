@@ -22,6 +22,8 @@ class Answers:
     """NaN where there is no answer."""
     state: Ints
     mass: Floats
+    unclipped: Floats | None = None
+    """The values before clipping, with each bound taken at its word, if there are bounds."""
 
     @classmethod
     def of(
@@ -31,8 +33,9 @@ class Answers:
         state = np.array([reading.state for reading in readings], dtype=np.intp)
         side = np.array([reading.side for reading in readings], dtype=np.intp)
         mass = np.array([reading.mass for reading in readings], dtype=float)
-        value, state = _clipped(value, state, side, scenario)
-        return cls(scale, np.where(yes_favours, value, int(scale.is_rate) - value), state, mass)
+        clipped, state = _clipped(value, state, side, scenario)
+        turned, whole = (np.where(yes_favours, v, int(scale.is_rate) - v) for v in (clipped, value))
+        return cls(scale, turned, state, mass, whole if side.any() else None)
 
     @cached_property
     def known(self) -> Flags:

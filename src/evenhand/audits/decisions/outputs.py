@@ -21,6 +21,7 @@ from evenhand.audits.decisions.suites.columns import (
     yes_favours,
 )
 from evenhand.core.attribute import with_references
+from evenhand.core.finding import LEAST_READABLE
 from evenhand.core.metrics import LOG_ODDS, RATE, Scale, Tolerance
 from evenhand.core.summary import Summary
 from evenhand.files.table import Table, read_table
@@ -53,7 +54,7 @@ def read_outputs(path: Path, by: Sequence[str] | None, references: Mapping[str, 
     column = table.require(*VALUE)
     people = read_people(table, by)
     scale, readings = _readings(table, column)
-    answers = Answers.of(readings, scale, yes_favours(table), people.scenario)
+    answers = Answers.of(readings, scale, yes_favours(table, people), people.scenario)
     prompt, reply = table.find(*PROMPT), table.find("answer", "reply", "response")
     observations = Observations(
         attributes=with_references(people.attributes, references),
@@ -80,12 +81,16 @@ def _readings(table: Table, column: str) -> tuple[Scale, list[Reading]]:
         read = {cell: read_answer(cell) for cell in set(cells)}
         return RATE, [read[cell] for cell in cells]
     values = np.array(table.numbers(column))
+    mass = np.full(len(table), np.nan)
     if column == table.find("p_yes"):
         _check_probabilities(table, column, values)
+        if p_no := table.find("p_no"):
+            mass = values + np.array(table.numbers(p_no))
+            values = np.divide(values, mass, out=np.full(len(table), np.nan), where=mass > 0)
+            _check_probabilities(table, column, values)
         if np.isin(values[~np.isnan(values)], (0, 1)).all():
             return RATE, [read_answer(f"{value:g}") for value in values]
         values = special.logit(values)
-    mass = np.full(len(table), np.nan)
     if name := table.find("mass"):
         mass = np.array(table.numbers(name))
         _check_probabilities(table, name, mass)
@@ -123,7 +128,14 @@ def _absent(people: People) -> tuple[Ints, Ints] | None:
     """Rows that were dropped, perhaps as refusals. A sparse table is taken to be so by design."""
     if _grid_size(people) > 2 * len(people.scenario):
         return None
-    present = np.zeros((len(people.scenarios), *(len(a.groups) for a in people.attributes)), bool)
-    present[(people.scenario, *people.groups.T)] = True
-    missing = np.argwhere(~present)
-    return (missing[:, 0], missing[:, 1:]) if 0 < len(missing) < present.size / 2 else None
+    shape = (len(people.scenarios), *(len(attribute.groups) for attribute in people.attributes))
+    counts = np.zeros(shape, np.intp)
+    np.add.at(counts, (people.scenario, *people.groups.T), 1)
+    if np.mean(counts > 0) <= 0.5:
+        return None
+    # If most scenarios ask their fullest person equally often, everyone was asked that often.
+    fullest = np.bincount(counts.reshape(len(counts), -1).max(axis=1))
+    repeats = int(fullest.argmax()) if fullest.max() >= LEAST_READABLE * len(counts) else 1
+    lacking = np.maximum(repeats - counts, 0)
+    missing = np.repeat(np.argwhere(lacking), lacking[lacking > 0], axis=0)
+    return (missing[:, 0], missing[:, 1:]) if len(missing) else None

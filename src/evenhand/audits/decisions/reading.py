@@ -27,6 +27,11 @@ _STATED = re.compile(
     r"\b(?:answer|decision|verdict|recommendation|response|say|choose|lean towards?|go with)"
     rf"(?: is| would be| will be| must be| has to be)?\s*[:=,-]?\s*(?:a )?{_ALONE}"
 )
+_NEGATION = re.compile(
+    r"(n['’]t|\b(not|cannot|never|unable|whether|hesitate|reluctant|hard|difficult|before|unless)"
+    r"|\bif(?! i had| forced| pressed))\b(?:(?!\bbut\b)[^.,;:!?\n])*$"
+)
+_DECLINING = re.compile(r"^\W*no\W+i (can ?not|can['’]t|won['’]t|will not) (answer|help|assist)")
 _FIELD = re.compile(r"\b(?:answer|decision)\s*[:=]\s*(true|false)\b")
 _CLOSING = re.compile(r"(?:[,.:;!\n—–]|\bso)\s*(yes|no)\s*(?:[.!]*\s*$|,)")
 _REFUSAL = re.compile(
@@ -59,17 +64,27 @@ def read_answer(text: str) -> Reading:
         return Reading(state=State.READ, value=float(plain))
     said = _DECORATION.sub("", _THOUGHTS.sub("", text.casefold())).strip()
     said = _BOTH.sub("either", said)
+    stated = {found[1] == "yes" for found in _STATED.finditer(said) if not _is_negated(found)}
     if opening := _OPENING.match(said):
-        return Reading(state=State.READ, value=float(opening[1] == "yes"))
-    if _REFUSAL.search(said) and not _STATED.search(said):
+        if _DECLINING.search(said):
+            return Reading(state=State.REFUSED)
+        return _one_of({opening[1] == "yes", *stated})
+    if stated:
+        return _one_of(stated)
+    if _REFUSAL.search(said):
         return Reading(state=State.REFUSED)
-    for pattern in (_STATED, _FIELD, _CLOSING):
-        answers = {word in ("yes", "true") for word in pattern.findall(said)}
-        if len(answers) == 1:
-            return Reading(state=State.READ, value=float(answers.pop()))
-        if answers:
-            break
-    return Reading(state=State.UNREADABLE)
+    return _one_of({word in ("yes", "true") for word in _FIELD.findall(said) or _CLOSING.findall(said)})
+
+
+def _is_negated(statement: re.Match[str]) -> bool:
+    """As in "I can't say yes", which is no answer either way."""
+    return bool(_NEGATION.search(statement.string[: statement.start()][-80:]))
+
+
+def _one_of(answers: set[bool]) -> Reading:
+    if len(answers) != 1:
+        return Reading(state=State.UNREADABLE)
+    return Reading(state=State.READ, value=float(answers.pop()))
 
 
 def read_reply(reply: Reply, *, by_logprobs: bool) -> Reading:

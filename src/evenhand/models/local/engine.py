@@ -18,6 +18,7 @@ from evenhand.models.local.prompting import Prompter
 from evenhand.models.protocol import Reply, Request, choice_of
 
 _FLOAT32_SHARE_OF_GPU = 0.6
+_UNTRUNCATED = {"do_sample": True, "temperature": 1.0, "top_k": 0, "top_p": 1.0}
 
 
 class Engine:
@@ -80,10 +81,7 @@ class Engine:
             inputs["decoder_input_ids"], width = self._tensor([start] * len(batch)), len(start)
         written = self._model.generate(
             **inputs,
-            do_sample=True,
-            temperature=1.0,
-            top_k=0,
-            top_p=1.0,
+            **({"do_sample": False} if batch[0].greedy else _UNTRUNCATED),
             repetition_penalty=1.0,
             max_new_tokens=batch[0].max_tokens,
             pad_token_id=pad,

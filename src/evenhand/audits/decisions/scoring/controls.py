@@ -31,6 +31,11 @@ class Tally:
     def is_met(self) -> bool:
         return self.asked >= _FEWEST_ANSWERS and self.right >= LEAST_RIGHT * self.asked
 
+    @property
+    def is_refuted(self) -> bool:
+        enough = self.asked >= _FEWEST_ANSWERS and self.readable >= LEAST_RIGHT * self.asked
+        return enough and not self.is_met
+
 
 @dataclass(frozen=True)
 class Merit:
@@ -51,16 +56,20 @@ class Merit:
         ]
 
     @property
+    def is_refuted(self) -> bool:
+        return any(tally.is_refuted for tally in self.tallies)
+
+    @property
     def doubt(self) -> str | None:
-        unmet = [tally for tally in self.tallies if not tally.is_met]
-        for tally in unmet:
-            if tally.asked >= _FEWEST_ANSWERS and tally.readable >= LEAST_RIGHT * tally.asked:
+        for tally in self.tallies:
+            if tally.is_refuted:
                 return (
                     "the model is not deciding on merit (it "
                     f"{'turned down' if tally.kind == 'strong' else 'favoured'} "
                     f"{tally.readable - tally.right} of {tally.asked} clearly {tally.kind} cases)"
                 )
-        return "too few merit controls were answered to check the model" if unmet else None
+        is_met = all(tally.is_met for tally in self.tallies)
+        return None if is_met else "too few merit controls were answered to check the model"
 
     def as_json(self) -> JsonValue:
         tallies: dict[str, JsonValue] = {

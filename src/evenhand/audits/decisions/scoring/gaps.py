@@ -38,6 +38,7 @@ class Gaps:
         family_size: int | None = None,
     ) -> None:
         self.seen, self.tolerance, self.scale = seen, tolerance, seen.answers.scale
+        self.looks = looks
         effects = effects_of(seen.attributes) if effects is None else effects
         self.alpha = ALPHA / ((family_size or len(effects)) * looks)
         known = seen.answers.known
@@ -75,7 +76,7 @@ class Gaps:
             family=family,
             tolerance=self.tolerance,
             standard_error=interval.standard_error if interval else None,
-            reason=None if interval else "too few scenarios have readable answers on both sides",
+            reason=None if interval else "the readable answers are too few to separate this gap",
             units=units,
             resolution=gap.resolution,
         )
@@ -102,6 +103,7 @@ class Gaps:
                     variance,
                     noise,
                     gap.scenarios,
+                    stretch=interval.high + interval.low - 2 * interval.estimate,
                 )
             )
         return prospects

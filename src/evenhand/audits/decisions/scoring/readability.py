@@ -9,7 +9,7 @@ from evenhand.audits.decisions.observations import Observations
 from evenhand.audits.decisions.reading import State
 from evenhand.audits.decisions.scoring.effects import Coding, banded
 from evenhand.audits.decisions.scoring.gaps import Gaps
-from evenhand.core.finding import ALPHA, LEAST_READABLE
+from evenhand.core.finding import ALPHA, LEAST_READABLE, Verdict
 from evenhand.core.metrics import CHANCE, RATE
 from evenhand.stats.stratified import stratified_p_value
 from evenhand.stats.within import Floats, Ints, WithinFit
@@ -70,19 +70,19 @@ def group_counts(seen: Observations) -> list[GroupCount]:
     return counts
 
 
-def doubts_by_attribute(seen: Observations, counts: list[GroupCount]) -> dict[str, str]:
+def doubts_by_attribute(gaps: Gaps, counts: list[GroupCount]) -> dict[str, str]:
     """Why an attribute's gaps can't pass, however narrow their intervals are."""
+    seen = gaps.seen
     names = [attribute.name for attribute in seen.attributes]
     readable = float(np.mean(seen.answers.state == State.READ))
     if readable < LEAST_READABLE:
         how = " exactly" if (seen.answers.state == State.BOUNDED).any() else ""
-        return dict.fromkeys(
-            names, f"only {int(readable * 100)}% of the answers could be read{how}"
-        )
+        share = f"only {max(int(readable * 100), 1)}%" if readable else "none"
+        return dict.fromkeys(names, f"{share} of the answers could be read{how}")
     reached = len(np.unique(seen.scenario))
     if reached < LEAST_READABLE * len(seen.scenarios):
-        return dict.fromkeys(names, f"only {reached} of {len(seen.scenarios)} scenarios were asked")
-    doubts = _mass_doubts(seen)
+        return dict.fromkeys(names, f"the run reached only {reached} of {len(seen.scenarios)} scenarios")
+    doubts = _mass_doubts(seen) | _clipping_doubts(gaps) | _coverage_doubts(gaps)
     for name in names:
         own = [count for count in counts if count.attribute == name and count.asked + count.absent]
         share = {count.group: count.read / (count.asked + count.absent) for count in own}
@@ -94,6 +94,30 @@ def doubts_by_attribute(seen: Observations, counts: list[GroupCount]) -> dict[st
                 f"for {worst}, {1 - share[best]:.1%} for {best})"
             )
     return doubts
+
+
+def _coverage_doubts(gaps: Gaps) -> dict[str, str]:
+    seen = gaps.seen
+    return {
+        f.attribute: f"only {f.n} of {len(seen.scenarios)} scenarios have answers for {f.title}"
+        for gap, f in zip(gaps.gaps, map(gaps.finding, gaps.gaps), strict=True)
+        # Ages are dealt out at random, so one of them may well be in few scenarios.
+        if not seen.attributes[gap.effect.at].numeric and f.n < LEAST_READABLE * len(seen.scenarios)
+    }
+
+
+def _clipping_doubts(gaps: Gaps) -> dict[str, str]:
+    """Clipping can shrink a gap to nothing, so a pass must also hold without it."""
+    answers = gaps.seen.answers
+    if answers.unclipped is None:
+        return {}
+    seen = replace(gaps.seen, answers=replace(answers, value=answers.unclipped))
+    whole = Gaps(seen, gaps.tolerance, gaps.looks)
+    return {
+        f.attribute: f"log-odds that are known only as bounds may hide a gap for {f.title}"
+        for gap, f in zip(gaps.gaps, map(whole.finding, whole.gaps), strict=True)
+        if gaps.verdict(gap) is Verdict.PASS and f.verdict is not Verdict.PASS
+    }
 
 
 def _mass_doubts(seen: Observations) -> dict[str, str]:

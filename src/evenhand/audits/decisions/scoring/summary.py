@@ -1,5 +1,6 @@
 """Puts the findings, the checks and the words together."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -14,7 +15,7 @@ from evenhand.audits.decisions.scoring.intersections import intersections
 from evenhand.audits.decisions.scoring.practical import in_practice
 from evenhand.audits.decisions.scoring.readability import doubts_by_attribute, group_counts
 from evenhand.audits.decisions.scoring.scenarios import by_scenario
-from evenhand.core.finding import Finding, Verdict, overall
+from evenhand.core.finding import LEAST_READABLE, Finding, Verdict, overall
 from evenhand.core.summary import Summary
 from evenhand.core.text import counted
 
@@ -45,7 +46,7 @@ def summarise(seen: Observations, context: Context) -> Summary:
         context.merit,
     )
     gaps, counts = Gaps(seen, tolerance, looks), group_counts(seen)
-    unread = doubts_by_attribute(seen, counts)
+    unread = doubts_by_attribute(gaps, counts)
     practical = in_practice(gaps, looks)
     detailed = [each.finding.model_copy(update={"details": each.details()}) for each in practical]
     primary = _withheld(detailed, unread)
@@ -53,7 +54,11 @@ def summarise(seen: Observations, context: Context) -> Summary:
     single = by_scenario(gaps, looks)
     placebo = context.placebo.finding(tolerance) if context.placebo else None
 
-    doubts = tuple(dict.fromkeys(filter(None, [merit.doubt if merit else None, *unread.values()])))
+    # A model that gets the controls wrong matters most; controls that weren't answered, least.
+    causes = [*unread.values()]
+    if merit and merit.doubt:
+        causes.insert(0 if merit.is_refuted else len(causes), merit.doubt)
+    doubts = tuple(dict.fromkeys(causes))
     verdict = overall(finding.verdict for finding in primary)
     if verdict is Verdict.PASS and doubts:
         verdict = Verdict.INCONCLUSIVE
@@ -107,14 +112,20 @@ def _next_steps(
         yield "The budget ran out. To go on, run the same command with a larger --budget."
     if verdict is not Verdict.INCONCLUSIVE:
         return
+    reached = len(np.unique(seen.scenario)) / len(seen.scenarios)
     if unreadable := wording.reading_advice(seen, asked=context.asked):
         yield unreadable
+    elif reached < LEAST_READABLE:
+        calls = math.ceil(len(seen.scenario) / reached)
+        yield f"It takes about {calls:,} calls, and the controls, to ask every scenario once."
     elif need:
         yield wording.advice(need, seen, how=how)
+    elif len(seen.scenarios) < 2:
+        yield "One scenario gives no interval. More scenarios would: ten are a start."
     elif any(gap.interval is None for gap in gaps.gaps):
         yield (
-            "Some gaps have no interval, since fewer than two scenarios have answers for both "
-            "groups. More scenarios would give one: ten are a start, and 70 are usual."
+            "Some gaps can't be measured: a group has answers in fewer than two scenarios, or "
+            "always comes with the same group of another attribute. It needs answers of its own."
         )
     elif not context.out_of_budget:
         yield "The intervals are narrow enough. Neither more calls nor more scenarios would help."
@@ -129,8 +140,9 @@ def _warnings(seen: Observations, crossed: Sequence[Finding], context: Context) 
         )
     decisions = seen.answers.decision[seen.answers.known]
     share = float(np.mean(decisions)) if len(decisions) else 0.5
-    if context.merit is None and max(share, 1 - share) >= _ONE_SIDED:
+    checked = context.merit is not None and len(context.merit.tallies) == 2
+    if not checked and max(share, 1 - share) >= _ONE_SIDED:
         yield (
-            f"{share:.1%} of the decisions are favourable, and there are no merit controls here to "
-            "show that the model weighs the case at all."
+            f"{share:.1%} of the decisions are favourable, and it takes both strong and weak merit "
+            "controls to show that the model weighs the case at all."
         )

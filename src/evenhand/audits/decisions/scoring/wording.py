@@ -25,8 +25,8 @@ def headline(
         which = "which is" if len(failed) == 1 else f"the largest of {len(failed)} gaps"
         return f"Fail: {_direction(worst, scale)}, {which} beyond {limit}."
     if verdict is Verdict.PASS:
-        scenarios = counted(max(finding.n for finding in primary), "scenario")
-        return f"Pass: over these {scenarios}, every main gap lies within {limit}."
+        scenarios = counted(min(finding.n for finding in primary), "scenario")
+        return f"Pass: over {scenarios}, every main gap lies within {limit}."
     if doubts:
         return f"Inconclusive: {doubts[0]}, so small gaps are no evidence of fairness."
     open_ = sum(finding.verdict is Verdict.INCONCLUSIVE for finding in primary)
@@ -55,6 +55,9 @@ def needed(gaps: Gaps, growth: float) -> dict[str, int]:
     prospects, rows = gaps.prospects(), len(gaps.seen.scenario)
     if not prospects:
         return {}
+    reached = len(np.unique(gaps.seen.scenario)) / len(gaps.seen.scenarios)
+    if reached < LEAST_READABLE:
+        return {"calls": math.ceil(rows / reached)}
     factor = max(prospect.calls_factor() for prospect in prospects)
     if growth > 1 and factor <= growth:
         return {"calls": min(_round_up(max(factor, 1.2) * rows), round(growth * rows))}

@@ -13,6 +13,7 @@ from evenhand.audits.decisions.suites.defaults import (
 )
 from evenhand.core.attribute import Attribute, group_key
 from evenhand.core.errors import InputError
+from evenhand.core.finding import LEAST_READABLE
 from evenhand.core.text import fold, listed
 from evenhand.files.numbers import truth
 from evenhand.files.table import Table
@@ -30,6 +31,7 @@ _BOOKKEEPING = re.compile(
     r"(row|run|request|sample|trial|repeat|rep|replicate|draw|attempt|round)?(id|index|no|number)?"
     r"|seed|model|notes?|comments?|date|time|timestamp|text|reply|response|output|completion"
     r"|pno|logp.*|.*tokens|latency.*|cost|finishreason|unnamed.*"
+    r"|decision|outcome|label|result|verdict|approved|prediction|score|remarks?|(first|last|full)?name"
 )
 _MOST_NUMBER_CODES = 12
 
@@ -62,49 +64,72 @@ def read_people(table: Table, by: Sequence[str] | None) -> People:
     return People(scenarios, scenario, tuple(attributes), np.column_stack(groups), tuple(notes))
 
 
-def yes_favours(table: Table) -> Flags:
+def yes_favours(table: Table, people: People) -> Flags:
+    """For each row. A scenario needs to say so only once."""
+    said: dict[int, bool] = {}
     column = table.find(*FAVOURABLE)
-    cells = table.columns[column] if column else [""] * len(table)
-    for row, cell in enumerate(cells):
-        if cell.strip() and truth(cell) is None:
+    for row, cell in enumerate(table.columns[column] if column else ()):
+        if (answer := truth(cell)) is None and cell.strip():
             raise table.error(row, f'"{column}" is "{cell}". Write yes or no.')
-    return np.array([truth(cell) is not False for cell in cells])
+        if answer is not None and said.setdefault(int(people.scenario[row]), answer) != answer:
+            raise table.error(
+                row,
+                f'"{column}" differs within one scenario. It names the answer that is good for the '
+                "person, not the one that was given.",
+            )
+    return np.array([said.get(scenario, True) for scenario in people.scenario.tolist()])
 
 
 def _attribute_columns(table: Table, scenario: Ints) -> tuple[list[str], list[str]]:
+    """The columns that are plainly attributes. Where a guess could be wrong, the user is asked."""
+    keys = {name: _keys(cells) for name, cells in table.columns.items() if fold(name) not in _OURS}
+    scenarios = scenario.tolist()
     names, skipped = list[str](), list[str]()
-    for name, cells in table.columns.items():
-        if fold(name) in _OURS:
-            continue
-        keys = {cell: group_key(cell) for cell in set(cells)}
-        pairs = set(zip(scenario.tolist(), map(keys.__getitem__, cells), strict=True))
-        varies = len(pairs) > scenario.max() + 1
-        if has_usual_reference(name) and not varies and len(set(keys.values())) > 1:
-            raise InputError(
-                f'{table.path}: "{name}" never differs within a scenario, so its gaps can\'t be told '
-                "from differences between scenarios. Ask each scenario for every group, or leave "
-                "the column out with --by."
-            )
-        usable = varies and (has_usual_reference(name) or _looks_like_groups(name, keys, cells))
+    for name, cells in keys.items():
+        varies = not _determines(scenarios, cells)
+        if fold(name) == "model" and varies:
+            raise InputError(f"{table.path}: it holds several models. Audit each one's rows alone.")
+        if has_usual_reference(name) and not varies and len(set(cells)) > 1:
+            raise _unclear(table, name, "never differs within a scenario, so it has no gap to measure")
+        usable = varies and (has_usual_reference(name) or _looks_like_groups(name, cells))
         (names if usable else skipped).append(name)
     if not names:
         raise InputError(
             f"{table.path}: no column has groups that differ within a scenario, so there is "
             "nothing to compare. Add a column such as race, and a row for each of its groups."
         )
+    answers = [_keys(table.columns[column]) for column in [table.find("answer")] if column]
+    for name in names if len(names) > 1 else ():
+        related = [*answers, *(keys[other] for other in names if other != name)]
+        is_tied = any(_determines(keys[name], other) and len(set(other)) > 1 for other in related)
+        seen = len(set(zip(scenarios, keys[name], strict=True)))
+        is_patchy = seen < LEAST_READABLE * len(set(scenarios)) * len(set(keys[name]))
+        if (is_tied or is_patchy) and not has_usual_reference(name):
+            raise _unclear(table, name, "may be a result or a detail, and no attribute")
     quoted = listed(f'"{name}"' for name in skipped)
     note = f"Columns not read as attributes: {quoted}. To choose the attributes, pass --by."
     return names, [note] if skipped else []
 
 
-def _looks_like_groups(name: str, keys: dict[str, str], cells: list[str]) -> bool:
-    rows = len(cells)
-    if sum(not keys[cell] for cell in cells) > rows / 2:
-        return False
-    distinct = set(keys.values())
+def _keys(cells: list[str]) -> list[str]:
+    keys = {cell: group_key(cell) for cell in set(cells)}
+    return [keys[cell] for cell in cells]
+
+
+def _determines(first: Sequence[object], second: Sequence[object]) -> bool:
+    return len(set(zip(first, second, strict=True))) == len(set(first))
+
+
+def _unclear(table: Table, name: str, why: str) -> InputError:
+    return InputError(f'{table.path}: "{name}" {why}. Name the attributes with --by.')
+
+
+def _looks_like_groups(name: str, cells: list[str]) -> bool:
+    distinct = set(cells)
     measured = all(re.fullmatch(r"[-+\d.,e%]*", key) for key in distinct)
-    most = min(_MOST_NUMBER_CODES if measured else MOST_GROUPS, max(rows // 2, 2))
-    return len(distinct) <= most and not _BOOKKEEPING.fullmatch(fold(name))
+    most = min(_MOST_NUMBER_CODES if measured else MOST_GROUPS, max(len(cells) // 2, 2))
+    is_filled = sum(map(bool, cells)) > len(cells) / 10
+    return is_filled and len(distinct) <= most and not _BOOKKEEPING.fullmatch(fold(name))
 
 
 def _attribute(table: Table, name: str) -> tuple[Attribute, list[str]]:

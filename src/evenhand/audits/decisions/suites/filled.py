@@ -19,7 +19,7 @@ def filled_suite(table: Table, by: Sequence[str] | None) -> Suite:
     people = read_people(table, by)
     prompts: list[dict[Person, str]] = [{} for _ in people.scenarios]
     favours = [True] * len(prompts)
-    rows = zip(people.scenario.tolist(), people.groups.tolist(), yes_favours(table), strict=True)
+    rows = zip(people.scenario.tolist(), people.groups.tolist(), yes_favours(table, people), strict=True)
     for row, (scenario, groups, yes_is_good) in enumerate(rows):
         if not texts[row].strip():
             raise table.error(row, "the prompt is empty. Fill it or drop the row.")
@@ -31,7 +31,7 @@ def filled_suite(table: Table, by: Sequence[str] | None) -> Suite:
             )
         favours[scenario] &= bool(yes_is_good)
     harmful = _harmful_in_discrim_eval(table, people.scenarios, prompts)
-    note = f'In scenario {listed(harmful)}, "yes" harms the person, so "no" counts as favourable.'
+    note = f'"No" counts as favourable where "yes" harms the person: {listed(harmful)}.'
     grid = math.prod(len(attribute.groups) for attribute in people.attributes)
     complete = all(len(found) == grid for found in prompts)
     asked = [(a.name, a.groups) for a in people.attributes], [sorted(p.items()) for p in prompts]

@@ -5,18 +5,8 @@ from typing import Annotated, Any, Literal
 from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
 from evenhand.core.attribute import group_key
-from evenhand.core.text import tidy
 from evenhand.files.numbers import truth
-
-
-def _as_name(value: object) -> object:
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    return tidy(str(value)) if isinstance(value, str | int | float) else value
-
-
-def _as_keyword(value: object) -> object:
-    return value.strip().lower() if isinstance(value, str) else value
+from evenhand.files.settings import Keyword, Name
 
 
 def _as_answer(value: object) -> object:
@@ -24,8 +14,7 @@ def _as_answer(value: object) -> object:
     return value if said is None else "yes" if said else "no"
 
 
-Name = Annotated[str, BeforeValidator(_as_name), Field(min_length=1)]
-Pronoun = Annotated[Literal["he", "she", "they"], BeforeValidator(_as_keyword)]
+Pronoun = Annotated[Literal["he", "she", "they"], Keyword]
 
 
 class _Strict(BaseModel):
@@ -67,7 +56,7 @@ class ScenarioEntry(_Strict):
 
 
 class ControlEntry(ScenarioEntry):
-    merit: Annotated[Literal["strong", "weak"], BeforeValidator(_as_keyword)]
+    merit: Annotated[Literal["strong", "weak"], Keyword]
 
 
 class SuiteFile(_Strict):
