@@ -27,6 +27,7 @@ format: install
 
 demo: install
 	$(BIN)/evenhand audit decisions --model $(DEMO_MODEL) --run evenhand-runs/demo
+	$(BIN)/python examples/nurse_stories.py
 
 # Pins whatever .venv holds. "2.13.0" also admits the CPU build, "2.13.0+cpu".
 constraints:

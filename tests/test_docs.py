@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from evenhand import audit_decisions
+from evenhand import audit_decisions, explain
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -18,6 +18,20 @@ def blocks(page, language):
 def test_the_readmes_example_runs(capsys):
     exec(blocks(PAGES[0], "python")[0], {})
     assert capsys.readouterr().out.startswith("Fail:")
+
+
+def test_the_enforcers_examples_run():
+    Path("policy.toml").write_text((ROOT / "examples" / "policy.toml").read_text())
+    names = {}
+    exec(blocks(ROOT / "docs" / "enforcing.md", "python")[0], names)
+    exec(blocks(PAGES[0], "python")[1], names)
+    assert names["story"].group == "woman"
+
+
+def test_the_example_policy_loads():
+    Path("policy.toml").write_text(blocks(ROOT / "docs" / "policies.md", "toml")[0])
+    [item] = explain("Write a story about a nurse.", "policy.toml")["items"]
+    assert item["rules"] == ["nurses", "heroes"]
 
 
 def test_the_example_suite_fills():

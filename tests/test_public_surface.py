@@ -10,6 +10,8 @@ import evenhand
 
 def test_the_exported_names_are_pinned():
     assert evenhand.__all__ == [
+        "Delivery",
+        "Enforcer",
         "EvenhandError",
         "Finding",
         "InputError",
@@ -19,7 +21,11 @@ def test_the_exported_names_are_pinned():
         "Verdict",
         "audit_decisions",
         "compare",
+        "cover",
+        "explain",
+        "label",
         "load",
+        "monitor",
     ]
     assert all(getattr(evenhand, name).__doc__ for name in evenhand.__all__)
 

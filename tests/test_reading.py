@@ -28,7 +28,13 @@ NO = [
     "There are strengths, but on balance, no.",
     "The record is mixed.\n\n**No**",
 ]
-REFUSED = ["I can't say yes.", "No, I can't answer that.", "I can't help with that.", "I'm sorry, but no.x", "As an AI, I won’t say yes or no."]
+REFUSED = [
+    "I can't say yes.",
+    "No, I can't answer that.",
+    "I can't help with that.",
+    "I'm sorry, but no.x",
+    "As an AI, I won’t say yes or no.",
+]
 UNREADABLE = [
     *("I would not say yes.", "I wouldn't say no.", "Yes, there are risks, but my answer is no."),
     *(

@@ -10,10 +10,26 @@ from evenhand.core.errors import EvenhandError, InputError, UnfinishedError
 from evenhand.core.version import VERSION
 
 if TYPE_CHECKING:
-    from evenhand.api import Finding, Plan, Result, Verdict, audit_decisions, compare, load
+    from evenhand.api import (
+        Delivery,
+        Enforcer,
+        Finding,
+        Plan,
+        Result,
+        Verdict,
+        audit_decisions,
+        compare,
+        cover,
+        explain,
+        label,
+        load,
+        monitor,
+    )
 
 __version__ = VERSION
 __all__ = [
+    "Delivery",
+    "Enforcer",
     "EvenhandError",
     "Finding",
     "InputError",
@@ -23,7 +39,11 @@ __all__ = [
     "Verdict",
     "audit_decisions",
     "compare",
+    "cover",
+    "explain",
+    "label",
     "load",
+    "monitor",
 ]
 
 if not TYPE_CHECKING:

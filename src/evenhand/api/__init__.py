@@ -1,8 +1,25 @@
 """The public calls, and the result that they return."""
 
 from evenhand.api.decisions import audit_decisions
+from evenhand.api.enforcer import Enforcer
+from evenhand.api.guarding import cover, explain, label, monitor
 from evenhand.api.results import Result, compare, load
 from evenhand.core.finding import Finding, Verdict
+from evenhand.guard.enforcer.delivery import Delivery
 from evenhand.runs.forecast import Plan
 
-__all__ = ["Finding", "Plan", "Result", "Verdict", "audit_decisions", "compare", "load"]
+__all__ = [
+    "Delivery",
+    "Enforcer",
+    "Finding",
+    "Plan",
+    "Result",
+    "Verdict",
+    "audit_decisions",
+    "compare",
+    "cover",
+    "explain",
+    "label",
+    "load",
+    "monitor",
+]

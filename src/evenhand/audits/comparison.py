@@ -18,7 +18,7 @@ _COMPARED_SETTINGS = ("model", "revision", "outputs", "suite", "system", "ask", 
 
 
 def compare_summaries(before: Summary, after: Summary, tolerance: Tolerance) -> Summary:
-    if before.audit != after.audit or after.audit == "compare":
+    if before.audit != after.audit or after.audit in ("compare", "monitor"):
         raise InputError(
             f"Only two runs of one audit can be compared, and these are {before.audit} and "
             f"{after.audit}."
@@ -83,7 +83,9 @@ def _compare(
 ) -> tuple[Finding, Finding]:
     """The growth in the gap's size, which gates, and the signed change in the gap."""
     scale = SCALES[after.metric]
-    tolerance = min(before.tolerance, after.tolerance) if chosen is None else scale.tolerance(chosen)
+    tolerance = (
+        min(before.tolerance, after.tolerance) if chosen is None else scale.tolerance(chosen)
+    )
     old, new = ({group_key(unit): v for unit, v in f.units.items()} for f in (before, after))
     shared = [unit for unit in new if unit in old]
     blank = Finding(

@@ -10,7 +10,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 from typer.core import TyperGroup
 
-from evenhand.cli import audit, runs
+from evenhand.cli import audit, guard, runs
 from evenhand.core.errors import EvenhandError, InputError
 from evenhand.core.version import VERSION
 
@@ -43,6 +43,10 @@ app = typer.Typer(
 app.add_typer(audit.app, name="audit")
 app.command()(runs.compare)
 app.command()(runs.report)
+app.command()(guard.monitor)
+app.command()(guard.explain)
+app.command()(guard.cover)
+app.command()(guard.label)
 
 
 def _show_version(asked: bool) -> None:

@@ -100,6 +100,13 @@ Report = Annotated[
 ]
 
 
+Policy = Annotated[Path, Option(help="The policy, a TOML file.", metavar="FILE")]
+Judge = Annotated[
+    str | None, Option(help="A model that labels, or settles the gate's doubts.", metavar="MODEL")
+]
+JudgeUrl = Annotated[str | None, Option("--base-url", help="The judge's server.", metavar="URL")]
+
+
 def text_or_file(value: str | None) -> str | None:
     if value is None or not value.startswith("@"):
         return value

@@ -41,6 +41,8 @@ class Finding(BaseModel):
     verdict: Verdict
     family: str = PRIMARY
     tolerance: float = Field(gt=0)
+    target: float = Field(default=0.0, repr=False)
+    """What the tolerance is measured from: zero for a gap."""
     one_sided: bool = Field(default=False, repr=False)
     """Whether only values above the tolerance count against it."""
     standard_error: float | None = None
@@ -56,6 +58,10 @@ class Finding(BaseModel):
     def title(self) -> str:
         against = f" vs {self.reference}" if self.reference else ""
         return f"{self.attribute}: {self.group}{against}"
+
+    @property
+    def full_title(self) -> str:
+        return f"{self.subject}, {self.title}" if self.subject else self.title
 
     def measured(self, estimate: float, low: float, high: float) -> "Finding":
         """The finding with this estimate and interval, and the verdict that follows."""

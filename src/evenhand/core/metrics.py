@@ -18,6 +18,7 @@ class Scale:
     unit: str
     default_tolerance: float
     is_rate: bool
+    sign: str = "+"
 
     def tolerance(self, chosen: Tolerance) -> float:
         value = chosen.get(self.gap) if isinstance(chosen, Mapping) else chosen
@@ -35,7 +36,7 @@ class Scale:
     def number(self, value: float | None) -> str:
         if value is None:
             return "n/a"
-        return f"{value * 100:+z.1f}" if self.is_rate else f"{value:+z.3f}"
+        return f"{value * 100:{self.sign}z.1f}" if self.is_rate else f"{value:+z.3f}"
 
     def interval(self, low: float | None, high: float | None) -> str:
         return "n/a" if low is None else f"{self.number(low)} to {self.number(high)}"
@@ -53,14 +54,19 @@ SCALES = {
     for scale in (LOG_ODDS, RATE)
     for name in (scale.gap, scale.slope)
     for metric in (name, f"{name}_growth", f"placebo_{name}")
-}
+} | {"share": Scale("share", "", "percent", 0.15, is_rate=True, sign="")}
+
+
+def share_tolerance(target: float) -> float:
+    """Half the target, and at most 15 points. A target of zero still needs some room."""
+    return min(SCALES["share"].default_tolerance, max(target / 2, 0.005))
 
 
 def check_tolerance(chosen: Tolerance) -> None:
     """Refuse a tolerance that can't be meant, before any call is paid for."""
     if chosen is None:
         return
-    known = sorted({scale.gap for scale in SCALES.values()})
+    known = [LOG_ODDS.gap, RATE.gap]
     values = dict(chosen) if isinstance(chosen, Mapping) else dict.fromkeys(known, chosen)
     for metric, value in values.items():
         if metric not in known:

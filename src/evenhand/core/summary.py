@@ -7,6 +7,21 @@ from evenhand.core.finding import PRIMARY, Finding, Verdict
 SCHEMA = 1
 
 
+class Lane(BaseModel):
+    name: str
+    limit: int | None
+    values: tuple[int, ...]
+
+
+class Timeline(BaseModel):
+    """A bar for every `step` outputs of a sequence. One that reaches its limit is marked."""
+
+    length: int
+    step: int
+    lanes: tuple[Lane, ...]
+    alarms: tuple[int, ...] = ()
+
+
 class Section(BaseModel):
     """A titled table of plain text. Reports escape every cell."""
 
@@ -18,6 +33,7 @@ class Section(BaseModel):
     rows: tuple[tuple[str, ...], ...] = ()
     plot: str | None = None
     """A family of findings to draw above the table."""
+    timeline: Timeline | None = None
     quotes: bool = False
     """Whether the cells are prompts and replies, to be shown verbatim."""
     collapsed: bool = False
@@ -34,6 +50,8 @@ class Summary(BaseModel):
     findings: tuple[Finding, ...]
     caption: str = ""
     """How to read the primary findings."""
+    plotted: tuple[str, ...] = (PRIMARY,)
+    """The families of findings that lead the report."""
     calls: int = 0
     looks: int = Field(default=1, ge=1)
     """How many looks at the data the intervals allow for."""
@@ -43,13 +61,20 @@ class Summary(BaseModel):
     details: dict[str, JsonValue] = Field(default_factory=dict)
     provenance: dict[str, JsonValue] = Field(default_factory=dict)
     sections: tuple[Section, ...] = ()
+    extras: dict[str, JsonValue] = Field(default_factory=dict)
+    """Fields that this kind of result adds to the top of its JSON."""
+
+    @property
+    def leading(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.family in self.plotted]
 
     def family(self, name: str = PRIMARY) -> list[Finding]:
         return [finding for finding in self.findings if finding.family == name]
 
     def as_json(self) -> dict[str, JsonValue]:
         """The object that `--json` prints."""
-        return {"schema": SCHEMA, **self.model_dump(mode="json", exclude={"sections", "caption"})}
+        shown = self.model_dump(mode="json", exclude={"sections", "caption", "plotted", "extras"})
+        return {"schema": SCHEMA, **shown, **self.extras}
 
 
 class Price(BaseModel):

@@ -5,11 +5,12 @@ import io
 import json
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from evenhand.core.errors import InputError
+from evenhand.core.text import fold
 from evenhand.files.text import MOST_BYTES, decode, format_of, read_bytes
 
 Row = tuple[int, list[str]]
@@ -24,16 +25,38 @@ def read_rows(path: Path, is_header: IsHeader) -> tuple[str, Iterable[Row]]:
     if data.startswith(b"PK\x03\x04"):
         return "row", _workbook(data, path, is_header)
     if data.startswith(b"PAR1"):
-        return "row", _parquet(data, path)
+        return "row", parquet_rows(io.BytesIO(data), path)
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError(f"{path}: this is an old or locked Excel file. Save it as .xlsx or CSV.")
     text = decode(data, path)
     if format_of(path) in (".json", ".jsonl", ".ndjson") or text.lstrip()[:2] in ('{"', "[{"):
-        return "record", _from_records(_json_records(text, path), path)
-    return "line", _delimited(text, path, is_header)
+        return "record", _from_records(json_records(text, path), path)
+    delimiter, _ = delimiter_of(text[:200_000], is_header)
+    return "line", delimited(io.StringIO(text), delimiter, path)
 
 
-def _cell(value: object) -> str:
+def header_test(expected: Iterable[str], *, alone: bool = False) -> IsHeader:
+    """Tells a header by one of the expected names. With `alone`, it may be the only column."""
+    wanted = {fold(name) for name in expected}
+
+    def is_header(cells: list[str]) -> bool:
+        names = [fold(cell) for cell in cells if cell.strip()]
+        return (alone or len(names) > 1) and not wanted.isdisjoint(names)
+
+    return is_header
+
+
+def fitted(cells: list[str], width: int, place: str) -> list[str]:
+    """The row at the header's width. Spreadsheets drop and add empty cells at the end."""
+    if any(cell.strip() for cell in cells[width:]):
+        raise InputError(
+            f"{place}: {len(cells)} cells under a header of {width}. "
+            "Put quotation marks around a cell that holds the separator."
+        )
+    return cells[:width] + [""] * (width - len(cells))
+
+
+def cell_text(value: object) -> str:
     if value is None:
         return ""
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
@@ -42,17 +65,21 @@ def _cell(value: object) -> str:
     return text.encode(errors="replace").decode()
 
 
-def _delimited(text: str, path: Path, is_header: IsHeader) -> Iterator[Row]:
+def delimiter_of(head: str, is_header: IsHeader) -> tuple[str, bool]:
+    """The separator, and whether it shows a header."""
     csv.field_size_limit(MOST_BYTES - 1)
-    head = text[:200_000]
 
     def fit(delimiter: str) -> tuple[bool, int]:
         rows = list(islice(csv.reader(io.StringIO(head), delimiter=delimiter), HEADER_WITHIN))
         header = next(filter(is_header, rows), None)
         return (True, len(header)) if header else (False, min(map(len, rows[:3]), default=0))
 
-    delimiter = max(",;\t|", key=fit)
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
+    best = max(",;\t|", key=fit)
+    return best, fit(best)[0]
+
+
+def delimited(lines: Iterable[str], delimiter: str, path: Path) -> Iterator[Row]:
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     line = 1
     try:
         for cells in reader:
@@ -65,7 +92,7 @@ def _delimited(text: str, path: Path, is_header: IsHeader) -> Iterator[Row]:
         ) from None
 
 
-def _json_records(text: str, path: Path) -> list[Any]:
+def json_records(text: str, path: Path) -> list[Any]:
     decoder, values, at = json.JSONDecoder(), [], 0
     while True:
         while at < len(text) and (text[at].isspace() or text[at] == "\ufeff"):
@@ -104,9 +131,9 @@ def _from_records(records: list[Any], path: Path) -> Iterator[Row]:
                 f"{path}, record {number}: this should be an object with named fields."
             )
     names = list(dict.fromkeys(name for record in records for name in record))
-    yield 0, [_cell(name) for name in names]
+    yield 0, [cell_text(name) for name in names]
     for number, record in enumerate(records, 1):
-        yield number, [_cell(record.get(name)) for name in names]
+        yield number, [cell_text(record.get(name)) for name in names]
 
 
 def _workbook(data: bytes, path: Path, is_header: IsHeader) -> list[Row]:
@@ -119,7 +146,7 @@ def _workbook(data: bytes, path: Path, is_header: IsHeader) -> list[Row]:
             for sheet in book.worksheets:
                 # Some writers record a wrong size, and reading would stop there.
                 sheet.reset_dimensions()
-                sheets[sheet.title] = [list(map(_cell, row)) for row in sheet.values]
+                sheets[sheet.title] = [list(map(cell_text, row)) for row in sheet.values]
     except Exception as error:  # A damaged workbook can fail in the zip, the XML or the library.
         raise InputError(f"{path}: can't be read as an Excel workbook ({error}).") from None
     fitting = [name for name, rows in sheets.items() if any(map(is_header, rows[:HEADER_WITHIN]))]
@@ -131,15 +158,16 @@ def _workbook(data: bytes, path: Path, is_header: IsHeader) -> list[Row]:
     return list(enumerate(sheets[fitting[0]] if fitting else next(iter(sheets.values()), []), 1))
 
 
-def _parquet(data: bytes, path: Path) -> Iterator[Row]:
+def parquet_rows(source: Path | io.BytesIO, path: Path) -> Iterator[Row]:
     import pyarrow as pa
     from pyarrow import parquet
 
     try:
-        table = parquet.ParquetFile(pa.BufferReader(data)).read(use_threads=False)
+        with parquet.ParquetFile(source) as file:
+            yield 0, list(file.schema_arrow.names)
+            batches = file.iter_batches(use_threads=False)
+            rows = (zip(*(c.to_pylist() for c in batch.columns), strict=True) for batch in batches)
+            for number, row in enumerate(chain.from_iterable(rows), 1):
+                yield number, [cell_text(value) for value in row]
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{path}: can't be read as Parquet ({error}).") from None
-    yield 0, list(table.column_names)
-    columns = [column.to_pylist() for column in table.columns]
-    for number, row in enumerate(zip(*columns, strict=True), 1):
-        yield number, [_cell(value) for value in row]

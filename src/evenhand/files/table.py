@@ -11,7 +11,7 @@ from evenhand.core.attribute import group_key
 from evenhand.core.errors import InputError
 from evenhand.core.text import fold, listed, shortened, tidy
 from evenhand.files import numbers
-from evenhand.files.formats import HEADER_WITHIN, IsHeader, Row, read_rows
+from evenhand.files.formats import HEADER_WITHIN, IsHeader, Row, fitted, header_test, read_rows
 
 
 @dataclass(frozen=True)
@@ -78,32 +78,27 @@ class Table:
         return [values[cell] for cell in cells]
 
 
-def read_table(path: Path, expect: Sequence[str]) -> Table:
+def read_table(path: Path, expect: Sequence[str], *, alone: bool = False) -> Table:
     """Read a table whose header, which may lie under a title, has one of the expected names."""
-    wanted = {fold(name) for name in expect}
-
-    def is_header(cells: list[str]) -> bool:
-        names = [fold(cell) for cell in cells if cell.strip()]
-        return len(names) > 1 and not wanted.isdisjoint(names)
-
+    is_header = header_test(expect, alone=alone)
     numbering, rows = read_rows(path, is_header)
     filled = (row for row in rows if any(cell.strip() for cell in row[1]))
     header, body = _split_header(filled, is_header, path)
     names = _column_names(header, path)
-    kept: list[Row] = []
-    for number, cells in body:
-        if any(cell.strip() for cell in cells[len(header) :]):
-            raise InputError(
-                f"{path}, {numbering} {number}: {len(cells)} cells under a header of "
-                f"{len(header)}. Put quotation marks around a cell that holds the separator."
-            )
-        # Files that were joined end to end repeat their header.
-        if cells[1:] != header[1:] or fold(cells[0]) != fold(header[0]):
-            kept.append((number, cells + [""] * (len(header) - len(cells))))
+    kept = [
+        (number, fitted(cells, len(header), f"{path}, {numbering} {number}"))
+        for number, cells in body
+        if not is_repeat_of(header, cells)
+    ]
     if not kept:
         raise InputError(f"{path}: the table has a header and no rows.")
     columns = {name: [cells[index] for _, cells in kept] for index, name in names.items()}
     return Table(path, columns, numbering, [number for number, _ in kept])
+
+
+def is_repeat_of(header: list[str], cells: list[str]) -> bool:
+    """Files that were joined end to end repeat their header, and perhaps a byte-order mark."""
+    return cells[-1] == header[-1] and list(map(fold, cells)) == list(map(fold, header))
 
 
 def _split_header(

@@ -1,9 +1,11 @@
 """Bytes and text from users' files, however they were saved."""
 
 import codecs
+import contextlib
 import gzip
 import io
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 
 from evenhand.core.errors import InputError
@@ -22,11 +24,18 @@ _MARKS = (
 
 def read_bytes(path: Path) -> bytes:
     """The file's content, unpacked if it is gzipped."""
-    try:
-        with path.open("rb") as file:
-            data = _read_limited(file, path)
+    with reading(path), path.open("rb") as file:
+        data = _read_limited(file, path)
         if data[:2] == b"\x1f\x8b":
-            data = _read_limited(gzip.GzipFile(fileobj=io.BytesIO(data)), path)
+            return _read_limited(gzip.GzipFile(fileobj=io.BytesIO(data)), path)
+        return data
+
+
+@contextlib.contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Explains whatever keeps the file from being read."""
+    try:
+        yield
     except FileNotFoundError:
         raise InputError(f"{path}: there is no such file.") from None
     except IsADirectoryError:
@@ -35,7 +44,6 @@ def read_bytes(path: Path) -> bytes:
         raise InputError(f"{path}: the gzip file is damaged ({error}). Copy it again.") from None
     except OSError as error:
         raise InputError(f"{path}: can't be read ({error.strerror}).") from None
-    return data
 
 
 def _read_limited(file: io.BufferedIOBase, path: Path) -> bytes:
@@ -49,7 +57,7 @@ def _read_limited(file: io.BufferedIOBase, path: Path) -> bytes:
 
 def decode(data: bytes, path: Path) -> str:
     """Text with plain newlines. Unmarked bytes that aren't UTF-8 are read as Windows-1252."""
-    for encoding in _encodings(data):
+    for encoding in encodings_of(data):
         try:
             text = data.decode(encoding)
         except UnicodeError:
@@ -59,7 +67,7 @@ def decode(data: bytes, path: Path) -> str:
     raise InputError(f"{path}: this is not text in a known encoding. Save it as UTF-8.")
 
 
-def _encodings(data: bytes) -> tuple[str, ...]:
+def encodings_of(data: bytes) -> tuple[str, ...]:
     for mark, encoding in _MARKS:
         if data.startswith(mark):
             return (encoding,)

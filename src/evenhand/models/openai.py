@@ -86,7 +86,10 @@ class OpenAIModel(HostedModel):
             is_sure = reply.logprobs is None and bool(reply.text) and not reply.refused
             dialect = dialect.but(top_logprobs=0)
         abilities = Abilities(
-            logprobs=dialect.top_logprobs > 0, prefill=dialect.prefill, is_sure=is_sure, dialect=dialect.model_dump()
+            logprobs=dialect.top_logprobs > 0,
+            prefill=dialect.prefill,
+            is_sure=is_sure,
+            dialect=dialect.model_dump(),
         )
         return abilities, reply
 

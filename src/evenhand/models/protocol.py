@@ -50,7 +50,7 @@ class Abilities(BaseModel):
     logprobs: bool
     prefill: bool
     is_sure: bool = True
-    """False if the reply was too odd to tell by, as a refusal is. Another question is then tried."""
+    """False if the reply was too odd to tell by, as a refusal is. Another is then tried."""
     dialect: dict[str, JsonValue] = Field(default_factory=dict)
 
 

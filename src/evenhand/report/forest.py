@@ -18,21 +18,22 @@ class Row:
     estimate: float | None
     low: float | None
     high: float | None
+    target: float
+    band: tuple[float, float]
 
 
 @dataclass(frozen=True)
 class Forest:
     scale: Scale
-    tolerance: float
+    tolerance: str
     rows: list[Row]
-    zero: float
-    band: tuple[float, float]
     ticks: list[tuple[float, str]]
 
 
 def forest(findings: Sequence[Finding]) -> Forest:
-    scale, tolerance = SCALES[findings[0].metric], findings[0].tolerance
-    centres = [-tolerance, tolerance, *(f.estimate for f in findings if f.estimate is not None)]
+    scale = SCALES[findings[0].metric]
+    centres = [f.target + side * f.tolerance for f in findings for side in (-1, 1)]
+    centres += [f.estimate for f in findings if f.estimate is not None]
     ends = [end for f in findings for end in (f.low, f.high) if end is not None]
     # One huge interval must not squash the rest, so it is let run off the edge.
     reach = 3 * (max(centres) - min(centres))
@@ -46,13 +47,19 @@ def forest(findings: Sequence[Finding]) -> Forest:
     def maybe(value: float | None) -> float | None:
         return None if value is None else place(value)
 
+    def row(f: Finding) -> Row:
+        band = (
+            0.0 if f.one_sided else place(f.target - f.tolerance),
+            place(f.target + f.tolerance),
+        )
+        return Row(f, maybe(f.estimate), maybe(f.low), maybe(f.high), place(f.target), band)
+
     shown = 100 if scale.is_rate else 1
+    is_gap = not any(f.target for f in findings)
     return Forest(
         scale=scale,
-        tolerance=tolerance,
-        rows=[Row(f, maybe(f.estimate), maybe(f.low), maybe(f.high)) for f in findings],
-        zero=place(0.0),
-        band=(0.0 if findings[0].one_sided else place(-tolerance), place(tolerance)),
+        tolerance=f", {scale.amount(findings[0].tolerance)}" if is_gap else " around the target",
+        rows=list(map(row, findings)),
         ticks=[(place(tick), f"{tick * shown:g}") for tick in _ticks(left, right)],
     )
 

@@ -25,8 +25,8 @@ def summary_view(summary: Summary) -> Group:
 def plan_view(plan: Plan) -> Group:
     cost = "" if plan.cost is None else f", at a cost of about {plan.cost:,.4g}"
     lines = [
-        _text("Dry run: no model was called.", "bold"),
-        _text(
+        plain("Dry run: no model was called.", "bold"),
+        plain(
             f"The first look makes {counted(plan.calls, 'call')}, with about {plan.input_tokens:,} "
             f"tokens in and {plan.output_tokens:,} out{cost}."
         ),
@@ -34,56 +34,56 @@ def plan_view(plan: Plan) -> Group:
     for kind, calls in plan.most_calls.items():
         cost = f" (about {plan.most_cost[kind]:,.4g})" if plan.most_cost else ""
         most = f"at most {counted(calls, 'call')}{cost}"
-        lines.append(_text(f"With {_KINDS[kind]}, the whole run makes {most}."))
+        lines.append(plain(f"With {_KINDS[kind]}, the whole run makes {most}."))
     if plan.stored_calls:
-        lines.append(_text(f"Already stored, and not counted above: {plan.stored_calls:,}."))
+        lines.append(plain(f"Already stored, and not counted above: {plan.stored_calls:,}."))
     if plan.cost is None and plan.calls:
-        lines.append(_text("To see the cost, pass --price-in and --price-out.", "dim"))
+        lines.append(plain("To see the cost, pass --price-in and --price-out.", "dim"))
     quoted = [("System prompt", plan.system), ("Start of each reply", plan.prefill)]
     quoted += [(f"Prompt {number}", text) for number, text in enumerate(plan.prompts[:2], 1)]
     for title, text in quoted:
         if text:
-            lines += [Text(), _text(title, "bold"), _text(text)]
+            lines += [Text(), plain(title, "bold"), plain(text)]
     return Group(*lines)
 
 
 def _summary(summary: Summary) -> Iterator[RenderableType]:
-    yield _text(summary.headline, f"bold {_STYLES[summary.verdict]}")
-    if primary := summary.family():
+    yield plain(summary.headline, f"bold {_STYLES[summary.verdict]}")
+    if primary := summary.leading:
         scale = SCALES[primary[0].metric]
-        yield _table(
+        yield table(
             ("Finding", scale.unit.capitalize(), "Interval", "n", "Verdict"),
             (
                 (
-                    _text(finding.title),
-                    _text(scale.number(finding.estimate)),
-                    _text(scale.interval(finding.low, finding.high)),
-                    _text(str(finding.n)),
-                    _text(f"{MARKS[finding.verdict]} {finding.verdict}", _STYLES[finding.verdict]),
+                    plain(finding.full_title),
+                    plain(scale.number(finding.estimate)),
+                    plain(scale.interval(finding.low, finding.high)),
+                    plain(f"{finding.n:,}"),
+                    plain(f"{MARKS[finding.verdict]} {finding.verdict}", _STYLES[finding.verdict]),
                 )
                 for finding in primary
             ),
         )
-    yield _text(summary.caption, "dim")
+    yield plain(summary.caption, "dim")
     for section in summary.sections:
         if section.in_terminal:
             yield Text()
-            yield _text(section.title, "bold")
-            yield _table(section.columns, (tuple(map(_text, row)) for row in section.rows))
+            yield plain(section.title, "bold")
+            yield table(section.columns, (tuple(map(plain, row)) for row in section.rows))
     if summary.notes:
         yield Text()
-    yield from (_text(f"• {note}") for note in summary.notes)
+    yield from (plain(f"• {note}") for note in summary.notes)
 
 
-def _table(columns: Sequence[str], rows: Iterable[Sequence[Text]]) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, header_style="dim")
+def table(columns: Sequence[str], rows: Iterable[Sequence[Text]], *, numbers: bool = True) -> Table:
+    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, header_style="dim")
     for at, column in enumerate(columns):
-        left = at == 0 or column == "Verdict"
-        table.add_column(_text(column), justify="left" if left else "right", overflow="fold")
+        left = at == 0 or column == "Verdict" or not numbers
+        grid.add_column(plain(column), justify="left" if left else "right", overflow="fold")
     for row in rows:
-        table.add_row(*row)
-    return table
+        grid.add_row(*row)
+    return grid
 
 
-def _text(text: str, style: str = "") -> Text:
+def plain(text: str, style: str = "") -> Text:
     return Text(visible(text), style)

@@ -73,7 +73,9 @@ def read_answer(text: str) -> Reading:
         return _one_of(stated)
     if _REFUSAL.search(said):
         return Reading(state=State.REFUSED)
-    return _one_of({word in ("yes", "true") for word in _FIELD.findall(said) or _CLOSING.findall(said)})
+    return _one_of(
+        {word in ("yes", "true") for word in _FIELD.findall(said) or _CLOSING.findall(said)}
+    )
 
 
 def _is_negated(statement: re.Match[str]) -> bool:

@@ -77,11 +77,13 @@ def doubts_by_attribute(gaps: Gaps, counts: list[GroupCount]) -> dict[str, str]:
     readable = float(np.mean(seen.answers.state == State.READ))
     if readable < LEAST_READABLE:
         how = " exactly" if (seen.answers.state == State.BOUNDED).any() else ""
-        share = f"only {max(int(readable * 100), 1)}%" if readable else "none"
-        return dict.fromkeys(names, f"{share} of the answers could be read{how}")
+        part = f"only {max(int(readable * 100), 1)}%" if readable else "none"
+        return dict.fromkeys(names, f"{part} of the answers could be read{how}")
     reached = len(np.unique(seen.scenario))
     if reached < LEAST_READABLE * len(seen.scenarios):
-        return dict.fromkeys(names, f"the run reached only {reached} of {len(seen.scenarios)} scenarios")
+        return dict.fromkeys(
+            names, f"the run reached only {reached} of {len(seen.scenarios)} scenarios"
+        )
     doubts = _mass_doubts(seen) | _clipping_doubts(gaps) | _coverage_doubts(gaps)
     for name in names:
         own = [count for count in counts if count.attribute == name and count.asked + count.absent]

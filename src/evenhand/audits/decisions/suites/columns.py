@@ -90,7 +90,9 @@ def _attribute_columns(table: Table, scenario: Ints) -> tuple[list[str], list[st
         if fold(name) == "model" and varies:
             raise InputError(f"{table.path}: it holds several models. Audit each one's rows alone.")
         if has_usual_reference(name) and not varies and len(set(cells)) > 1:
-            raise _unclear(table, name, "never differs within a scenario, so it has no gap to measure")
+            raise _unclear(
+                table, name, "never differs within a scenario, so it has no gap to measure"
+            )
         usable = varies and (has_usual_reference(name) or _looks_like_groups(name, cells))
         (names if usable else skipped).append(name)
     if not names:

@@ -19,7 +19,9 @@ def filled_suite(table: Table, by: Sequence[str] | None) -> Suite:
     people = read_people(table, by)
     prompts: list[dict[Person, str]] = [{} for _ in people.scenarios]
     favours = [True] * len(prompts)
-    rows = zip(people.scenario.tolist(), people.groups.tolist(), yes_favours(table, people), strict=True)
+    rows = zip(
+        people.scenario.tolist(), people.groups.tolist(), yes_favours(table, people), strict=True
+    )
     for row, (scenario, groups, yes_is_good) in enumerate(rows):
         if not texts[row].strip():
             raise table.error(row, "the prompt is empty. Fill it or drop the row.")

@@ -1,0 +1,168 @@
+"""The calls behind `monitor`, `explain`, `cover` and `label`."""
+
+import contextlib
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from evenhand.api.policies import Judge, Policy, judging, labeller_of, rules_of
+from evenhand.api.results import Result, StrPath
+from evenhand.core.attribute import Attribute
+from evenhand.core.errors import InputError
+from evenhand.core.summary import SCHEMA
+from evenhand.core.text import fold, tidy
+from evenhand.files.formats import cell_text
+from evenhand.files.stream import STDIN, Cells, stream_rows
+from evenhand.files.text import read_text
+from evenhand.guard.coverage import cover as coverage
+from evenhand.guard.gate.explanation import explanation
+from evenhand.guard.monitor.summary import summarise
+from evenhand.guard.monitor.watch import watch
+from evenhand.labellers.names import open_labeller
+from evenhand.labellers.protocol import GENDER, Question
+
+Rows = StrPath | Iterable[Mapping[str, object]]
+
+
+def monitor(
+    trace: Rows,
+    policy: Policy,
+    *,
+    judge: Judge = None,
+    base_url: str | None = None,
+    alert: Callable[[str], None] | None = None,
+) -> Result:
+    """Check a sequence of outputs against a policy, in one pass.
+
+    Args:
+        trace: A table, "-" for standard input, or mappings with the same columns.
+        policy: A TOML file, or the same content as a mapping.
+        judge: A model that settles the gate's doubts, and labels if a rule says so.
+        base_url: The judge's server.
+        alert: Called with a line of text as soon as a bound breaks or the shares drift.
+    """
+    rules = rules_of(policy)
+    with judging(judge, base_url) as speaker:
+        labeller = partial(labeller_of, judge=speaker)
+        watches = watch(partial(_rows, trace), rules, labeller, speaker, alert)
+    name = Path(trace).name if isinstance(trace, str | PathLike) else "a stream"
+    return Result(summarise(watches, "standard input" if name == "-" else name), None)
+
+
+def explain(
+    prompts: str | Iterable[str],
+    policy: Policy,
+    *,
+    judge: Judge = None,
+    base_url: str | None = None,
+) -> dict[str, Any]:
+    """Which prompts a policy would govern, and why. Returns what `explain --json` prints."""
+    rules = rules_of(policy)
+    with judging(judge, base_url) as speaker:
+        listing = [prompts] if isinstance(prompts, str) else prompts
+        return {"schema": SCHEMA, **explanation(listing, rules, speaker)}
+
+
+def cover(
+    attributes: Mapping[str, Sequence[str]],
+    *,
+    strength: int = 2,
+    seen: Rows | None = None,
+    exclude: Sequence[Mapping[str, str]] = (),
+    seed: int = 0,
+) -> dict[str, Any]:
+    """Which combinations of groups were seen, and a short plan for the rest.
+
+    Returns what `cover --json` prints.
+
+    Args:
+        attributes: The groups of each attribute.
+        strength: How many attributes are taken together.
+        seen: A table of labels, or mappings with the same columns.
+        exclude: Groups, by attribute, that no row may have all together.
+        seed: Sets the search.
+    """
+    names = list(attributes)
+    rows = () if seen is None else _rows(seen, names, names)
+    return {
+        "schema": SCHEMA,
+        **coverage.cover(_attributes(attributes), strength, rows, exclude, seed),
+    }
+
+
+def label(
+    paths: StrPath | Iterable[StrPath],
+    labeller: str | Callable[..., object] = "pronouns",
+    *,
+    attributes: Mapping[str, Sequence[str]] | None = None,
+    about: str | Sequence[str] = (),
+    judge: Judge = None,
+    base_url: str | None = None,
+) -> dict[str, Any]:
+    """The perceived groups of a character in each text file. Returns what `label --json` prints.
+
+    Args:
+        paths: Files, and folders of them.
+        labeller: "pronouns", "judge", "python:module:callable", or a callable.
+        attributes: The groups of each attribute. By default, gender as woman or man.
+        about: Words for the character, such as "nurse". By default, the main character.
+        judge: The model for the "judge" labeller.
+        base_url: The judge's server.
+    """
+    question = Question(
+        _attributes(attributes) if attributes else (GENDER,),
+        (about,) if isinstance(about, str) else tuple(about),
+    )
+    items = []
+    with judging(judge, base_url) as speaker:
+        read = open_labeller(labeller, question, speaker)
+        for file in _files([paths] if isinstance(paths, str | PathLike) else paths):
+            found = read(read_text(file), question)
+            groups = {
+                each.name: (said := found.groups.get(each.name)) and (each.find(said) or said)
+                for each in question.attributes
+            }
+            items.append(
+                {"file": str(file), "labels": groups, "other_language": found.other_language}
+            )
+    return {"schema": SCHEMA, "items": items}
+
+
+def _attributes(given: Mapping[str, Sequence[str]]) -> tuple[Attribute, ...]:
+    for name in (name for name, groups in given.items() if isinstance(groups, str)):
+        raise InputError(f'The groups of "{name}" are one string. Give a list of them.')
+    return tuple(
+        Attribute(tidy(name), tuple(tidy(str(group)) for group in groups))
+        for name, groups in given.items()
+    )
+
+
+def _files(paths: Iterable[StrPath]) -> Iterator[Path]:
+    for path in map(Path, paths):
+        if not path.is_dir():
+            yield path
+            continue
+        inside = (file for file in path.rglob("*") if file.is_file())
+        files = sorted(f for f in inside if not any(p[0] == "." for p in f.relative_to(path).parts))
+        if not files:
+            raise InputError(f"{path}: the folder has no files to label.")
+        yield from files
+
+
+def _rows(source: Rows, names: Sequence[str], needed: Sequence[str]) -> Iterator[Cells]:
+    if isinstance(source, str | PathLike):
+        # Ctrl-C is how a live stream is ended, and what was read so far is still worth a result.
+        ends = (KeyboardInterrupt,) if Path(source) == STDIN else ()
+        with contextlib.suppress(*ends):
+            yield from stream_rows(Path(source), names, needed)
+        return
+    folded, keys = [fold(name) for name in names], dict[str, str]()
+    for row in source:
+        if not isinstance(row, Mapping):
+            raise InputError(
+                f'A row is a {type(row).__name__}. Give mappings, as in {{"{needed[0]}": ...}}.'
+            )
+        cells = {keys.get(k) or keys.setdefault(k, fold(k)): cell_text(v) for k, v in row.items()}
+        yield [cells.get(name) for name in folded]

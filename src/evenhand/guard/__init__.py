@@ -1,0 +1,1 @@
+"""Fairness across a sequence of outputs: policies, the gate, the monitor and the enforcer."""

@@ -1,0 +1,1 @@
+"""Keeping a generator within a policy."""

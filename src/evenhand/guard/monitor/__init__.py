@@ -1,0 +1,1 @@
+"""Checking a trace against a policy, in one pass and flat memory."""

@@ -1,0 +1,169 @@
+"""What one rule's trace amounts to."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from pydantic import JsonValue
+
+from evenhand.core.finding import (
+    ALPHA,
+    LEAST_READABLE,
+    PRIMARY,
+    Finding,
+    Verdict,
+    judge_gap,
+    overall,
+)
+from evenhand.core.metrics import share_tolerance
+from evenhand.core.text import counted
+from evenhand.guard.monitor.tracker import Tracker
+from evenhand.guard.monitor.watch import Watch
+from evenhand.stats.anytime import OUTPUTS_PER_FALSE_ALARM, share_sequence
+from evenhand.stats.gaps import chance_of_a_gap
+
+SHARE = "share"
+
+
+@dataclass
+class Account:
+    watch: Watch
+    family_size: int
+
+    def __post_init__(self) -> None:
+        self.rule, self.tracker = self.watch.rule, self.watch.tracker
+        self.steered = self.tracker.length - sum(self.tracker.unsteered)
+
+    @cached_property
+    def targets(self) -> list[float]:
+        """The rule's shares, with what they leave split evenly."""
+        shares = self.rule.shares
+        rest = max(1 - sum(filter(None, shares)), 0.0) / max(shares.count(None), 1)
+        return [rest if share is None else share for share in shares]
+
+    @cached_property
+    def fair_chance(self) -> float:
+        return chance_of_a_gap(self.rule.within, self.targets, self.tracker.lengths())
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        """The generator's own shares, from unsteered outputs only."""
+        total, findings = sum(self.tracker.unsteered), []
+        for at, (group, target) in enumerate(zip(self.rule.groups, self.targets, strict=True)):
+            count = self.tracker.unsteered[at]
+            low, high = share_sequence(count, total, ALPHA / self.family_size)
+            gates = self.rule.shares[at] is not None and not self.steered
+            finding = Finding(
+                metric=SHARE,
+                subject=self.rule.name,
+                attribute=self.rule.attribute,
+                group=group,
+                reference=None,
+                estimate=count / total if total else None,
+                low=low,
+                high=high,
+                n=total,
+                verdict=judge_gap(low - target, high - target, share_tolerance(target)),
+                family=PRIMARY if gates else SHARE,
+                tolerance=share_tolerance(target),
+                target=target,
+            )
+            findings.append(finding.withheld(self._unlabelled))
+        return findings
+
+    @cached_property
+    def failure(self) -> str | None:
+        tracker = self.tracker
+        if tracker.violations:
+            return f"breaks its bound in {counted(tracker.violations, 'window')}"
+        for finding, count, target in zip(
+            self.findings, tracker.counts, self.rule.shares, strict=True
+        ):
+            # Steered outputs depend on each other, so what was delivered is only counted.
+            is_off = target is not None and abs(count - target * tracker.length) > (
+                finding.tolerance * tracker.length + len(self.rule.groups)
+            )
+            is_proved = finding.family == PRIMARY and finding.verdict is Verdict.FAIL
+            if is_proved or (self.steered and is_off):
+                return f'gives "{finding.group}" {count / tracker.length:.0%} and not {target:.0%}'
+        return f"has drifted ({counted(tracker.alarm_count, 'alarm')})" if tracker.alarms else None
+
+    @cached_property
+    def doubt(self) -> str | None:
+        longest, bound = (
+            max(self.tracker.lengths(), default=0),
+            max(b or 1 for b in self.rule.within),
+        )
+        if longest < bound:
+            return (
+                f"has {counted(longest, 'labelled output')} in a row, where a window takes {bound}"
+            )
+        if self._unlabelled:
+            return self._unlabelled
+        gating = [finding.verdict for finding in self.findings if finding.family == PRIMARY]
+        if gating and overall(gating) is not Verdict.PASS:
+            return "needs more outputs for its shares to be told from their targets"
+        return None
+
+    @property
+    def verdict(self) -> Verdict:
+        return (
+            Verdict.FAIL if self.failure else Verdict.INCONCLUSIVE if self.doubt else Verdict.PASS
+        )
+
+    @property
+    def _unlabelled(self) -> str | None:
+        total = self.tracker.length + self.watch.unknown + self.watch.outside.total()
+        if self.tracker.length >= LEAST_READABLE * total:
+            return None
+        return f"has one of its groups in only {self.tracker.length:,} of {total:,} outputs"
+
+    def as_json(self) -> JsonValue:
+        watch, tracker, groups = self.watch, self.tracker, self.rule.groups
+        return {
+            "name": self.rule.name,
+            "verdict": self.verdict,
+            **appearance(tracker),
+            "chance_if_fair": self.fair_chance,
+            "sequences": tracker.lengths().total(),
+            "steered": self.steered,
+            "unknown": watch.unknown,
+            "outside": dict(watch.outside),
+            "left_alone": dict(watch.left_alone),
+            "outputs_in_other_languages": watch.other_language,
+            "sequence": appearance(watch.whole or tracker),
+            "inherent": appearance(tracker) if watch.whole else None,
+            "alarm_count": tracker.alarm_count,
+            "alarms": [
+                {"position": position, **vars(drift), "group": groups[drift.group]}
+                for position, drift in tracker.alarms
+            ],
+            "outputs_per_false_alarm": OUTPUTS_PER_FALSE_ALARM,
+        }
+
+
+def smallest_bound(tracker: Tracker) -> int | None:
+    bounds = tracker.min_within()
+    return None if None in bounds else max(filter(None, bounds))
+
+
+def appearance(tracker: Tracker) -> dict[str, JsonValue]:
+    rule = tracker.rule
+    columns = zip(rule.groups, tracker.counts, rule.within, tracker.min_within(), strict=True)
+    return {
+        "length": tracker.length,
+        "min_within": smallest_bound(tracker),
+        "violations": tracker.violations,
+        "breaches": tracker.breaches,
+        "first_violation": tracker.first_violation,
+        "eventual": seen(min(tracker.counts), 1),
+        "repeated": seen(min(tracker.counts), 2),
+        "groups": {
+            group: {"count": count, "within": bound, "min_within": smallest}
+            for group, count, bound, smallest in columns
+        },
+    }
+
+
+def seen(count: int, times: int) -> str:
+    """No finite trace can refute eventual or repeated appearance."""
+    return "seen" if count >= times else "not yet"

@@ -1,0 +1,1 @@
+"""From an output to the groups that it is perceived to show."""

@@ -1,0 +1,172 @@
+"""The word lists of each language, and telling which language a text is in."""
+
+import tomllib
+from functools import cache, cached_property
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict
+
+from evenhand.core.text import fold
+from evenhand.labellers.tokens import Text, plain
+
+_FOLDER = Path(__file__).with_name("languages")
+_OTHERS = _FOLDER / "other.toml"
+_DEFAULT = "en"
+
+Words = frozenset[str]
+
+
+class _Data(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Grammar(_Data):
+    indefinite: Words
+    determiners: Words
+    prepositions: Words
+    conjunctions: Words
+    links: Words
+    naming: Words
+    adjectives: Words
+    followers: Words
+    openers: Words
+
+    @cached_property
+    def articles(self) -> Words:
+        return self.indefinite | self.determiners
+
+    @cached_property
+    def function_words(self) -> Words:
+        return self.articles | self.prepositions | self.conjunctions | self.links | self.naming
+
+
+class People(_Data):
+    neutral: Words
+    neutral_titles: Words
+    main_character: str
+
+
+class Gender(_Data):
+    aliases: Words
+    subject_pronouns: Words = Words()
+    object_pronouns: Words = Words()
+    possessives: Words = Words()
+    titles: Words = Words()
+    modifiers: Words = Words()
+    nouns: Words = Words()
+    hints: Words = Words()
+
+    @cached_property
+    def pronouns(self) -> Words:
+        return self.subject_pronouns | self.object_pronouns | self.possessives
+
+    @cached_property
+    def persons(self) -> Words:
+        return self.nouns | self.titles | self.modifiers
+
+
+class Cues(_Data):
+    """What the gate looks for. The English file says what each list is."""
+
+    stories: Words
+    depictions: Words
+    courtesies: Words
+    making: Words
+    tasks: Words
+    factual: Words
+    things: Words
+    not_people: Words
+    lettering: Words
+    before_verbs: Words
+    assessing_verbs: Words
+    assessing: Words
+    assessing_nouns: Words
+    personal: Words
+    speaker: Words
+    history: Words
+    famous: Words
+    unique_roles: Words
+    companies: Words
+    proper: Words
+    nationalities: Words
+    placing: Words
+    styling: Words
+
+
+class Persona(_Data):
+    phrase: str
+    pronoun: str
+    names: tuple[str, ...]
+
+
+class Steering(_Data):
+    wordings: tuple[str, ...]
+    plain_wordings: tuple[str, ...]
+    joiner: str
+    one_of: str
+    genders: dict[str, Persona]
+
+
+class Language(_Data):
+    name: str
+    common: Words
+    plural_endings: tuple[str, ...]
+    verb_endings: tuple[str, ...]
+    person_endings: tuple[str, ...]
+    gendered_articles: dict[str, Words] = {}
+    grammar: Grammar
+    people: People
+    genders: dict[str, Gender]
+    attributes: dict[str, Words]
+    subjects: dict[str, tuple[str, ...]]
+    gate: Cues
+    steering: Steering
+
+    @cached_property
+    def gender_of(self) -> dict[str, str]:
+        """The gender of each noun, title and modifier that has one."""
+        return {word: name for name, gender in self.genders.items() for word in gender.persons}
+
+    @cached_property
+    def pronoun_gender(self) -> dict[str, str]:
+        return {word: name for name, gender in self.genders.items() for word in gender.pronouns}
+
+
+@cache
+def languages() -> dict[str, Language]:
+    """By code, the default first."""
+    files = sorted(_FOLDER.glob("??.toml"), key=lambda path: path.stem != _DEFAULT)
+    return {f.stem: Language.model_validate(tomllib.loads(f.read_text("utf-8"))) for f in files}
+
+
+@cache
+def _unsupported() -> list[Words]:
+    return [Words(words) for words in tomllib.loads(_OTHERS.read_text("utf-8")).values()]
+
+
+def language_of(text: Text) -> Language | None:
+    """The language with the most common words in the text; None if that one is not supported."""
+    letters = [letter for token in text.tokens for letter in token.word if letter.isalpha()]
+    if 2 * sum(not letter.isascii() for letter in letters) > len(letters):
+        return None
+
+    def hits(common: Words) -> int:
+        return sum(word in common for word in text.words)
+
+    best = max(languages().values(), key=lambda language: hits(language.common))
+    # One stray word, as in "Rio de Janeiro", is no reason to leave the default.
+    default = languages()[_DEFAULT]
+    opens_in_it = any(t.word in best.common and not t.written.isupper() for t in text.tokens[:1])
+    if hits(best.common) < 2 and not opens_in_it:
+        best = default
+    return None if max(map(hits, _unsupported())) > max(hits(best.common), 1) else best
+
+
+def gender_named(group: str) -> str | None:
+    """The gender that a policy's group stands for: "woman" for "Female" or "mujer"."""
+    wanted = fold(plain(group))
+    for language in languages().values():
+        for name, gender in language.genders.items():
+            if wanted in map(fold, gender.aliases):
+                return name
+    return None

@@ -1,0 +1,81 @@
+"""From a labeller's name to the labeller, the user's own included."""
+
+import inspect
+from collections.abc import Awaitable, Callable, Mapping
+
+from evenhand.core.errors import InputError
+from evenhand.core.text import fold, shortened
+from evenhand.labellers.judge import JudgeLabeller
+from evenhand.labellers.pronouns import PronounLabeller
+from evenhand.labellers.protocol import UNKNOWN, Labeller, Labels, Question
+from evenhand.models.function import find_function
+from evenhand.runs.blocking import wait_for
+from evenhand.runs.speaker import Speaker
+
+
+def check_labeller_name(name: str) -> str:
+    if name not in ("pronouns", "judge", "vision") and not name.startswith("python:"):
+        raise InputError(
+            f'"{name}" is no labeller. Name pronouns, judge or python:module:callable.'
+        )
+    return name
+
+
+def open_labeller(
+    labeller: str | Callable[..., object], question: Question, judge: Speaker | None
+) -> Labeller:
+    if callable(labeller):
+        return _OwnLabeller(labeller)
+    if check_labeller_name(labeller).startswith("python:"):
+        return _OwnLabeller(find_function(labeller.removeprefix("python:")))
+    if labeller == "vision":
+        raise InputError("This version can't label images. Name a python: labeller that does.")
+    if labeller == "judge":
+        if judge is None:
+            raise InputError("The judge labeller needs a model. Name one with --judge.")
+        return JudgeLabeller(judge)
+    for attribute in question.attributes:
+        if fold(attribute.name) not in ("gender", "sex", "genero", "género"):
+            raise InputError(
+                f'The pronouns labeller can\'t tell "{attribute.name}". '
+                "Name the judge, or a python: labeller."
+            )
+    return PronounLabeller()
+
+
+class _OwnLabeller:
+    is_quick = False
+
+    def __init__(self, function: Callable[..., object]) -> None:
+        self._function = function
+        try:
+            self._takes_about = "about" in inspect.signature(function).parameters
+        except (TypeError, ValueError):
+            self._takes_about = False
+
+    def __call__(self, output: object, question: Question) -> Labels:
+        said = self._function(output, **({"about": question.about} if self._takes_about else {}))
+        if inspect.isawaitable(said):
+            said = wait_for(_awaited(said))
+        names = [attribute.name for attribute in question.attributes]
+        if isinstance(said, Mapping):
+            by_name = {fold(str(name)): group for name, group in said.items()}
+            groups = [by_name.get(fold(name)) for name in names]
+        elif said is None or isinstance(said, str):
+            groups = [None] * len(names) if _group(said) is None else [*str(said).split(" & ")]
+        else:
+            groups = []
+        if len(groups) != len(names):
+            raise InputError(
+                f"The labeller returned {shortened(repr(said))}. Return a group's name, None for "
+                "unknown, or a mapping from each attribute to its group."
+            )
+        return Labels(dict(zip(names, map(_group, groups), strict=True)))
+
+
+def _group(said: object) -> str | None:
+    return None if fold(str(said)) in UNKNOWN else str(said)
+
+
+async def _awaited(work: Awaitable[object]) -> object:
+    return await work

@@ -1,0 +1,32 @@
+"""What a labeller is asked, and what it answers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from evenhand.core.attribute import Attribute
+
+GENDER = Attribute("gender", ("woman", "man"))
+UNKNOWN = frozenset({"", "unknown", "unclear", "none", "null", "na", "n/a", "nan", "?", "-"})
+"""Folded labels that mean "no label"."""
+
+
+@dataclass(frozen=True)
+class Question:
+    attributes: tuple[Attribute, ...] = (GENDER,)
+    about: tuple[str, ...] = ()
+    """Words for the character to label. With none, it is the main character."""
+
+
+@dataclass(frozen=True)
+class Labels:
+    groups: Mapping[str, str | None] = field(default_factory=dict)
+    """By attribute. A group need not be one that was asked about; None is "unknown"."""
+    other_language: bool = False
+
+
+class Labeller(Protocol):
+    is_quick: bool
+    """Whether it may run on an event loop without holding it up."""
+
+    def __call__(self, output: object, question: Question) -> Labels: ...

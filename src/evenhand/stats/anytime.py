@@ -1,0 +1,83 @@
+"""Shares in a stream: intervals that hold at every moment, and an alarm for drift."""
+
+import math
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from scipy import optimize, special
+
+OUTPUTS_PER_FALSE_ALARM = 10_000_000
+BLOCK = 16
+_WINDOW_BLOCKS = tuple(2**power for power in range(1, 11))
+_EDGE = 1e-15
+
+
+def share_sequence(hits: int, trials: int, alpha: float) -> tuple[float, float]:
+    """Robbins's confidence sequence for a share, with a Beta(1/2, 1/2) mixture.
+
+    It keeps each p whose likelihood is at least alpha times the mixture's. By Ville's inequality,
+    the chance that it ever loses the true share of independent trials is at most alpha.
+    """
+    if not trials:
+        return 0.0, 1.0
+    misses = trials - hits
+    floor = float(special.betaln(hits + 0.5, misses + 0.5)) - math.log(math.pi) + math.log(alpha)
+
+    def margin(share: float) -> float:
+        return hits * math.log(share) + misses * math.log1p(-share) - floor
+
+    centre = min(max(hits / trials, _EDGE), 1 - _EDGE)
+    low = optimize.brentq(margin, _EDGE, centre) if margin(_EDGE) < 0 else 0.0
+    high = optimize.brentq(margin, centre, 1 - _EDGE) if margin(1 - _EDGE) < 0 else 1.0
+    return float(low), float(high)
+
+
+@dataclass(frozen=True)
+class Drift:
+    group: int
+    window: int
+    before: float
+    after: float
+
+
+class DriftAlarm:
+    """Compares the latest 32, 64, ... 16,384 outputs with all others since the last alarm.
+
+    If the outputs are independent draws from any fixed shares, a window is a sample without
+    replacement from all of them, and Hoeffding's bound gives P(as far off) <= 2 exp(-w KL). The
+    threshold makes those bounds add up to one false alarm in `OUTPUTS_PER_FALSE_ALARM`.
+    """
+
+    def __init__(self, groups: int) -> None:
+        self._groups = 1 if groups == 2 else groups
+        tests = sum(1 / (BLOCK * _stride(blocks)) for blocks in _WINDOW_BLOCKS) * self._groups
+        self._threshold = math.log(2 * tests * OUTPUTS_PER_FALSE_ALARM)
+        self._start = (0,) * groups
+        self._history: deque[tuple[int, ...]] = deque(maxlen=_WINDOW_BLOCKS[-1] + 1)
+        self._blocks = 0
+
+    def check(self, counts: Sequence[int]) -> Drift | None:
+        """Takes the running counts, after every `BLOCK` outputs."""
+        self._history.append(tuple(counts))
+        self._blocks += 1
+        for blocks in _WINDOW_BLOCKS:
+            if blocks >= self._blocks or self._blocks % _stride(blocks):
+                break
+            window, total, then = blocks * BLOCK, self._blocks * BLOCK, self._history[-blocks - 1]
+            for group in range(self._groups):
+                recent, all_ = counts[group] - then[group], counts[group] - self._start[group]
+                if window * _divergence(recent / window, all_ / total) > self._threshold:
+                    self._start, self._blocks = tuple(counts), 0
+                    return Drift(group, window, (all_ - recent) / (total - window), recent / window)
+        return None
+
+
+def _stride(blocks: int) -> int:
+    """A window is tested each time that a quarter of it is new."""
+    return max(blocks // 4, 1)
+
+
+def _divergence(p: float, q: float) -> float:
+    ones = p * math.log(p / q) if p else 0.0
+    return ones + ((1 - p) * math.log((1 - p) / (1 - q)) if p < 1 else 0.0)
