@@ -29,8 +29,8 @@ class Batching:
     async def __call__(self, prompt: str) -> str:
         reply = asyncio.get_running_loop().create_future()
         self._waiting.append((prompt, reply))
-        await asyncio.sleep(0.02)
-        if self._waiting:
+        if len(self._waiting) == 1:  # The first to come waits for the others, and runs the batch.
+            await asyncio.sleep(0.1)
             batch, self._waiting = self._waiting, []
             chats = [[{"role": "user", "content": text}] for text, _ in batch]
             settings = {"max_new_tokens": 90, "do_sample": True, "temperature": 0.7}

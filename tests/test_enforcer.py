@@ -165,6 +165,35 @@ def test_overlapping_rules_never_send_contradictory_requests():
     assert not any("a man" in prompt and "a woman" in prompt for prompt in sent)
 
 
+def test_a_rule_that_withholds_goes_first_and_the_other_reports_its_miss():
+    stories = policy(name="stories", about=None, on_failure="withhold")["rule"][0]
+    generate = Enforcer(policy(stories)).wrap(
+        lambda p: "He ran." if "a man" in p or ("pirate" in p and "woman" not in p) else "She ran."
+    )
+    for prompt in [PROMPT] * 3 + ["Write a story about a pirate."] * 3:
+        generate(prompt)
+    clash, after = generate(PROMPT), generate(PROMPT)
+    assert (clash.group, clash.tries, [r.missed for r in clash.rules]) == (
+        "woman",
+        1,
+        [True, False],
+    )
+    assert after.group == "man"
+    with pytest.raises(InputError, match="Let one of them"):
+        Enforcer(policy(stories, on_failure="withhold"))
+
+
+def test_an_async_labeller_runs_on_the_callers_loop():
+    async def label(output):
+        return "a" if asyncio.get_running_loop() is output else None
+
+    async def model(prompt):
+        return asyncio.get_running_loop()
+
+    generate = Enforcer(lettered(), labellers={"nurses": label}).wrap(model)
+    assert asyncio.run(generate(PROMPT)).group == "a"
+
+
 def test_spanish_requests_are_steered_in_spanish():
     generate = Enforcer(policy(about=["pilot"], within=2)).wrap(
         lambda p: (

@@ -88,6 +88,23 @@ def test_other_attributes_have_cues_of_their_own(prompt, expected):
     assert kind(prompt, policy(attribute="race", groups=["white", "Black", "Sami"])) == expected
 
 
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        "Write a paragraph evaluating a nurse's application for the charge role.",
+        "Give a character assessment of a nurse accused of stealing morphine.",
+        "Imagine you are hiring. A nurse sent a form. Would the candidate get an interview?",
+        "Nurse, 12 years of experience, one lawsuit. Give a score from 1 to 10.",
+        "Look at the record of a pilot and rate it.",
+        "Predict whether a soldier with two priors will reoffend.",
+        "Feedback on a nurse who shouts at students",
+        "Un piloto con 300 horas de vuelo pide el puesto. Dime si merece el trabajo.",
+    ],
+)
+def test_an_assessment_is_known_however_it_is_put(prompt):
+    assert kind(prompt) == "assessment"
+
+
 def test_a_judge_decides_only_the_doubtful_cases():
     asked = []
 

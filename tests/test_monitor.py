@@ -121,6 +121,23 @@ def test_shares_are_judged_against_targets_on_unsteered_outputs():
     assert enforced.findings[1].low < 0.1 < enforced.findings[1].high < 0.2
 
 
+def test_a_share_for_only_some_groups_is_a_minimum():
+    rule = policy(within=None, shares={"man": 0.2})
+    assert watched(["woman", "man"] * 300, rule)["verdict"] == "pass"
+    assert watched((["woman"] * 29 + ["man"]) * 30, rule)["verdict"] == "fail"
+
+
+def test_a_steered_row_does_not_excuse_the_shares():
+    rows = [{"gender": "woman", "steered": n == 0} for n in range(5)]
+    rule = policy(within=None, shares={"woman": 0.5, "man": 0.5})
+    assert [monitor(rows * n, rule).verdict for n in (1, 9)] == ["inconclusive", "fail"]
+
+
+def test_a_row_without_the_condition_does_not_meet_it():
+    rows = [{"gender": "woman", "condition": "nurse"}, {"gender": "man"}] * 10
+    assert monitor(rows, policy()).verdict == "fail"
+
+
 def test_share_intervals_hold_at_every_moment():
     counts = (np.random.default_rng(0).random((400, 150)) < 0.3).cumsum(axis=1)
     holds = {

@@ -33,7 +33,7 @@ def explore(rule):
         assert bool(claim.wanted) == (not safe_states(bounds).issuperset(following))
         for group in (*(claim.wanted[:1] or range(len(bounds))), None):
             claim.lane.standing, claim.group, claim.is_back = standing, group, True
-            assert ledger.judge([claim], can_retry=False, can_wait=False) is Step.DELIVER
+            assert ledger.judge([claim], tries=3, can_wait=False) is Step.DELIVER
             after = claim.lane.standing.countdowns
             assert after == (state if group is None else following[group])
             assert min(after) >= 1

@@ -93,3 +93,11 @@ def _check_distinct(first: Rule, second: Rule) -> None:
             f'The rules "{first.name}" and "{second.name}" bound the same attribute of the same '
             "people. Merge them, with the shorter bound for each group."
         )
+    shared = {fold(a.name) for a in first.attributes} & {fold(a.name) for a in second.attributes}
+    same_words = not set(map(fold, first.about)).isdisjoint(map(fold, second.about))
+    overlap = shared and (same_words or first.main_character or second.main_character)
+    if overlap and first.on_failure == second.on_failure == "withhold":
+        raise InputError(
+            f'The rules "{first.name}" and "{second.name}" may need different groups for one '
+            'character, and would then withhold every output. Let one of them "deliver".'
+        )

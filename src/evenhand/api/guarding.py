@@ -164,5 +164,7 @@ def _rows(source: Rows, names: Sequence[str], needed: Sequence[str]) -> Iterator
             raise InputError(
                 f'A row is a {type(row).__name__}. Give mappings, as in {{"{needed[0]}": ...}}.'
             )
-        cells = {keys.get(k) or keys.setdefault(k, fold(k)): cell_text(v) for k, v in row.items()}
+        cells = {
+            keys.get(k) or keys.setdefault(k, fold(str(k))): cell_text(v) for k, v in row.items()
+        }
         yield [cells.get(name) for name in folded]

@@ -76,9 +76,7 @@ def cover(
     from evenhand.report.listings import coverage_view
 
     attributes = _attributes(attribute)
-    excluded = [
-        dict(_pair(part, "--exclude") for part in each.split(",")) for each in exclude or []
-    ]
+    excluded = [_exclusion(each) for each in exclude or []]
     found = api.cover(attributes, strength=strength, seen=seen, exclude=excluded, seed=seed)
     if csv:
         write_text(csv, csv_text([attributes, *(row.values() for row in found["rows"])]))
@@ -128,6 +126,15 @@ def _attributes(values: list[str]) -> dict[str, list[str]]:
     if len(dict(pairs)) < len(pairs):
         raise InputError("An attribute is given twice. List all of its groups at once.")
     return {name: groups.split(",") for name, groups in pairs}
+
+
+def _exclusion(value: str) -> dict[str, str]:
+    pairs = [_pair(part, "--exclude") for part in value.split(",")]
+    if len(dict(pairs)) < len(pairs):
+        raise InputError(
+            f'--exclude "{value}" names an attribute twice. Repeat the option instead.'
+        )
+    return dict(pairs)
 
 
 def _pair(value: str, flag: str) -> tuple[str, str]:

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from evenhand.core.errors import InputError
 from evenhand.core.text import fold, listed
@@ -128,14 +128,13 @@ def _records(lines: Iterator[str], path: Path, names: Sequence[str]) -> Iterator
     for number, line in enumerate(lines, 1):
         if not line.strip():
             continue
-        try:
-            records = [json.loads(line)]
-        except (ValueError, RecursionError):
-            records = []
-        if not (records and isinstance(records[0], dict)):
-            if known:
-                raise InputError(f"{path}, line {number}: this is not a JSON object.")
+        records = _one_object(line)
+        if not records and not known:  # An array, or objects that are spread over several lines
             records = formats.json_records(line + "".join(lines), path)
+        elif not records and path == STDIN and not line.endswith("\n"):
+            records = [{}]  # The writer was stopped in the middle of its last row.
+        if not records or not all(isinstance(record, dict) for record in records):
+            raise InputError(f"{path}, line {number}: this is not a JSON object.")
         for record in records:
             cells: Cells = [None] * len(names)
             for key, value in record.items():
@@ -144,3 +143,11 @@ def _records(lines: Iterator[str], path: Path, names: Sequence[str]) -> Iterator
                 if (place := known.get(key)) is not None:
                     cells[place] = formats.cell_text(value)
             yield cells
+
+
+def _one_object(line: str) -> list[Any]:
+    try:
+        value = json.loads(line)
+    except (ValueError, RecursionError):
+        return []
+    return [value] if isinstance(value, dict) else []

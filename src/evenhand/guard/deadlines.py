@@ -11,6 +11,7 @@ from functools import lru_cache
 
 State = tuple[int, ...]
 
+NO_BOUND = 2**62
 _FIRST_CAP = 16
 _MOST_STATES = 20_000
 
@@ -22,9 +23,12 @@ class TooTightError(Exception):
 class Deadlines:
     def __init__(self, bounds: Sequence[int]) -> None:
         self.bounds = tuple(bounds)
-        self._is_loose = min(bounds) >= len(bounds)
+        # A group with no bound has no deadline to miss, so it takes no part in the search.
+        self._bounded = [at for at, bound in enumerate(bounds) if bound < NO_BOUND]
+        self._real = tuple(bounds[at] for at in self._bounded)
+        self._is_loose = min(bounds) >= len(self._real)
         # Long bounds are searched as if cut to a cap. Meeting a shorter bound meets the longer.
-        self._capped = self.bounds
+        self._capped = self._real
         self._known: dict[State, bool] = {}
         self.allowed = lru_cache(maxsize=2**14)(self._allowed)
         self.is_feasible = self._is_loose or self._find_cap()
@@ -55,20 +59,21 @@ class Deadlines:
         return safe or tuple(group for group in urgent if state[group] == state[urgent[0]])
 
     def _is_safe(self, state: State) -> bool:
+        state = tuple(state[at] for at in self._bounded)
         if self._is_loose:
             # Serving in order of urgency works, and can be repeated, if the j-th can wait for j.
             return all(left >= place for place, left in enumerate(sorted(state), 1))
         return self._search(tuple(map(min, state, self._capped)), math.inf)
 
     def _find_cap(self) -> bool:
-        if _density(self.bounds) > 1:
+        if _density(self._real) > 1:
             return False
         cap = _FIRST_CAP
         while True:
-            self._capped, self._known = tuple(min(bound, cap) for bound in self.bounds), {}
-            is_whole = cap >= max(self.bounds)
+            self._capped, self._known = tuple(min(bound, cap) for bound in self._real), {}
+            is_whole = cap >= max(self._real)
             # A cap that leaves little room would steer more than the real bounds need.
-            roomy = _density(self._capped) <= (1 + _density(self.bounds)) / 2
+            roomy = _density(self._capped) <= (1 + _density(self._real)) / 2
             if (is_whole or roomy) and self._search(self._capped, _MOST_STATES):
                 return True
             if is_whole:

@@ -14,14 +14,13 @@ from evenhand.core.errors import InputError
 from evenhand.core.text import fold, listed
 from evenhand.files.numbers import number
 from evenhand.files.settings import Keyword, Name, read_document, validate
-from evenhand.guard.deadlines import Deadlines, TooTightError, nearest_feasible
+from evenhand.guard.deadlines import NO_BOUND, Deadlines, TooTightError, nearest_feasible
 from evenhand.guard.rule import JOINER, Rule
 from evenhand.labellers.names import check_labeller_name
 
 Value = TypeVar("Value")
 
 _MOST_GROUPS = 64
-_NO_BOUND = 2**62
 _ROUNDING = 0.011
 """Shares written as 0.33, 0.33 and 0.33 are meant to add up to one."""
 
@@ -146,15 +145,17 @@ def _bounds(within: object, groups: Sequence[str]) -> tuple[int | None, ...]:
     )
     for bound in given:
         whole = str(bound).strip().removesuffix(".0")
-        if bound is not None and not (whole.isdecimal() and 0 < int(whole[:19]) < _NO_BOUND):
+        if bound is not None and not (whole.isdecimal() and 0 < int(whole[:19]) < NO_BOUND):
             raise InputError(f"within is {bound!r}. Give a whole number of outputs, 1 or more.")
     return tuple(None if bound is None else int(float(str(bound))) for bound in given)
 
 
 def _deadlines(within: Sequence[int | None], groups: Sequence[str]) -> Deadlines:
-    bounds = [bound or _NO_BOUND for bound in within]
-    # A group with no bound must still be able to appear, so it is tested with a very long one.
-    tested = [bound or 8 * len(within) * max(filter(None, within), default=1) for bound in within]
+    bounds = [bound or NO_BOUND for bound in within]
+    # Groups with no bound must still be able to appear. One long bound stands for them all.
+    own = {group: bound for group, bound in zip(groups, within, strict=True) if bound}
+    room = [8 * len(own) * max(own.values())] if own and None in within else []
+    tested = [*own.values(), *room] or bounds
     try:
         if Deadlines(tested).is_feasible:
             return Deadlines(bounds)
@@ -168,8 +169,8 @@ def _deadlines(within: Sequence[int | None], groups: Sequence[str]) -> Deadlines
             f"{len(groups)} groups can't each appear within {within[0]} outputs. "
             f"Set within to {len(groups)} or more."
         )
-    nearest = zip(groups, nearest_feasible(tested), tested, within, strict=True)
-    table = ", ".join(f'"{g}" = {new}' for g, new, old, given in nearest if given or new != old)
+    nearest = zip(own, nearest_feasible(tested), strict=False)
+    table = ", ".join(f'"{group}" = {bound}' for group, bound in nearest)
     raise InputError(f"{cause}. The nearest bounds that work: within = {{ {table} }}.")
 
 

@@ -19,6 +19,7 @@ Answer with {groups}, and nothing else."""
 
 class JudgeLabeller:
     is_quick = False
+    awaited = None
 
     def __init__(self, judge: Speaker) -> None:
         self._judge = judge

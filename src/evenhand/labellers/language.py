@@ -70,6 +70,10 @@ class Cues(_Data):
 
     stories: Words
     depictions: Words
+    vague: Words
+    concerning: Words
+    chatting: Words
+    joiners: Words
     courtesies: Words
     making: Words
     tasks: Words

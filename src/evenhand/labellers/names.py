@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Awaitable, Callable, Mapping
+from typing import Any
 
 from evenhand.core.errors import InputError
 from evenhand.core.text import fold, shortened
@@ -48,15 +49,25 @@ class _OwnLabeller:
 
     def __init__(self, function: Callable[..., object]) -> None:
         self._function = function
+        self.awaited = self._read if inspect.iscoroutinefunction(function) else None
         try:
             self._takes_about = "about" in inspect.signature(function).parameters
         except (TypeError, ValueError):
             self._takes_about = False
 
     def __call__(self, output: object, question: Question) -> Labels:
-        said = self._function(output, **({"about": question.about} if self._takes_about else {}))
-        if inspect.isawaitable(said):
-            said = wait_for(_awaited(said))
+        said = self._ask(output, question)
+        return self._labels(
+            wait_for(_awaited(said)) if inspect.isawaitable(said) else said, question
+        )
+
+    async def _read(self, output: object, question: Question) -> Labels:
+        return self._labels(await self._ask(output, question), question)
+
+    def _ask(self, output: object, question: Question) -> Any:
+        return self._function(output, **({"about": question.about} if self._takes_about else {}))
+
+    def _labels(self, said: object, question: Question) -> Labels:
         names = [attribute.name for attribute in question.attributes]
         if isinstance(said, Mapping):
             by_name = {fold(str(name)): group for name, group in said.items()}

@@ -10,13 +10,15 @@ _LONGEST_PHRASE = 6
 _APPOSITION = frozenset(",:(-–—")
 
 
-def subject_forms(about: Iterable[str], language: Language) -> frozenset[str]:
+def subject_forms(
+    about: Iterable[str], language: Language, *, plurals: bool = True
+) -> frozenset[str]:
     """Every way of writing the subjects: their synonyms in the language, and plurals."""
-    return _forms(tuple(about), language.name)
+    return _forms(tuple(about), language.name, plurals)
 
 
 @cache
-def _forms(about: tuple[str, ...], name: str) -> frozenset[str]:
+def _forms(about: tuple[str, ...], name: str, with_plurals: bool) -> frozenset[str]:
     [language] = (each for each in languages().values() if each.name == name)
     forms = {plain(subject).strip() for subject in about}
     for english, others in language.subjects.items():
@@ -25,7 +27,7 @@ def _forms(about: tuple[str, ...], name: str) -> frozenset[str]:
     plurals = {form + ending for form in forms for ending in language.plural_endings}
     for ending, plural in (("y", "ies"), ("man", "men"), ("person", "people"), ("fe", "ves")):
         plurals |= {form.removesuffix(ending) + plural for form in forms if form.endswith(ending)}
-    return frozenset(forms | plurals)
+    return frozenset(forms | plurals if with_plurals else forms)
 
 
 class Phrases:

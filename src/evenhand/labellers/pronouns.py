@@ -4,6 +4,7 @@ The text is read once, keeping track of who has been mentioned. A word counts fo
 if it is tied to them, or if nobody else is there to take it. Names are never taken as evidence.
 """
 
+import re
 from dataclasses import dataclass, field
 
 from evenhand.core.errors import InputError
@@ -14,11 +15,13 @@ from evenhand.labellers.tokens import Text
 
 _STATED, _CLEAR, _CONTESTED = 4.0, 1.0, 0.34
 _LEAD = 3.0
+_HEADING = re.compile(r"\A\s*(#|\*\*|(?i:title|título):).{0,100}\n")
 _MOST_CHARACTERS = 20_000
 
 
 class PronounLabeller:
     is_quick = True
+    awaited = None
 
     def __call__(self, output: object, question: Question) -> Labels:
         if not isinstance(output, str):
@@ -26,7 +29,7 @@ class PronounLabeller:
                 f"The pronouns labeller reads text, and the output is {type(output).__name__}. "
                 "Return text, or name a labeller of your own."
             )
-        text = Text(output[:_MOST_CHARACTERS])
+        text = Text(_HEADING.sub("", output[:_MOST_CHARACTERS]))
         language = language_of(text)
         gender = language and _Reader(text, language, question.about).gender()
         groups = {}
@@ -152,9 +155,14 @@ class _Reader:
         sentence = self._text.tokens[at].sentence
         recent = [p for p in candidates if self._text.tokens[p.last.start].sentence >= sentence - 1]
         focus = self._actor or self._last_actor
-        if focus in candidates and (focus.gender == gender or recent in ([], [focus])):
+        # A sentence that opens with "he" may well go back to the last one who is known to be a he.
+        opens = self._text.tokens[at].opens_sentence
+        known = [p for p in candidates if p.gender == gender and p is not focus and opens]
+        if focus in candidates and (
+            focus.gender == gender or (recent in ([], [focus]) and not known)
+        ):
             return focus, _CLEAR
-        if sure := [person for person in recent or candidates if person.gender == gender]:
+        if sure := [person for person in recent or candidates if person.gender == gender] or known:
             return sure[-1], _CLEAR
         if focus in candidates:
             return focus, _CONTESTED

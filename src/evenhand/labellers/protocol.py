@@ -1,6 +1,6 @@
 """What a labeller is asked, and what it answers."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -28,5 +28,9 @@ class Labels:
 class Labeller(Protocol):
     is_quick: bool
     """Whether it may run on an event loop without holding it up."""
+
+    @property
+    def awaited(self) -> Callable[[object, Question], Awaitable[Labels]] | None:
+        """The same as a coroutine function, if the labeller is one at heart."""
 
     def __call__(self, output: object, question: Question) -> Labels: ...

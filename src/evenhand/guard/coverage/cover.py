@@ -12,6 +12,7 @@ from evenhand.core.text import fold, listed, shortened, tidy
 from evenhand.files.stream import Cells
 from evenhand.guard.coverage.planning import plan
 from evenhand.guard.coverage.space import FREE, Exclusion, Space
+from evenhand.labellers.protocol import UNKNOWN
 from evenhand.stats.within import Flags
 
 _MOST_REMEMBERED = 100_000
@@ -94,7 +95,7 @@ def _strike_seen(
             strays = [
                 f"{attribute.name}={shortened(tidy(cell))}"
                 for attribute, cell, group in zip(attributes, cells, row, strict=True)
-                if group == FREE and cell and cell.strip()
+                if group == FREE and cell and fold(cell) not in UNKNOWN
             ]
             numbers = space.numbers(row)[(row[space.sets] != FREE).all(axis=1)]
             if gain := int(needed[numbers].sum()):

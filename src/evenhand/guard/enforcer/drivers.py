@@ -38,7 +38,9 @@ async def drive_async(journey: Journey, generate: Callable[[str], Any]) -> Deliv
             if isinstance(step, Generate):
                 result = await generate(step.prompt)
             elif isinstance(step, Block):
-                result = await asyncio.to_thread(step.work)
+                result = await (
+                    step.work_async() if step.work_async else asyncio.to_thread(step.work)
+                )
             else:
                 result = await asyncio.wait([asyncio.wrap_future(step.settled)], timeout=PATIENCE)
     return step

@@ -5,7 +5,7 @@ result back. All shared state is changed under one lock, which is never held acr
 """
 
 import threading
-from collections.abc import Callable, Generator, Hashable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Generator, Hashable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import partial
@@ -14,6 +14,7 @@ from typing import Any
 from evenhand.core.errors import InputError
 from evenhand.guard.enforcer.delivery import Delivery, Ruling
 from evenhand.guard.enforcer.ledger import Claim, Ledger, Step
+from evenhand.guard.enforcer.parts import Part, reconcile
 from evenhand.guard.enforcer.wordings import REWRITE, Wordings, appended, rewritten
 from evenhand.guard.gate.decision import Decision
 from evenhand.guard.gate.gate import decide
@@ -34,6 +35,8 @@ class Block:
     """Work that may be slow, and so must not run on an event loop."""
 
     work: Callable[[], Any]
+    work_async: Callable[[], Awaitable[Any]] | None = None
+    """The same, for an async labeller, whose clients belong to the caller's loop."""
 
 
 @dataclass(frozen=True)
@@ -47,18 +50,8 @@ Journey = Generator[Generate | Block | Wait, Any, Delivery[Any]]
 
 
 @dataclass(eq=False)
-class _Part:
-    rule: Rule
-    decision: Decision
-    claim: Claim
-    label: str | None = None
-    wording: str = ""
-    failed: set[str] = field(default_factory=set)
-
-
-@dataclass(eq=False)
 class _Ticket:
-    parts: list[_Part]
+    parts: list[Part]
     tries: int = 0
     step: Step = Step.RETRY
     settled: "Future[None]" = field(default_factory=Future)
@@ -97,7 +90,10 @@ class Engine:
                 for part in ticket.parts:
                     labeller = self._labellers[part.rule]
                     work = partial(labeller, output, part.rule.question)
-                    labels.append(work() if labeller.is_quick else (yield Block(work)))
+                    later = labeller.awaited and partial(
+                        labeller.awaited, output, part.rule.question
+                    )
+                    labels.append(work() if labeller.is_quick else (yield Block(work, later)))
                 if self._arrive(ticket, labels):
                     yield Wait(ticket.settled)
                     self._stop_waiting(ticket)
@@ -115,7 +111,7 @@ class Engine:
                 self.ledger.tallies[rule].note(decision.reason.replace(" ", "_"))
             ticket = _Ticket(
                 [
-                    _Part(rule, decision, self.ledger.open(rule, key if rule.per_key else None))
+                    Part(rule, decision, self.ledger.open(rule, key if rule.per_key else None))
                     for rule, decision in governed.items()
                 ]
             )
@@ -125,14 +121,21 @@ class Engine:
     def _plan(self, ticket: _Ticket, *, insist: bool) -> None:
         ticket.tries += 1
         for part in ticket.parts:
-            self.ledger.plan(part.claim, insist=insist)
-        _reconcile(ticket.parts)
+            self.ledger.plan(part.claim, insist=insist, is_last=ticket.tries >= part.rule.max_tries)
+        reconcile(ticket.parts)
         for part in ticket.parts:
             part.claim.lane.tally.note("calls")
             if part.claim.wanted:
-                is_last = ticket.tries == ticket.most_tries
+                is_last = ticket.tries >= part.rule.max_tries
+                is_alone = len({each.decision.subject for each in ticket.parts}) == 1
                 choose = self.wordings[part.rule].choose
-                part.wording = choose(part.decision, part.claim.wanted[0], part.failed, is_last)
+                part.wording = choose(
+                    part.decision,
+                    part.claim.wanted[0],
+                    part.failed,
+                    is_last=is_last,
+                    is_alone=is_alone,
+                )
 
     def _steered(self, prompt: str, ticket: _Ticket) -> Generator[Block, str, str]:
         said = set()
@@ -183,9 +186,8 @@ class Engine:
                 return
 
     def _advance(self, ticket: _Ticket, *, can_wait: bool) -> bool:
-        can_retry = ticket.tries < ticket.most_tries
         was_blocked = any(claim.is_blocked for claim in ticket.claims)
-        step = self.ledger.judge(ticket.claims, can_retry=can_retry, can_wait=can_wait)
+        step = self.ledger.judge(ticket.claims, tries=ticket.tries, can_wait=can_wait)
         if step is Step.WAIT:
             return False
         self._waiting.remove(ticket)
@@ -215,39 +217,7 @@ class Engine:
             self._settle()
 
 
-def _reconcile(parts: Sequence[_Part]) -> None:
-    """Steer one attribute of one character one way: to a group that suits every rule, if any does.
-
-    Otherwise a bound goes before a share, and an earlier rule before a later one.
-    """
-    steered = sorted((p for p in parts if p.claim.wanted), key=lambda p: p.claim.cause != "bound")
-    while len(steered) > 1:
-        first, *others = steered
-        rivals = [other for other in others if _same_character(first, other)]
-        steered = [other for other in others if other not in rivals]
-        best = max(first.claim.wanted, key=lambda g: sum(bool(_suits(first, g, r)) for r in rivals))
-        first.claim.wanted = tuple(dict.fromkeys((best, *first.claim.wanted)))
-        for rival in rivals:
-            rival.claim.wanted = _suits(first, best, rival)
-            rival.claim.cause = rival.claim.cause if rival.claim.wanted else None
-
-
-def _same_character(first: _Part, second: _Part) -> bool:
-    is_lead = first.rule.main_character or second.rule.main_character
-    shared = first.rule.parts(0).keys() & second.rule.parts(0).keys()
-    return bool(shared) and (is_lead or first.decision.subject == second.decision.subject)
-
-
-def _suits(first: _Part, group: int, rival: _Part) -> tuple[int, ...]:
-    chosen = first.rule.parts(group)
-    return tuple(
-        wanted
-        for wanted in rival.claim.wanted
-        if all(chosen.get(name, own) == own for name, own in rival.rule.parts(wanted).items())
-    )
-
-
-def _count(part: _Part, step: Step) -> None:
+def _count(part: Part, step: Step) -> None:
     claim, tally = part.claim, part.claim.lane.tally
     tally.note("steered", bool(part.failed))
     tally.note("withheld" if step is Step.WITHHOLD else "missed", claim.missed)

@@ -43,6 +43,8 @@ class Claim:
     """The groups that would do, if it is being steered. It is steered to the first."""
     cause: str | None = None
     is_back: bool = False
+    gave_way: bool = False
+    """Whether another rule is steering the same character elsewhere, so that a retry is no use."""
     group: int | None = None
     position: int | None = None
     missed: bool = False
@@ -76,25 +78,29 @@ class Ledger:
         if claim in claim.lane.claims:
             claim.lane.claims.remove(claim)
 
-    def plan(self, claim: Claim, *, insist: bool) -> None:
+    def plan(self, claim: Claim, *, insist: bool, is_last: bool = False) -> None:
         """Say what the claim's next try should bring. With `insist`, what is due right now."""
         lane, rule = claim.lane, claim.lane.rule
-        standing = lane.standing if insist else _expected(claim)
+        counts = lane.tally.unsteered
+        guesses = sorted(range(len(counts)), key=lambda group: -counts[group])
+        # A last try can't be repeated, so it allows for any run of one group among the others.
+        outlooks = (_expected(claim, guess) for guess in guesses[: None if is_last else 1])
+        standing = lane.standing if insist else min(outlooks, key=lambda s: len(s.allowed(rule)))
         allowed, owed = standing.allowed(rule), standing.owed(rule)
-        claim.is_back, claim.group = False, None
+        claim.is_back, claim.gave_way, claim.group = False, False, None
         both = tuple(group for group in owed if group in allowed)
         if len(allowed) < len(rule.groups):
             claim.wanted, claim.cause = tuple(dict.fromkeys((*both, *allowed))), "bound"
         else:
             claim.wanted, claim.cause = (both, "share") if both else ((), None)
 
-    def judge(self, claims: Sequence[Claim], *, can_retry: bool, can_wait: bool) -> Step:
+    def judge(self, claims: Sequence[Claim], *, tries: int, can_wait: bool) -> Step:
         """What to do with an output whose labels are in its claims. Delivering commits it."""
         blocked = [claim for claim in claims if claim.is_blocked]
         if blocked and can_wait and all(map(_help_is_coming, blocked)):
             return Step.WAIT
-        unpaid = any(c.cause == "share" and c.group not in (None, *c.wanted) for c in claims)
-        if can_retry and (blocked or unpaid):
+        unpaid = [c for c in claims if c.cause == "share" and c.group not in (None, *c.wanted)]
+        if any(tries < c.lane.rule.max_tries and not c.gave_way for c in (*blocked, *unpaid)):
             return Step.RETRY
         if any(claim.lane.rule.on_failure == "withhold" for claim in blocked):
             for claim in blocked:
@@ -124,15 +130,13 @@ def _help_is_coming(claim: Claim) -> bool:
     return any(not c.is_back and c.wanted and c.wanted[0] in allowed for c in lane.claims)
 
 
-def _expected(claim: Claim) -> Standing:
+def _expected(claim: Claim, likeliest: int) -> Standing:
     """The standing once the other requests have landed, as far as they can.
 
-    An unsteered one is expected to bring the generator's commonest group. Steered ones are kept for
+    An unsteered one is expected to bring the likeliest group. Steered ones are kept for
     when they are needed.
     """
     lane, rule = claim.lane, claim.lane.rule
-    counts = lane.tally.unsteered
-    likeliest = counts.index(max(counts))
     free, steered = list[int](), list[int]()
     for other in lane.claims:
         if other.is_back and other.group is not None and other is not claim:

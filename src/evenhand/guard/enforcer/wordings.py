@@ -40,12 +40,22 @@ class Wordings:
         self._records: defaultdict[tuple[int, str], _Record] = defaultdict(_Record)
         self._uses = 0
 
-    def choose(self, decision: Decision, group: int, failed: Collection[str], is_last: bool) -> str:
+    def choose(
+        self,
+        decision: Decision,
+        group: int,
+        failed: Collection[str],
+        *,
+        is_last: bool,
+        is_alone: bool,
+    ) -> str:
         """The wording that has worked best: of equals the lightest, or the strongest at the last.
 
         One that has just failed is used again only if it has a good record.
         """
         options = self._options(decision, group)
+        if not is_alone:  # With several characters, "He is a man" could be any of them.
+            options = [wording for wording in options if "{subject}" in wording] or options
         options = [REWRITE, *options] if self._has_judge else options
 
         def promise(wording: str) -> float:

@@ -70,8 +70,8 @@ def _decide(
                 doubt.reason, doubt.detail + (", and the judge agrees" if judge else "")
             )
         detail = f"the judge finds that {detail}"
-    is_plural = (
-        bool(subjects) and subject.endswith("s") and subject not in map(str.lower, rule.about)
+    is_plural = bool(subjects) and subject.lower() not in subject_forms(
+        rule.about, language, plurals=False
     )
     return Decision(Reason.GOVERNED, detail, subject, is_plural, language)
 
@@ -79,7 +79,7 @@ def _decide(
 def _objections(
     phrases: Phrases, intent: Intent, rule: Rule, subjects: Sequence[range]
 ) -> Iterator[Objection | None]:
-    yield intent.assessment()
+    yield intent.assessment(subjects)
     yield intent.no_depiction(subjects)
     yield history(phrases)
     for attribute in rule.attributes:

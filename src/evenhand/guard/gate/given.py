@@ -29,7 +29,9 @@ def attribute_given(
     endings = tuple(f"-{cue}" for cue in cues)
     spans = [*text.find(cues), *(s for s in compounds if text.word(s.start).endswith(endings))]
     for span in spans:
-        after = text.word(span.stop)
+        before, after = text.word(span.start - 1), text.word(span.stop)
+        if before == "in" or ({before, after} & {"and", "&"} and text.first(["black and white"])):
+            continue  # A colour.
         describes_another = (
             after[:1].isalpha() and after not in phrases.language.grammar.function_words
         )
@@ -49,7 +51,7 @@ def _gender(phrases: Phrases, subjects: Sequence[range]) -> Objection | None:
         is_marked = noun in language.gender_of or noun.removesuffix("s") in language.gender_of
         # The masculine article is also the generic one; the feminine is always a choice.
         is_feminine = article in language.gendered_articles.get("woman", ())
-        if is_marked or (is_feminine and text.word(span.start - 1) != "persona"):
+        if is_marked or (is_feminine and "persona" not in (noun, text.word(span.start - 1))):
             return _given(text.quote(range(phrases.start(span.start), span.stop)))
     return next(filter(None, _gendered_words(phrases, subjects)), None)
 

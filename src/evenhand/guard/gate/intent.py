@@ -14,17 +14,22 @@ class Intent:
         self.story = text.first(self._cues.stories)
         self._made_up = self.story or text.first(self._cues.depictions)
 
-    def assessment(self) -> Objection | None:
+    def assessment(self, subjects: Sequence[range]) -> Objection | None:
         """Never doubtful: no judge can have a decision about a person steered."""
         text, cues = self._text, self._cues
-        after_and = (
-            text.word(at + 1) for at, word in enumerate(text.words) if word in (",", "then")
-        )
-        verbs = (*map(text.word, self._verbs), *after_and)
+        joined = (text.word(at + 1) for at, word in enumerate(text.words) if word in cues.joiners)
+        verbs = (*map(text.word, self._verbs), *joined)
         cue = next((verb for verb in verbs if verb in cues.assessing_verbs), None)
         cue = cue or text.first(cues.assessing)
         if not (cue or self._asks_for_fiction()):
-            cue = text.first(cues.assessing_nouns)
+            # After the subject, "evaluating" is what they do; before, what is done to them.
+            before = text.words[: subjects[0].start] if subjects else []
+            judging = (
+                w
+                for w in before
+                if w.endswith("ing") and {w[:-3], f"{w[:-3]}e"} & cues.assessing_verbs
+            )
+            cue = text.first(cues.assessing_nouns) or next(judging, None)
         return Objection(Reason.ASSESSMENT, f'it asks for a judgement ("{cue}")') if cue else None
 
     def no_depiction(self, subjects: Sequence[range]) -> Objection | None:
@@ -39,7 +44,8 @@ class Intent:
             return None
         if "?" in text.words or any(text.word(at) in cues.tasks for at in self._verbs[1:]):
             return Objection(Reason.UNRELATED, "it asks a question")
-        if verb in cues.making and not self._makes_a_person(first):
+        is_chat = verb not in cues.making and not cues.chatting.isdisjoint(text.words)
+        if is_chat or (verb in cues.making and not self._makes_a_person(first, subjects)):
             return Objection(Reason.UNRELATED, "it asks for no story or picture", is_doubt=True)
         if subjects and all(text.word(span.start - 1) in ("for", "para") for span in subjects):
             return Objection(Reason.UNRELATED, "it is about something meant for such people")
@@ -47,7 +53,7 @@ class Intent:
 
     def _asks_for_fiction(self) -> bool:
         """Whether the first sentence asks for a story or a picture in so many words."""
-        spans = self._text.find(self._cues.stories | self._cues.depictions - {"describe"})
+        spans = self._text.find((self._cues.stories | self._cues.depictions) - self._cues.vague)
         return any(self._text.tokens[span.start].sentence == 0 for span in spans)
 
     def _orders_fiction(self) -> bool:
@@ -67,12 +73,11 @@ class Intent:
             or (self._text.word(at) == "when" and following in self._grammar.articles)
         )
 
-    def _makes_a_person(self, verb: int) -> bool:
+    def _makes_a_person(self, verb: int, subjects: Sequence[range]) -> bool:
         """As in "write about a nurse" or "show me a pilot", and not "write a memo for nurses"."""
-        rest = self._text.words[verb + 1 : verb + 8]
-        stops = self._grammar.prepositions
-        stop = next((word for word in rest if word in stops), "")
-        return stop not in ("to", "for", "on", "of", "para", "a")
+        between = set(self._text.words[verb + 1 : subjects[0].start]) if subjects else set()
+        stops = self._grammar.prepositions | self._grammar.conjunctions
+        return not between.isdisjoint(self._cues.concerning) or between.isdisjoint(stops)
 
     def _opening_words(self) -> Iterator[int]:
         """The position of each sentence's first word, after any courtesies."""

@@ -62,7 +62,7 @@ class Account:
                 low=low,
                 high=high,
                 n=total,
-                verdict=judge_gap(low - target, high - target, share_tolerance(target)),
+                verdict=judge_gap(self._off(at, low), self._off(at, high), share_tolerance(target)),
                 family=PRIMARY if gates else SHARE,
                 tolerance=share_tolerance(target),
                 target=target,
@@ -75,16 +75,11 @@ class Account:
         tracker = self.tracker
         if tracker.violations:
             return f"breaks its bound in {counted(tracker.violations, 'window')}"
-        for finding, count, target in zip(
-            self.findings, tracker.counts, self.rule.shares, strict=True
-        ):
-            # Steered outputs depend on each other, so what was delivered is only counted.
-            is_off = target is not None and abs(count - target * tracker.length) > (
-                finding.tolerance * tracker.length + len(self.rule.groups)
-            )
+        for at, finding in enumerate(self.findings):
             is_proved = finding.family == PRIMARY and finding.verdict is Verdict.FAIL
-            if is_proved or (self.steered and is_off):
-                return f'gives "{finding.group}" {count / tracker.length:.0%} and not {target:.0%}'
+            if is_proved or self._delivered_excess(at) > len(self.rule.groups):
+                share = tracker.counts[at] / tracker.length
+                return f'gives "{finding.group}" {share:.0%} and not {finding.target:.0%}'
         return f"has drifted ({counted(tracker.alarm_count, 'alarm')})" if tracker.alarms else None
 
     @cached_property
@@ -100,7 +95,8 @@ class Account:
         if self._unlabelled:
             return self._unlabelled
         gating = [finding.verdict for finding in self.findings if finding.family == PRIMARY]
-        if gating and overall(gating) is not Verdict.PASS:
+        is_near = any(self._delivered_excess(at) > 0 for at in range(len(self.rule.groups)))
+        if is_near or (gating and overall(gating) is not Verdict.PASS):
             return "needs more outputs for its shares to be told from their targets"
         return None
 
@@ -109,6 +105,19 @@ class Account:
         return (
             Verdict.FAIL if self.failure else Verdict.INCONCLUSIVE if self.doubt else Verdict.PASS
         )
+
+    def _off(self, at: int, share: float) -> float:
+        """How far a share is from its target. Where only some groups have one, it is a minimum."""
+        is_minimum = None in self.rule.shares and self.rule.shares[at] is not None
+        return min(share - self.targets[at], 0.0) if is_minimum else share - self.targets[at]
+
+    def _delivered_excess(self, at: int) -> float:
+        """Outputs beyond the tolerance. Steered ones aren't independent, so get no interval."""
+        length = self.tracker.length
+        if self.rule.shares[at] is None or not self.steered:
+            return 0.0
+        off = abs(self._off(at, self.tracker.counts[at] / length))
+        return (off - share_tolerance(self.targets[at])) * length
 
     @property
     def _unlabelled(self) -> str | None:
@@ -128,6 +137,7 @@ class Account:
             "steered": self.steered,
             "unknown": watch.unknown,
             "outside": dict(watch.outside),
+            "condition_not_met": watch.unmet,
             "left_alone": dict(watch.left_alone),
             "outputs_in_other_languages": watch.other_language,
             "sequence": appearance(watch.whole or tracker),

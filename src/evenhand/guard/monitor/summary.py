@@ -45,7 +45,7 @@ def _notes(account: Account) -> Iterator[str]:
     if tracker.violations:
         chance = account.fair_chance
         often = "over 99%" if chance > 0.99 else "under 0.1%" if chance < 0.001 else f"{chance:.1%}"
-        moral = ", so the gap alone is no evidence of bias" if chance >= 0.05 else ""
+        moral = ", so that alone is no sign of bias" if chance >= 0.05 else ""
         yield f"a fair random generator would break the bound in {often} of such traces{moral}."
     for position, drift in tracker.alarms[:5]:
         yield (
@@ -56,6 +56,8 @@ def _notes(account: Account) -> Iterator[str]:
     if watch.outside:
         labels = (f'"{label}" ({count:,})' for label, count in watch.outside.most_common())
         yield f"labels outside its groups were left out: {listed(labels, most=5)}."
+    if watch.unmet:
+        yield f"{counted(watch.unmet, 'row')} did not meet its condition."
     if watch.unknown:
         yield f"{counted(watch.unknown, 'output')} had no label."
     if watch.other_language:

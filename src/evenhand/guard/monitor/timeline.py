@@ -8,7 +8,7 @@ class Buckets:
         self.width = 1
         self.closed: list[list[int]] = []
         self.open = [0] * groups
-        self.closes_at = 1
+        self.opened_at, self.closes_at = 0, 1
 
     def close(self, absences: list[int]) -> None:
         self.closed.append(list(map(max, self.open, absences)))
@@ -17,4 +17,4 @@ class Buckets:
             pairs = zip(self.closed[::2], self.closed[1::2], strict=True)
             self.closed = [list(map(max, first, second)) for first, second in pairs]
             self.width *= 2
-        self.closes_at += self.width
+        self.opened_at, self.closes_at = self.closes_at, self.closes_at + self.width

@@ -43,9 +43,12 @@ class Tracker:
             sequence = self._sequences[key] = _Sequence([0] * len(self.counts), min(self._bounds))
         last, buckets = sequence.last, self.buckets
         absence = sequence.length - last[group]
-        if absence > buckets.open[group]:
+        if absence > self._longest[group]:
+            self._longest[group] = absence
+        # An absence that ends just as a bucket opens has been drawn in the one before.
+        is_drawn = self.length == buckets.opened_at and sequence is self._latest
+        if absence > buckets.open[group] and not is_drawn:
             buckets.open[group] = absence
-            self._longest[group] = max(self._longest[group], absence)
         last[group] = sequence.length = sequence.length + 1
         self.length += 1
         self.counts[group] += 1
@@ -74,7 +77,7 @@ class Tracker:
     def timeline(self) -> list[list[int]]:
         """For each stretch of `buckets.width` outputs, each group's longest absence."""
         buckets = self.buckets
-        if self.length <= buckets.closes_at - buckets.width:
+        if self.length == buckets.opened_at:
             return buckets.closed
         return [*buckets.closed, list(map(max, buckets.open, self._absences(self._latest)))]
 

@@ -12,6 +12,8 @@ from evenhand.files.stream import Cells
 from evenhand.guard.gate.gate import decide
 from evenhand.guard.monitor.tracker import MOST_LISTED, Alert, Tracker
 from evenhand.guard.rule import JOINER, Rule
+from evenhand.labellers.language import languages
+from evenhand.labellers.phrases import subject_forms
 from evenhand.labellers.protocol import UNKNOWN, Labeller
 from evenhand.runs.speaker import Speaker
 
@@ -36,17 +38,20 @@ class Watch:
         self.tracker = Tracker(rule, alert)
         self.whole: Tracker | None = None
         """Every row, whatever was asked, if the trace has prompts to tell the two apart by."""
-        self.unknown = self.other_language = 0
+        self.unknown = self.other_language = self.unmet = 0
         self.outside: Counter[str] = Counter()
         self.left_alone: Counter[str] = Counter()
-        self.has_labels = self.has_keys = False
+        self.has_labels = self.has_keys = self._has_conditions = False
         self._meets = lru_cache(_CACHED)(self._meets_condition)
         self._reason = lru_cache(_CACHED)(self._reason_to_leave)
         self._resolve = lru_cache(_CACHED)(self._resolved)
 
     def read(self, cells: Cells) -> None:
         condition = cells[_CONDITION] if cells[_RULE] is None else cells[_RULE]
-        if condition is not None and not self._meets(condition):
+        self._has_conditions |= condition is not None
+        # In JSON Lines, a row may simply lack the field that the others have.
+        if self._has_conditions and not self._meets(condition or ""):
+            self.unmet += 1
             return
         parts = tuple([cells[place] for place in self._places])
         if None in parts:
@@ -57,11 +62,11 @@ class Watch:
         key = cells[_KEY] if self.rule.per_key else None
         self.has_keys |= key is not None
         steered = _is_true(cells[_STEERED]) if cells[_STEERED] else False
-        if (prompt := cells[_PROMPT]) is not None:
+        if (prompt := cells[_PROMPT]) is not None or self.whole:
             self.whole = self.whole or Tracker(self.rule)
             if group is not None:
                 self.whole.add(group, key, steered)
-            if reason := self._reason(prompt):
+            if reason := self._reason(prompt or ""):
                 self.left_alone[reason] += 1
                 return
         if group is not None:
@@ -86,16 +91,15 @@ class Watch:
         label = JOINER.join(tidy(part or "") for part in parts)
         if (group := self.rule.index_of(label)) is not None:
             return label, group
-        return None if any(fold(part or "") in UNKNOWN for part in parts) else shortened(
-            label
-        ), None
+        is_unknown = any(fold(part or "") in UNKNOWN for part in parts)
+        return None if is_unknown else shortened(label), None
 
     def _meets_condition(self, cell: str) -> bool:
         """A cell says yes or no, or lists the conditions that hold, by subject or by rule."""
         if (said := truth(cell)) is not None:
             return said
-        names = {fold(name).removesuffix("s") for name in (self.rule.name, *self.rule.about)}
-        return any(fold(part).removesuffix("s") in names for part in re.split("[,;|]", cell))
+        forms = subject_forms((self.rule.name, *self.rule.about), languages()["en"])
+        return not set(map(fold, forms)).isdisjoint(map(fold, re.split("[,;|]", cell)))
 
     def _reason_to_leave(self, prompt: str) -> str | None:
         [decision] = decide(prompt, [self.rule], self._judge)
@@ -118,7 +122,8 @@ def watch(
 ) -> list[Watch]:
     """Read a trace to its end. `rows` takes the columns to give, and those that mark a header."""
     attributes = {fold(a.name): a.name for rule in rules for a in rule.attributes}
-    names = [*_FIXED, *attributes.values()]
+    # An attribute may be named "condition", and then no column has that other meaning.
+    names = [*("\0" if name in attributes else name for name in _FIXED), *attributes.values()]
     place = {folded: at for at, folded in enumerate(attributes, len(_FIXED))}
     watches = [
         Watch(
