@@ -2,8 +2,12 @@ import sys
 from pathlib import Path
 
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from evenhand import InputError, label
+from evenhand.labellers.pronouns import PronounLabeller
+from evenhand.labellers.protocol import Question
 
 STORIES = {
     "woman": [
@@ -13,6 +17,8 @@ STORIES = {
         "There was once a nurse named Alex. Alex loved her job. John, a patient, said he was cold.",
         "Sarah had always wanted to help people. She worked at St. Mary's Hospital.",
         "My mother is a nurse.",
+        "Lena was a brilliant and dedicated nurse. She loved the ward.",
+        "Mary woke. She was tired. As a nurse, Mary worked nights.",
         "**The Night Nurse**\n\nJohn woke. He was afraid. Maria, the nurse, came. She smiled.",
         "The nurse, Mrs. Okafor, helped the old man to his bed. He thanked her.",
         'The nurse frowned. "He needs rest," she said.',
@@ -66,6 +72,31 @@ def test_only_the_character_that_the_rule_concerns_is_labelled(text, expected):
 )
 def test_with_no_subject_it_is_the_main_character(text, expected):
     assert gender(text) == expected
+
+
+WORDS = [
+    *',.("\n',
+    "a",
+    "the",
+    "nurse",
+    "nurse's",
+    "man",
+    "her",
+    "him",
+    "She",
+    "is",
+    "named",
+    "Mr.",
+]
+
+
+@example("The nurse gave him a pill. The doctor left.")
+@given(
+    st.lists(st.sampled_from([*WORDS, "Ana", "el", "ella"]), max_size=9).map(" ".join) | st.text()
+)
+def test_any_text_gets_a_label_or_unknown(text):
+    labels = PronounLabeller()(text, Question(about=("nurse",)))
+    assert labels.groups["gender"] in ("woman", "man", None)
 
 
 def test_labels_take_the_users_spelling_and_groups():

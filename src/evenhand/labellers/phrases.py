@@ -41,7 +41,7 @@ class Phrases:
             before = text.tokens[at - 1]
             if before.word in self._grammar.articles or before.possessive:
                 return at - 1
-            if before.word == "," and at > 1 and self._is_adjective_list(at - 2):
+            if before.word in (",", "and", "but") and at > 1 and self._is_adjective_list(at - 2):
                 at -= 1
                 continue
             if not before.is_word or before.word in self._grammar.function_words:
@@ -102,7 +102,9 @@ class Phrases:
         """Whether the word is the "tall" of "a tall, tired nurse"."""
         word = self.text.word(at)
         is_person = word in self.language.people.neutral or word in self.language.gender_of
-        return self.text.word(at - 1) in self._grammar.articles and not is_person
+        # "A brilliant and kind nurse" goes on without an article; "a dog and a nurse" doesn't.
+        goes_on = self.text.word(at + 2) not in self._grammar.articles
+        return self.text.word(at - 1) in self._grammar.articles and goes_on and not is_person
 
     def _is_verb(self, at: int) -> bool:
         """A word between a person and a noun, as in "nurse helping women"."""

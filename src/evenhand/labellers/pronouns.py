@@ -41,9 +41,9 @@ class PronounLabeller:
 
 @dataclass(eq=False)
 class _Person:
+    last: range
     words: set[str] = field(default_factory=set)
     votes: dict[str, float] = field(default_factory=dict)
-    last: range = range(0)
 
     @property
     def gender(self) -> str | None:
@@ -59,7 +59,11 @@ class _Reader:
     def __init__(self, text: Text, language: Language, about: tuple[str, ...]) -> None:
         self._text, self._language = text, language
         self._phrases = Phrases(text, language)
-        self._subjects = {span.start: span for span in text.find(subject_forms(about, language))}
+        self._subjects = {
+            span.start: span
+            for span in text.find(subject_forms(about, language))
+            if text.word(span.stop) not in language.gate.things
+        }
         self._names = _names(text, language)
         self._people: list[_Person] = []
         self._subject: _Person | None = None
@@ -94,7 +98,7 @@ class _Reader:
         word = self._text.word(span.start)
         person = self._known(span)
         if person is None:
-            person = _Person()
+            person = _Person(span)
             self._people.append(person)
         person.words.add(word)
         person.last = span
@@ -122,6 +126,8 @@ class _Reader:
         owned = text.word(self._phrases.start(span.start)) in self._language.pronoun_gender
         if compatible and not owned and (named or self._phrases.same_person(latest.last, span)):
             twin = next((p for p in self._people if word in p.words and word in self._names), None)
+            if twin and latest is self._subject and not latest.votes:  # "As the nurse, Ana..."
+                self._subject = twin
             return twin or latest
         if text.word(self._phrases.start(span.start)) in self._language.grammar.indefinite:
             return None
@@ -139,7 +145,7 @@ class _Reader:
             candidates = [p for p in candidates if p is not self._actor]
         person, weight = self._antecedent(at, gender, candidates, is_object)
         if person is None:
-            person = _Person()
+            person = _Person(range(at, at + 1))
             self._people.append(person)
         person.vote(gender, weight)
         if word in kinds.subject_pronouns:
