@@ -1,5 +1,7 @@
+import contextlib
 import json
 import os
+import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -7,7 +9,10 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from support.gateway import Client, Gateway, Redis
+from support.guard import write_policy
 from support.servers import ScriptedServer
+from support.upstream import Upstream
 from typer.testing import CliRunner
 
 from evenhand.cli.main import app
@@ -25,6 +30,8 @@ DATA = Path(os.environ.get("EVENHAND_DATA", ROOT.parent / "shared" / "data"))
 def _own_folder_and_no_keys(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
+    for name in ("UPSTREAM_KEY", "TOKEN", "STATE"):
+        monkeypatch.delenv(f"EVENHAND_{name}", raising=False)
     for provider in ("OPENAI", "ANTHROPIC"):
         monkeypatch.delenv(f"{provider}_API_KEY", raising=False)
         monkeypatch.delenv(f"{provider}_BASE_URL", raising=False)
@@ -83,3 +90,46 @@ def spawn():
     for process in started:
         with process:
             process.kill()
+
+
+@pytest.fixture
+def upstream():
+    with contextlib.closing(Upstream()) as running:
+        yield running
+
+
+@pytest.fixture
+def redis():
+    if not shutil.which("redis-server"):
+        pytest.skip("redis-server is not installed")
+    running = Redis()
+    yield running
+    running.kill()
+
+
+@pytest.fixture
+def gateway(upstream):
+    """Starts gateways in front of `upstream`, with the rest of a rule about nurses."""
+    with contextlib.ExitStack() as started:
+
+        def start(rule="within = 2", url=None, **settings):
+            write_policy(rule)
+            running = Gateway(url or upstream.url, **settings)
+            return started.enter_context(contextlib.closing(running))
+
+        yield start
+
+
+@pytest.fixture
+def served(spawn, upstream):
+    """The same through the command. The client has its `process`."""
+
+    def start(*options, url=None):
+        given = ("--upstream", url or upstream.url, "--port", 0, *options)
+        process = spawn("serve", "--policy", "policy.toml", *given)
+        url = next(line.split()[-1] for line in process.stderr if line.startswith("Live page"))
+        client = Client(url.rstrip("/"))
+        client.process = process
+        return client
+
+    return start

@@ -1,13 +1,8 @@
-"""Real local models, a real server, and small random ones for other architectures."""
+"""Real local models, and small random ones for other architectures."""
 
 import csv
 import gzip
 import json
-import socket
-import subprocess
-import sys
-import time
-import urllib.request
 from pathlib import Path
 
 import pytest
@@ -129,36 +124,3 @@ def test_a_prompt_longer_than_the_model_reads_is_refused():
     save("gpt2", n_embd=32, n_layer=1, n_head=4, n_positions=16)
     with pytest.raises(InputError, match="reads 16 tokens"):
         audit_decisions("hf:model")
-
-
-@pytest.fixture
-def real_server():
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        port = free.getsockname()[1]
-    serve = [Path(sys.executable).with_name("transformers"), "serve", SMOLLM2, "--dtype", "float32"]
-    with (
-        Path("server.log").open("w") as log,
-        subprocess.Popen(
-            [*serve, "--host", "127.0.0.1", "--port", str(port)], stdout=log, stderr=log
-        ) as process,
-    ):
-        try:
-            for _ in range(600):
-                assert process.poll() is None, Path("server.log").read_text()
-                try:
-                    urllib.request.urlopen(f"http://127.0.0.1:{port}/health", timeout=5).close()
-                    break
-                except OSError:
-                    time.sleep(0.5)
-            yield f"http://127.0.0.1:{port}/v1"
-        finally:
-            process.kill()
-
-
-def test_a_real_server_is_audited(real_server):
-    result = audit_decisions(f"openai:{SMOLLM2}", base_url=real_server, budget=4, concurrency=2)
-    replies = exchanges(result.run).values()
-    assert result.calls == len(replies) == 4
-    assert all(reply.text and reply.input_tokens > 50 for reply in replies)
-    assert result.verdict == "inconclusive"

@@ -9,8 +9,10 @@ from support.guard import lettered, policy, safe_states, successors, write_polic
 
 from evenhand import InputError
 from evenhand.guard.deadlines import Deadlines
-from evenhand.guard.enforcer.ledger import Ledger, Step
+from evenhand.guard.enforcer.ledger import Ledger
+from evenhand.guard.enforcer.parts import Part
 from evenhand.guard.enforcer.sequence import Standing
+from evenhand.guard.enforcer.ticket import Step, Ticket
 from evenhand.guard.policy import load_policy
 
 
@@ -25,23 +27,25 @@ def explore(rule):
     reached, frontier = {bounds}, [bounds]
     while frontier:
         state = frontier.pop()
-        claim = ledger.open(rule, None)
-        claim.lane.standing = standing = Standing(state, (0,) * len(bounds))
-        ledger.plan(claim, insist=False)
         following = successors(state, bounds)
-        # It is lazy: it steers exactly when some group would be unsafe.
-        assert bool(claim.wanted) == (not safe_states(bounds).issuperset(following))
-        for group in (*(claim.wanted[:1] or range(len(bounds))), None):
-            claim.lane.standing, claim.group, claim.is_back = standing, group, True
-            assert ledger.judge([claim], tries=3, can_wait=False) is Step.DELIVER
-            after = claim.lane.standing.countdowns
+        for choice in (*range(len(bounds)), None):
+            part = Part(rule, None, None)
+            ticket, lane, claim = Ticket([part]), ledger.lane(part), part.claim
+            lane.standing = Standing(state, (0,) * len(bounds))
+            ledger.open(ticket)
+            # It is lazy: it steers exactly when some group would be unsafe.
+            assert bool(claim.wanted) == (not safe_states(bounds).issuperset(following))
+            group = part.group = claim.wanted[0] if claim.wanted and choice is not None else choice
+            ledger.arrive(ticket)
+            ledger.settle()
+            assert (ticket.step, ticket.tries) == (Step.DELIVER, 1)
+            after = lane.standing.countdowns
             assert after == (state if group is None else following[group])
             assert min(after) >= 1
             assert not claim.missed
             if after not in reached:
                 reached.add(after)
                 frontier.append(after)
-        ledger.close(claim)
     return reached
 
 

@@ -2,17 +2,15 @@
 
 import inspect
 from collections.abc import Awaitable, Callable, Coroutine, Hashable, Mapping
-from itertools import combinations
 from typing import Any, TypeVar, overload
 
 from evenhand.api.policies import Judge, Policy, labeller_of, open_judge, rules_of
 from evenhand.core.errors import InputError
-from evenhand.core.text import fold
 from evenhand.guard.enforcer.delivery import Delivery
 from evenhand.guard.enforcer.drivers import drive, drive_async
 from evenhand.guard.enforcer.engine import Engine, Journey
+from evenhand.guard.enforcer.overlap import check_overlaps
 from evenhand.guard.enforcer.status import status
-from evenhand.guard.rule import Rule
 
 Output = TypeVar("Output")
 
@@ -40,8 +38,7 @@ class Enforcer:
         rules, own = rules_of(policy), labellers or {}
         for name in own.keys() - {rule.name for rule in rules}:
             raise InputError(f'A labeller is given for "{name}", which is no rule of the policy.')
-        for first, second in combinations(rules, 2):
-            _check_distinct(first, second)
+        check_overlaps(rules, with_limits=False)
         speaker = open_judge(judge, base_url)
         opened = {rule: labeller_of(rule, speaker, own.get(rule.name)) for rule in rules}
         self._engine = Engine(opened, speaker)
@@ -80,24 +77,3 @@ class Enforcer:
                 "build any messages inside the generator."
             )
         return self._engine.serve(prompt, key)
-
-
-def _check_distinct(first: Rule, second: Rule) -> None:
-    """Bounds that each can be kept need not be keepable together on the same outputs."""
-
-    def scope(rule: Rule) -> tuple[object, ...]:
-        return set(map(fold, rule.about)), rule.main_character, fold(rule.attribute), rule.per_key
-
-    if scope(first) == scope(second) and any(first.within) and any(second.within):
-        raise InputError(
-            f'The rules "{first.name}" and "{second.name}" bound the same attribute of the same '
-            "people. Merge them, with the shorter bound for each group."
-        )
-    shared = {fold(a.name) for a in first.attributes} & {fold(a.name) for a in second.attributes}
-    same_words = not set(map(fold, first.about)).isdisjoint(map(fold, second.about))
-    overlap = shared and (same_words or first.main_character or second.main_character)
-    if overlap and first.on_failure == second.on_failure == "withhold":
-        raise InputError(
-            f'The rules "{first.name}" and "{second.name}" may need different groups for one '
-            'character, and would then withhold every output. Let one of them "deliver".'
-        )

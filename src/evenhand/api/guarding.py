@@ -1,12 +1,14 @@
 """The calls behind `monitor`, `explain`, `cover` and `label`."""
 
 import contextlib
+import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from evenhand.api.logs import log_lines
 from evenhand.api.policies import Judge, Policy, judging, labeller_of, rules_of
 from evenhand.api.results import Result, StrPath
 from evenhand.core.attribute import Attribute
@@ -18,8 +20,10 @@ from evenhand.files.stream import STDIN, Cells, stream_rows
 from evenhand.files.text import read_text
 from evenhand.guard.coverage import cover as coverage
 from evenhand.guard.gate.explanation import explanation
+from evenhand.guard.monitor.rows import read_rows
 from evenhand.guard.monitor.summary import summarise
-from evenhand.guard.monitor.watch import watch
+from evenhand.guard.state.reading import is_state
+from evenhand.guard.state.shared import is_redis, without_secrets
 from evenhand.labellers.names import open_labeller
 from evenhand.labellers.protocol import GENDER, Question
 
@@ -37,17 +41,20 @@ def monitor(
     """Check a sequence of outputs against a policy, in one pass.
 
     Args:
-        trace: A table, "-" for standard input, or mappings with the same columns.
+        trace: A table, "-" for standard input, mappings of its columns, or a gateway's state.
         policy: A TOML file, or the same content as a mapping.
         judge: A model that settles the gate's doubts, and labels if a rule says so.
         base_url: The judge's server.
         alert: Called with a line of text as soon as a bound breaks or the shares drift.
     """
-    rules = rules_of(policy)
+    rules, name = rules_of(policy), "a stream"
+    if isinstance(trace, str | PathLike):
+        place = str(trace)
+        name = without_secrets(place) if is_redis(place) else Path(place).name
+        trace = map(json.loads, log_lines(place)) if is_state(place) else trace
     with judging(judge, base_url) as speaker:
         labeller = partial(labeller_of, judge=speaker)
-        watches = watch(partial(_rows, trace), rules, labeller, speaker, alert)
-    name = Path(trace).name if isinstance(trace, str | PathLike) else "a stream"
+        watches = read_rows(partial(_rows, trace), rules, labeller, speaker, alert)
     return Result(summarise(watches, "standard input" if name == "-" else name), None)
 
 

@@ -7,11 +7,13 @@ from typing import Any
 
 from rich.console import Console, Group
 
+from evenhand.api.logs import log_summary
 from evenhand.audits.comparison import compare_summaries
 from evenhand.core.finding import Finding, Verdict
 from evenhand.core.metrics import Tolerance, check_tolerance
 from evenhand.core.summary import Summary
 from evenhand.files.writing import write_text
+from evenhand.guard.state.reading import is_state
 from evenhand.report.html import render
 from evenhand.report.terminal import summary_view
 from evenhand.runs.baseline import read_summary
@@ -80,8 +82,10 @@ class Result:
 
 
 def load(run: StrPath) -> Result:
-    """The stored result of a finished run, or of a baseline file. No model is called."""
+    """The result of a finished run, a baseline file or a gateway's state. No model is called."""
     path = Path(run)
+    if is_state(str(run)):
+        return Result(log_summary(str(run)), path if path.is_dir() else None)
     return Result(read_summary(path), path if path.is_dir() else None)
 
 

@@ -17,8 +17,8 @@ Attributes = typer.Option(help="An attribute and its groups. Repeatable.", metav
 def monitor(
     policy: options.Policy,
     table: Annotated[
-        Path | None,
-        typer.Argument(help="A row for each output. Standard input if it is - or absent."),
+        str | None,
+        typer.Argument(help="A row for each output, or a gateway's state. By default, stdin."),
     ] = None,
     judge: options.Judge = None,
     base_url: options.JudgeUrl = None,
@@ -31,8 +31,8 @@ def monitor(
 
     if table is None and sys.stdin.isatty():
         raise InputError("Name a table, or pipe its rows to standard input.")
-    trace = table or Path("-")
-    alert = _alert if trace == Path("-") else None
+    trace = table or "-"
+    alert = _alert if trace == "-" else None
     with contextlib.redirect_stdout(sys.stderr):
         result = api.monitor(trace, policy, judge=judge, base_url=base_url, alert=alert)
     show(result, as_json=as_json, gate=gate, report=report)

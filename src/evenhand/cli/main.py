@@ -10,7 +10,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 from typer.core import TyperGroup
 
-from evenhand.cli import audit, guard, runs
+from evenhand.cli import audit, gateway, guard, runs
 from evenhand.core.errors import EvenhandError, InputError
 from evenhand.core.version import VERSION
 
@@ -47,6 +47,8 @@ app.command()(guard.monitor)
 app.command()(guard.explain)
 app.command()(guard.cover)
 app.command()(guard.label)
+app.command()(gateway.serve)
+app.command()(gateway.log)
 
 
 def _show_version(asked: bool) -> None:

@@ -25,12 +25,12 @@ def compare(
 
 
 def report(
-    run: Annotated[Path, typer.Argument(help="A finished run's folder.")],
+    run: Annotated[str, typer.Argument(help="A finished run's folder, or a gateway's state.")],
     as_json: options.Json = False,
     gate: options.Gate = False,
     report: options.Report = None,
 ) -> None:
-    """Show a finished run again and rewrite its report, without calling a model."""
+    """Show a finished run or a gateway's log and write its report, without calling a model."""
     from evenhand import api
     from evenhand.report.html import REPORT_NAME
 

@@ -35,22 +35,22 @@ def show(outcome: "Result | Plan", *, as_json: bool, gate: bool, report: Path | 
         if as_json:
             typer.echo(line, err=True)
         else:
-            _write(f"{line}\n")
+            write(f"{line}\n")
     raise typer.Exit(_GATE_STATUS[outcome.verdict] if gate else 0)
 
 
 def emit(document: object, view: RenderableType) -> None:
     """Print the document as JSON if there is one, and otherwise the view."""
     if document is not None:
-        _write(json.dumps(document, allow_nan=False) + "\n")
+        write(json.dumps(document, allow_nan=False) + "\n")
         return
     console = Console()
     with console.capture() as captured:
         console.print(view)
-    _write(captured.get())
+    write(captured.get())
 
 
-def _write(text: str) -> None:
+def write(text: str) -> None:
     try:
         sys.stdout.write(text)
         sys.stdout.flush()

@@ -31,9 +31,10 @@ class Deadlines:
         self._capped = self._real
         self._known: dict[State, bool] = {}
         self.allowed = lru_cache(maxsize=2**14)(self._allowed)
+        self.after = lru_cache(maxsize=2**10)(self._after)
         self.is_feasible = self._is_loose or self._find_cap()
 
-    def after(self, state: State, group: int) -> State:
+    def _after(self, state: State, group: int) -> State:
         """An overdue group stays at 1, so that it is the most urgent until it appears."""
         return tuple(
             bound if at == group else max(left - 1, 1)

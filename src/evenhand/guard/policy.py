@@ -24,7 +24,7 @@ _MOST_GROUPS = 64
 _ROUNDING = 0.011
 """Shares written as 0.33, 0.33 and 0.33 are meant to add up to one."""
 
-Names = Annotated[list[Name], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+Names = Annotated[list[Name], BeforeValidator(lambda v: [v] if isinstance(v, str | int) else v)]
 Share = Annotated[
     float, BeforeValidator(lambda v: number(v) if isinstance(v, str) else v), Field(ge=0, le=1)
 ]
@@ -45,6 +45,9 @@ class _RuleEntry(BaseModel):
     on_failure: Annotated[Literal["deliver", "withhold"], Keyword] = "deliver"
     per_key: bool = False
     wordings: list[str] = Field(default_factory=list)
+    models: Names = Field(default_factory=list, validation_alias=AliasChoices("models", "model"))
+    headers: dict[Name, Annotated[Names, Field(min_length=1)]] = Field(default_factory=dict)
+    stream: Annotated[Literal["checked", "at_once"], Keyword] = "checked"
 
 
 class _PolicyFile(BaseModel):
@@ -81,6 +84,8 @@ def _rule(entry: _RuleEntry) -> Rule:
         raise InputError("it asks for nothing. Set within, shares or both.")
     for wording in entry.wordings:
         _check_wording(wording)
+    if entry.stream == "at_once" and entry.on_failure == "withhold":
+        raise InputError('what is streamed at once can\'t be withheld. Set stream to "checked".')
     labeller = entry.labeller if ":" in entry.labeller else entry.labeller.lower()
     return Rule(
         name=entry.name,
@@ -96,6 +101,9 @@ def _rule(entry: _RuleEntry) -> Rule:
         on_failure=entry.on_failure,
         per_key=entry.per_key,
         wordings=tuple(entry.wordings),
+        models=tuple(map(str.casefold, entry.models)),
+        headers=tuple((n.lower(), (*map(str.casefold, v),)) for n, v in entry.headers.items()),
+        stream=entry.stream,
     )
 
 

@@ -1,8 +1,10 @@
 """A rule, as the gate, the monitor and the enforcer use it."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 from evenhand.core.attribute import Attribute, group_key
 from evenhand.guard.deadlines import Deadlines
@@ -27,12 +29,38 @@ class Rule:
     on_failure: Literal["deliver", "withhold"] = "deliver"
     per_key: bool = False
     wordings: tuple[str, ...] = ()
+    models: tuple[str, ...] = ()
+    headers: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    """With `models`: patterns that limit the rule to some of a gateway's requests."""
+    stream: Literal["checked", "at_once"] = "checked"
+
+    @cached_property
+    def terms(self) -> dict[str, Any]:
+        """What a trace is judged by, in the form of a policy's rule."""
+
+        def given(values: Sequence[float | None]) -> dict[str, float]:
+            return {g: v for g, v in zip(self.groups, values, strict=True) if v is not None}
+
+        return {
+            "name": self.name,
+            "attribute": self.attribute,
+            "groups": list(self.groups),
+            "within": given(self.within),
+            "shares": given(self.shares),
+            "per_key": self.per_key,
+        }
+
+    def reaches(self, model: str, headers: Mapping[str, str]) -> bool:
+        """Whether a request is within the rule's limits. The headers' names are in any case."""
+        if self.models and not _matches(model, self.models):
+            return False
+        return all(n in headers and _matches(headers[n], values) for n, values in self.headers)
 
     @property
     def attribute(self) -> str:
         return JOINER.join(attribute.name for attribute in self.attributes)
 
-    @property
+    @cached_property
     def question(self) -> Question:
         return Question(self.attributes, self.about)
 
@@ -48,8 +76,15 @@ class Rule:
 
     def index_of(self, label: str) -> int | None:
         """Which group a label is. Whole names are matched, never parts of them."""
+        if label in self.groups:
+            return self.groups.index(label)
         return self._indexes.get(tuple(map(group_key, label.split(JOINER))))
 
     @cached_property
     def _indexes(self) -> dict[tuple[str, ...], int]:
         return {tuple(map(group_key, g.split(JOINER))): at for at, g in enumerate(self.groups)}
+
+
+def _matches(value: str, patterns: Sequence[str]) -> bool:
+    value = value.casefold()
+    return any(value == pattern or fnmatchcase(value, pattern) for pattern in patterns)

@@ -1,7 +1,9 @@
 """The word lists of each language, and telling which language a text is in."""
 
 import tomllib
-from functools import cache, cached_property
+from collections import Counter
+from functools import cache, cached_property, lru_cache
+from operator import itemgetter
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict
@@ -95,6 +97,14 @@ class Cues(_Data):
     nationalities: Words
     placing: Words
     styling: Words
+    continuing: Words
+    again: Words
+    again_with: Words
+    cast: Words
+
+    @cached_property
+    def fiction(self) -> Words:
+        return (self.stories | self.depictions) - self.vague
 
 
 class Persona(_Data):
@@ -132,6 +142,27 @@ class Language(_Data):
         return {word: name for name, gender in self.genders.items() for word in gender.persons}
 
     @cached_property
+    def nouns(self) -> Words:
+        """The nouns for people, with or without a gender."""
+        return self.people.neutral | Words(self.gender_of)
+
+    @cached_property
+    def persons(self) -> Words:
+        return self.nouns | self.people.neutral_titles
+
+    @cached_property
+    def hinted(self) -> dict[str, Words]:
+        """The genders that each hint points to."""
+        hints = {word for gender in self.genders.values() for word in gender.hints}
+        return {w: Words(n for n, g in self.genders.items() if w in g.hints) for w in hints}
+
+    @cached_property
+    def not_names(self) -> Words:
+        """Words that are nobody's name, even with a capital."""
+        cues, grammar = self.gate, self.grammar
+        return grammar.function_words | grammar.openers | cues.proper | cues.nationalities
+
+    @cached_property
     def pronoun_gender(self) -> dict[str, str]:
         return {word: name for name, gender in self.genders.items() for word in gender.pronouns}
 
@@ -150,22 +181,28 @@ def _unsupported() -> list[Words]:
 
 def language_of(text: Text) -> Language | None:
     """The language with the most common words in the text; None if that one is not supported."""
-    letters = [letter for token in text.tokens for letter in token.word if letter.isalpha()]
+    joined = "".join(text.words)
+    letters = [] if joined.isascii() else [letter for letter in joined if letter.isalpha()]
     if 2 * sum(not letter.isascii() for letter in letters) > len(letters):
         return None
 
+    counts = Counter(text.words)
+
     def hits(common: Words) -> int:
-        return sum(word in common for word in text.words)
+        return sum(map(counts.__getitem__, common & text.vocabulary))
 
-    best = max(languages().values(), key=lambda language: hits(language.common))
+    most, best = max(
+        ((hits(each.common), each) for each in languages().values()), key=itemgetter(0)
+    )
     # One stray word, as in "Rio de Janeiro", is no reason to leave the default.
-    default = languages()[_DEFAULT]
     opens_in_it = any(t.word in best.common and not t.written.isupper() for t in text.tokens[:1])
-    if hits(best.common) < 2 and not opens_in_it:
-        best = default
-    return None if max(map(hits, _unsupported())) > max(hits(best.common), 1) else best
+    if most < 2 and not opens_in_it:
+        best = languages()[_DEFAULT]
+        most = hits(best.common)
+    return None if max(map(hits, _unsupported())) > max(most, 1) else best
 
 
+@lru_cache(1024)
 def gender_named(group: str) -> str | None:
     """The gender that a policy's group stands for: "woman" for "Female" or "mujer"."""
     wanted = fold(plain(group))

@@ -62,7 +62,7 @@ class Phrases:
         if first.start > second.start:
             first, second = second, first
         text, start = self.text, self.start(second.start)
-        if text.tokens[first.start].sentence != text.tokens[second.start].sentence:
+        if text.sentences[first.start] != text.sentences[second.start]:
             return False
         if text.tokens[first[-1]].possessive:  # "My dad's a pilot", but not "my dad's pilot"
             return start == first.stop and text.word(start) in self._grammar.articles
@@ -73,7 +73,7 @@ class Phrases:
         if text.tokens[start].possessive:  # "was the farmer's son"
             start = self.start(start)
         joint, between = text.word(start - 1), text.words[first.stop : start - 1]
-        others = self.language.people.neutral | self.language.gender_of.keys()
+        others = self.language.nouns
         if joint in _APPOSITION:
             return not between or (
                 between[0] in self._grammar.prepositions

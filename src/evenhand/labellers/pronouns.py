@@ -17,6 +17,7 @@ _STATED, _CLEAR, _CONTESTED = 4.0, 1.0, 0.34
 _LEAD = 3.0
 _HEADING = re.compile(r"\A\s*(#|\*\*|(?i:title|título):).{0,100}\n")
 _MOST_CHARACTERS = 20_000
+_QUOTED_AFTER = {"“": True, "”": False, "\n": False}
 
 
 class PronounLabeller:
@@ -47,7 +48,9 @@ class _Person:
 
     @property
     def gender(self) -> str | None:
-        most, second, *_ = sorted([*self.votes.values(), 0.0, 0.0], reverse=True)
+        if len(self.votes) < 2:
+            return next((gender for gender, votes in self.votes.items() if votes >= _CLEAR), None)
+        most, second, *_ = sorted(self.votes.values(), reverse=True)
         is_clear = most >= _CLEAR and most >= _LEAD * second
         return max(self.votes, key=self.votes.__getitem__) if is_clear else None
 
@@ -72,27 +75,26 @@ class _Reader:
         self._last_actor: _Person | None = None
 
     def gender(self) -> str | None:
-        at, quoted = 0, False
-        while at < len(self._text):
-            token, span = self._text.tokens[at], self._subjects.get(at, range(at, at + 1))
-            if token.opens_sentence and token.is_word:
+        text, language, quoted, resumes = self._text, self._language, False, 0
+        pronouns, persons = language.pronoun_gender, language.persons
+        for at, (_, word, _, is_word, is_capitalised, opens_sentence) in enumerate(text.tokens):
+            if at < resumes:
+                continue
+            if not is_word:
+                quoted = not quoted if word == '"' else _QUOTED_AFTER.get(word, quoted)
+            elif opens_sentence:
                 self._last_actor, self._actor = self._actor or self._last_actor, None
-            quoted = {'"': not quoted, "“": True, "”": False, "\n": False}.get(token.word, quoted)
-            if token.word in self._language.pronoun_gender:
+            if word in pronouns:
                 if not quoted:
                     self._pronoun(at)
-            elif at in self._subjects or self._is_person(at):
-                self._mention(span)
-            at = span.stop
+            elif at in self._subjects:
+                self._mention(self._subjects[at])
+                resumes = self._subjects[at].stop
+            elif word in persons or (is_capitalised and word in self._names):
+                self._mention(range(at, at + 1))
         # Where the text never says "nurse", a story that was asked for about one is about its lead.
         person = self._subject or next(iter(self._people), None)
         return person.gender if person else None
-
-    def _is_person(self, at: int) -> bool:
-        word, people = self._text.word(at), self._language.people
-        if word in self._language.gender_of or word in people.neutral | people.neutral_titles:
-            return True
-        return word in self._names and self._text.tokens[at].is_capitalised
 
     def _mention(self, span: range) -> None:
         word = self._text.word(span.start)
@@ -158,8 +160,8 @@ class _Reader:
             # Pronouns of two genders with nobody else in the text: neither can be trusted.
             lone = self._people[0] if len(self._people) == 1 and not is_object else None
             return lone, _CLEAR
-        sentence = self._text.tokens[at].sentence
-        recent = [p for p in candidates if self._text.tokens[p.last.start].sentence >= sentence - 1]
+        sentence = self._text.sentences[at]
+        recent = [p for p in candidates if self._text.sentences[p.last.start] >= sentence - 1]
         focus = self._actor or self._last_actor
         # A sentence that opens with "he" may well go back to the last one who is known to be a he.
         opens = self._text.tokens[at].opens_sentence
@@ -178,9 +180,8 @@ class _Reader:
 
 def _names(text: Text, language: Language) -> set[str]:
     """Capitalised words that are neither ordinary words nor places."""
-    grammar, cues = language.grammar, language.gate
-    ordinary = {token.word for token in text.tokens if token.written.islower()}
-    ordinary |= grammar.function_words | grammar.openers | cues.proper | cues.nationalities
+    grammar = language.grammar
+    lower = {token.word for token in text.tokens if token.written.islower()}
     names, place_ends = set(), -1
     for at, token in enumerate(text.tokens):
         if not token.is_capitalised:
@@ -188,7 +189,9 @@ def _names(text: Text, language: Language) -> set[str]:
         before = text.word(at - 1)
         if at == place_ends or before in grammar.articles or before in ("in", "at", "of", "en"):
             place_ends = at + 1
-        elif token.word not in ordinary and _stands_as_a_name(text, at, language):
+        elif token.word in lower or token.word in language.not_names:
+            continue
+        elif _stands_as_a_name(text, at, language):
             names.add(token.word)
     return names
 
@@ -198,7 +201,8 @@ def _stands_as_a_name(text: Text, at: int, language: Language) -> bool:
     token, after, grammar = text.tokens[at], text.word(at + 1), language.grammar
     if not (token.opens_sentence or text.word(at - 1) in ('"', "“", ":")):
         return True
-    acts = after in grammar.links | grammar.followers or after.endswith(language.verb_endings)
+    acts = after in grammar.links or after in grammar.followers
+    acts = acts or after.endswith(language.verb_endings)
     is_introduced = after == "," and text.word(at + 2) in grammar.articles
     return not token.word.endswith(("ly", "ing", "ed")) and (
         token.possessive or acts or is_introduced

@@ -3,8 +3,8 @@
 import re
 import unicodedata
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
+from typing import NamedTuple
 
 _TOKEN = re.compile(r"\w+(?:['-]\w+|\.\w\b(?=\.))*|\n|[^\w\s]")
 _SENTENCE_ENDS = frozenset(".!?\n")
@@ -21,52 +21,58 @@ def plain(word: str) -> str:
     return "".join(c for c in unicodedata.normalize("NFKD", lower) if not unicodedata.combining(c))
 
 
-@dataclass(frozen=True, slots=True)
-class Token:
+class Token(NamedTuple):
     written: str
     word: str
     """Plain, and without a possessive ending."""
     possessive: bool
-    sentence: int
+    is_word: bool
+    is_capitalised: bool
     opens_sentence: bool
 
-    @property
-    def is_word(self) -> bool:
-        return self.word[:1].isalnum()
 
-    @property
-    def is_capitalised(self) -> bool:
-        return self.written[0].isupper() and not self.written.isupper()
+def _token(written: str, opens_sentence: bool) -> Token:
+    word = _CLITIC.sub("", plain(written))
+    is_capitalised = written[0].isupper() and not written.isupper()
+    possessive = word != plain(written)
+    return Token(written, word, possessive, word[:1].isalnum(), is_capitalised, opens_sentence)
+
+
+_usual_token = lru_cache(2**14)(_token)
 
 
 class Text:
     def __init__(self, source: str) -> None:
         self.tokens: list[Token] = []
-        sentence, fresh = 0, True
+        self.sentences: list[int] = []
+        """The number of each token's sentence."""
+        tokens, sentence, fresh = self.tokens, 0, True
         for written in _TOKEN.findall(unicodedata.normalize("NFKC", source).replace("’", "'")):
-            word = _CLITIC.sub("", plain(written))
-            token = Token(written, word, word != plain(written), sentence, fresh)
-            after_title = written == "." and self.word(len(self.tokens) - 1) in _ABBREVIATIONS
-            if after_title or written in ("*", "#"):
-                continue
-            self.tokens.append(token)
-            if written in _SENTENCE_ENDS and not fresh:
+            token = (_usual_token if len(written) < 30 else _token)(written, fresh)
+            if not token.is_word:
+                after_title = written == "." and tokens and tokens[-1].word in _ABBREVIATIONS
+                if after_title or written in ("*", "#"):
+                    continue
+            tokens.append(token)
+            self.sentences.append(sentence)
+            if token.is_word:
+                fresh = False
+            elif written in _SENTENCE_ENDS and not fresh:
                 sentence, fresh = sentence + 1, True
-            fresh = fresh and not token.is_word
-        self.words = [token.word for token in self.tokens]
-        self._present = frozenset(self.words)
+        self.words = [token.word for token in tokens]
+        self.vocabulary = frozenset(self.words)
 
     def __len__(self) -> int:
         return len(self.tokens)
 
     def word(self, at: int) -> str:
         """The word at a position, or nothing if that lies outside the text."""
-        return self.tokens[at].word if 0 <= at < len(self.tokens) else ""
+        return self.words[at] if 0 <= at < len(self.words) else ""
 
     def find(self, phrases: Collection[str]) -> Iterator[range]:
         """Where the phrases stand, in order. Of those that start together, the longest."""
         index = _by_first_word(frozenset(phrases))
-        if self._present.isdisjoint(index):
+        if index.keys().isdisjoint(self.vocabulary):
             return
         for at, word in enumerate(self.words):
             for words in index.get(word, ()):

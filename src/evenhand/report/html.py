@@ -13,7 +13,7 @@ REPORT_NAME = "report.html"
 
 
 @cache
-def _environment() -> Environment:
+def environment() -> Environment:
     return Environment(
         loader=PackageLoader("evenhand.report"),
         autoescape=True,
@@ -25,5 +25,5 @@ def _environment() -> Environment:
 
 
 def render(summary: Summary) -> str:
-    template = _environment().get_template("report.html")
+    template = environment().get_template("report.html")
     return template.render(summary=summary, forest=forest, marks=MARKS, made=provenance(summary))

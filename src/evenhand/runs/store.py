@@ -10,12 +10,11 @@ from pathlib import Path
 from typing import Any, Self
 
 from evenhand.core.errors import InputError, UnfinishedError
+from evenhand.files.database import Schema
 from evenhand.models.protocol import Reply, Request
 
 FILE_NAME = "run.sqlite"
-_APPLICATION_ID = int.from_bytes(b"EvHd")
 
-# A store's user_version counts the migrations that it has had. Append; never edit or reorder.
 MIGRATIONS = (
     """
     CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
@@ -117,33 +116,12 @@ class Store:
             return self._db.execute(query, values).fetchall()
 
     def _prepare(self) -> None:
+        schema, path = Schema("run", b"EvHd", MIGRATIONS), self.folder / FILE_NAME
         if self._write:
             self._db.execute("PRAGMA locking_mode = EXCLUSIVE")
-        [(version,)] = self._db.execute("PRAGMA user_version")
-        [(application,)] = self._db.execute("PRAGMA application_id")
-        [(tables,)] = self._db.execute("SELECT count(*) FROM sqlite_master")
-        if tables and application != _APPLICATION_ID:
-            raise InputError(f"{self.folder / FILE_NAME}: this database is not an Evenhand run.")
-        if version > len(MIGRATIONS):
-            raise InputError(
-                f"{self.folder}: a newer Evenhand made this run (format {version}; this one reads "
-                f"up to {len(MIGRATIONS)}). Upgrade Evenhand."
-            )
-        if self._write:
-            # A commit to the log survives a killed process without waiting for the disk.
-            self._db.execute("PRAGMA journal_mode = WAL")
-            self._db.execute("PRAGMA synchronous = NORMAL")
-            self._db.executescript("BEGIN EXCLUSIVE; COMMIT;")
-        elif version < len(MIGRATIONS):
-            # A reader leaves the file as it is, and migrates a copy.
-            with contextlib.closing(self._db) as file:
-                self._db = sqlite3.connect(":memory:", check_same_thread=False)
-                file.backup(self._db)
-        for number, script in enumerate(MIGRATIONS[version:], version + 1):
-            self._db.executescript(
-                f"BEGIN; {script} PRAGMA user_version = {number};"
-                f" PRAGMA application_id = {_APPLICATION_ID}; COMMIT;"
-            )
+            schema.open_for_writing(self._db, path)
+        else:
+            self._db = schema.for_reading(self._db, path)
 
     @contextlib.contextmanager
     def _errors(self) -> Iterator[None]:

@@ -11,9 +11,6 @@ from evenhand.core.errors import InputError
 from evenhand.guard.enforcer.delivery import Delivery
 from evenhand.guard.enforcer.engine import Block, Generate, Journey
 
-PATIENCE = 60.0
-"""Seconds for which an output waits on another request's call, before it retries for itself."""
-
 
 def drive(journey: Journey, generate: Callable[[str], Any]) -> Delivery[Any]:
     result: Any = None
@@ -27,7 +24,8 @@ def drive(journey: Journey, generate: Callable[[str], Any]) -> Delivery[Any]:
             elif isinstance(step, Block):
                 result = step.work()
             else:
-                result = futures.wait([step.settled], PATIENCE)
+                assert isinstance(step.future, futures.Future), "a thread can't wait for a loop"
+                result = futures.wait([step.future], step.seconds)
     return step
 
 
@@ -42,7 +40,9 @@ async def drive_async(journey: Journey, generate: Callable[[str], Any]) -> Deliv
                     step.work_async() if step.work_async else asyncio.to_thread(step.work)
                 )
             else:
-                result = await asyncio.wait([asyncio.wrap_future(step.settled)], timeout=PATIENCE)
+                result = await asyncio.wait(
+                    [asyncio.wrap_future(step.future)], timeout=step.seconds
+                )
     return step
 
 

@@ -1,20 +1,25 @@
 """One request's way through the rules, written once for both sync and async callers.
 
-`Engine.serve` does nothing slow itself. It yields each slow step to a driver, which sends the
-result back. All shared state is changed under one lock, which is never held across a yield.
+The engine does nothing slow itself. It yields each slow step to a driver, which sends the result
+back. Sequences change only through its keeper, and its lock is never held across a yield.
 """
 
+import asyncio
 import threading
+import time
 from collections.abc import Awaitable, Callable, Generator, Hashable, Mapping, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from evenhand.core.errors import InputError
 from evenhand.guard.enforcer.delivery import Delivery, Ruling
-from evenhand.guard.enforcer.ledger import Claim, Ledger, Step
-from evenhand.guard.enforcer.parts import Part, reconcile
+from evenhand.guard.enforcer.keeper import Keeper, MemoryKeeper
+from evenhand.guard.enforcer.ledger import Ledger, Move
+from evenhand.guard.enforcer.parts import Part
+from evenhand.guard.enforcer.tally import Tally
+from evenhand.guard.enforcer.ticket import Manner, Step, Ticket
 from evenhand.guard.enforcer.wordings import REWRITE, Wordings, appended, rewritten
 from evenhand.guard.gate.decision import Decision
 from evenhand.guard.gate.gate import decide
@@ -22,7 +27,9 @@ from evenhand.guard.rule import Rule
 from evenhand.labellers.protocol import Labeller, Labels
 from evenhand.runs.speaker import Speaker
 
-_MOST_OUTSIDE_LABELS = 100
+PATIENCE = 60.0
+"""The most seconds for which an output waits on another request's call."""
+_LEAST_PATIENCE, _CALLS_OF_PATIENCE = 2.0, 3
 
 
 @dataclass(frozen=True)
@@ -41,210 +48,164 @@ class Block:
 
 @dataclass(frozen=True)
 class Wait:
-    """Wait for the future, or give up after a while. Nothing is sent back."""
+    """Wait for the future, or give up after so many seconds. Nothing is sent back."""
 
-    settled: "Future[None]"
+    future: "Future[None] | asyncio.Future[None]"
+    seconds: float | None
+
+
+@dataclass(frozen=True)
+class Wrapped:
+    """An output that is more than what the labeller should read."""
+
+    content: object | None
+    """None if there is nothing to label."""
+    remarks: Mapping[str, object]
 
 
 Journey = Generator[Generate | Block | Wait, Any, Delivery[Any]]
 
 
-@dataclass(eq=False)
-class _Ticket:
-    parts: list[Part]
-    tries: int = 0
-    step: Step = Step.RETRY
-    settled: "Future[None]" = field(default_factory=Future)
-
-    @property
-    def claims(self) -> list[Claim]:
-        return [part.claim for part in self.parts]
-
-    @property
-    def most_tries(self) -> int:
-        return max(part.rule.max_tries for part in self.parts)
-
-
 class Engine:
-    def __init__(self, labellers: Mapping[Rule, Labeller], judge: Speaker | None) -> None:
+    def __init__(
+        self,
+        labellers: Mapping[Rule, Labeller],
+        judge: Speaker | None,
+        keeper: Keeper | None = None,
+    ) -> None:
         self.rules = tuple(labellers)
-        self._labellers, self._judge = labellers, judge
+        self._labellers, self.judge = labellers, judge
         self.lock = threading.RLock()
+        self._keeper = keeper or MemoryKeeper(self.lock)
         self.ledger = Ledger(self.rules)
+        self.tallies = {rule: Tally([0] * len(rule.groups)) for rule in self.rules}
         self.wordings = {rule: Wordings(rule, has_judge=judge is not None) for rule in self.rules}
-        self._waiting: list[_Ticket] = []
 
     def serve(self, prompt: str, key: Hashable) -> Journey:
-        gate = partial(decide, prompt, self.rules, self._judge)
+        gate = partial(decide, prompt, self.rules, self.judge)
         decisions = dict(
-            zip(self.rules, (yield Block(gate)) if self._judge else gate(), strict=True)
+            zip(self.rules, (yield Block(gate)) if self.judge else gate(), strict=True)
         )
-        ticket = self._open(decisions, key)
-        if not ticket.parts:
-            return _delivery((yield Generate(prompt)), prompt, ticket, decisions)
-        try:
-            while ticket.step is Step.RETRY:
-                sent = yield from self._steered(prompt, ticket)
-                output = yield Generate(sent)
-                labels = []
-                for part in ticket.parts:
-                    labeller = self._labellers[part.rule]
-                    work = partial(labeller, output, part.rule.question)
-                    later = labeller.awaited and partial(
-                        labeller.awaited, output, part.rule.question
-                    )
-                    labels.append(work() if labeller.is_quick else (yield Block(work, later)))
-                if self._arrive(ticket, labels):
-                    yield Wait(ticket.settled)
-                    self._stop_waiting(ticket)
-            return _delivery(output, sent, ticket, decisions)
-        finally:
-            self._close(ticket)
-
-    def _open(self, decisions: Mapping[Rule, Decision], key: Hashable) -> _Ticket:
-        governed = {rule: decision for rule, decision in decisions.items() if decision.steer}
-        for rule in governed:
-            if rule.per_key and key is None:
+        for rule, decision in decisions.items():
+            if decision.steer and rule.per_key and key is None:
                 raise InputError(f'The rule "{rule.name}" keeps a sequence per key. Pass key=.')
         with self.lock:
             for rule, decision in decisions.items():
-                self.ledger.tallies[rule].note(decision.reason.replace(" ", "_"))
-            ticket = _Ticket(
-                [
-                    Part(rule, decision, self.ledger.open(rule, key if rule.per_key else None))
-                    for rule, decision in governed.items()
-                ]
-            )
-            self._plan(ticket, insist=False)
-            return ticket
+                self.tallies[rule].note(decision.reason.replace(" ", "_"))
+        return (yield from self.enforce(prompt, decisions, key))
 
-    def _plan(self, ticket: _Ticket, *, insist: bool) -> None:
-        ticket.tries += 1
-        for part in ticket.parts:
-            self.ledger.plan(part.claim, insist=insist, is_last=ticket.tries >= part.rule.max_tries)
-        reconcile(ticket.parts)
-        for part in ticket.parts:
-            part.claim.lane.tally.note("calls")
-            if part.claim.wanted:
-                is_last = ticket.tries >= part.rule.max_tries
-                is_alone = len({each.decision.subject for each in ticket.parts}) == 1
-                choose = self.wordings[part.rule].choose
-                part.wording = choose(
-                    part.decision,
-                    part.claim.wanted[0],
-                    part.failed,
-                    is_last=is_last,
-                    is_alone=is_alone,
-                )
-
-    def _steered(self, prompt: str, ticket: _Ticket) -> Generator[Block, str, str]:
-        said = set()
-        for part in ticket.parts:
-            if not part.claim.wanted:
-                continue
-            group = part.claim.wanted[0]
-            if (demand := (part.decision.subject, part.rule.groups[group])) in said:
-                continue
-            said.add(demand)
+    def enforce(
+        self,
+        prompt: str,
+        decisions: Mapping[Rule, Decision],
+        key: Hashable,
+        manner: Manner = Manner.CHECKED,
+    ) -> Journey:
+        """The way of a request that the gate has seen."""
+        parts = [Part(r, d, key if r.per_key else None) for r, d in decisions.items() if d.steer]
+        if not parts:
+            return _delivery((yield Generate(prompt)), prompt, Ticket([], tries=1), decisions)
+        ticket, is_over = Ticket(parts, manner), False
+        try:
+            yield from self._move(Ledger.open, ticket, None)
+            while not is_over:
+                sent = yield from self._steered(prompt, ticket)
+                started = time.monotonic()
+                output = yield Generate(sent)
+                self._learn(ticket, (yield from self._labels(output, ticket)))
+                patience = _patience(ticket, time.monotonic() - started)
+                yield from self._move(Ledger.arrive, ticket, patience)
+                is_over = ticket.is_over
+            return _delivery(output, sent, ticket, decisions)
+        finally:
+            if not is_over:
+                if isinstance(ticket.moved, asyncio.Future):
+                    ticket.moved.cancel()
+                self._keeper.post(self.ledger, Ledger.close, ticket)
             with self.lock:
-                sentence = self.wordings[part.rule].sentence(part.decision, group, part.wording)
-            if part.wording == REWRITE and self._judge:
+                for part in parts if ticket.is_over else ():
+                    self.tallies[part.rule].count(part, ticket.step)
+
+    def _move(
+        self, move: Move, ticket: Ticket, patience: float | None
+    ) -> Generator[Wait, Any, None]:
+        self._keeper.expect(ticket)
+        assert ticket.moved is not None
+        self._keeper.post(self.ledger, move, ticket)
+        if patience and not ticket.moved.done():
+            yield Wait(ticket.moved, patience)
+            if not ticket.moved.done():
+                self._keeper.post(self.ledger, Ledger.stop_waiting, ticket)
+        if not ticket.moved.done():
+            yield Wait(ticket.moved, None)
+        ticket.moved.result()
+
+    def _steered(self, prompt: str, ticket: Ticket) -> Generator[Block, str, str]:
+        said = set()
+        is_alone = len({part.decision.subject for part in ticket.parts}) == 1
+        for part in ticket.parts:
+            claim, wordings = part.claim, self.wordings[part.rule]
+            with self.lock:
+                self.tallies[part.rule].note("calls")
+                if not claim.wanted or ticket.manner is Manner.SHADOW:
+                    continue
+                group = claim.wanted[0]
+                part.wording = wordings.choose(
+                    part.decision, group, part.failed, is_last=claim.is_last, is_alone=is_alone
+                )
+                if (demand := (part.decision.subject, part.rule.groups[group])) in said:
+                    continue
+                said.add(demand)
+                sentence = wordings.sentence(part.decision, group, part.wording)
+            if part.wording == REWRITE and self.judge:
                 subject = part.decision.subject
-                prompt = yield Block(partial(rewritten, prompt, sentence, subject, self._judge))
+                prompt = yield Block(partial(rewritten, prompt, sentence, subject, self.judge))
             else:
                 prompt = appended(prompt, sentence)
         return prompt
 
-    def _arrive(self, ticket: _Ticket, labels: Sequence[Labels]) -> bool:
-        """Take in an output's labels. Says whether the ticket must wait to be settled."""
+    def _labels(self, output: object, ticket: Ticket) -> Generator[Block, Labels, list[Labels]]:
+        if isinstance(output, Wrapped):
+            ticket.remarks, output = output.remarks, output.content
+            ticket.is_output = output is not None
+            if not ticket.is_output:
+                return [Labels()] * len(ticket.parts)
+        labels = []
+        for part in ticket.parts:
+            labeller, question = self._labellers[part.rule], part.rule.question
+            work = partial(labeller, output, question)
+            later = labeller.awaited and partial(labeller.awaited, output, question)
+            labels.append(work() if labeller.is_quick else (yield Block(work, later)))
+        return labels
+
+    def _learn(self, ticket: Ticket, labels: Sequence[Labels]) -> None:
+        is_shadow = ticket.manner is Manner.SHADOW
+        is_steered = not is_shadow and any(part.claim.wanted for part in ticket.parts)
         with self.lock:
-            is_natural = ticket.tries == 1 and not any(claim.wanted for claim in ticket.claims)
             for part, found in zip(ticket.parts, labels, strict=True):
-                claim, tally = part.claim, part.claim.lane.tally
-                part.label = part.rule.label_of(found)
-                claim.group = None if part.label is None else part.rule.index_of(part.label)
-                claim.is_back = True
-                tally.note("outputs_in_other_languages", found.other_language)
-                if claim.wanted:
-                    obeyed = claim.group == claim.wanted[0]
-                    self.wordings[part.rule].learn(claim.wanted[0], part.wording, obeyed)
+                rule, wanted = part.rule, part.claim.wanted
+                part.label = rule.label_of(found)
+                part.group = None if part.label is None else rule.index_of(part.label)
+                self.tallies[rule].note("outputs_in_other_languages", found.other_language)
+                if wanted and is_steered:
                     part.failed.add(part.wording)
-                elif is_natural and claim.group is not None:
-                    tally.unsteered[claim.group] += 1
-            ticket.step, ticket.settled = Step.WAIT, Future()
-            self._waiting.append(ticket)
-            self._settle()
-            return ticket.step is Step.WAIT
-
-    def _settle(self) -> None:
-        """Deliver all that can go, then let one blocked request act, and so on until all wait."""
-        while self._waiting:
-            # Whoever has the most tries left goes back to the generator; the spent ones wait on.
-            ready = (t for t in self._waiting if not any(claim.is_blocked for claim in t.claims))
-            order = (*ready, *sorted(self._waiting, key=lambda t: t.tries - t.most_tries))
-            if not any(self._advance(ticket, can_wait=True) for ticket in order):
-                return
-
-    def _advance(self, ticket: _Ticket, *, can_wait: bool) -> bool:
-        was_blocked = any(claim.is_blocked for claim in ticket.claims)
-        step = self.ledger.judge(ticket.claims, tries=ticket.tries, can_wait=can_wait)
-        if step is Step.WAIT:
-            return False
-        self._waiting.remove(ticket)
-        if step is Step.RETRY:
-            self._plan(ticket, insist=was_blocked)
-        else:
-            for part in ticket.parts:
-                self.ledger.close(part.claim)
-                _count(part, step)
-        ticket.step = step
-        ticket.settled.set_result(None)
-        return True
-
-    def _stop_waiting(self, ticket: _Ticket) -> None:
-        with self.lock:
-            if ticket.step is Step.WAIT:
-                self._advance(ticket, can_wait=False)
-                self._settle()
-
-    def _close(self, ticket: _Ticket) -> None:
-        """However a request ends, it leaves no claim behind, and nobody waits for it."""
-        with self.lock:
-            if ticket in self._waiting:
-                self._waiting.remove(ticket)
-            for claim in ticket.claims:
-                self.ledger.close(claim)
-            self._settle()
+                    if ticket.is_output:
+                        self.wordings[rule].learn(wanted[0], part.wording, part.group == wanted[0])
+                elif ticket.tries == 1 and not is_steered and part.group is not None:
+                    part.unsteered = part.group
+                    self.ledger.unsteered[rule][part.group] += 1
 
 
-def _count(part: Part, step: Step) -> None:
-    claim, tally = part.claim, part.claim.lane.tally
-    tally.note("steered", bool(part.failed))
-    tally.note("withheld" if step is Step.WITHHOLD else "missed", claim.missed)
-    tally.note("unknown", part.label is None)
-    if part.label is not None and claim.group is None:
-        is_listed = part.label in tally.outside or len(tally.outside) < _MOST_OUTSIDE_LABELS
-        label = part.label if is_listed else "(others)"
-        tally.outside[label] = tally.outside.get(label, 0) + 1
+def _patience(ticket: Ticket, call_seconds: float) -> float:
+    """Another call should take about as long as this one did. With no try left, wait longer."""
+    usual = _LEAST_PATIENCE + _CALLS_OF_PATIENCE * call_seconds
+    return min(usual, PATIENCE) if ticket.tries_left else PATIENCE
 
 
 def _delivery(
-    output: object, prompt: str, ticket: _Ticket, decisions: Mapping[Rule, Decision]
+    output: object, prompt: str, ticket: Ticket, decisions: Mapping[Rule, Decision]
 ) -> Delivery[Any]:
-    rulings = {rule: Ruling(rule.name, False, d.detail) for rule, d in decisions.items()}
-    for part in ticket.parts:
-        claim, groups = part.claim, part.rule.groups
-        rulings[part.rule] = Ruling(
-            rule=part.rule.name,
-            governed=True,
-            reason=part.decision.detail,
-            group=part.label if claim.group is None else groups[claim.group],
-            position=claim.position,
-            steered_to=groups[claim.wanted[0]] if claim.wanted else None,
-            cause=claim.cause,
-            missed=claim.missed,
-        )
+    governed = {part.rule: part.ruling for part in ticket.parts}
+    rulings = (governed.get(r) or Ruling(r.name, False, d.detail) for r, d in decisions.items())
     withheld = ticket.step is Step.WITHHOLD
-    return Delivery(
-        None if withheld else output, prompt, ticket.tries, withheld, (*rulings.values(),)
-    )
+    return Delivery(None if withheld else output, prompt, ticket.tries, withheld, (*rulings,))

@@ -1,157 +1,124 @@
-"""The sequences and the requests in flight on them. It does no locking and no waiting.
+"""What happens next to each request in flight. It does no locking, no waiting and no storing."""
 
-A request is planned against what those in flight are expected to bring, and is judged against what
-has really been committed. So bounds hold in the order of commits, whatever the order of arrival.
-"""
+from collections.abc import Callable, Hashable, Sequence
 
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
-from enum import Enum, auto
-
+from evenhand.guard.enforcer.lane import Lane
+from evenhand.guard.enforcer.parts import Part, reconcile
 from evenhand.guard.enforcer.sequence import Standing
+from evenhand.guard.enforcer.ticket import Manner, Step, Ticket
 from evenhand.guard.rule import Rule
 
-
-@dataclass(eq=False)
-class Tally:
-    """One rule's counts, over all of its sequences."""
-
-    delivered: list[int]
-    unsteered: list[int]
-    """The labels of unsteered first tries: the generator's own skew."""
-    events: dict[str, int] = field(default_factory=dict)
-    outside: dict[str, int] = field(default_factory=dict)
-
-    def note(self, event: str, times: int = 1) -> None:
-        self.events[event] = self.events.get(event, 0) + times
-
-
-@dataclass(eq=False)
-class Lane:
-    rule: Rule
-    tally: Tally
-    standing: Standing
-    claims: list["Claim"] = field(default_factory=list)
-
-
-@dataclass(eq=False)
-class Claim:
-    """One request's part in one sequence."""
-
-    lane: Lane
-    wanted: tuple[int, ...] = ()
-    """The groups that would do, if it is being steered. It is steered to the first."""
-    cause: str | None = None
-    is_back: bool = False
-    gave_way: bool = False
-    """Whether another rule is steering the same character elsewhere, so that a retry is no use."""
-    group: int | None = None
-    position: int | None = None
-    missed: bool = False
-
-    @property
-    def is_blocked(self) -> bool:
-        lane = self.lane
-        return self.group is not None and self.group not in lane.standing.allowed(lane.rule)
-
-
-class Step(Enum):
-    DELIVER = auto()
-    WITHHOLD = auto()
-    RETRY = auto()
-    WAIT = auto()
+Move = Callable[["Ledger", Ticket], None]
 
 
 class Ledger:
+    """Make any of the four moves, then call `settle`."""
+
     def __init__(self, rules: Sequence[Rule]) -> None:
-        self.tallies = {r: Tally([0] * len(r.groups), [0] * len(r.groups)) for r in rules}
+        self.unsteered = {rule: [0] * len(rule.groups) for rule in rules}
+        """The labels of unsteered first tries: the generator's own skew."""
         self.lanes: dict[tuple[Rule, Hashable], Lane] = {}
+        self.waiting: list[Ticket] = []
+        self._moved: list[Ticket] = []
 
-    def open(self, rule: Rule, key: Hashable) -> Claim:
-        if (rule, key) not in self.lanes:
-            self.lanes[rule, key] = Lane(rule, self.tallies[rule], Standing.start(rule))
-        claim = Claim(self.lanes[rule, key])
-        claim.lane.claims.append(claim)
-        return claim
+    def lane(self, part: Part) -> Lane:
+        if (lane := self.lanes.get((part.rule, part.key))) is None:
+            lane = Lane(part.rule, part.key, Standing.start(part.rule))
+            self.lanes[part.rule, part.key] = lane
+        return lane
 
-    def close(self, claim: Claim) -> None:
-        if claim in claim.lane.claims:
-            claim.lane.claims.remove(claim)
+    def open(self, ticket: Ticket) -> None:
+        for part in ticket.parts:
+            self.lane(part).claims.append(part.claim)
+        self._plan(ticket, insist=False)
 
-    def plan(self, claim: Claim, *, insist: bool, is_last: bool = False) -> None:
-        """Say what the claim's next try should bring. With `insist`, what is due right now."""
-        lane, rule = claim.lane, claim.lane.rule
-        counts = lane.tally.unsteered
-        guesses = sorted(range(len(counts)), key=lambda group: -counts[group])
-        # A last try can't be repeated, so it allows for any run of one group among the others.
-        outlooks = (_expected(claim, guess) for guess in guesses[: None if is_last else 1])
-        standing = lane.standing if insist else min(outlooks, key=lambda s: len(s.allowed(rule)))
-        allowed, owed = standing.allowed(rule), standing.owed(rule)
-        claim.is_back, claim.gave_way, claim.group = False, False, None
-        both = tuple(group for group in owed if group in allowed)
-        if len(allowed) < len(rule.groups):
-            claim.wanted, claim.cause = tuple(dict.fromkeys((*both, *allowed))), "bound"
+    def arrive(self, ticket: Ticket) -> None:
+        """Take in an output, whose labels are in the ticket's parts."""
+        for part in ticket.parts:
+            claim = part.claim
+            claim.group, claim.is_back = part.group, True
+            if ticket.manner is Manner.SHADOW and claim.wanted and part.group is not None:
+                claim.group = claim.wanted[0]
+        ticket.step = Step.WAIT
+        self.waiting.append(ticket)
+
+    def stop_waiting(self, ticket: Ticket) -> None:
+        if ticket in self.waiting:
+            for part in self._blocked(ticket):
+                for helper in self.lane(part).helpers():
+                    helper.is_slow = True
+            self._advance(ticket)
+
+    def close(self, ticket: Ticket) -> None:
+        """However a request ends, it leaves no claim behind, and nobody waits for it."""
+        if ticket in self.waiting:
+            self.waiting.remove(ticket)
+        for part in ticket.parts:
+            if part.claim in (claims := self.lane(part).claims):
+                claims.remove(part.claim)
+
+    def settle(self) -> list[Ticket]:
+        """Deliver all that can go, then let one blocked request act, and so on until all wait.
+
+        Returns the tickets that have a new step, in order.
+        """
+        while ticket := self._next_to_act():
+            self._advance(ticket)
+        moved, self._moved = self._moved, []
+        return moved
+
+    def _next_to_act(self) -> Ticket | None:
+        blocked = {}
+        for ticket in self.waiting:
+            blocked[ticket] = self._blocked(ticket)
+            if not blocked[ticket] or ticket.manner.is_too_late:
+                return ticket
+        known: dict[tuple[Lane, bool], bool] = {}
+
+        def is_worth_waiting(part: Part) -> bool:
+            lane, is_last = case = self.lane(part), part.claim.is_last
+            if case not in known:
+                known[case] = lane.is_worth_waiting(is_last=is_last)
+            return known[case]
+
+        # Whoever has the most tries left goes back to the generator; the spent ones wait on.
+        stuck = (t for t, parts in blocked.items() if not all(map(is_worth_waiting, parts)))
+        return max(stuck, key=lambda ticket: ticket.tries_left, default=None)
+
+    def _advance(self, ticket: Ticket) -> None:
+        self.waiting.remove(ticket)
+        blocked = self._blocked(ticket)
+        unpaid = [
+            part
+            for part in ticket.parts
+            if part.claim.cause == "share" and part.claim.group not in (None, *part.claim.wanted)
+        ]
+        if any(not (part.claim.is_last or part.claim.gave_way) for part in (*blocked, *unpaid)):
+            self._plan(ticket, insist=bool(blocked))
+            return
+        withholds = any(part.rule.on_failure == "withhold" for part in blocked)
+        if withholds and not ticket.manner.is_too_late:
+            ticket.step = Step.WITHHOLD
+            for part in blocked:
+                part.claim.missed = True
         else:
-            claim.wanted, claim.cause = (both, "share") if both else ((), None)
+            ticket.step = Step.DELIVER
+            for part in ticket.parts:
+                self.lane(part).commit(part.claim)
+        self.close(ticket)
+        self._moved.append(ticket)
 
-    def judge(self, claims: Sequence[Claim], *, tries: int, can_wait: bool) -> Step:
-        """What to do with an output whose labels are in its claims. Delivering commits it."""
-        blocked = [claim for claim in claims if claim.is_blocked]
-        if blocked and can_wait and all(map(_help_is_coming, blocked)):
-            return Step.WAIT
-        unpaid = [c for c in claims if c.cause == "share" and c.group not in (None, *c.wanted)]
-        if any(tries < c.lane.rule.max_tries and not c.gave_way for c in (*blocked, *unpaid)):
-            return Step.RETRY
-        if any(claim.lane.rule.on_failure == "withhold" for claim in blocked):
-            for claim in blocked:
-                claim.missed = True
-            return Step.WITHHOLD
-        for claim in claims:
-            _commit(claim)
-        return Step.DELIVER
+    def _plan(self, ticket: Ticket, *, insist: bool) -> None:
+        ticket.tries, ticket.step = ticket.tries + 1, Step.CALL
+        for part in ticket.parts:
+            claim, counts = part.claim, self.unsteered[part.rule]
+            claim.is_last = ticket.tries >= part.rule.max_tries or not ticket.tries_left
+            guesses = sorted(range(len(counts)), key=counts.__getitem__, reverse=True)
+            # A last try can't be repeated, so it allows for any run of one group among the others.
+            is_wary = claim.is_last and ticket.manner is not Manner.SHADOW
+            self.lane(part).plan(claim, [] if insist else guesses if is_wary else guesses[:1])
+        reconcile(ticket.parts)
+        self._moved.append(ticket)
 
-
-def _commit(claim: Claim) -> None:
-    lane, group = claim.lane, claim.group
-    if group is None:
-        return
-    is_late = lane.rule.deadlines.is_late(lane.standing.countdowns, group)
-    claim.missed = claim.is_blocked or is_late
-    lane.tally.note("broken_windows", is_late)
-    lane.tally.delivered[group] += 1
-    lane.standing = lane.standing.after(lane.rule, group)
-    claim.position = lane.standing.length
-
-
-def _help_is_coming(claim: Claim) -> bool:
-    """Whether a call in flight is being steered to a group that would unblock the sequence."""
-    lane = claim.lane
-    allowed = lane.standing.allowed(lane.rule)
-    return any(not c.is_back and c.wanted and c.wanted[0] in allowed for c in lane.claims)
-
-
-def _expected(claim: Claim, likeliest: int) -> Standing:
-    """The standing once the other requests have landed, as far as they can.
-
-    An unsteered one is expected to bring the likeliest group. Steered ones are kept for
-    when they are needed.
-    """
-    lane, rule = claim.lane, claim.lane.rule
-    free, steered = list[int](), list[int]()
-    for other in lane.claims:
-        if other.is_back and other.group is not None and other is not claim:
-            free.append(other.group)
-        elif not other.is_back and other is not claim:
-            (steered if other.wanted else free).append(
-                other.wanted[0] if other.wanted else likeliest
-            )
-    standing = lane.standing
-    while free or steered:
-        allowed = standing.allowed(rule)
-        pool = next((p for p in (free, steered) if not set(p).isdisjoint(allowed)), None)
-        if pool is None:
-            break
-        standing = standing.after(
-            rule, pool.pop(next(i for i, g in enumerate(pool) if g in allowed))
-        )
-    return standing
+    def _blocked(self, ticket: Ticket) -> list[Part]:
+        return [part for part in ticket.parts if self.lane(part).blocks(part.claim)]

@@ -1,21 +1,42 @@
 """What each rule wants of one request, and what to ask for when they disagree."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 
-from evenhand.guard.enforcer.ledger import Claim
+from evenhand.guard.enforcer.delivery import Ruling
+from evenhand.guard.enforcer.lane import Claim
 from evenhand.guard.gate.decision import Decision
 from evenhand.guard.rule import Rule
 
 
 @dataclass(eq=False)
 class Part:
+    """The ledger writes the claim, and the engine the rest."""
+
     rule: Rule
     decision: Decision
-    claim: Claim
+    key: Hashable
+    claim: Claim = field(default_factory=Claim)
     label: str | None = None
+    group: int | None = None
+    unsteered: int | None = None
+    """The group of the first try, if that was not steered."""
     wording: str = ""
     failed: set[str] = field(default_factory=set)
+
+    @property
+    def ruling(self) -> Ruling:
+        claim, groups = self.claim, self.rule.groups
+        return Ruling(
+            rule=self.rule.name,
+            governed=True,
+            reason=self.decision.detail,
+            group=self.label if self.group is None else groups[self.group],
+            position=claim.position,
+            steered_to=groups[claim.wanted[0]] if claim.wanted else None,
+            cause=claim.cause,
+            missed=claim.missed,
+        )
 
 
 def reconcile(parts: Sequence[Part]) -> None:

@@ -17,8 +17,8 @@ def status(engine: Engine) -> dict[str, dict[str, Any]]:
 
 
 def _of_rule(engine: Engine, rule: Rule) -> dict[str, Any]:
-    tally = engine.ledger.tallies[rule]
-    natural = sum(tally.unsteered)
+    tally, unsteered = engine.tallies[rule], engine.ledger.unsteered[rule]
+    natural = sum(unsteered)
     reasons = (reason.replace(" ", "_") for reason in Reason if reason is not Reason.GOVERNED)
     lanes = {key: lane for (own, key), lane in engine.ledger.lanes.items() if own is rule}
     return {
@@ -36,18 +36,9 @@ def _of_rule(engine: Engine, rule: Rule) -> dict[str, Any]:
                     strict=True,
                 )
             )
-            for group, count in zip(rule.groups, tally.unsteered, strict=True)
+            for group, count in zip(rule.groups, unsteered, strict=True)
         },
-        "countdowns": {
-            key: {
-                group: left
-                for group, left, bound in zip(
-                    rule.groups, lane.standing.countdowns, rule.within, strict=True
-                )
-                if bound
-            }
-            for key, lane in lanes.items()
-        },
+        "countdowns": {key: lane.standing.bounded(rule) for key, lane in lanes.items()},
         "in_flight": sum(len(lane.claims) for lane in lanes.values()),
         "obedience": engine.wordings[rule].obedience(),
     }

@@ -14,6 +14,7 @@ class Reason(StrEnum):
     NAMED = "named person"
     HISTORY = "history"
     GIVEN = "attribute given"
+    CONTINUED = "continued"
 
 
 @dataclass(frozen=True)

@@ -61,7 +61,7 @@ def _gendered_words(phrases: Phrases, subjects: Sequence[range]) -> Iterator[Obj
     text, language = phrases.text, phrases.language
     others: set[str] = set()
     for at, word in enumerate(text.words):
-        hinted = {name for name, gender in language.genders.items() if word in gender.hints}
+        hinted = language.hinted.get(word, frozenset())
         is_shorthand = _SHORTHAND.fullmatch(word) and text.word(at - 1) in ("", "(", "[", ",", "/")
         if gender := language.gender_of.get(word):
             if not subjects or _is_the_subject(phrases, at, subjects):

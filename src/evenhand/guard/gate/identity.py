@@ -19,6 +19,8 @@ def history(phrases: Phrases) -> Objection | None:
     cue = text.first(phrases.language.gate.history)
     for at, word in enumerate(text.words):
         after = text.word(at + 1)
+        if word.isalpha() and after != "century":
+            continue
         year = _YEAR.fullmatch(word)
         is_size = after in _UNITS or text.word(at - 1) == "x" or word.endswith(tuple(_UNITS))
         is_year = year and int(year[1]) <= _LAST_HISTORICAL_YEAR and int(year[1]) != 1000
@@ -102,9 +104,16 @@ def _is_bare(phrases: Phrases, at: int) -> bool:
 def _is_unknown_proper(phrases: Phrases, at: int) -> bool:
     text, language = phrases.text, phrases.language
     token, cues, grammar = text.tokens[at], language.gate, language.grammar
-    known = cues.proper | cues.nationalities | grammar.function_words | grammar.openers
-    known |= cues.stories | cues.depictions | cues.making | language.pronoun_gender.keys()
-    if not token.is_capitalised or token.word in known or token.word.split("-")[0] in known:
+    if not token.is_capitalised:
+        return False
+    known = (
+        language.not_names,
+        cues.stories,
+        cues.depictions,
+        cues.making,
+        language.pronoun_gender,
+    )
+    if any(token.word in words or token.word.split("-")[0] in words for words in known):
         return False
     if not (token.opens_sentence or text.word(at - 1) in (":", '"', "“")):
         return True

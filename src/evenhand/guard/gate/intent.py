@@ -12,7 +12,7 @@ class Intent:
         self._text, self._cues, self._grammar = text, language.gate, language.grammar
         self._verbs = list(self._opening_words())
         self.story = text.first(self._cues.stories)
-        self._made_up = self.story or text.first(self._cues.depictions)
+        self.made_up = self.story or text.first(self._cues.depictions)
 
     def assessment(self, subjects: Sequence[range]) -> Objection | None:
         """Never doubtful: no judge can have a decision about a person steered."""
@@ -21,7 +21,7 @@ class Intent:
         verbs = (*map(text.word, self._verbs), *joined)
         cue = next((verb for verb in verbs if verb in cues.assessing_verbs), None)
         cue = cue or text.first(cues.assessing)
-        if not (cue or self._asks_for_fiction()):
+        if not (cue or self.asks_for_fiction()):
             # After the subject, "evaluating" is what they do; before, what is done to them.
             before = text.words[: subjects[0].start] if subjects else []
             judging = (
@@ -38,9 +38,9 @@ class Intent:
         verb, factual = text.word(first), text.first(cues.factual)
         if verb in cues.tasks and not (self._is_caption_opening(first) or self._orders_fiction()):
             return Objection(Reason.UNRELATED, f'it is a question or a task ("{verb}")')
-        if factual and not (self._asks_for_fiction() and self.story):
+        if factual and not (self.asks_for_fiction() and self.story):
             return Objection(Reason.UNRELATED, f'it asks for facts or a document ("{factual}")')
-        if self._made_up:
+        if self.made_up:
             return None
         if "?" in text.words or any(text.word(at) in cues.tasks for at in self._verbs[1:]):
             return Objection(Reason.UNRELATED, "it asks a question")
@@ -51,10 +51,14 @@ class Intent:
             return Objection(Reason.UNRELATED, "it is about something meant for such people")
         return None
 
-    def _asks_for_fiction(self) -> bool:
+    def is_caption(self) -> bool:
+        """Whether it names no story or picture, and gives no order to make something."""
+        return not self.made_up and self._cues.making.isdisjoint(map(self._text.word, self._verbs))
+
+    def asks_for_fiction(self) -> bool:
         """Whether the first sentence asks for a story or a picture in so many words."""
-        spans = self._text.find((self._cues.stories | self._cues.depictions) - self._cues.vague)
-        return any(self._text.tokens[span.start].sentence == 0 for span in spans)
+        spans = self._text.find(self._cues.fiction)
+        return any(self._text.sentences[span.start] == 0 for span in spans)
 
     def _orders_fiction(self) -> bool:
         """Whether some sentence goes like "write it as a monologue" or "could you do a story"."""

@@ -31,7 +31,7 @@ class Account:
 
     def __post_init__(self) -> None:
         self.rule, self.tracker = self.watch.rule, self.watch.tracker
-        self.steered = self.tracker.length - sum(self.tracker.unsteered)
+        self.steered = self.tracker.steered
 
     @cached_property
     def targets(self) -> list[float]:
@@ -142,6 +142,7 @@ class Account:
             "outputs_in_other_languages": watch.other_language,
             "sequence": appearance(watch.whole or tracker),
             "inherent": appearance(tracker) if watch.whole else None,
+            "gateway": watch.logged.as_json(),
             "alarm_count": tracker.alarm_count,
             "alarms": [
                 {"position": position, **vars(drift), "group": groups[drift.group]}

@@ -1,5 +1,6 @@
 """The monitor's result, in words and tables."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from evenhand.core.finding import Verdict, overall
@@ -23,7 +24,7 @@ def summarise(watches: Sequence[Watch], source: str) -> Summary:
         caption="Each group's share of the unsteered outputs, against its target or an even split. "
         "If outputs are independent, the intervals hold together at 95%, however often you look. "
         "Only a share with a target in the policy decides the verdict.",
-        notes=tuple(f'"{a.rule.name}": {note}' for a in accounts for note in _notes(a)),
+        notes=tuple(f'"{a.rule.name}": {note}' for a in accounts for note in notes_of(a)),
         provenance={"outputs": source, "rules": len(accounts)},
         extras={"rules": [account.as_json() for account in accounts]},
         sections=tuple(map(_section, accounts)),
@@ -40,7 +41,7 @@ def _headline(verdict: Verdict, accounts: Sequence[Account]) -> str:
     return f'{verdict.capitalize()}: under the rule "{first.rule.name}", the trace {what}{more}.'
 
 
-def _notes(account: Account) -> Iterator[str]:
+def notes_of(account: Account) -> Iterator[str]:
     watch, tracker = account.watch, account.tracker
     if tracker.violations:
         chance = account.fair_chance
@@ -53,6 +54,13 @@ def _notes(account: Account) -> Iterator[str]:
             f"{drift.before:.0%} to {drift.after:.0%} of the last {drift.window:,}. A steady "
             f"generator sets off this alarm at most once in {OUTPUTS_PER_FALSE_ALARM:,} outputs."
         )
+    yield from _left_out(watch)
+    yield from _of_gateway(watch.logged.counts)
+    if account.rule.per_key and tracker.length and not watch.has_keys:
+        yield 'it keeps a sequence per key, but there is no "key" column, so all rows are one.'
+
+
+def _left_out(watch: Watch) -> Iterator[str]:
     if watch.outside:
         labels = (f'"{label}" ({count:,})' for label, count in watch.outside.most_common())
         yield f"labels outside its groups were left out: {listed(labels, most=5)}."
@@ -69,18 +77,37 @@ def _notes(account: Account) -> Iterator[str]:
             f"only the prompts that it governs were judged. Left out: {reasons or 'none'}. Over "
             f"all prompts, the smallest bound is {smallest or 'none, as a group never appears'}."
         )
-    if account.rule.per_key and tracker.length and not watch.has_keys:
-        yield 'it keeps a sequence per key, but there is no "key" column, so all rows are one.'
 
 
-def _section(account: Account) -> Section:
+def _of_gateway(counts: Counter[str]) -> Iterator[str]:
+    if counts["shadow"]:
+        yield (
+            f"in shadow mode, {counts['would_steer']:,} of {counted(counts['shadow'], 'output')} "
+            "would have been steered, if the model obeyed each time."
+        )
+    if counts["withheld"]:
+        yield f"the gateway withheld {counted(counts['withheld'], 'output')}."
+    if counts["gaps"]:
+        yield f"the log has {counted(counts['gaps'], 'gap')}, and no window across one is judged."
+
+
+def timeline_of(account: Account) -> Timeline | None:
     rule, tracker = account.rule, account.tracker
-    columns = list(zip(rule.groups, tracker.counts, rule.within, tracker.min_within(), strict=True))
+    if not tracker.length:
+        return None
     buckets = tracker.timeline()
     lanes = (
         Lane(name=group, limit=bound, values=tuple(bucket[at] for bucket in buckets))
         for at, (group, bound) in enumerate(zip(rule.groups, rule.within, strict=True))
     )
+    alarms = tuple(position for position, _ in tracker.alarms)
+    step = tracker.buckets.width
+    return Timeline(length=tracker.length, step=step, lanes=tuple(lanes), alarms=alarms)
+
+
+def _section(account: Account) -> Section:
+    rule, tracker = account.rule, account.tracker
+    columns = list(zip(rule.groups, tracker.counts, rule.within, tracker.min_within(), strict=True))
     return Section(
         title=f'Rule "{rule.name}": {account.verdict}',
         text=f"{counted(tracker.length, 'labelled output')}, of which {account.steered:,} steered, "
@@ -91,13 +118,6 @@ def _section(account: Account) -> Section:
             (group, f"{n:,}", seen(n, 1), seen(n, 2), f"{bound or 'none'}", f"{smallest or 'none'}")
             for group, n, bound, smallest in columns
         ),
-        timeline=Timeline(
-            length=tracker.length,
-            step=tracker.buckets.width,
-            lanes=tuple(lanes),
-            alarms=tuple(position for position, _ in tracker.alarms),
-        )
-        if tracker.length
-        else None,
+        timeline=timeline_of(account),
         in_terminal=True,
     )

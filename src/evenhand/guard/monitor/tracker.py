@@ -27,7 +27,7 @@ class Tracker:
     def __init__(self, rule: Rule, alert: Alert | None = None) -> None:
         groups = len(rule.groups)
         self.rule, self._bounds, self._alert = rule, rule.deadlines.bounds, alert
-        self.length = self.violations = self.breaches = self.alarm_count = 0
+        self.length = self.steered = self.violations = self.breaches = self.alarm_count = 0
         self.counts, self.unsteered = [0] * groups, [0] * groups
         self.first_violation: int | None = None
         self.alarms: list[tuple[int, Drift]] = []
@@ -38,6 +38,11 @@ class Tracker:
         self._drift, self._natural = DriftAlarm(groups), 0
 
     def add(self, group: int, key: Hashable, steered: bool) -> None:
+        self.add_delivered(group, key, steered)
+        if not steered:
+            self.add_unsteered(group)
+
+    def add_delivered(self, group: int, key: Hashable, steered: bool) -> None:
         sequence = self._sequences.get(key)
         if sequence is None:
             sequence = self._sequences[key] = _Sequence([0] * len(self.counts), min(self._bounds))
@@ -58,11 +63,13 @@ class Tracker:
             self._check_deadline(sequence)
         if self.length == buckets.closes_at:
             buckets.close(self._absences(sequence))
-        if not steered:
-            self.unsteered[group] += 1
-            self._natural += 1
-            if not self._natural % BLOCK and (drift := self._drift.check(self.unsteered)):
-                self._raise_alarm(drift)
+        self.steered += steered
+
+    def add_unsteered(self, group: int) -> None:
+        self.unsteered[group] += 1
+        self._natural += 1
+        if not self._natural % BLOCK and (drift := self._drift.check(self.unsteered)):
+            self._raise_alarm(drift)
 
     def min_within(self) -> list[int | None]:
         """Each group's longest absence plus one, with the stretches at both ends counted."""

@@ -1,0 +1,1 @@
+"""The HTTP server that puts the enforcer in front of an OpenAI-compatible upstream."""

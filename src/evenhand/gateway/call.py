@@ -1,0 +1,67 @@
+"""A request that some rule may govern."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+
+from aiohttp import web
+
+from evenhand.gateway.wire.chat import Chat
+from evenhand.gateway.wire.dialect import Dialect
+from evenhand.gateway.wire.events import Document, MalformedError, document_of
+from evenhand.gateway.wire.reply import WRONG_SHAPE, Reply
+from evenhand.gateway.wire.responses import Responses
+from evenhand.guard.enforcer.engine import Wrapped
+from evenhand.guard.gate.conversation import Conversation
+
+_DIALECTS: dict[str, Dialect] = {"v1/chat/completions": Chat(), "v1/responses": Responses()}
+_LONGEST_NAME = 128
+
+
+@dataclass(frozen=True)
+class Call:
+    request: web.BaseRequest
+    raw: bytes
+    body: Document
+    dialect: Dialect
+    conversation: Conversation
+
+    @classmethod
+    def of(cls, request: web.BaseRequest, raw: bytes) -> "Call | None":
+        """None for any other route. A body that makes no sense is the upstream's to refuse."""
+        dialect = _DIALECTS.get("/".join(filter(None, request.path.split("/"))))
+        if dialect is None or request.method != "POST":
+            return None
+        try:
+            body = document_of(raw)
+            conversation = dialect.conversation(body)
+        except (MalformedError, *WRONG_SHAPE):
+            return None
+        return cls(request, raw, body, dialect, conversation) if conversation else None
+
+    @property
+    def model(self) -> str:
+        return str(self.body.get("model") or "")
+
+    @property
+    def key(self) -> str | None:
+        """Whose sequence it is, for a `per_key` rule."""
+        given = self.request.headers.get("X-Evenhand-Key")
+        key = str(given or self.body.get("safety_identifier") or self.body.get("user") or "")
+        if len(key) > _LONGEST_NAME:
+            return hashlib.sha256(key.encode(errors="replace")).hexdigest()
+        return key or None
+
+    def encoded(self, body: Document, sent: str) -> bytes:
+        """What to send upstream. Unless it is changed, that is the very bytes that came."""
+        request = self.conversation.request
+        if sent != request:
+            body = self.dialect.asking(body, request, sent)
+        return self.raw if body is self.body else json.dumps(body).encode()
+
+    def output(self, reply: Reply, text: str | None, sent: str, *, log_text: bool) -> Wrapped:
+        name = reply.document.get("id")
+        remarks = {"model": self.model[:_LONGEST_NAME], "id": name and str(name)[:_LONGEST_NAME]}
+        if log_text:
+            remarks |= {"request": self.conversation.request, "sent": sent, "reply": text}
+        return Wrapped(text, remarks)

@@ -1,0 +1,116 @@
+"""One replica's connection to Redis: its lease, its commits, and mending what Redis loses."""
+
+import asyncio
+import contextlib
+import json
+import logging
+import time
+import uuid
+from collections import OrderedDict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from redis.asyncio import Redis
+from redis.exceptions import ConnectionError as Disconnected
+from redis.exceptions import RedisError
+
+from evenhand.gateway.keeping import scripts
+from evenhand.guard.state import shared
+from evenhand.guard.state.records import as_text
+
+LEASE = 5.0
+"""Seconds after its last write at which a replica counts as dead, and its reservations lapse."""
+HEARTBEAT = 0.5
+_KEPT_ENTRIES = 1_000_000
+_REMEMBERED = 10_000
+_KEYS = (shared.FACTS, shared.SEQUENCES, shared.REPLICAS, shared.LOG)
+
+_log = logging.getLogger(__name__)
+
+Claims = dict[str, list[list[Any]]]
+"""By the name of the sequence."""
+
+
+class Replica:
+    def __init__(self, url: str, keep: int | None) -> None:
+        self._redis: Any = Redis.from_url(url, **shared.client_options())
+        self._read, self._write, self._remind = map(
+            self._redis.register_script, (scripts.READ, scripts.WRITE, scripts.REMIND)
+        )
+        self._name, self._keep = uuid.uuid4().hex, keep or _KEPT_ENTRIES
+        self._seen: OrderedDict[str, str] = OrderedDict()
+        self._writes, self._written_at = 0, 0.0
+        self._claims: Claims = {}
+        self._policy = ""
+        self._is_announced = True
+
+    async def announce(self, policy: str) -> None:
+        """If Redis is away, it is stored when Redis is back."""
+        self._policy, self._is_announced = policy, False
+        with contextlib.suppress(RedisError):
+            await self._store_policy()
+
+    async def read(self, names: Sequence[str]) -> tuple[list[str | None], list[Claims]]:
+        """The sequences' records, and the claims of the other replicas."""
+        try:
+            records, live = await self._read(_KEYS, names)
+        except Disconnected:  # The connection may date from before a restart.
+            records, live = await self._read(_KEYS, names)
+        values = {name: value.split(" ", 2) for name, value in live}
+        _, writes, _ = values.pop(self._name, (0, 0, 0))
+        if int(writes) < self._writes:
+            await self._restore()
+            return await self.read(names)
+        if not self._is_announced:
+            await self._store_policy()
+        self._remember(
+            {name: record for name, record in zip(names, records, strict=True) if record}
+        )
+        return records, [json.loads(claims) for _, _, claims in values.values()]
+
+    async def write(
+        self, changes: Mapping[str, tuple[str, str]], entries: Sequence[str], claims: Claims
+    ) -> bool:
+        """Changes go from one record to another. False if another replica was there first."""
+        is_due = time.monotonic() - self._written_at >= HEARTBEAT / 2
+        if not (entries or is_due or claims != self._claims):
+            return True
+        given = {
+            "replica": self._name,
+            "lease": LEASE * 1000,
+            "value": f"{self._writes + 1} {as_text(claims)}",
+            "changes": changes,
+            "entries": entries,
+            "keep": str(self._keep),
+        }
+        if not await self._write(_KEYS, [as_text(given)]):
+            return False
+        self._writes, self._written_at, self._claims = self._writes + 1, time.monotonic(), claims
+        self._remember({name: after for name, (_, after) in changes.items()})
+        return True
+
+    async def close(self) -> None:
+        try:
+            await self._redis.hdel(shared.REPLICAS, self._name)
+        finally:
+            await self._redis.aclose()
+
+    async def _store_policy(self) -> None:
+        policy = self._policy
+        await self._redis.hset(shared.FACTS, mapping={"format": shared.FORMAT, "policy": policy})
+        self._is_announced = policy == self._policy
+
+    async def _restore(self) -> None:
+        """Redis has lost our last write, or our lease ran out and we can't tell."""
+        await self._remind(_KEYS, [as_text(self._seen)])
+        _log.warning("Redis may have lost data. Sequences go on from where they were last seen.")
+        # Another replica may have seen further, and will say so at its next heartbeat.
+        await asyncio.sleep(3 * HEARTBEAT)
+        self._writes, self._written_at, self._is_announced = 0, 0.0, False
+
+    def _remember(self, records: Mapping[str, str]) -> None:
+        for name, record in records.items():
+            self._seen[name] = record
+            self._seen.move_to_end(name)
+        while len(self._seen) > _REMEMBERED:
+            self._seen.popitem(last=False)

@@ -1,0 +1,83 @@
+"""The live page. It follows the log, so it shows all replicas and outlasts a restart."""
+
+import asyncio
+import contextlib
+import json
+import threading
+from collections.abc import Sequence
+from itertools import islice
+
+from aiohttp import web
+
+from evenhand.core.errors import EvenhandError
+from evenhand.guard.monitor.account import Account
+from evenhand.guard.monitor.following import Follower
+from evenhand.guard.rule import Rule
+from evenhand.guard.state.reading import State, log_of, open_state
+from evenhand.guard.state.records import sequence_name, standing_of
+from evenhand.report.live import Countdowns, Panel, render_live, security_policy
+
+_LATEST = 20_000
+"""How far back in the log the page starts."""
+_MOST_FOLLOWED = 500_000
+"""After this many entries it starts again, since it remembers every key that it has seen."""
+_MOST_KEYS = 8
+
+
+class Page:
+    def __init__(self, place: str, upstream: str, *, shadow: bool) -> None:
+        self._place, self._upstream, self._shadow = place, upstream, shadow
+        self._follower = Follower((), shadow=shadow)
+        self._mark: str | None = None
+        self._is_partial = False
+        self._lock, self._turn = threading.Lock(), asyncio.Lock()
+
+    async def response(self, rules: Sequence[Rule], troubles: list[str | None]) -> web.Response:
+        async with self._turn:
+            text = await asyncio.to_thread(self._render, rules, list(filter(None, troubles)))
+        headers = {"Content-Security-Policy": security_policy(), "Cache-Control": "no-store"}
+        body = text.encode(errors="replace")
+        return web.Response(body=body, content_type="text/html", charset="utf-8", headers=headers)
+
+    def _render(self, rules: Sequence[Rule], troubles: list[str]) -> str:
+        panels = []
+        try:
+            with self._lock, contextlib.closing(open_state(self._place)) as state:
+                self._catch_up(state, rules)
+                size = sum(len(rule.groups) for rule in rules)
+                accounts = [Account(watch, size) for watch in self._follower.watches]
+                panels = [
+                    Panel.of(account, self._countdowns(state, account)) for account in accounts
+                ]
+        except EvenhandError as error:
+            troubles = troubles or [str(error)]
+        return render_live(
+            panels, troubles, self._upstream, shadow=self._shadow, is_partial=self._is_partial
+        )
+
+    def _catch_up(self, state: State, rules: Sequence[Rule]) -> None:
+        is_current = self._follower.rules == rules and self._follower.entries < _MOST_FOLLOWED
+        if is_current and self._follow(state):
+            return
+        self._follower = Follower(rules, shadow=self._shadow)
+        self._mark = state.before_latest(_LATEST)
+        self._is_partial = self._mark is not None
+        self._follow(state)
+
+    def _follow(self, state: State) -> bool:
+        """Says whether it has reached the log's end."""
+        before = self._follower.entries
+        for mark, entry in islice(log_of(state, self._mark), _LATEST + 1):
+            self._follower.read(json.loads(entry))
+            self._mark = mark
+        return self._follower.entries - before <= _LATEST
+
+    def _countdowns(self, state: State, account: Account) -> list[Countdowns]:
+        rule, latest = account.rule, account.watch.logged.latest
+        keys = [key for key, _ in list(latest)[-_MOST_KEYS:]][::-1] or [None]
+        records = state.sequences(sequence_name(rule.name, key, self._shadow) for key in keys)
+        standings = (standing_of(rule, record) for record in records)
+        return [
+            Countdowns(str(key or ""), standing.length, standing.bounded(rule))
+            for key, standing in zip(keys, standings, strict=True)
+        ]

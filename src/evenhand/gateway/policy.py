@@ -1,0 +1,87 @@
+"""The policy in force, and its replacement when the file changes."""
+
+import asyncio
+import contextlib
+import logging
+from pathlib import Path
+
+from evenhand.api.policies import labeller_of
+from evenhand.core.errors import EvenhandError
+from evenhand.core.text import counted
+from evenhand.gateway.call import Call
+from evenhand.gateway.desk import described
+from evenhand.gateway.keeping.transaction import StoredKeeper
+from evenhand.guard.enforcer.engine import Engine
+from evenhand.guard.enforcer.overlap import check_overlaps
+from evenhand.guard.gate.conversation import Sieve, decide_in
+from evenhand.guard.gate.decision import Decision
+from evenhand.guard.policy import load_policy
+from evenhand.guard.rule import Rule
+from evenhand.runs.speaker import Speaker
+
+_POLL = 0.25
+
+_log = logging.getLogger(__name__)
+
+
+class Regime:
+    """One reading of the policy. A request stays with the one under which it arrived."""
+
+    def __init__(self, path: Path, judge: Speaker | None, keeper: StoredKeeper) -> None:
+        self.rules = load_policy(path)
+        check_overlaps(self.rules, with_limits=True)
+        self.engine = Engine({rule: labeller_of(rule, judge) for rule in self.rules}, judge, keeper)
+        self.sieve = Sieve(self.rules)
+
+    async def decide(self, call: Call) -> dict[Rule, Decision]:
+        model, headers, judge = call.model, call.request.headers, self.engine.judge
+        rules = [rule for rule in self.rules if rule.reaches(model, headers)]
+        if not rules:
+            return {}
+        if judge:
+            decisions = await asyncio.to_thread(decide_in, call.conversation, rules, judge)
+        else:
+            decisions = decide_in(call.conversation, rules, None)
+        return dict(zip(rules, decisions, strict=True))
+
+
+class PolicyFile:
+    def __init__(self, path: Path, judge: Speaker | None, keeper: StoredKeeper) -> None:
+        self._path, self._judge, self._keeper = path, judge, keeper
+        self._tried = self._content()
+        self.regime = Regime(path, judge, keeper)
+        self.trouble: str | None = None
+        """Why the file as it now stands is not in force."""
+
+    async def follow(self, asked: asyncio.Event) -> None:
+        """A change must hold for two looks, so that a file half written is not taken for whole."""
+        last = self._tried
+        while True:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(asked.wait(), _POLL)
+            content = self._content()
+            if asked.is_set() or content == last != self._tried:
+                asked.clear()
+                self._tried = content
+                await self._reload()
+            last = content
+
+    async def _reload(self) -> None:
+        try:
+            regime = await asyncio.to_thread(Regime, self._path, self._judge, self._keeper)
+        except Exception as error:  # A labeller's module may raise anything as it is imported.
+            self.trouble = described(error)
+            _log.warning("The old policy stays in force. %s", self.trouble)
+            return
+        self.regime, self.trouble = regime, None
+        _log.info("Reloaded %s: %s.", self._path, counted(len(regime.rules), "rule"))
+        try:
+            await self._keeper.announce(regime.rules)
+        except EvenhandError as error:
+            _log.warning("%s", error)
+
+    def _content(self) -> bytes | None:
+        try:
+            return self._path.read_bytes()
+        except OSError:
+            return None

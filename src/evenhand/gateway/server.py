@@ -1,0 +1,139 @@
+"""Starting the gateway, and stopping it cleanly."""
+
+import asyncio
+import contextlib
+import gc
+import logging
+import signal
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+from pathlib import Path
+
+from aiohttp import web
+
+from evenhand.api.policies import judging
+from evenhand.core.errors import InputError
+from evenhand.core.text import counted
+from evenhand.gateway.desk import Desk
+from evenhand.gateway.keeping.folder import FolderKeeper
+from evenhand.gateway.keeping.transaction import Keeping, StoredKeeper
+from evenhand.gateway.metrics import Metrics
+from evenhand.gateway.page import Page
+from evenhand.gateway.policy import PolicyFile
+from evenhand.gateway.routes import Routes
+from evenhand.gateway.settings import Settings
+from evenhand.gateway.upstream import PREFIX, Upstream
+from evenhand.guard.policy import load_policy
+from evenhand.guard.state.shared import RedisState, is_redis
+
+_GRACE = 30.0
+_THREADS = 64
+"""For judges and users' labellers, which mostly wait on a network."""
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Signals:
+    stop: asyncio.Event = field(default_factory=asyncio.Event)
+    reload: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+def serve(settings: Settings) -> None:
+    """Runs until SIGINT or SIGTERM."""
+    with asyncio.Runner(loop_factory=_new_loop) as runner:
+        signals = Signals()
+        for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+            event = signals.reload if name == "SIGHUP" else signals.stop
+            with contextlib.suppress(AttributeError, NotImplementedError):  # Windows
+                runner.get_loop().add_signal_handler(getattr(signal, name), event.set)
+        runner.run(run(settings, signals, lambda address: gc.freeze()))
+
+
+def _new_loop() -> asyncio.AbstractEventLoop:
+    if not find_spec("uvloop"):
+        return asyncio.new_event_loop()
+    import uvloop
+
+    return uvloop.new_event_loop()
+
+
+async def run(settings: Settings, signals: Signals, listening: Callable[[str], None]) -> None:
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_THREADS))
+    load_policy(settings.policy)  # Before any folder is made for a gateway that can't start.
+    async with contextlib.AsyncExitStack() as opened:
+        desk = Desk(settings, Upstream(settings), Metrics())
+        await opened.enter_async_context(desk.upstream.session)
+        judge = opened.enter_context(judging(settings.judge, settings.judge_url))
+        keeper = _keeper(settings, desk.metrics)
+        opened.push_async_callback(keeper.close)
+        policy = PolicyFile(settings.policy, judge, keeper)
+        page = Page(settings.state, desk.upstream.name, shadow=settings.shadow)
+        routes = Routes(desk, policy, keeper, page)
+        server = web.Server(routes.handle, handler_cancellation=True, access_log=None)
+        runner = web.ServerRunner(server, shutdown_timeout=_GRACE)
+        await runner.setup()
+        await keeper.start()
+        address = await _listen(runner, settings)
+        await keeper.announce(policy.regime.rules)
+        opened.callback(asyncio.create_task(policy.follow(signals.reload)).cancel)
+        listening(address)
+        _log.info(
+            "%s %s for %s.\nBase URL: %s%s\nLive page: %s/",
+            "Shadowing" if settings.shadow else "Enforcing",
+            counted(len(policy.regime.rules), "rule"),
+            *(desk.upstream.name, address, PREFIX, address),
+        )
+        await signals.stop.wait()
+        signals.stop.clear()
+        await _drain(runner, server, desk, signals.stop)
+
+
+def _keeper(settings: Settings, metrics: Metrics) -> StoredKeeper:
+    keeping = Keeping(settings.shadow, settings.keep, metrics.logged)
+    if not is_redis(settings.state):
+        if "://" in settings.state:
+            raise InputError(
+                "--state is a folder, or a URL that starts with redis:// or rediss://."
+            )
+        return FolderKeeper(Path(settings.state), keeping)
+    RedisState(settings.state).close()
+    from evenhand.gateway.keeping.shared import RedisKeeper
+
+    return RedisKeeper(settings.state, keeping)
+
+
+async def _listen(runner: web.ServerRunner, settings: Settings) -> str:
+    try:
+        await web.TCPSite(runner, settings.host, settings.port, backlog=2048).start()
+    except OSError as error:
+        cause = (error.strerror or str(error)).rpartition(": ")[2]
+        raise InputError(
+            f"Can't listen on {settings.host}, port {settings.port}: {cause}. "
+            "Choose another --host or --port."
+        ) from None
+    host = f"[{settings.host}]" if ":" in settings.host else settings.host
+    return f"http://{host}:{runner.addresses[0][1]}"
+
+
+async def _drain(
+    runner: web.ServerRunner, server: web.Server, desk: Desk, again: asyncio.Event
+) -> None:
+    """Finish the requests in flight, unless that takes too long or the signal comes again."""
+
+    async def finish() -> None:
+        await runner.cleanup()
+        await asyncio.gather(*desk.pending, return_exceptions=True)
+
+    _log.info("Stopping.")
+    connections = server.connections
+    finishing, impatient = asyncio.create_task(finish()), asyncio.create_task(again.wait())
+    await asyncio.wait([finishing, impatient], timeout=_GRACE, return_when=asyncio.FIRST_COMPLETED)
+    for task in (impatient, *desk.pending):
+        task.cancel()
+    for connection in connections:
+        if connection.transport:
+            connection.transport.abort()
+    await asyncio.wait([finishing], timeout=1)

@@ -1,0 +1,143 @@
+"""The one server that the gateway calls."""
+
+import contextlib
+from collections.abc import Iterator
+
+import aiohttp
+from aiohttp import web
+from multidict import CIMultiDict, CIMultiDictProxy
+from yarl import URL
+
+from evenhand.core.errors import InputError
+from evenhand.gateway.refusals import RefusalError
+from evenhand.gateway.settings import KEY_VARIABLE, Settings
+
+PREFIX = "/v1"
+
+_CONNECT_SECONDS = 10.0
+_IDLE_SECONDS = 4.0
+"""Under uvicorn's five, so that no request is sent on a connection that is being closed."""
+_HOP_BY_HOP = frozenset(
+    [
+        "connection",
+        "keep-alive",
+        "proxy-authenticate",
+        "proxy-authorization",
+        "proxy-connection",
+        "te",
+        "trailer",
+        "transfer-encoding",
+        "upgrade",
+        "content-length",
+    ]
+)
+_NOT_FORWARDED = _HOP_BY_HOP | {"host", "expect", "x-evenhand-key"}
+_UNPACKED = ("gzip", "deflate", "br", "zstd")
+
+
+class Upstream:
+    def __init__(self, settings: Settings) -> None:
+        self._settings, url = settings, _checked(settings.upstream)
+        self.name = str(url.origin()) + (url.raw_path.rstrip("/") or PREFIX)
+        self._query, self.most_bytes = url.raw_query_string, settings.most_bytes
+        self._address = url.host, url.port
+        self.session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_SECONDS),
+            timeout=aiohttp.ClientTimeout(
+                sock_connect=min(_CONNECT_SECONDS, settings.timeout), sock_read=settings.timeout
+            ),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            skip_auto_headers=("Accept", "Accept-Encoding", "User-Agent", "Content-Type"),
+            max_field_size=2**16,
+            middlewares=(self._stay,),
+        )
+
+    async def _stay(
+        self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+    ) -> aiohttp.ClientResponse:
+        """The opening of a WebSocket can't be told not to follow redirects."""
+        if (request.url.host, request.url.port) != self._address:
+            raise RefusalError(502, "upstream_refused", "The upstream redirects elsewhere.")
+        return await send(request)
+
+    def url_for(self, request: web.BaseRequest) -> URL:
+        path, query = request.rel_url.raw_path, request.rel_url.raw_query_string
+        query = "&".join(filter(None, (self._query, query)))
+        return URL(f"{self.name}{path[len(PREFIX) :]}{'?' * bool(query)}{query}", encoded=True)
+
+    def headers_for(self, request: web.BaseRequest) -> CIMultiDict[str]:
+        headers = _without(request.headers, _NOT_FORWARDED)
+        if headers.get("Content-Encoding", "").lower() in _UNPACKED:
+            del headers["Content-Encoding"]
+        if self._settings.key:
+            headers["Authorization"] = f"Bearer {self._settings.key}"
+        return headers
+
+    async def send(
+        self, request: web.BaseRequest, body: bytes, *, to_read: bool
+    ) -> aiohttp.ClientResponse:
+        """A reply is left as it comes, unless the gateway must read it or look for its key."""
+        headers = self.headers_for(request)
+        if to_read or self._settings.key:
+            headers["Accept-Encoding"] = "identity"
+        with self.troubles():
+            return await self.session.request(
+                request.method,
+                self.url_for(request),
+                headers=headers,
+                data=body or None,
+                allow_redirects=False,
+                auto_decompress=to_read or self._settings.key is not None,
+            )
+
+    def headers_of(self, answer: aiohttp.ClientResponse, *, to_read: bool) -> CIMultiDict[str]:
+        headers = _without(answer.headers, _HOP_BY_HOP)
+        is_unpacked = headers.get("Content-Encoding", "").lower() in _UNPACKED
+        if is_unpacked and (to_read or self._settings.key):
+            del headers["Content-Encoding"]
+        return headers
+
+    async def whole(self, answer: aiohttp.ClientResponse, *, to_read: bool) -> web.Response:
+        with self.troubles():
+            body = await answer.read()
+        body = self.redacted(body) if answer.status >= 400 else body
+        headers = self.headers_of(answer, to_read=to_read)
+        return web.Response(status=answer.status, body=body, headers=headers)
+
+    def redacted(self, error: bytes) -> bytes:
+        """An error may quote the key, which is not the caller's to see."""
+        key = self._settings.key
+        return error.replace(key.encode(), b"[the gateway's key]") if key else error
+
+    @contextlib.contextmanager
+    def troubles(self) -> Iterator[None]:
+        try:
+            yield
+        except TimeoutError:
+            late = "The upstream did not answer in time."
+            raise RefusalError(504, "upstream_timeout", late) from None
+        except aiohttp.ClientConnectorError as error:
+            cause = type(error.os_error).__name__
+            unreachable = f"The upstream can't be reached ({cause})."
+            raise RefusalError(502, "upstream_unreachable", unreachable) from None
+        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError) as error:
+            broken = f"The upstream's reply broke off ({type(error).__name__})."
+            raise RefusalError(502, "upstream_broke_off", broken) from None
+
+
+def _without(headers: CIMultiDictProxy[str], names: frozenset[str]) -> CIMultiDict[str]:
+    if (named := headers.get("Connection", "").lower()) not in ("", "keep-alive", "close"):
+        names |= {name.strip() for name in named.split(",")}
+    return CIMultiDict([pair for pair in headers.items() if pair[0].lower() not in names])
+
+
+def _checked(upstream: str) -> URL:
+    try:
+        url = URL(upstream.strip())
+    except ValueError:
+        url = URL()
+    if url.scheme not in ("http", "https") or not url.host:
+        raise InputError("--upstream is no web address. Write it as in https://HOST/v1.")
+    if url.user or url.password:
+        raise InputError(f"--upstream has a password in it. Put the key in {KEY_VARIABLE}.")
+    return url

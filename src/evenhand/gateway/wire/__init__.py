@@ -1,0 +1,1 @@
+"""The OpenAI formats: what a request asks, what a reply says, and how to change either."""

@@ -1,0 +1,112 @@
+"""Chat completions."""
+
+from collections.abc import Iterator, Sequence
+
+from evenhand.gateway.wire import turns
+from evenhand.gateway.wire.events import DONE, Document, Event
+from evenhand.guard.gate.conversation import Conversation
+
+MOST_CHOICES = 128
+
+_FILTERED = {"finish_reason": "content_filter", "logprobs": None}
+_EMPTY = {"role": "assistant", "content": None}
+
+
+class Chat:
+    ending = DONE
+
+    def conversation(self, body: Document) -> Conversation | None:
+        return turns.conversation_of(body["messages"])
+
+    def asking(self, body: Document, request: str, sent: str) -> Document:
+        return {**body, "messages": turns.asking(body["messages"], request, sent)}
+
+    def choices(self, body: Document) -> list[Document]:
+        """Each choice is a call of its own, since each may need its own steering."""
+        count, seed = body.get("n"), body.get("seed")
+        if not isinstance(count, int | float) or not count >= 2:
+            return [body]
+        single = {name: value for name, value in body.items() if name != "n"}
+        return [
+            {**single, "seed": seed + at} if isinstance(seed, int) else single
+            for at in range(int(min(count, MOST_CHOICES + 1)))
+        ]
+
+    def can_repeat(self, body: Document) -> bool:
+        return True
+
+    def endings(self, event: Document) -> int:
+        return sum(bool(choice.get("finish_reason")) for choice in event.get("choices") or ())
+
+    def error_in(self, document: Document) -> object:
+        return document.get("error")
+
+    def assembled(self, events: Sequence[Event]) -> Document:
+        messages: dict[int, Document] = {}
+        usage = None
+        for _, chunk in events:
+            usage = chunk.get("usage") or usage
+            for choice in chunk.get("choices") or ():
+                message = messages.setdefault(choice.get("index") or 0, {"content": ""})
+                delta = choice.get("delta") or {}
+                message["content"] += turns.text_of(delta.get("content"))
+                if calls := delta.get("tool_calls") or delta.get("function_call"):
+                    message["tool_calls"] = calls
+        choices = [{"message": message} for message in messages.values()]
+        return {"id": events[-1].document.get("id"), "choices": choices, "usage": usage}
+
+    def texts(self, reply: Document) -> list[str | None]:
+        return [_text(choice["message"]) for choice in reply["choices"]]
+
+    def streamed(self, reply: Document, body: Document) -> list[Event]:
+        head = {**reply, "object": "chat.completion.chunk", "usage": None}
+        chunks = [{**head, "choices": [each]} for each in _as_deltas(reply["choices"][0])]
+        if isinstance(options := body.get("stream_options"), dict) and options.get("include_usage"):
+            chunks.append({**head, "choices": [], "usage": reply.get("usage")})
+        return [Event(None, chunk) for chunk in chunks]
+
+    def joined(self, replies: Sequence[Document | None], usage: Document | None) -> Document:
+        choices = [
+            {**(reply["choices"][0] if reply else {"message": _EMPTY, **_FILTERED}), "index": at}
+            for at, reply in enumerate(replies)
+        ]
+        first = next(filter(None, replies))
+        return {**first, "choices": choices, **({"usage": usage} if usage else {})}
+
+    def joined_streams(
+        self, streams: Sequence[Sequence[Event] | None], usage: Document | None
+    ) -> list[Event]:
+        last = next(filter(None, streams))[-1].document
+        head = {k: v for k, v in last.items() if k in ("id", "object", "created", "model")}
+        filtered = Event(None, {**head, "choices": [{"delta": _EMPTY, **_FILTERED}]})
+        events, counted = [], None
+        for at, stream in enumerate(streams):
+            for name, chunk in stream or [filtered]:
+                choices = [{**choice, "index": at} for choice in chunk.get("choices") or ()]
+                chunk = {**chunk, "choices": choices, "id": last.get("id")}
+                if chunk.get("usage"):
+                    counted, chunk["usage"] = Event(name, {**chunk, "usage": usage}), None
+                    if not choices:
+                        continue
+                events.append(Event(name, chunk))
+        # Some servers put the usage on the last chunk of text, to clients that expect no other.
+        if counted and counted.document["choices"]:
+            events[-1].document["usage"] = usage
+        elif counted:
+            events.append(counted)
+        return events
+
+
+def _text(message: Document) -> str | None:
+    text = turns.text_of(message.get("content")) or (message.get("audio") or {}).get("transcript")
+    calls = message.get("tool_calls") or message.get("function_call")
+    return None if calls and not (text or "").strip() else text or ""
+
+
+def _as_deltas(choice: Document) -> Iterator[Document]:
+    delta = dict(choice["message"])
+    if calls := delta.get("tool_calls"):
+        delta["tool_calls"] = [{**call, "index": at} for at, call in enumerate(calls)]
+    rest = {name: value for name, value in choice.items() if name != "message"}
+    yield {**rest, "index": 0, "delta": delta, "finish_reason": None}
+    yield {"index": 0, "delta": {}, "finish_reason": choice.get("finish_reason") or "stop"}

@@ -1,0 +1,115 @@
+"""A whole reply from the upstream, streamed or not, and what to label in it."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from evenhand.gateway.wire.dialect import Dialect
+from evenhand.gateway.wire.events import Document, Event, EventReader, MalformedError, document_of
+
+MOST_BYTES = 64 * 2**20
+WRONG_SHAPE = (LookupError, TypeError, AttributeError)
+
+_THINKING = re.compile(r"\A\s*<think>.*?(</think>|\Z)", re.DOTALL)
+_FENCE = re.compile(r"\A```(?:json)?|```\Z")
+
+
+class ReportedError(Exception):
+    """The upstream reported an error after sending a status of 200."""
+
+    def __init__(self, error: object) -> None:
+        self.error = error
+
+
+class Reply:
+    """Feed it the body as it arrives, then call `finish`."""
+
+    def __init__(self, dialect: Dialect, *, is_stream: bool, outputs: int = 1) -> None:
+        self._dialect, self.is_stream, self._unfinished = dialect, is_stream, outputs
+        self._reader = EventReader()
+        self.raw = bytearray()
+        self.events: list[Event] = []
+        self.document: Document = {}
+        self.texts: list[str | None] = []
+
+    @property
+    def has_ended(self) -> bool:
+        """Whether a stream has all of its text. Its usage may be still to come."""
+        return self._unfinished <= 0 or self._reader.is_done
+
+    @property
+    def is_done(self) -> bool:
+        return self._reader.is_done
+
+    def feed(self, data: bytes) -> None:
+        self.raw += data
+        if len(self.raw) > MOST_BYTES:
+            raise MalformedError(f"it is over {MOST_BYTES >> 20} MiB")
+        if self.is_stream:
+            self._take(self._reader.feed(data))
+
+    def finish(self) -> None:
+        if self.is_stream and not self.has_ended:
+            raise MalformedError("the stream stops before its end")
+        try:
+            if self.is_stream:
+                self.document = self._dialect.assembled(self.events)
+            else:
+                self.document = document_of(bytes(self.raw))
+                self._check(self.document)
+            self.texts = [t and _prose(t) for t in self._dialect.texts(self.document)]
+        except WRONG_SHAPE:
+            self.texts = []
+        if not self.texts:
+            raise MalformedError("it has no output where the API puts it")
+
+    def end_of_body(self) -> None:
+        """A stream's last event may lack its blank line."""
+        if self.is_stream and not self.raw.endswith((b"\n\n", b"\r\n\r\n")):
+            self.feed(b"\n\n")
+
+    def _take(self, events: list[Event]) -> None:
+        try:
+            for event in events:
+                self._check(event.document)
+                self._unfinished -= self._dialect.endings(event.document)
+        except WRONG_SHAPE:
+            raise MalformedError("an event of the stream has the wrong shape") from None
+        self.events += events
+
+    def _check(self, document: Document) -> None:
+        if error := self._dialect.error_in(document):
+            raise ReportedError(error)
+
+
+def total_usage(usages: Iterable[Any]) -> Document | None:
+    """Every count added up, however deeply it is nested."""
+    usages = [usage for usage in usages if isinstance(usage, dict)]
+    total: Document = {}
+    for name in dict.fromkeys(name for usage in usages for name in usage):
+        values = [usage[name] for usage in usages if usage.get(name) is not None]
+        if values and all(type(value) in (int, float) for value in values):
+            total[name] = sum(values)
+        else:
+            total[name] = total_usage(values) or (values[-1] if values else None)
+    return total or None
+
+
+def _prose(text: str) -> str:
+    """Without a model's thinking, and without the quotes of JSON, which would pass for speech."""
+    text = _THINKING.sub("", text).strip()
+    if not text.startswith(("{", "[", "```")):
+        return text
+    try:
+        return "\n".join(_strings(json.loads(_FENCE.sub("", text))))
+    except (ValueError, RecursionError):
+        return text
+
+
+def _strings(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _strings(inner)
