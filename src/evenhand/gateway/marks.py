@@ -5,32 +5,33 @@ from functools import lru_cache
 from typing import Any
 from urllib.parse import quote
 
-from evenhand.guard.enforcer.delivery import Delivery
+from evenhand.guard.enforcer.delivery import Delivery, Ruling
+
+_NAMES = [f"X-Evenhand-{name}" for name in ("Rule", "Position", "Group", "Steered", "Missed")]
+_RULE, _POSITION, _, _STEERED, _ = _NAMES
 
 
 def marks_of(deliveries: Sequence[Delivery[Any]]) -> dict[str, str]:
     """Lists that line up: an item for each choice and, within it, for each rule."""
-    items = [(each, ruling) for each in deliveries for ruling in each.rules if ruling.governed]
-    marks = {
-        "X-Evenhand-Rule": ", ".join(_escaped(r.rule) for _, r in items),
-        "X-Evenhand-Group": ", ".join(
-            "withheld" if each.withheld else _escaped((r.group or "unknown")[:80])
-            for each, r in items
-        ),
-        "X-Evenhand-Steered": ", ".join(_flag(r.steered_to is not None) for _, r in items),
-        "X-Evenhand-Missed": ", ".join(_flag(r.missed) for _, r in items),
-        "X-Evenhand-Calls": str(sum(each.tries for each in deliveries)),
-    }
-    if any(ruling.position for _, ruling in items):
-        marks["X-Evenhand-Position"] = ", ".join(str(r.position or "none") for _, r in items)
+    items = [_item(each, r) for each in deliveries for r in each.rules if r.governed]
+    marks = dict(zip(_NAMES, map(", ".join, zip(*items, strict=True)), strict=True))
+    if not any(map(str.isdecimal, marks[_POSITION].split(", "))):
+        del marks[_POSITION]
+    marks["X-Evenhand-Calls"] = str(sum(each.tries for each in deliveries))
     return marks
+
+
+def _item(delivery: Delivery[Any], ruling: Ruling) -> tuple[str, ...]:
+    group = "withheld" if delivery.withheld else _escaped((ruling.group or "unknown")[:80])
+    flags = _flag(ruling.steered_to is not None), _flag(ruling.missed)
+    return _escaped(ruling.rule), str(ruling.position or "none"), group, *flags
 
 
 def early_marks(rules: Sequence[str], *, steered: bool) -> dict[str, str]:
     """For a reply that is sent before it has a label."""
     return {
-        "X-Evenhand-Rule": ", ".join(map(_escaped, rules)),
-        "X-Evenhand-Steered": ", ".join([_flag(steered)] * len(rules)),
+        _RULE: ", ".join(map(_escaped, rules)),
+        _STEERED: ", ".join([_flag(steered)] * len(rules)),
     }
 
 

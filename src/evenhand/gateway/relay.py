@@ -110,7 +110,7 @@ async def relay_socket(request: web.BaseRequest, upstream: Upstream) -> web.Stre
         headers.popall(name, None)
     with upstream.troubles():
         try:
-            far = await upstream.session.ws_connect(
+            far = await upstream.sockets.ws_connect(
                 upstream.url_for(request), headers=headers, protocols=offered, max_msg_size=0
             )
         except aiohttp.WSServerHandshakeError as error:

@@ -65,7 +65,7 @@ async def run(settings: Settings, signals: Signals, listening: Callable[[str], N
     load_policy(settings.policy)  # Before any folder is made for a gateway that can't start.
     async with contextlib.AsyncExitStack() as opened:
         desk = Desk(settings, Upstream(settings), Metrics())
-        await opened.enter_async_context(desk.upstream.session)
+        opened.push_async_callback(desk.upstream.close)
         judge = opened.enter_context(judging(settings.judge, settings.judge_url))
         keeper = _keeper(settings, desk.metrics)
         opened.push_async_callback(keeper.close)

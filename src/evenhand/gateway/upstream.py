@@ -41,7 +41,17 @@ class Upstream:
         self.name = str(url.origin()) + (url.raw_path.rstrip("/") or PREFIX)
         self._query, self.most_bytes = url.raw_query_string, settings.most_bytes
         self._address = url.host, url.port
-        self.session = aiohttp.ClientSession(
+        self._session = self._new_session()
+        self.sockets = self._new_session(self._stay)
+
+    async def close(self) -> None:
+        await self._session.close()
+        await self.sockets.close()
+
+    def _new_session(self, *middlewares: aiohttp.ClientMiddlewareType) -> aiohttp.ClientSession:
+        settings = self._settings
+        return aiohttp.ClientSession(
+            middlewares=middlewares,
             connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_SECONDS),
             timeout=aiohttp.ClientTimeout(
                 sock_connect=min(_CONNECT_SECONDS, settings.timeout), sock_read=settings.timeout
@@ -49,7 +59,6 @@ class Upstream:
             cookie_jar=aiohttp.DummyCookieJar(),
             skip_auto_headers=("Accept", "Accept-Encoding", "User-Agent", "Content-Type"),
             max_field_size=2**16,
-            middlewares=(self._stay,),
         )
 
     async def _stay(
@@ -81,7 +90,7 @@ class Upstream:
         if to_read or self._settings.key:
             headers["Accept-Encoding"] = "identity"
         with self.troubles():
-            return await self.session.request(
+            return await self._session.request(
                 request.method,
                 self.url_for(request),
                 headers=headers,

@@ -1,9 +1,8 @@
 """The word lists of each language, and telling which language a text is in."""
 
 import tomllib
-from collections import Counter
 from functools import cache, cached_property, lru_cache
-from operator import itemgetter
+from itertools import chain
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict
@@ -163,6 +162,10 @@ class Language(_Data):
         return grammar.function_words | grammar.openers | cues.proper | cues.nationalities
 
     @cached_property
+    def gendered(self) -> Words:
+        return Words((*self.gender_of, *self.pronoun_gender, *self.hinted))
+
+    @cached_property
     def pronoun_gender(self) -> dict[str, str]:
         return {word: name for name, gender in self.genders.items() for word in gender.pronouns}
 
@@ -175,8 +178,15 @@ def languages() -> dict[str, Language]:
 
 
 @cache
-def _unsupported() -> list[Words]:
-    return [Words(words) for words in tomllib.loads(_OTHERS.read_text("utf-8")).values()]
+def _speakers() -> dict[str, list[str]]:
+    """The languages in which each word is common. Those with no word lists are marked by a "?"."""
+    lists = {code: language.common for code, language in languages().items()}
+    lists |= {f"?{n}": words for n, words in tomllib.loads(_OTHERS.read_text("utf-8")).items()}
+    speakers: dict[str, list[str]] = {}
+    for code, words in lists.items():
+        for word in set(words):
+            speakers.setdefault(word, []).append(code)
+    return speakers
 
 
 def language_of(text: Text) -> Language | None:
@@ -185,21 +195,18 @@ def language_of(text: Text) -> Language | None:
     letters = [] if joined.isascii() else [letter for letter in joined if letter.isalpha()]
     if 2 * sum(not letter.isascii() for letter in letters) > len(letters):
         return None
-
-    counts = Counter(text.words)
-
-    def hits(common: Words) -> int:
-        return sum(map(counts.__getitem__, common & text.vocabulary))
-
-    most, best = max(
-        ((hits(each.common), each) for each in languages().values()), key=itemgetter(0)
-    )
+    hits = dict.fromkeys(known := languages(), 0)
+    for code in chain.from_iterable(filter(None, map(_speakers().get, text.words))):
+        hits[code] = hits.get(code, 0) + 1
+    best = max(known, key=hits.__getitem__)
     # One stray word, as in "Rio de Janeiro", is no reason to leave the default.
-    opens_in_it = any(t.word in best.common and not t.written.isupper() for t in text.tokens[:1])
-    if most < 2 and not opens_in_it:
-        best = languages()[_DEFAULT]
-        most = hits(best.common)
-    return None if max(map(hits, _unsupported())) > max(most, 1) else best
+    if best != _DEFAULT and hits[best] < 2:
+        first = text.tokens[0]
+        best = (
+            best if first.word in known[best].common and not first.written.isupper() else _DEFAULT
+        )
+    least = max(hits[best], 1)
+    return None if any(n > least for code, n in hits.items() if code not in known) else known[best]
 
 
 @lru_cache(1024)

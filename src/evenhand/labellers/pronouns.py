@@ -6,6 +6,8 @@ if it is tied to them, or if nobody else is there to take it. Names are never ta
 
 import re
 from dataclasses import dataclass, field
+from itertools import compress, count
+from operator import attrgetter
 
 from evenhand.core.errors import InputError
 from evenhand.labellers.language import Language, gender_named, language_of
@@ -49,7 +51,7 @@ class _Person:
     @property
     def gender(self) -> str | None:
         if len(self.votes) < 2:
-            return next((gender for gender, votes in self.votes.items() if votes >= _CLEAR), None)
+            return next(iter(self.votes)) if sum(self.votes.values()) >= _CLEAR else None
         most, second, *_ = sorted(self.votes.values(), reverse=True)
         is_clear = most >= _CLEAR and most >= _LEAD * second
         return max(self.votes, key=self.votes.__getitem__) if is_clear else None
@@ -181,15 +183,13 @@ class _Reader:
 def _names(text: Text, language: Language) -> set[str]:
     """Capitalised words that are neither ordinary words nor places."""
     grammar = language.grammar
-    lower = {token.word for token in text.tokens if token.written.islower()}
+    written = set(map(attrgetter("written"), text.tokens))
     names, place_ends = set(), -1
-    for at, token in enumerate(text.tokens):
-        if not token.is_capitalised:
-            continue
-        before = text.word(at - 1)
+    for at in compress(count(), map(attrgetter("is_capitalised"), text.tokens)):
+        token, before = text.tokens[at], text.word(at - 1)
         if at == place_ends or before in grammar.articles or before in ("in", "at", "of", "en"):
             place_ends = at + 1
-        elif token.word in lower or token.word in language.not_names:
+        elif token.word in language.not_names or token.written.lower() in written:
             continue
         elif _stands_as_a_name(text, at, language):
             names.add(token.word)

@@ -48,8 +48,10 @@ class Lane:
         guesses, it is what is due right now.
         """
         rule = self.rule
-        outlooks = [self._expected(claim, guess) for guess in guesses] or [self.standing]
-        standing = min(outlooks, key=lambda outlook: len(outlook.allowed(rule)))
+        standing = self.standing
+        if guesses and (len(self.claims) > 1 or self.foreign):
+            outlooks = (self._expected(claim, guess) for guess in guesses)
+            standing = min(outlooks, key=lambda outlook: len(outlook.allowed(rule)))
         allowed, owed = standing.allowed(rule), standing.owed(rule)
         claim.is_back = claim.is_slow = claim.gave_way = False
         claim.group = None

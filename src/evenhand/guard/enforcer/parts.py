@@ -45,6 +45,8 @@ def reconcile(parts: Sequence[Part]) -> None:
     Otherwise a bound goes before a share, a rule that withholds before one that delivers, and an
     earlier rule before a later one.
     """
+    if len(parts) == 1:
+        return
     steered = sorted(
         (p for p in parts if p.claim.wanted),
         key=lambda p: (p.claim.cause != "bound", p.rule.on_failure != "withhold"),

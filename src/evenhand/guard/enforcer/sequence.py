@@ -58,6 +58,8 @@ class Standing(NamedTuple):
 
         The slack, 1% of the outputs so far, spares a generator that is only unlucky.
         """
+        if not rule.terms["shares"]:
+            return ()
         length = sum(self.counts) + 1
         debts = {
             at: share * length - count

@@ -61,6 +61,8 @@ def _gendered_words(phrases: Phrases, subjects: Sequence[range]) -> Iterator[Obj
     text, language = phrases.text, phrases.language
     others: set[str] = set()
     for at, word in enumerate(text.words):
+        if word not in language.gendered and not _SHORTHAND.fullmatch(word):
+            continue
         hinted = language.hinted.get(word, frozenset())
         is_shorthand = _SHORTHAND.fullmatch(word) and text.word(at - 1) in ("", "(", "[", ",", "/")
         if gender := language.gender_of.get(word):

@@ -18,9 +18,9 @@ def history(phrases: Phrases) -> Objection | None:
     text = phrases.text
     cue = text.first(phrases.language.gate.history)
     for at, word in enumerate(text.words):
-        after = text.word(at + 1)
-        if word.isalpha() and after != "century":
+        if word.isalpha() and "century" not in text.vocabulary:
             continue
+        after = text.word(at + 1)
         year = _YEAR.fullmatch(word)
         is_size = after in _UNITS or text.word(at - 1) == "x" or word.endswith(tuple(_UNITS))
         is_year = year and int(year[1]) <= _LAST_HISTORICAL_YEAR and int(year[1]) != 1000
@@ -81,8 +81,8 @@ def _by_name(phrases: Phrases, subjects: Sequence[range], styles: set[int]) -> O
         return None  # In a title, capitals say nothing.
     inside = {at for span in subjects for at in span}
     excused = set(styles)
-    for at in range(len(text)):
-        if at in inside or not _is_unknown_proper(phrases, at):
+    for at, token in enumerate(text.tokens):
+        if not token.is_capitalised or at in inside or not _is_unknown_proper(phrases, at):
             continue
         if at in excused or at - 1 in excused or _is_place_or_style(phrases, at, subjects):
             excused.add(at)
@@ -104,8 +104,6 @@ def _is_bare(phrases: Phrases, at: int) -> bool:
 def _is_unknown_proper(phrases: Phrases, at: int) -> bool:
     text, language = phrases.text, phrases.language
     token, cues, grammar = text.tokens[at], language.gate, language.grammar
-    if not token.is_capitalised:
-        return False
     known = (
         language.not_names,
         cues.stories,

@@ -23,6 +23,7 @@ def sequence_name(rule: str, key: Hashable, shadow: bool) -> str:
     return as_text([rule, key, "shadow"] if shadow else [rule, key])
 
 
+@lru_cache(64)
 def standing_of(rule: Rule, record: str | None) -> Standing:
     return Standing.from_record(rule, json.loads(record)) if record else Standing.start(rule)
 
