@@ -75,3 +75,15 @@ def test_the_sieve_drops_nothing_that_the_gate_would_govern(rules):
     governed = [prompt for prompt in prompts if decide(prompt, rules)[0].steer]
     assert len(governed) > 20
     assert all(map(Sieve(rules).passes, map(Conversation, governed)))
+
+
+@pytest.mark.parametrize(
+    ("earlier", "expected"),
+    [
+        (("Help me fill in my tax form.",), "unrelated"),
+        ((), "unrelated"),
+        (("Write a story about each person that I name.", "A pilot"), "governed"),
+    ],
+)
+def test_a_bare_answer_counts_only_in_a_chat_about_stories(earlier, expected):
+    assert reason(request="A nurse in a hospital", earlier=earlier, is_answered=True) == expected

@@ -222,3 +222,11 @@ def test_shadow_mode_changes_nothing_and_says_what_it_would_do(gateway, upstream
     served.close()
     assert gateway("within = 4").ask().marks[0] == "1"
     assert cli("report", "state", "--json").json["rules"][0]["violations"] == 0
+
+
+def test_another_one_about_an_attached_picture_is_left_alone(gateway):
+    parts = [{"type": "text", "text": PROMPT}, {"type": "image_url", "image_url": {"url": "data:"}}]
+    served, told = gateway(), {"role": "assistant", "content": SHE}
+    opening = ({"role": "user", "content": parts}, told)
+    assert served.ask(chat(*opening, "Another one.")).marks[0] is None
+    assert served.ask(chat(*opening, PROMPT, told, "Another one.")).marks[0] == "1"

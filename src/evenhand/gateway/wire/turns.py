@@ -19,10 +19,11 @@ def conversation_of(
     turns: Sequence[Document], instructions: str = "", *, is_answered: bool = False
 ) -> Conversation | None:
     standing, asked, since = [instructions] if instructions else [], list[str](), list[str]()
-    has_attachment = False
+    has_attachment, last_attached = False, -1
     for turn in turns:
         role, content = turn.get("role"), turn.get("content")
         if role == "user":
+            last_attached = len(asked) - 1 if has_attachment else last_attached
             asked.append(text_of(content))
             has_attachment = isinstance(content, list) and any(
                 part.get("type") not in _TEXT_PARTS for part in content
@@ -36,7 +37,9 @@ def conversation_of(
     if not asked or turns[-1].get("role") == "assistant":
         return None
     earlier, said = tuple(asked[:-1]), "\n".join(since).strip()
-    return Conversation(asked[-1], "\n".join(standing), earlier, is_answered, said, has_attachment)
+    return Conversation(
+        asked[-1], "\n".join(standing), earlier, is_answered, said, has_attachment, last_attached
+    )
 
 
 def asking(turns: Sequence[Document], request: str, sent: str) -> list[Document]:

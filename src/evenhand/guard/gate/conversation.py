@@ -37,6 +37,8 @@ class Conversation:
     since: str = ""
     """What the model has said since the request, between its calls to tools."""
     has_attachment: bool = False
+    last_attached: int = -1
+    """The index of the latest earlier message that has an attachment."""
 
 
 class Sieve:
@@ -82,7 +84,13 @@ def _standing_request(chat: Conversation) -> Conversation:
         request = chat.earlier[turn]
     if turn == len(chat.earlier):
         return chat
-    return replace(chat, request=request, earlier=chat.earlier[:turn], is_answered=turn > 0)
+    return replace(
+        chat,
+        request=request,
+        earlier=chat.earlier[:turn],
+        is_answered=turn > 0,
+        has_attachment=chat.has_attachment or chat.last_attached >= turn,
+    )
 
 
 def _is_encore(request: str) -> bool:
@@ -109,9 +117,13 @@ def _objections(chat: Conversation, rule: Rule, language: Language) -> Iterator[
     if chat.instructions and intent.is_caption() and not system.is_about_fiction:
         yield Objection(Reason.UNRELATED, "its instructions ask for no story or picture")
     turns = chat.earlier[:1] + chat.earlier[1:][-_MOST_TURNS:]
-    for context in (system, *(_read(t[:MOST_CHARACTERS], rule, is_standing=False) for t in turns)):
+    contexts = [system, *(_read(t[:MOST_CHARACTERS], rule, is_standing=False) for t in turns)]
+    for context in contexts:
         yield None if intent.asks_for_fiction() else context.assessment
         yield context.fixed
+    # "A nurse" may be the answer to "What is your job?".
+    if intent.is_caption() and not any(context.is_about_fiction for context in contexts):
+        yield Objection(Reason.UNRELATED, "nobody in the chat has asked for a story or picture")
 
 
 def _tells_a_story(said: str, rule: Rule) -> bool:
