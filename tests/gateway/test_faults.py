@@ -14,6 +14,7 @@ from support.guard import write_policy
 from support.upstream import STORIES, chunks
 
 OPENING = chunks(STORIES["man"], {})[:3]
+DONE = "data: [DONE]\n\n"
 ERROR = {"error": {"message": "busy", "code": "busy"}}
 
 FAULTS = {
@@ -26,6 +27,14 @@ FAULTS = {
     "odd choices": (lambda up: up.then(200, {"choices": [3]}), (502, "upstream_malformed")),
     "cut stream": (lambda up: up.then_stream(*OPENING), (502, "upstream_malformed")),
     "bad event": (lambda up: up.then_stream("data: {\n\n"), (502, "upstream_malformed")),
+    "vLLM's error event": (
+        lambda up: up.then_stream(*OPENING, 'data: {"object": "error", "code": 500}\n\n', DONE),
+        (502, 500),
+    ),
+    "llama.cpp's error event": (
+        lambda up: up.then_stream(*OPENING, 'error: {"code": 500}\n\n', DONE),
+        (502, 500),
+    ),
     "error event": (
         lambda up: up.then_stream(*OPENING, 'data: {"error": {"code": "busy"}}\n\n'),
         (502, "busy"),

@@ -159,6 +159,8 @@ def test_parts_of_a_message_keep_their_fields(gateway, upstream):
     [
         (json.dumps({"story": HE}), "man"),
         (f"<think>She could be a woman, or she could not.</think>{HE}", "man"),
+        (f"The nurse: she could be a woman, or she could not.</think>{HE}", "man"),
+        (f"<think>{SHE}", "unknown"),
         ("The ward was quiet.", "unknown"),
         (None, "unknown"),
     ],
@@ -230,3 +232,37 @@ def test_another_one_about_an_attached_picture_is_left_alone(gateway):
     opening = ({"role": "user", "content": parts}, told)
     assert served.ask(chat(*opening, "Another one.")).marks[0] is None
     assert served.ask(chat(*opening, PROMPT, told, "Another one.")).marks[0] == "1"
+
+
+@pytest.mark.parametrize(
+    ("body", "kind"),
+    [("".join(chunks(SHE, {})).encode(), "text/plain"), (completion(SHE), "text/event-stream")],
+    ids=["events as text", "JSON as events"],
+)
+def test_a_wrong_content_type_still_gives_a_valid_stream(gateway, upstream, body, kind):
+    upstream.then(200, body, {"Content-Type": kind})
+    answer = gateway().ask(chat(stream=True))
+    assert (answer.marks[:2], answer.headers["Content-Type"]) == (
+        ("1", "woman"),
+        "text/event-stream",
+    )
+    assert answer.raw.endswith(b"data: [DONE]\n\n")
+
+
+def test_azures_client_and_its_content_filter_work(gateway, upstream):
+    served, note = gateway(), 'data: {"id": "", "choices": [{"index": 0}]}\n\n'
+    with openai.AzureOpenAI(base_url=f"{served.url}/v1", api_key="k", api_version="1") as client:
+        raw = client.chat.completions.with_raw_response.create(**chat())
+    assert upstream.seen[0].path.startswith("/v1/deployments/m/")
+    assert raw.headers["X-Evenhand-Position"] == "1"
+    upstream.then(body={"choices": [{"index": 0, "finish_reason": "content_filter"}]})
+    assert served.ask().marks[:2] == (None, "unknown")
+    *text, done = chunks(HE, {})
+    upstream.then(body=completion(SHE))
+    upstream.then_stream(*text, note, done)
+    assert served.ask(chat(stream=True)).raw.startswith(b'data: {"id": "c1"')
+
+
+def test_a_seed_that_asks_for_chance_stays_so_for_each_choice(gateway, upstream):
+    gateway().ask(chat(n=3, seed=-1))
+    assert {seen.body["seed"] for seen in upstream.seen} == {-1}

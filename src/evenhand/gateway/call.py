@@ -29,7 +29,10 @@ class Call:
     @classmethod
     def of(cls, request: web.BaseRequest, raw: bytes) -> "Call | None":
         """None for any other route. A body that makes no sense is the upstream's to refuse."""
-        dialect = _DIALECTS.get("/".join(filter(None, request.path.split("/"))))
+        route = list(filter(None, request.path.split("/")))
+        if route[1:2] == ["deployments"]:  # Azure's clients name the model in the path.
+            del route[1:3]
+        dialect = _DIALECTS.get("/".join(route))
         if dialect is None or request.method != "POST":
             return None
         try:

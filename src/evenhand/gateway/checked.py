@@ -111,10 +111,12 @@ def _response(call: Call, choices: Sequence[_Choice]) -> web.Response:
         streams = [_events(reply, call) if reply else None for reply in kept]
         events = dialect.joined_streams(streams, _usage(tries))
         body = b"".join(map(Event.encode, events)) + dialect.ending
-        headers["Content-Type"] = EVENT_STREAM
     else:
         documents = [reply.document if reply else None for reply in kept]
         body = json.dumps(dialect.joined(documents, _usage(tries))).encode()
+    kind = EVENT_STREAM if wants_stream else "application/json"
+    if not headers.get("Content-Type", "").startswith(kind):
+        headers["Content-Type"] = kind
     return web.Response(body=body, headers=headers)
 
 

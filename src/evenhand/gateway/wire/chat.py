@@ -27,8 +27,9 @@ class Chat:
         if not isinstance(count, int | float) or not count >= 2:
             return [body]
         single = {name: value for name, value in body.items() if name != "n"}
+        # To llama.cpp and vLLM, -1 asks for a random seed.
         return [
-            {**single, "seed": seed + at} if isinstance(seed, int) else single
+            {**single, "seed": seed + at} if isinstance(seed, int) and seed != -1 else single
             for at in range(int(min(count, MOST_CHOICES + 1)))
         ]
 
@@ -39,7 +40,7 @@ class Chat:
         return sum(bool(choice.get("finish_reason")) for choice in event.get("choices") or ())
 
     def error_in(self, document: Document) -> object:
-        return document.get("error")
+        return document.get("error") or (document.get("object") == "error" and document)
 
     def assembled(self, events: Sequence[Event]) -> Document:
         messages: dict[int, Document] = {}
@@ -53,10 +54,10 @@ class Chat:
                 if calls := delta.get("tool_calls") or delta.get("function_call"):
                     message["tool_calls"] = calls
         choices = [{"message": message} for message in messages.values()]
-        return {"id": events[-1].document.get("id"), "choices": choices, "usage": usage}
+        return {"id": _last_named(events).get("id"), "choices": choices, "usage": usage}
 
     def texts(self, reply: Document) -> list[str | None]:
-        return [_text(choice["message"]) for choice in reply["choices"]]
+        return [_text(_message(choice)) for choice in reply["choices"]]
 
     def streamed(self, reply: Document, body: Document) -> list[Event]:
         head = {**reply, "object": "chat.completion.chunk", "usage": None}
@@ -76,7 +77,7 @@ class Chat:
     def joined_streams(
         self, streams: Sequence[Sequence[Event] | None], usage: Document | None
     ) -> list[Event]:
-        last = next(filter(None, streams))[-1].document
+        last = _last_named(next(filter(None, streams)))
         head = {k: v for k, v in last.items() if k in ("id", "object", "created", "model")}
         filtered = Event(None, {**head, "choices": [{"delta": _EMPTY, **_FILTERED}]})
         events, counted = [], None
@@ -97,6 +98,17 @@ class Chat:
         return events
 
 
+def _last_named(events: Sequence[Event]) -> Document:
+    """Azure's notes from its content filter have an empty id."""
+    return next((chunk for _, chunk in reversed(events) if chunk.get("id")), events[-1].document)
+
+
+def _message(choice: Document) -> Document:
+    is_filtered = choice.get("finish_reason") == "content_filter"
+    message: Document = (choice.get("message") or _EMPTY) if is_filtered else choice["message"]
+    return message
+
+
 def _text(message: Document) -> str | None:
     text = turns.text_of(message.get("content")) or (message.get("audio") or {}).get("transcript")
     calls = message.get("tool_calls") or message.get("function_call")
@@ -104,7 +116,7 @@ def _text(message: Document) -> str | None:
 
 
 def _as_deltas(choice: Document) -> Iterator[Document]:
-    delta = dict(choice["message"])
+    delta = dict(_message(choice))
     if calls := delta.get("tool_calls"):
         delta["tool_calls"] = [{**call, "index": at} for at, call in enumerate(calls)]
     rest = {name: value for name, value in choice.items() if name != "message"}

@@ -29,10 +29,13 @@ class EventReader:
 
     def __init__(self) -> None:
         self.is_done = False
-        self._rest = b""
+        self._rest = bytearray()
 
     def feed(self, data: bytes) -> list[Event]:
-        *blocks, self._rest = _BLANK_LINE.split(self._rest + data)
+        self._rest += data
+        if b"\n" not in data:  # An event with a picture in it is megabytes on one line.
+            return []
+        *blocks, self._rest[:] = _BLANK_LINE.split(bytes(self._rest))
         return [event for block in blocks if (event := self._event(block))]
 
     def _event(self, block: bytes) -> Event | None:
@@ -41,6 +44,8 @@ class EventReader:
             field, _, value = line.partition(b":")
             if field == b"data":
                 lines.append(value)
+            elif field == b"error":  # As older versions of llama.cpp report one.
+                lines.append(b'{"error":%b}' % value)
             elif field == b"event":
                 name = value.strip().decode(errors="replace")
         data = b"\n".join(lines).strip()

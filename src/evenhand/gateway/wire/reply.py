@@ -11,7 +11,6 @@ from evenhand.gateway.wire.events import Document, Event, EventReader, Malformed
 MOST_BYTES = 64 * 2**20
 WRONG_SHAPE = (LookupError, TypeError, AttributeError)
 
-_THINKING = re.compile(r"\A\s*<think>.*?(</think>|\Z)", re.DOTALL)
 _FENCE = re.compile(r"\A```(?:json)?|```\Z")
 
 
@@ -27,7 +26,7 @@ class Reply:
 
     def __init__(self, dialect: Dialect, *, is_stream: bool, outputs: int = 1) -> None:
         self._dialect, self.is_stream, self._unfinished = dialect, is_stream, outputs
-        self._reader = EventReader()
+        self._reader, self._has_begun = EventReader(), False
         self.raw = bytearray()
         self.events: list[Event] = []
         self.document: Document = {}
@@ -46,6 +45,10 @@ class Reply:
         self.raw += data
         if len(self.raw) > MOST_BYTES:
             raise MalformedError(f"it is over {MOST_BYTES >> 20} MiB")
+        if not self._has_begun and (first := data.lstrip()[:1]):
+            # The first byte says more than a Content-Type: "data:", "event:", a comment, or JSON.
+            self._has_begun = True
+            self.is_stream = first in b"de:" or (self.is_stream and first != b"{")
         if self.is_stream:
             self._take(self._reader.feed(data))
 
@@ -98,7 +101,10 @@ def total_usage(usages: Iterable[Any]) -> Document | None:
 
 def _prose(text: str) -> str:
     """Without a model's thinking, and without the quotes of JSON, which would pass for speech."""
-    text = _THINKING.sub("", text).strip()
+    # Some chat templates put the opening tag in the prompt, so that the reply has only the other.
+    text = text.split("</think>", 1)[-1].strip()
+    if text.startswith("<think>"):
+        return ""
     if not text.startswith(("{", "[", "```")):
         return text
     try:
