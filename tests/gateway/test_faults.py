@@ -2,13 +2,16 @@
 
 import asyncio
 import http.client
+import json
 import os
 import resource
 import signal
 import threading
 from pathlib import Path
 
+import aiohttp
 import pytest
+from aiohttp import web
 from support.gateway import chat, eventually, free_port
 from support.guard import write_policy
 from support.upstream import STORIES, chunks
@@ -130,6 +133,47 @@ def test_it_finishes_what_is_in_flight_before_it_stops(served, upstream):
     go_on.set()
     assert gateway.end(connection).marks[:2] == ("1", "man")
     assert (gateway.process.wait(), gateway.process.stderr.read()) == (0, "")
+
+
+def test_stopping_closes_a_websocket_and_lets_an_upload_finish(served, upstream):
+    async def listen(request):
+        socket = web.WebSocketResponse()
+        await socket.prepare(request)
+        await socket.receive()
+        return socket
+
+    async def stop_during_a_call():
+        async with (
+            aiohttp.ClientSession() as session,
+            session.ws_connect(f"{gateway.url}/v1/realtime") as socket,
+        ):
+            gateway.process.terminate()
+            return (await socket.receive(20)).data
+
+    write_policy()
+    gateway, body = served(), json.dumps(chat()).encode()
+    upload = gateway.begin(body[:9], headers={"Content-Length": str(len(body))})
+    upstream.script.append(listen)
+    assert asyncio.run(stop_during_a_call()) == 1001
+    upload.send(body[9:])
+    answer = gateway.end(upload)
+    assert (answer.marks[0], answer.headers["Connection"]) == ("1", "close")
+    assert (gateway.process.wait(), gateway.process.stderr.read()) == (0, "Stopping.\n")
+
+
+def test_a_second_signal_stops_it_though_a_labeller_hangs(served):
+    Path("stuck.py").write_text(
+        "import time\ndef label(text):\n    print(flush=True)\n    time.sleep(3600)\n"
+    )
+    write_policy('within = 2\nlabeller = "python:stuck:label"')
+    gateway = served()
+    process, connection = gateway.process, gateway.begin()
+    process.stdout.readline()
+    process.terminate()
+    assert process.stderr.readline() == "Stopping.\n"
+    process.terminate()
+    assert process.wait(25) == 0
+    connection.close()
 
 
 def test_a_new_policy_keeps_the_sequence_and_a_broken_one_is_not_used(gateway, caplog):

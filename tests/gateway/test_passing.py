@@ -99,6 +99,15 @@ def test_a_held_key_needs_a_token_and_is_never_shown(gateway, upstream, tmp_path
     assert not any(b"sk-held" in file.read_bytes() for file in (tmp_path / "state").iterdir())
 
 
+def test_a_long_key_is_forwarded_and_a_refused_one_is_not_printed(gateway, upstream, caplog):
+    served, key = gateway(), "Bearer " + "sk-own" * 2000
+    assert served.ask(headers={"Authorization": key}).status == 200
+    assert upstream.seen[0].headers["Authorization"] == key
+    assert served.ask(headers={"Authorization": "Bearer sk-own\x01"}).status == 400
+    assert "A request was dropped" in caplog.text
+    assert "sk-own" not in caplog.text
+
+
 def test_the_page_needs_the_token_under_any_name_but_loopbacks(gateway):
     served, afar = gateway(token="letmein"), {"Host": "gateway.test"}
     assert (served.get("/").status, served.get("/healthz", afar).status) == (200, 200)

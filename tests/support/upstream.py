@@ -98,7 +98,9 @@ class Upstream:
         self.url = self._thread.start(self._start()).result()
 
     async def _start(self):
-        server = web.Server(self._handle, handler_cancellation=True, access_log=None)
+        server = web.Server(
+            self._handle, handler_cancellation=True, access_log=None, max_field_size=2**16
+        )
         self._runner = web.ServerRunner(server, shutdown_timeout=0.1)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0).start()

@@ -23,6 +23,9 @@ class Desk:
     upstream: Upstream
     metrics: Metrics
     pending: set["asyncio.Task[None]"] = field(default_factory=set)
+    stopping: asyncio.Event = field(default_factory=asyncio.Event)
+    uploads: int = 0
+    """Requests whose bodies are being read."""
 
     def later(self, labelling: Coroutine[Any, Any, None]) -> None:
         """Label after the reply has gone. A slow labeller must not fill the memory."""

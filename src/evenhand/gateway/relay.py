@@ -102,7 +102,9 @@ class Stream:
             self._request.transport.close()
 
 
-async def relay_socket(request: web.BaseRequest, upstream: Upstream) -> web.StreamResponse:
+async def relay_socket(
+    request: web.BaseRequest, upstream: Upstream, stopping: asyncio.Event
+) -> web.StreamResponse:
     """A WebSocket, such as the Realtime API's. Nothing in it is governed."""
     headers = upstream.headers_for(request)
     offered = [p.strip() for p in headers.get("Sec-WebSocket-Protocol", "").split(",") if p.strip()]
@@ -121,8 +123,17 @@ async def relay_socket(request: web.BaseRequest, upstream: Upstream) -> web.Stre
         protocols = [far.protocol] if far.protocol else []
         near = web.WebSocketResponse(protocols=protocols, max_msg_size=upstream.most_bytes)
         await near.prepare(request)
-        await asyncio.gather(_pump(near, far), _pump(far, near))
+        leaving = asyncio.create_task(_leave(near, stopping))
+        try:
+            await asyncio.gather(_pump(near, far), _pump(far, near))
+        finally:
+            leaving.cancel()
     return near
+
+
+async def _leave(socket: web.WebSocketResponse, stopping: asyncio.Event) -> None:
+    await stopping.wait()
+    await socket.close(code=aiohttp.WSCloseCode.GOING_AWAY)
 
 
 _Socket = web.WebSocketResponse | aiohttp.ClientWebSocketResponse

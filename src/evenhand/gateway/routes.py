@@ -49,7 +49,7 @@ class Routes:
             if is_api:
                 kind = request.get(_KIND, "passed")
                 self._desk.metrics.answered(kind, status, time.monotonic() - started)
-        if not request.content.is_eof():
+        if not request.content.is_eof() or self._desk.stopping.is_set():
             response.force_close()
         return response
 
@@ -59,8 +59,12 @@ class Routes:
         if not {".", ".."}.isdisjoint(request.path.replace("\\", "/").split("/")):
             raise RefusalError(400, "bad_path", "A path may not have . or .. in it.")
         if request.headers.get("Upgrade", "").lower() == "websocket":
-            return await relay_socket(request, desk.upstream)
-        raw = await body_of(request, desk.settings.most_bytes)
+            return await relay_socket(request, desk.upstream, desk.stopping)
+        desk.uploads += 1
+        try:
+            raw = await body_of(request, desk.settings.most_bytes)
+        finally:
+            desk.uploads -= 1
         call = Call.of(request, raw)
         if call is None or not regime.sieve.passes(call.conversation):
             return await relay(request, raw, desk.upstream)

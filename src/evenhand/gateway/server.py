@@ -4,7 +4,9 @@ import asyncio
 import contextlib
 import gc
 import logging
+import os
 import signal
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -16,7 +18,7 @@ from aiohttp import web
 from evenhand.api.policies import judging
 from evenhand.core.errors import InputError
 from evenhand.core.text import counted
-from evenhand.gateway.desk import Desk
+from evenhand.gateway.desk import Desk, described
 from evenhand.gateway.keeping.folder import FolderKeeper
 from evenhand.gateway.keeping.transaction import Keeping, StoredKeeper
 from evenhand.gateway.metrics import Metrics
@@ -29,10 +31,24 @@ from evenhand.guard.policy import load_policy
 from evenhand.guard.state.shared import RedisState, is_redis
 
 _GRACE = 30.0
+_LAST_SECONDS = 3.0
+_LONGEST_HEADER = 2**16
 _THREADS = 64
 """For judges and users' labellers, which mostly wait on a network."""
 
 _log = logging.getLogger(__name__)
+
+
+def _unquoted(record: logging.LogRecord) -> bool:
+    """The HTTP parser's errors quote the line that it refused, which may hold a key."""
+    if record.exc_info and (error := record.exc_info[1]):
+        record.msg, record.args = "A request was dropped: %s", (described(error),)
+        record.exc_info = None
+    return True
+
+
+_http_log = _log.getChild("http")
+_http_log.addFilter(_unquoted)
 
 
 @dataclass(frozen=True)
@@ -50,6 +66,10 @@ def serve(settings: Settings) -> None:
             with contextlib.suppress(AttributeError, NotImplementedError):  # Windows
                 runner.get_loop().add_signal_handler(getattr(signal, name), event.set)
         runner.run(run(settings, signals, lambda address: gc.freeze()))
+        # The state is closed, but Python would wait for the thread of a labeller that hangs.
+        deadline = threading.Timer(_LAST_SECONDS, os._exit, [0])
+        deadline.daemon = True
+        deadline.start()
 
 
 def _new_loop() -> asyncio.AbstractEventLoop:
@@ -72,7 +92,13 @@ async def run(settings: Settings, signals: Signals, listening: Callable[[str], N
         policy = PolicyFile(settings.policy, judge, keeper)
         page = Page(settings.state, desk.upstream.name, shadow=settings.shadow)
         routes = Routes(desk, policy, keeper, page)
-        server = web.Server(routes.handle, handler_cancellation=True, access_log=None)
+        server = web.Server(
+            routes.handle,
+            handler_cancellation=True,
+            access_log=None,
+            logger=_http_log,
+            max_field_size=_LONGEST_HEADER,
+        )
         runner = web.ServerRunner(server, shutdown_timeout=_GRACE)
         await runner.setup()
         await keeper.start()
@@ -124,10 +150,16 @@ async def _drain(
     """Finish the requests in flight, unless that takes too long or the signal comes again."""
 
     async def finish() -> None:
+        for site in runner.sites:
+            await site.stop()
+        # Once its cleanup has begun, aiohttp reads no more from any connection.
+        while desk.uploads:
+            await asyncio.sleep(0.01)
         await runner.cleanup()
         await asyncio.gather(*desk.pending, return_exceptions=True)
 
     _log.info("Stopping.")
+    desk.stopping.set()
     connections = server.connections
     finishing, impatient = asyncio.create_task(finish()), asyncio.create_task(again.wait())
     await asyncio.wait([finishing, impatient], timeout=_GRACE, return_when=asyncio.FIRST_COMPLETED)
