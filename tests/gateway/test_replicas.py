@@ -5,6 +5,7 @@ import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from redis import Redis
 from support.gateway import chat, crowd, eventually, in_sequence
 from support.guard import broken_windows, write_policy
 
@@ -62,6 +63,14 @@ def test_redis_can_go_away_and_come_back_empty(redis, gateway, cli):
     assert in_sequence(answers) == ["woman"] * 3 + ["man", "woman"]
     assert cli("report", redis.url, "--json").json["rules"][0]["length"] == 2
     behind.assert_nothing_reserved()
+
+
+def test_a_sequence_that_redis_evicts_goes_on(redis, gateway):
+    served = gateway(state=redis.url)
+    served.ask()
+    with Redis.from_url(redis.url) as client:
+        client.delete("evenhand:sequences")
+    assert served.ask().marks == ("2", "man", "true")
 
 
 def test_a_redis_that_freezes_under_load_never_gives_a_position_twice(

@@ -58,14 +58,15 @@ class Replica:
             records, live = await self._read(_KEYS, names)
         values = {name: value.split(" ", 2) for name, value in live}
         _, writes, _ = values.pop(self._name, (0, 0, 0))
-        if int(writes) < self._writes:
+        found = {name: record for name, record in zip(names, records, strict=True) if record}
+        # A Redis that is short of memory may evict the sequences and keep the leases.
+        is_evicted = any(name in self._seen and name not in found for name in names)
+        if int(writes) < self._writes or is_evicted:
             await self._restore()
             return await self.read(names)
         if not self._is_announced:
             await self._store_policy()
-        self._remember(
-            {name: record for name, record in zip(names, records, strict=True) if record}
-        )
+        self._remember(found)
         return records, [json.loads(claims) for _, _, claims in values.values()]
 
     async def write(
@@ -101,7 +102,7 @@ class Replica:
         self._is_announced = policy == self._policy
 
     async def _restore(self) -> None:
-        """Redis has lost our last write, or our lease ran out and we can't tell."""
+        """Redis has lost a write of ours, or our lease ran out and we can't tell."""
         await self._remind(_KEYS, [as_text(self._seen)])
         _log.warning("Redis may have lost data. Sequences go on from where they were last seen.")
         # Another replica may have seen further, and will say so at its next heartbeat.
