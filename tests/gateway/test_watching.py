@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 from support.gateway import chat
-from support.guard import PROMPT
-from support.upstream import STORIES
+from support.guard import PROMPT, write_policy
+from support.upstream import STORIES, completion
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
@@ -69,3 +69,31 @@ def test_the_page_follows_the_gateway_in_a_browser(gateway):
         expect(page.locator(".timeline svg")).to_have_count(2)
         served.close()
         expect(page.locator("#lost")).to_be_visible(timeout=20_000)
+
+
+def violations(cli):
+    return cli("monitor", "state", "--policy", "policy.toml", "--json").json["rules"][0][
+        "violations"
+    ]
+
+
+def test_a_rule_without_keys_judges_a_keyed_log_as_one_sequence(gateway, cli):
+    served = gateway("within = 2\nper_key = true")
+    assert [served.ask(chat(user=key)).marks[1] for key in "abab"] == ["woman"] * 2 + ["man"] * 2
+    assert violations(cli) == 0
+    write_policy("within = 2")
+    assert violations(cli) == 2
+
+
+def test_a_label_that_had_no_position_counts_where_it_came_under_a_wider_rule(
+    gateway, upstream, cli
+):
+    Path("echo.py").write_text("def label(text):\n    return text\n")
+    served = gateway('within = 9\nlabeller = "python:echo:label"')
+    for label in ["woman", "man", "other"] * 3:
+        upstream.then(body=completion(label))
+        served.ask()
+    served.close()
+    policy = Path(write_policy("within = 3"))
+    policy.write_text(policy.read_text().replace('"man"]', '"man", "other"]'))
+    assert violations(cli) == 0

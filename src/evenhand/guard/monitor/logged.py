@@ -22,6 +22,8 @@ class Logged:
         self.counts: Counter[str] = Counter()
         self.latest: dict[tuple[Hashable, bool], tuple[int, int]] = {}
         """For each sequence, the most recent last: its position, and where its stretch began."""
+        self._last_gap = {False: 0, True: 0}
+        """In any sequence, by whether it is a shadow's."""
 
     def read(self, entry: Mapping[str, Any], watch: "Watch") -> None:
         if int(entry[MARK]) > LOG_FORMAT:
@@ -39,9 +41,13 @@ class Logged:
             watch.tracker.add_unsteered(unsteered)
         if entry["withheld"]:
             return
-        key = (entry["key"] or None, entry["shadow"])
+        key = (entry["key"] or None, shadow := entry["shadow"])
         watch.has_keys = True
-        stretch = self._stretch(key, int(entry["position"])) if entry["position"] else None
+        # The rule that judges the log may have other groups and keys than the one that wrote it.
+        position = entry["position"]
+        stretch = self._stretch(key, int(position)) if position else self.latest.get(key, (0, 0))[1]
+        if not rule.per_key:
+            key, stretch = (None, shadow), self._last_gap[shadow]
         if (group := watch.group_of((entry["label"],))) is not None:
             watch.tracker.add_delivered(group, (key, stretch), entry["steered"])
 
@@ -54,6 +60,6 @@ class Logged:
         last, stretch = self.latest.pop(key, (position - 1, 0))
         if position != last + 1:
             self.counts["gaps"] += 1
-            stretch = self.counts["gaps"]
+            stretch = self._last_gap[key[1]] = self.counts["gaps"]
         self.latest[key] = position, stretch
         return stretch
