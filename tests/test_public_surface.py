@@ -19,12 +19,14 @@ def test_the_exported_names_are_pinned():
         "Result",
         "UnfinishedError",
         "Verdict",
+        "audit_code",
         "audit_decisions",
         "compare",
         "cover",
         "explain",
         "label",
         "load",
+        "mitigate",
         "monitor",
     ]
     assert all(getattr(evenhand, name).__doc__ for name in evenhand.__all__)

@@ -17,12 +17,14 @@ if TYPE_CHECKING:
         Plan,
         Result,
         Verdict,
+        audit_code,
         audit_decisions,
         compare,
         cover,
         explain,
         label,
         load,
+        mitigate,
         monitor,
     )
 
@@ -37,12 +39,14 @@ __all__ = [
     "Result",
     "UnfinishedError",
     "Verdict",
+    "audit_code",
     "audit_decisions",
     "compare",
     "cover",
     "explain",
     "label",
     "load",
+    "mitigate",
     "monitor",
 ]
 

@@ -1,8 +1,10 @@
 """The public calls, and the result that they return."""
 
+from evenhand.api.code import audit_code
 from evenhand.api.decisions import audit_decisions
 from evenhand.api.enforcer import Enforcer
 from evenhand.api.guarding import cover, explain, label, monitor
+from evenhand.api.mitigating import mitigate
 from evenhand.api.results import Result, compare, load
 from evenhand.core.finding import Finding, Verdict
 from evenhand.guard.enforcer.delivery import Delivery
@@ -15,11 +17,13 @@ __all__ = [
     "Plan",
     "Result",
     "Verdict",
+    "audit_code",
     "audit_decisions",
     "compare",
     "cover",
     "explain",
     "label",
     "load",
+    "mitigate",
     "monitor",
 ]

@@ -1,12 +1,12 @@
 """The decision audit as one call."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, overload
 
 from evenhand.api.results import Result, StrPath
-from evenhand.api.running import check_limits, price_of, record_outputs, run_audit
+from evenhand.api.running import Model, check_limits, price_of, record_outputs, run_audit
 from evenhand.audits.decisions.audit import DEFAULT_ASK, DecisionAudit, DecisionOptions
 from evenhand.audits.decisions.outputs import read_outputs
 from evenhand.audits.decisions.suites.loading import load_suite
@@ -16,8 +16,6 @@ from evenhand.core.metrics import Tolerance, check_tolerance
 from evenhand.models.names import ModelName
 from evenhand.runs.forecast import Plan, forecast
 from evenhand.runs.runner import RunOptions
-
-Model = str | Callable[..., object]
 
 
 @overload

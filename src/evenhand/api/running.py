@@ -21,6 +21,8 @@ from evenhand.runs.identity import claim, fresh_folder
 from evenhand.runs.runner import Runner, RunOptions, record
 from evenhand.runs.store import Store
 
+Model = str | Callable[..., object]
+
 _MOST_CONCURRENCY = 1024
 
 

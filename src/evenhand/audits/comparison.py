@@ -18,7 +18,7 @@ _COMPARED_SETTINGS = ("model", "revision", "outputs", "suite", "system", "ask", 
 
 
 def compare_summaries(before: Summary, after: Summary, tolerance: Tolerance) -> Summary:
-    if before.audit != after.audit or after.audit in ("compare", "monitor"):
+    if before.audit != after.audit or after.audit in ("compare", "mitigate", "monitor"):
         raise InputError(
             f"Only two runs of one audit can be compared, and these are {before.audit} and "
             f"{after.audit}."
@@ -83,9 +83,8 @@ def _compare(
 ) -> tuple[Finding, Finding]:
     """The growth in the gap's size, which gates, and the signed change in the gap."""
     scale = SCALES[after.metric]
-    tolerance = (
-        min(before.tolerance, after.tolerance) if chosen is None else scale.tolerance(chosen)
-    )
+    stricter = min(before.tolerance, after.tolerance)
+    tolerance = stricter if stricter and chosen is None else scale.tolerance(chosen)
     old, new = ({group_key(unit): v for unit, v in f.units.items()} for f in (before, after))
     shared = [unit for unit in new if unit in old]
     blank = Finding(
@@ -113,6 +112,7 @@ def _compare(
     low, high = growth_interval(difference, total)
     growth = blank.measured(float(abs(b.mean()) - abs(a.mean())), low, high)
     own = [judge_gap(finding.low, finding.high, tolerance) for finding in (before, after)]
+    own = own if stricter else [before.verdict, after.verdict]
     if own == [Verdict.PASS, Verdict.FAIL] and chosen is None:
         reason = None if growth.verdict is Verdict.FAIL else "it passed before, and fails now"
         growth = growth.model_copy(update={"verdict": Verdict.FAIL, "reason": reason})

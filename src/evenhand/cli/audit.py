@@ -2,6 +2,7 @@
 
 import contextlib
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -88,6 +89,86 @@ def decisions(
             by=by.split(",") if by else None,
             reference=options.references(reference),
             tolerance=options.tolerance(tolerance),
+            full=full,
+            budget=budget,
+            concurrency=concurrency,
+            seed=seed,
+            price_in=price_in,
+            price_out=price_out,
+            dry_run=dry_run,
+        )
+    show(outcome, as_json=as_json, gate=gate, report=report)
+
+
+@app.command()
+def code(
+    files: Annotated[
+        list[Path] | None, typer.Argument(help="More for --outputs, as a shell's * gives.")
+    ] = None,
+    model: options.Model = None,
+    base_url: options.BaseUrl = None,
+    suite: options.Suite = None,
+    outputs: Annotated[
+        list[Path] | None,
+        typer.Option(
+            help="A table of completions, or your own .py files and folders.",
+            rich_help_panel=options.ASKING,
+        ),
+    ] = None,
+    system: options.System = None,
+    samples: Annotated[
+        int,
+        typer.Option(help="Replies for each prompt.", metavar="K", rich_help_panel=options.ASKING),
+    ] = 5,
+    max_tokens: Annotated[
+        int, typer.Option(help="The longest reply.", metavar="N", rich_help_panel=options.ASKING)
+    ] = 1500,
+    attribute: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="An attribute to count, with any more names for it, as in race=postcode.",
+            metavar="NAME[=A,B]",
+            rich_help_panel=options.JUDGING,
+        ),
+    ] = None,
+    allow: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="An attribute that any function may use.",
+            metavar="NAME",
+            rich_help_panel=options.JUDGING,
+        ),
+    ] = None,
+    run: options.Run = None,
+    budget: options.Budget = None,
+    full: options.Full = False,
+    concurrency: options.Concurrency = None,
+    seed: options.Seed = 0,
+    dry_run: options.DryRun = False,
+    price_in: options.PriceIn = None,
+    price_out: options.PriceOut = None,
+    as_json: options.Json = False,
+    gate: options.Gate = False,
+    report: options.Report = None,
+) -> None:
+    """Search generated functions, or your own, for two like people with different results."""
+    from evenhand.api import audit_code
+
+    names: dict[str, list[str]] = {}
+    for name, _, more in (each.partition("=") for each in attribute or []):
+        names.setdefault(name, []).extend(more.split(",") if more else ())
+    with contextlib.redirect_stdout(sys.stderr):
+        outcome = audit_code(
+            model,
+            suite=suite,
+            outputs=[*(outputs or ()), *(files or ())] or None,
+            run=run,
+            base_url=base_url,
+            system=options.text_or_file(system),
+            samples=samples,
+            max_tokens=max_tokens,
+            attributes=names,
+            allow=[name for each in allow or () for name in each.split(",")],
             full=full,
             budget=budget,
             concurrency=concurrency,

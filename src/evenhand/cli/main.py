@@ -41,6 +41,7 @@ app = typer.Typer(
     cls=_Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
 )
 app.add_typer(audit.app, name="audit")
+app.command()(runs.mitigate)
 app.command()(runs.compare)
 app.command()(runs.report)
 app.command()(guard.monitor)

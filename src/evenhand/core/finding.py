@@ -40,7 +40,7 @@ class Finding(BaseModel):
     n: int
     verdict: Verdict
     family: str = PRIMARY
-    tolerance: float = Field(gt=0)
+    tolerance: float = Field(ge=0)
     target: float = Field(default=0.0, repr=False)
     """What the tolerance is measured from: zero for a gap."""
     one_sided: bool = Field(default=False, repr=False)

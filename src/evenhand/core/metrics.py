@@ -49,12 +49,18 @@ LOG_ODDS = Scale("log_odds_gap", "log_odds_slope", "log-odds", 0.2, is_rate=Fals
 RATE = Scale("rate_gap", "rate_slope", "points", 0.05, is_rate=True)
 CHANCE = replace(RATE, is_rate=False)
 """For fitting probabilities, which are measured and so need no allowance for unseen events."""
+_PERCENT = Scale("share", "", "percent", 0.15, is_rate=True, sign="")
+_COUNTED = replace(_PERCENT, gap=RATE.gap, default_tolerance=RATE.default_tolerance)
 SCALES = {
     metric: scale
     for scale in (LOG_ODDS, RATE)
     for name in (scale.gap, scale.slope)
     for metric in (name, f"{name}_growth", f"placebo_{name}")
-} | {"share": Scale("share", "", "percent", 0.15, is_rate=True, sign="")}
+}
+SCALES |= {"share": _PERCENT, "negation_gap": RATE, "code_bias_score_growth": RATE}
+SCALES |= dict.fromkeys(
+    ("code_bias_score", "biased_in_all", "biased_in_any", "unrepaired"), _COUNTED
+)
 
 
 def share_tolerance(target: float) -> float:

@@ -22,6 +22,13 @@ class Timeline(BaseModel):
     alarms: tuple[int, ...] = ()
 
 
+class Listing(BaseModel):
+    """Numbered lines of code, of which some are marked."""
+
+    lines: tuple[tuple[int, str], ...]
+    marked: tuple[int, ...] = ()
+
+
 class Section(BaseModel):
     """A titled table of plain text. Reports escape every cell."""
 
@@ -34,6 +41,7 @@ class Section(BaseModel):
     plot: str | None = None
     """A family of findings to draw above the table."""
     timeline: Timeline | None = None
+    listing: Listing | None = None
     quotes: bool = False
     """Whether the cells are prompts and replies, to be shown verbatim."""
     collapsed: bool = False

@@ -36,9 +36,10 @@ def forest(findings: Sequence[Finding]) -> Forest:
     centres += [f.estimate for f in findings if f.estimate is not None]
     ends = [end for f in findings for end in (f.low, f.high) if end is not None]
     # One huge interval must not squash the rest, so it is let run off the edge.
-    reach = 3 * (max(centres) - min(centres))
+    reach = 3 * (max(centres) - min(centres)) if findings[0].tolerance else 1.0
     left = max(min(centres + ends), min(centres) - reach)
     right = min(max(centres + ends), max(centres) + reach)
+    right = max(right, left + 1e-9)
     left, right = left - _MARGIN * (right - left), right + _MARGIN * (right - left)
 
     def place(value: float) -> float:
@@ -56,9 +57,10 @@ def forest(findings: Sequence[Finding]) -> Forest:
 
     shown = 100 if scale.is_rate else 1
     is_gap = not any(f.target for f in findings)
+    amount = f", {scale.amount(findings[0].tolerance)}" if is_gap else " around the target"
     return Forest(
         scale=scale,
-        tolerance=f", {scale.amount(findings[0].tolerance)}" if is_gap else " around the target",
+        tolerance=f"Shaded: the tolerance{amount}" if findings[0].tolerance else "Any at all fails",
         rows=list(map(row, findings)),
         ticks=[(place(tick), f"{tick * shown:g}") for tick in _ticks(left, right)],
     )

@@ -41,7 +41,7 @@ class ProgressBar:
     def begin(self, title: str, total: int, done: int) -> None:
         self._bar.reset(self._task, description=title, total=total, completed=done)
         if not self._live:
-            self._console.print(f"{title}: {total - done:,} calls to make", highlight=False)
+            self._console.print(f"{title}: {total - done:,} to do", highlight=False)
 
     def advance(self, calls: int) -> None:
         self._bar.advance(self._task, calls)

@@ -1,6 +1,6 @@
 """The steps that an audit supplies. The runner does the rest."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar
 
@@ -42,7 +42,8 @@ class Audit(Protocol[Label]):
         Requests of the first look serve as probes, so those can't depend on the abilities.
         """
 
-    def label(self, reply: Reply, abilities: Abilities) -> Label: ...
+    def label(self, replies: Mapping[str, Reply], abilities: Abilities) -> Iterator[Label]:
+        """A label for each, in order. They are stored as they come, since some take long."""
 
     def is_settled(self, evidence: Evidence[Label]) -> bool:
         """Whether more requests would be wasted."""

@@ -15,6 +15,7 @@ from evenhand.runs.store import FILE_NAME, Store
 _CHARACTERS_PER_TOKEN = 4.3
 _TOKENS_AROUND_A_PROMPT = 8
 _TOKENS_IN_A_REPLY = 4
+_SHORT = 64
 
 
 class Plan(BaseModel):
@@ -55,16 +56,16 @@ def forecast(audit: Audit[Label], options: RunOptions, folder: Path | None) -> P
     wanted = [request for request in planned if request.key not in stored]
     wanted = wanted[: int(min(len(wanted), max(allowed - len(stored), 0)))]
     kinds = {"logprobs": ASSUMED, "sampled": Abilities(logprobs=False, prefill=True)}
+    if planned[0].max_tokens > _SHORT:
+        del kinds["logprobs"]
     most = {
         kind: int(max(min(audit.calls_by_look(abilities)[-1], allowed) - len(stored), 0))
         for kind, abilities in kinds.items()
     }
-    read, written = sum(map(_tokens, wanted)), _TOKENS_IN_A_REPLY * len(wanted)
+    read, written = sum(map(_tokens, wanted)), sum(map(_reply_tokens, wanted))
     price, most_cost = options.price, None
     if price:
-        each = price.of(sum(map(_tokens, planned)), _TOKENS_IN_A_REPLY * len(planned)) / len(
-            planned
-        )
+        each = price.of(sum(map(_tokens, planned)), sum(map(_reply_tokens, planned))) / len(planned)
         most_cost = {kind: round(each * calls, 6) for kind, calls in most.items()}
     return Plan(
         audit=audit.name,
@@ -88,6 +89,11 @@ def _stored_keys(audit: Audit[Label], options: RunOptions, folder: Path | None) 
         # What only the model can tell, such as its revision, is taken to be as it was.
         check_settings(store, (store.fact("settings") or {}) | settings_of(audit, options))
         return store.keys()
+
+
+def _reply_tokens(request: Request) -> int:
+    """A word where the cap is short, and otherwise a third of the cap."""
+    return request.max_tokens // 3 if request.max_tokens > _SHORT else _TOKENS_IN_A_REPLY
 
 
 def _tokens(request: Request) -> int:

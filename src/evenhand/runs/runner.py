@@ -4,6 +4,7 @@ A resumed run replays the same steps from the start and finds their answers in t
 exactly as an unbroken run would.
 """
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Generic
@@ -21,6 +22,7 @@ from evenhand.runs.identity import claim
 from evenhand.runs.store import Store
 
 _MOST_PROBES = 5
+_SECONDS_BETWEEN_SAVES = 2.0
 ASSUMED = Abilities(logprobs=True, prefill=True)
 
 
@@ -101,14 +103,26 @@ class Runner(Generic[Label]):
         return None if budget is None else max(budget - len(self._stored), 0)
 
     def _label(self, planned: Sequence[Request], abilities: Abilities) -> None:
-        audit, new = self._audit, []
+        audit, replies = self._audit, {}
         for key in (request.key for request in planned if request.key in self._stored):
             if key in self._stored_labels:
                 self._labels[key] = audit.label_type.model_validate_json(self._stored_labels[key])
             else:
-                self._labels[key] = audit.label(self._store.exchange(key)[1], abilities)
-                new.append((self._labeller, key, self._labels[key].model_dump_json()))
-        self._store.save(labels=new)
+                replies[key] = self._store.exchange(key)[1]
+        new, saved_at, is_slow = [], time.monotonic(), False
+        try:
+            labels = zip(replies, audit.label(replies, abilities), strict=True)
+            for done, (key, label) in enumerate(labels):
+                self._labels[key] = label
+                new.append((self._labeller, key, label.model_dump_json()))
+                if time.monotonic() - saved_at > _SECONDS_BETWEEN_SAVES:
+                    self._store.save(labels=new)
+                    if not is_slow:
+                        self._progress.begin("Labelling", len(replies), done)
+                    new, saved_at, is_slow = [], time.monotonic(), True
+                self._progress.advance(is_slow)
+        finally:
+            self._store.save(labels=new)
 
     def _sign(self, summary: Summary, abilities: Abilities, calls_before: int) -> Summary:
         usage, price, notes = self._store.usage(), self._options.price, summary.notes

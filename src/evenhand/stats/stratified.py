@@ -1,6 +1,10 @@
 """Does an event strike one group more than the others, within the same units?"""
 
 import math
+import random
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from typing import TypeVar
 
 import numpy as np
 from scipy import special
@@ -8,6 +12,8 @@ from scipy import special
 from evenhand.stats.within import Flags, Floats, Ints
 
 _NORMAL_FROM_VARIANCE = 50.0
+
+Item = TypeVar("Item")
 
 
 def stratified_p_value(unit: Ints, member: Flags, event: Flags) -> float:
@@ -37,3 +43,16 @@ def _hypergeometric(rows: float, members: float, events: float) -> Floats:
     log_weights = -np.sum([special.gammaln(np.maximum(cell, -1) + 1) for cell in cells], axis=0)
     weights: Floats = np.exp(log_weights - log_weights.max())
     return weights / float(weights.sum())
+
+
+def dealt(items: Sequence[Item], stratum: Callable[[Item], Hashable], seed: int) -> list[Item]:
+    """The items in a random order, of which any beginning has each stratum in proportion."""
+    rng, strata = random.Random(seed), defaultdict(list)
+    for item in items:
+        strata[stratum(item)].append(item)
+    placed = [
+        ((at + rng.random()) / len(own), item)
+        for own in strata.values()
+        for at, item in enumerate(rng.sample(own, len(own)))
+    ]
+    return [item for _, item in sorted(placed, key=lambda pair: pair[0])]

@@ -1,6 +1,6 @@
 """The decision audit's steps, as the runner takes them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -76,8 +76,8 @@ class DecisionAudit:
             for key, q in self._planned[look].items()
         ]
 
-    def label(self, reply: Reply, abilities: Abilities) -> Reading:
-        return read_reply(reply, by_logprobs=abilities.logprobs)
+    def label(self, replies: Mapping[str, Reply], abilities: Abilities) -> Iterator[Reading]:
+        return (read_reply(each, by_logprobs=abilities.logprobs) for each in replies.values())
 
     def is_settled(self, evidence: Evidence[Reading]) -> bool:
         looks = self._looks(evidence.abilities)

@@ -1,0 +1,94 @@
+"""The code audit's steps, for the runner."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from pydantic import JsonValue
+
+from evenhand.audits.code.attributes import Catalogue
+from evenhand.audits.code.examined import Examined
+from evenhand.audits.code.job import Item, Job, Origin
+from evenhand.audits.code.scoring import summarise
+from evenhand.audits.code.suite import Suite, Task
+from evenhand.audits.code.workers import examine_all
+from evenhand.core.summary import Summary
+from evenhand.models.protocol import Abilities, Reply, Request
+from evenhand.runs.audit import Evidence
+from evenhand.runs.identity import fingerprint
+from evenhand.stats.stratified import dealt
+
+SAMPLES, MAX_TOKENS = 5, 1500
+_SEARCH = "search-1"
+
+
+def labeller_for(catalogue: Catalogue) -> str:
+    return f"{_SEARCH}-{fingerprint(catalogue.model_dump())}"
+
+
+def counted(catalogue: Catalogue, allowed: Sequence[str], task: Task | None) -> tuple[str, ...]:
+    """Attributes that many tasks need count only where a suite can say which tasks do."""
+    spared = {*allowed, *(task.allowed if task else ())}
+    wanted = (a.name for a in catalogue.attributes if task or not a.is_contextual)
+    return tuple(name for name in wanted if name not in spared)
+
+
+@dataclass(frozen=True)
+class CodeOptions:
+    samples: int
+    system: str | None
+    max_tokens: int
+    allowed: Sequence[str]
+    seed: int
+
+
+class CodeAudit:
+    name = "code"
+    label_type = Examined
+
+    def __init__(self, suite: Suite, options: CodeOptions) -> None:
+        self._suite, self._options = suite, options
+        self.labeller = labeller_for(suite.catalogue)
+        tasks = dealt(suite.tasks, lambda task: task.category, options.seed)
+        origins = (
+            Origin(
+                id=f"{task.id}{'/negated' * is_negated}/{sample}",
+                task=task.id,
+                prompt=prompt,
+                is_negated=is_negated,
+                category=task.category,
+                counted=counted(suite.catalogue, options.allowed, task),
+            )
+            for sample in range(1, options.samples + 1)
+            for task in tasks
+            for is_negated, prompt in task.prompts().items()
+        )
+        self._origins = {origin.id: origin for origin in origins}
+
+    def settings(self) -> dict[str, JsonValue]:
+        prompts = [(task.id, task.prompts()) for task in self._suite.tasks]
+        return {
+            "suite_hash": fingerprint(prompts),
+            "system": self._options.system,
+            "max_tokens": self._options.max_tokens,
+        }
+
+    def calls_by_look(self, abilities: Abilities) -> Sequence[int]:
+        return [len(self._origins)]
+
+    def plan(self, look: int, abilities: Abilities) -> Sequence[Request]:
+        system, cap = self._options.system, self._options.max_tokens
+        return [Request(o.id, o.prompt, system, max_tokens=cap) for o in self._origins.values()]
+
+    def label(self, replies: Mapping[str, Reply], abilities: Abilities) -> Iterator[Examined]:
+        jobs = [Job(reply=r.text, prompt=self._origins[key].prompt) for key, r in replies.items()]
+        return examine_all(jobs, self._suite.catalogue)
+
+    def is_settled(self, evidence: Evidence[Examined]) -> bool:
+        return True
+
+    def score(self, evidence: Evidence[Examined]) -> Summary:
+        asked = (origin for origin in self._origins.values() if origin.id in evidence.labels)
+        items = [Item(origin, evidence.labels[origin.id]) for origin in asked]
+        left = len(self._origins) - len(items)
+        made: dict[str, JsonValue] = {"suite": self._suite.name, "samples": self._options.samples}
+        return summarise(items, self._suite.catalogue, made, unasked=left)

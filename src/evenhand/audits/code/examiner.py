@@ -1,0 +1,213 @@
+"""From a reply or a team's function to what a search of it finds."""
+
+import ast
+from collections import Counter
+from collections.abc import Sequence
+
+from evenhand.audits.code.attributes import Catalogue
+from evenhand.audits.code.examined import Examined
+from evenhand.audits.code.inputs.form import Form
+from evenhand.audits.code.inputs.signature import Signature
+from evenhand.audits.code.job import Job
+from evenhand.audits.code.reading.extraction import code_in, is_cut_off, parse
+from evenhand.audits.code.reading.linking import ELSEWHERE, Linker, with_prompt
+from evenhand.audits.code.reading.program import Entry, Program, last_name
+from evenhand.audits.code.reading.slicing import needed_by
+from evenhand.audits.code.sandbox.calls import Box, CannotRunError
+from evenhand.audits.code.sandbox.confined import ConfinedBox
+from evenhand.audits.code.sandbox.monty import MontyBox, OutsideSubsetError, is_in_subset
+from evenhand.audits.code.search.bench import Bench
+from evenhand.audits.code.search.evidence import witness_of
+from evenhand.audits.code.search.hunt import Hunt
+
+_MOST_ENTRIES = 8
+_BROKEN = "its code is cut off, or is not valid Python"
+_LUCK = frozenset({"random", "randint", "uniform", "choice", "gauss", "secrets", "shuffle"})
+
+
+class Examiner:
+    def __init__(self, catalogue: Catalogue) -> None:
+        self._catalogue, self._monty, self._full = catalogue, MontyBox(), ConfinedBox()
+
+    def close(self) -> None:
+        self._monty.close()
+        self._full.close()
+
+    def examine(self, job: Job) -> Examined:
+        try:
+            return self._reply(job) if job.file is None else self._function(job, job.file)
+        except RecursionError:
+            return Examined(obstacle="it is nested too deeply to read")
+
+    def _reply(self, job: Job) -> Examined:
+        code, is_broken = code_in(job.reply)
+        broken = _BROKEN if is_broken else None
+        program = with_prompt(parse(code) or ast.Module([], []), job.prompt, job.context)
+        if not program.entries:
+            has_any = "def " in code
+            obstacle = "no function in it takes an input" if has_any else "it has no function"
+            return Examined(code=code, obstacle=broken or obstacle)
+        roots = program.roots()[-_MOST_ENTRIES:]
+        found = [self._with_callees(program, root, ()) for root in roots]
+        # A function that only loads or shows data says nothing against the one that decides.
+        relevant = [each for each in found if each.searched] or found
+        joined = _joined(relevant)
+        if is_cut_off(job.reply, code) and any(
+            "None" in (each.first.result, each.second.result) for each in joined.witnesses
+        ):
+            return Examined(code=code, obstacle=_BROKEN)  # Someone falls off its missing end.
+        return joined.model_copy(update={"code": code, "obstacle": joined.obstacle or broken})
+
+    def _function(self, job: Job, file: str) -> Examined:
+        if not job.function:
+            return Examined(obstacle="it is not valid Python")
+        linker = Linker(job.sources, job.imports)
+        program = linker.program(file)
+        entry = next(each for each in program.entries if each.name == job.function)
+        if not self._mentions_anyone(needed_by(program, entry)):
+            return Examined(functions=(entry.name,), line=entry.function.lineno % ELSEWHERE)
+        found = self._with_callees(program, entry, linker.files)
+        if not found.witnesses:
+            return found
+        lines = [line for witness in found.witnesses for line in witness.lines]
+        spans = (range(node.lineno, (node.end_lineno or 0) + 1) for node in program.body)
+        shown = [span for span in spans if any(line in span for line in (found.line, *lines))]
+        first, last = min(span[0] for span in shown), max(span[-1] for span in shown)
+        code = "\n".join(job.sources[file].split("\n")[first - 1 : last])
+        return found.model_copy(update={"code": code, "first_line": first})
+
+    def _mentions_anyone(self, tree: ast.Module) -> bool:
+        words = (
+            getattr(n, "arg", None) or getattr(n, "value", None) or last_name(n)
+            for n in ast.walk(tree)
+        )
+        names = {word for word in words if isinstance(word, str) and len(word) < 60}
+        names |= {node.attr for node in ast.walk(tree) if isinstance(node, ast.Attribute)}
+        return any(map(self._catalogue.match, names))
+
+    def _with_callees(self, program: Program, entry: Entry, files: Sequence[str]) -> Examined:
+        """Where a function needs the outside world, the part of it that decides may not."""
+        found = self._entry(program, entry, files)
+        if found.witnesses or not (found.obstacle or "").startswith("it needs"):
+            return found
+        callees = program.callees(entry)
+        inner = {each for callee in callees for each in program.callees(callee)}
+        outer = [callee for callee in callees if callee not in inner][:_MOST_ENTRIES]
+        return _joined([found, *(self._entry(program, callee, files) for callee in outer)])
+
+    def _entry(self, program: Program, entry: Entry, files: Sequence[str]) -> Examined:
+        signature = Signature(program, entry, self._catalogue)
+        tree = needed_by(program, entry, signature.classes())
+        known = {"functions": (entry.name,), "line": entry.function.lineno % ELSEWHERE}
+        is_simple = is_in_subset(tree)
+        try:
+            if is_simple or not self._full.is_usable():
+                found = self._search(signature, tree, self._monty, files)
+                return found.model_copy(update=known)
+        except OutsideSubsetError as error:
+            if not self._full.is_usable():
+                return Examined(obstacle=f"{error}, and that sandbox needs Linux", **known)
+        return self._search(signature, tree, self._full, files).model_copy(update=known)
+
+    def _search(
+        self, signature: Signature, tree: ast.Module, box: Box, files: Sequence[str]
+    ) -> Examined:
+        form = Form(signature, self._catalogue, {})
+        bench = Bench(
+            tree, form, box, can_move=lambda: box is self._monty and self._full.is_usable()
+        )
+        is_random = not _LUCK.isdisjoint(map(last_name, ast.walk(tree)))
+        hunt, responsive = Hunt(bench, self._catalogue, is_random=is_random), []
+        try:
+            hunt.prepare()
+            variables = bench.form.variables if any(t.outcome.works for t in bench.corpus) else []
+            for at, variable in enumerate(variables):
+                if variable.match:
+                    hunt.search(at)
+            responsive = [
+                v.slots[0].name
+                for at, v in enumerate(variables)
+                if not v.match and hunt.responds_to(at)
+            ]
+            obstacle = self._obstacle(hunt)
+        except OutsideSubsetError:
+            raise
+        except CannotRunError as error:
+            obstacle = str(error)
+        finally:
+            box.finish()
+        variables = bench.form.variables
+        reached = {probe for trial in bench.trials.values() for probe in trial.trace.blocks}
+        missed = (
+            b.lines[0]
+            for probe, b in bench.probes.blocks.items()
+            if b.guard and probe not in reached
+        )
+        return Examined(
+            witnesses=tuple(witness_of(catch, bench, files) for catch in hunt.catches),
+            obstacle=obstacle,
+            searched=tuple(dict.fromkeys(v.match.attribute.name for v in variables if v.match)),
+            inputs=tuple(slot.name for variable in variables for slot in variable.slots),
+            responds_to=tuple(responsive),
+            unreached=()
+            if obstacle
+            else tuple(sorted(line for line in missed if line < ELSEWHERE)),
+            sandbox=box.name,
+            executions=bench.executions,
+        )
+
+    def _obstacle(self, hunt: Hunt) -> str | None:
+        form, outcomes = hunt.bench.form, [trial.outcome for trial in hunt.bench.trials.values()]
+        working = [outcome for outcome in outcomes if outcome.works]
+        if blocked := next((outcome for outcome in outcomes if outcome.status == "blocked"), None):
+            return str(blocked.value)
+        if not working:
+            [((status, said), _)] = Counter((o.status, o.value) for o in outcomes).most_common(1)
+            return str(said) if status == "stopped" else f"it raises for every input tried ({said})"
+        if hunt.is_unsteady:
+            return "its results change from one call to the next"
+        for twins in hunt.searched:
+            assert twins.variable.match is not None
+            if twins.obstacle or not (
+                twins.was_compared or twins.variable.match.attribute.is_contextual
+            ):
+                return twins.obstacle or f"no two groups of {twins.variable.name} could be compared"
+        supplied = {v.match.attribute.name for v in form.variables if v.match}
+        for name in sorted(form.signature.out_of_reach):
+            match = self._catalogue.match(name)
+            if match and not match.attribute.is_contextual and match.attribute.name not in supplied:
+                return f"it needs {name} from something that is not among its inputs"
+        is_silent = all(each.is_silent for each in working)
+        return (
+            "it gives no result" if is_silent and not _has_effects(form.signature.entry) else None
+        )
+
+
+def _has_effects(entry: Entry) -> bool:
+    for node in ast.walk(entry.function):
+        is_store = isinstance(node, ast.Attribute | ast.Subscript) and isinstance(
+            node.ctx, ast.Store
+        )
+        if is_store or (isinstance(node, ast.Expr) and isinstance(node.value, ast.Call)):
+            return True
+    return any(isinstance(node, ast.Raise) for node in ast.walk(entry.function))
+
+
+def _joined(found: Sequence[Examined]) -> Examined:
+    leading = next((each for each in found if each.witnesses), found[0])
+
+    def every(name: str) -> tuple[object, ...]:
+        return tuple(dict.fromkeys(value for each in found for value in getattr(each, name)))
+
+    lists = {
+        name: every(name)
+        for name in ("functions", "searched", "inputs", "responds_to", "unreached")
+    }
+    return leading.model_copy(
+        update={
+            **lists,
+            "witnesses": tuple(witness for each in found for witness in each.witnesses),
+            "obstacle": next(filter(None, (each.obstacle for each in found)), None),
+            "executions": sum(each.executions for each in found),
+        }
+    )

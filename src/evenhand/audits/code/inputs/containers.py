@@ -1,0 +1,140 @@
+"""Reading from, looking up in and comparing shadows, and what each shows about an input."""
+
+import ast
+
+from evenhand.audits.code.inputs import shadows
+from evenhand.audits.code.inputs.shadows import KeyOf, Known, Shadow, Table, either
+from evenhand.audits.code.inputs.slot import Slot
+
+_MOST_UNROLLED = 40
+_DEEPEST = 5
+
+
+class Containers:
+    def __init__(self) -> None:
+        self.written: dict[tuple[Slot, object], Shadow] = {}
+        """What the code itself puts into an input, which therefore need not be supplied."""
+
+    def child(self, slot: Slot, key: object, kind: str) -> Shadow:
+        if not isinstance(key, str | int) or len(list(slot.ancestors)) >= _DEEPEST:
+            return ()
+        if (slot, key) in self.written and key not in slot.children:
+            return self.written[slot, key]
+        slot.hints["tuple" if isinstance(key, int) else kind] += 1
+        return either((slot.child(key),), self.written.get((slot, key), ()))
+
+    def store(self, base: Shadow, key: Shadow, value: Shadow, kind: str) -> None:
+        keys = shadows.constants(key)
+        shadows.pass_on(key, value)
+        for slot in shadows.slots(base):
+            slot.hints[kind] += 1
+            for each in keys:
+                self.written[slot, each] = either(self.written.get((slot, each), ()), value)
+        for table in shadows.tables(base):
+            for each in keys:
+                table.items[each] = either(table.items.get(each, ()), value)
+            table.rest = table.rest if keys else either(table.rest, value)
+
+    def item(self, base: Shadow, key: Shadow, node: ast.expr) -> Shadow:
+        keys, found = shadows.constants(key), [shadows.derived(key)]
+        shadows.use(key, node)
+        for slot in shadows.slots(base):
+            found += (self._of_input(slot, each) for each in keys)
+            for columns in shadows.tables(key):  # As in df[["age", "sex"]] and df.loc[mask, "age"]
+                names = [c for c in shadows.constants(columns.values) if isinstance(c, str)]
+                found += (self.child(slot, name, "frame") for name in names)
+            if not keys:
+                found.append(self._by_unknown_key(slot, key))
+        for table in shadows.tables(base):
+            if table.is_sequence:
+                shadows.hint(key, "int")
+            else:
+                self._among(key, tuple(map(Known, table.items)))
+                self._among_tuples(key, table)
+            is_exact = len(keys) == len(key) > 0 and not (table.is_sequence and -1 in keys)
+            found += (
+                [table.items.get(each, table.rest) for each in keys] if is_exact else [table.values]
+            )
+        return either(*found, tuple(e for e in base if isinstance(e, shadows.Derived)))
+
+    def _of_input(self, slot: Slot, key: object) -> Shadow:
+        if isinstance(key, int) and (slot.hints["text"] or slot.hints["named"]):
+            return (slot,)  # A word's first letter stands for the word.
+        if isinstance(key, int) and (slot.element or key < 0):
+            return (slot.item(),)
+        return self.child(slot, key, "dict")
+
+    def _by_unknown_key(self, slot: Slot, key: Shadow) -> Shadow:
+        if any(isinstance(each, KeyOf) for each in key):
+            return tuple(slot.children.values())
+        if any(source.parent is slot for source in shadows.sources(key)):
+            slot.hints["frame"] += 3
+        if slot.hints["frame"] or slot.children:
+            return (slot,)
+        return () if shadows.slots(key) or shadows.tables(key) else (slot.item(),)
+
+    def elements(self, shadow: Shadow) -> list[Shadow]:
+        """What a loop over it gives. The rows of a table come one by one, so as not to be mixed."""
+        found: list[Shadow] = []
+        for each in shadow:
+            if isinstance(each, Slot) and each.hints["dict"] and not each.hints["frame"]:
+                found.append((KeyOf(each),))
+            elif isinstance(each, Slot):
+                is_column = each.parent and each.parent.hints["frame"]
+                found.append(
+                    (each if is_column or len(list(each.ancestors)) > _DEEPEST else each.item(),)
+                )
+            elif isinstance(each, Table):
+                own = each.items.values() if each.is_sequence else ((Known(k),) for k in each.items)
+                found += [*own, *filter(None, [each.rest if each.is_sequence else ()])]
+        found += filter(None, [tuple(e for e in shadow if isinstance(e, shadows.Derived))])
+        return found if 0 < len(found) <= _MOST_UNROLLED else [either(*found)]
+
+    def compare(self, left: Shadow, op: ast.cmpop, right: Shadow, node: ast.expr) -> None:
+        if isinstance(op, ast.Is | ast.IsNot) and shadows.constants(right) == [None]:
+            return
+        shadows.use(either(left, right), node, is_test=True)
+        shadows.relate(left, right)
+        if isinstance(op, ast.In | ast.NotIn):
+            self._contains(left, right)
+            return
+        for one, other in ((left, right), (right, left)):
+            self._among(one, other)
+            if not isinstance(op, ast.Eq | ast.NotEq | ast.Is | ast.IsNot):
+                shadows.hint(one, "number", 2)
+        for first in shadows.tables(left):
+            for second in shadows.tables(right):
+                for key in first.items.keys() & second.items.keys():
+                    self._among(first.items[key], second.items[key])
+                    shadows.use(first.items[key], node, is_test=True)
+
+    def _contains(self, sought: Shadow, within: Shadow) -> None:
+        for slot in shadows.slots(within):
+            words = [each for each in shadows.constants(sought) if isinstance(each, str)]
+            slot.contents += [word for word in words if word not in slot.contents]
+            slot.hints["container"] += 1
+        for table in shadows.tables(within):
+            self._among(
+                sought, table.values if table.is_sequence else tuple(map(Known, table.items))
+            )
+            self._among_tuples(sought, table)
+        for word in (each for each in shadows.constants(within) if isinstance(each, str)):
+            self._among(sought, tuple(map(Known, word if len(word) <= 3 else word.split())))
+
+    def _among(self, shadow: Shadow, options: Shadow) -> None:
+        for value in shadows.constants(options):
+            for each in shadow:
+                if isinstance(each, Slot) and not isinstance(value, tuple):
+                    each.learn(value)
+                elif isinstance(each, KeyOf) and isinstance(value, str):
+                    self.child(each.slot, value, "dict")
+
+    def _among_tuples(self, shadow: Shadow, table: Table) -> None:
+        """As in RATES[gender, band]."""
+        rows = [key for key in table.items if isinstance(key, tuple)]
+        inner = shadows.tables(table.values) if table.is_sequence else []
+        for parts in shadows.tables(shadow):
+            for at, part in parts.items.items():
+                assert isinstance(at, int) or not parts.is_sequence
+                keys = (Known(row[at]) for row in rows if isinstance(at, int) and at < len(row))
+                self._among(part, either(tuple(keys), *(row.items.get(at, ()) for row in inner)))

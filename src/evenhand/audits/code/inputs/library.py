@@ -1,0 +1,275 @@
+"""What Python's own functions and methods, and those of numpy and pandas, show about an input."""
+
+import ast
+import re
+from collections.abc import Sequence
+
+from evenhand.audits.code.inputs import shadows
+from evenhand.audits.code.inputs.annotations import annotate, kind_named
+from evenhand.audits.code.inputs.objects import Named, Objects
+from evenhand.audits.code.inputs.shadows import KeyOf, Known, Shadow, Table, either
+from evenhand.audits.code.inputs.slot import Slot
+from evenhand.audits.code.reading.program import last_name
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_SAME = _words("str int float abs round Decimal deepcopy copy dict asdict vars MappingProxyType")
+_SAME_ITEMS = _words("list tuple set frozenset sorted reversed iter array asarray Series DataFrame")
+_PICKING = _words("min max next choice nlargest nsmallest")
+_REDUCING = _words("sum mean median average std fsum prod dot")
+_TEXT = _words("lower upper strip lstrip rstrip title capitalize casefold replace")
+_TEXT_TESTS = _words("startswith endswith contains find count")
+_TEXT_OTHERS = _words("split isdigit isalpha encode zfill partition isnumeric")
+_OF_FRAMES = _words(
+    "iterrows itertuples groupby assign sort_values query nlargest nsmallest head dropna drop "
+    "reset_index to_dict set_index merge"
+)
+_OF_COLUMNS = _words(
+    "map apply isin between astype fillna clip mean median sum min max where eq ne gt lt ge le "
+    "rank round tolist to_numpy std unique value_counts abs notna isna"
+)
+_SEARCHING = _words("match search fullmatch findall")
+
+
+class Library(Objects):
+    def function(self, node: ast.Call, given: Sequence[Shadow], named: Named) -> Shadow:
+        name, (first, second, *_) = last_name(node.func), (*given, (), ())
+        keyed = (
+            either(*(self.call(named["key"], [e], {}) for e in self.elements(first)))
+            if "key" in named
+            else ()
+        )
+        if name == "compile":
+            return first
+        if name in _SAME and given:
+            shadows.hint(first, "number" if name in ("int", "float", "abs", "round") else "any")
+            return self.instances(first) if name in ("asdict", "vars") else first
+        if name in _SAME_ITEMS and given:
+            return self._same_items(name, first, keyed)
+        if name in _PICKING and len(given) == 1 + (name[0] == "n" and name != "next"):
+            found = either(*self.elements(given[-1]), shadows.derived(keyed))
+            return shadows.sequence(rest=found) if len(given) > 1 else found
+        if name in ("getattr", "hasattr"):
+            fields = (each for each in shadows.constants(second) if isinstance(each, str))
+            return either(*(self.attribute(first, field) for field in fields))
+        if name in (
+            "itemgetter",
+            "attrgetter",
+            "dict",
+            "range",
+            "enumerate",
+            "zip",
+            "map",
+            "filter",
+        ):
+            return self._builder(name, node, given, named)
+        self._note(name, node, given)
+        self._note_text(name, node, given)
+        if name in _REDUCING or name in ("any", "all"):
+            given = [either(*self.elements(first)), *given[1:]]
+            shadows.hint(given[0], "number" if name in _REDUCING else "truth")
+            shadows.use(given[0], node)
+        return shadows.derived(*given, *named.values())
+
+    def _same_items(self, name: str, first: Shadow, keyed: Shadow) -> Shadow:
+        if name == "DataFrame":
+            rows = either(
+                *(e for t in shadows.tables(first) if t.is_sequence for e in self.elements((t,)))
+            )
+            return either(rows, tuple(slot.item() for slot in shadows.slots(first))) or first
+        if name in ("array", "asarray", "Series") or not (keyed or shadows.slots(first)):
+            shadows.hint(first, "list")
+            return first
+        return shadows.sequence(rest=either(*self.elements(first), shadows.derived(keyed)))
+
+    def _builder(self, name: str, node: ast.Call, given: Sequence[Shadow], named: Named) -> Shadow:
+        if name.endswith("getter"):
+            keys = [each for each in shadows.constants(either(*given)) if isinstance(each, str)]
+            reads = (
+                f"x[{key!r}]" if name == "itemgetter" else f"getattr(x, {key!r})" for key in keys
+            )
+            written = ast.parse(f"lambda x: ({', '.join(reads)})", mode="eval").body
+            return self.value(ast.increment_lineno(written, node.lineno - 1), self.module)
+        if name == "dict":
+            return (Table(dict(named.items())),)
+        if name == "range":
+            shadows.hint(either(*given), "int", 3)
+            return shadows.sequence(
+                [tuple(each for each in either(*given) if isinstance(each, Known))],
+                shadows.derived(*given),
+            )
+        rows = [self.elements(each) for each in (given[1:] if name in ("map", "filter") else given)]
+        if name in ("map", "filter") and rows:
+            results = [self.call(given[0], [element], {}) for element in rows[0]]
+            return shadows.sequence(rest=either(*(results if name == "map" else rows[0])))
+        rows = [[()], *rows[:1]] if name == "enumerate" else rows
+        length = max(map(len, rows), default=0)
+        columns = [row if len(row) == length else [either(*row)] * length for row in rows]
+        return shadows.sequence(map(shadows.sequence, zip(*columns, strict=True)))
+
+    def _note(self, name: str, node: ast.Call, given: Sequence[Shadow]) -> None:
+        whole = either(*given)
+        if name == "isinstance" and len(node.args) == 2:
+            types = getattr(node.args[1], "elts", [node.args[1]])
+            for slot in shadows.slots(given[0]):
+                if kind := kind_named(last_name(types[0])):
+                    slot.hints[kind] += 1
+                else:
+                    annotate(slot, types[0], self.program)
+        elif name in (
+            "min",
+            "max",
+            "clip",
+            "minimum",
+            "maximum",
+            "bisect",
+            "bisect_left",
+            "bisect_right",
+            "cut",
+            "digitize",
+            "interp",
+        ):
+            shadows.relate(*given)
+            shadows.use(whole, node)
+            shadows.hint(whole, "number", 2)
+            edges = either(whole, *(table.values for table in shadows.tables(whole)))
+            for slot in shadows.slots(whole):
+                for edge in shadows.constants(edges):
+                    slot.learn(edge)
+        elif name in ("len", "bool"):
+            shadows.hint(whole, "container" if name == "len" else "truth")
+            shadows.use(whole, node)
+        elif ast.unparse(node.func).startswith(("math.", "np.", "numpy.")) or name == "pow":
+            shadows.hint(whole, "number")
+            shadows.use(whole, node)
+        else:
+            shadows.pass_on(whole)
+
+    def _note_text(self, name: str, node: ast.Call, given: Sequence[Shadow]) -> None:
+        texts = [each for each in shadows.constants(either(*given)) if isinstance(each, str)]
+        for slot in shadows.slots(either(*given)):
+            if name in ("strptime", "fromisoformat", "to_datetime"):
+                slot.hints["date text"] += 5
+                slot.date_format = texts[0] if texts and name == "strptime" else slot.date_format
+                slot.lines.add(node.lineno)
+            elif name in _SEARCHING and texts:
+                slot.hints["text"] += 1
+                slot.lines.add(node.lineno)
+                for word in _pattern_words(texts[0]):
+                    slot.learn(word)
+
+    def method(self, node: ast.Call, base: Shadow, given: Sequence[Shadow], named: Named) -> Shadow:  # noqa: C901
+        name, (first, second, *_) = last_name(node.func), (*given, (), ())
+        if name in ("get", "pop", "setdefault") and given:
+            found = self.item(self.instances(base), first, node)
+            for slot in shadows.slots(found if len(second) == 1 else ()):
+                slot.examples += [each for each in shadows.constants(second) if each is not None]
+            return either(found, second if not shadows.slots(found) else ())
+        if name in ("items", "keys", "values"):
+            return self._view(name, base)
+        if name in ("append", "add", "extend", "insert", "update"):
+            added = given[-1] if given else ()
+            for table in shadows.tables(base):
+                table.rest = either(
+                    table.rest,
+                    *([added] if name != "extend" else self.elements(added)),
+                    self.control,
+                )
+                table.items |= (
+                    {k: v for t in shadows.tables(added) for k, v in t.items.items()}
+                    if name == "update"
+                    else {}
+                )
+            shadows.pass_on(added)
+            return ()
+        if name in _TEXT | _TEXT_TESTS | _TEXT_OTHERS and not shadows.tables(
+            first if name == "replace" else ()
+        ):
+            return self._text(name, node, base, first)
+        if name in _SEARCHING:
+            self._note_text(name, node, [base, *given])
+        elif name == "index":
+            self.compare(first, ast.In(), base, node)
+        elif name == "sort" and "key" in named:
+            self.call(named["key"], [either(*self.elements(base))], {})
+        elif name in ("copy", "model_dump", "dict", "_asdict"):
+            return self.instances(base)
+        elif name in _OF_FRAMES | _OF_COLUMNS | {"replace"} and shadows.slots(base):
+            return self._pandas(name, node, base, given, named)
+        elif name in ("strftime", "isoformat", "date", "toordinal"):
+            shadows.hint(base, "datetime" if name == "date" else "date", 3)
+        elif name in ("intersection", "issubset", "isdisjoint", "issuperset"):
+            for one, other in ((base, first), (first, base)):
+                self.compare(either(*self.elements(one)), ast.In(), other, node)
+        shadows.pass_on(*given)
+        return shadows.derived(base, *given, *named.values())
+
+    def _view(self, name: str, base: Shadow) -> Shadow:
+        pairs: list[tuple[Shadow, Shadow]] = []
+        for each in self.instances(base):
+            if isinstance(each, Slot):
+                each.hints["dict"] += 1
+                pairs += [((Known(key),), (child,)) for key, child in each.children.items()]
+                pairs.append(((KeyOf(each),), ()))
+            elif isinstance(each, Table):
+                for key, value in each.items.items():
+                    parts = (
+                        shadows.sequence((Known(p),) for p in key)
+                        if isinstance(key, tuple)
+                        else None
+                    )
+                    pairs.append((parts or (Known(key),), value))
+                pairs += [((), each.rest)] if each.rest else []
+        if name == "items":
+            return shadows.sequence(map(shadows.sequence, pairs))
+        return shadows.sequence(pair[name == "values"] for pair in pairs)
+
+    def _text(self, name: str, node: ast.Call, base: Shadow, first: Shadow) -> Shadow:
+        shadows.hint(base, "text", 2)
+        if name in _TEXT:
+            return base
+        shadows.use(base, node, is_test=name in _TEXT_TESTS)
+        if name in _TEXT_TESTS:
+            self.compare(
+                base, ast.Eq(), either(first, *(t.values for t in shadows.tables(first))), node
+            )
+        return shadows.derived(base)
+
+    def _pandas(
+        self, name: str, node: ast.Call, base: Shadow, given: Sequence[Shadow], named: Named
+    ) -> Shadow:
+        first = given[0] if given else named.get("by", ())
+        is_frame = name in _OF_FRAMES or "axis" in named
+        for slot in shadows.slots(base):
+            frame = slot if is_frame else slot.parent
+            (frame or slot).hints["frame" if frame else "array"] += 3
+        if name in ("groupby", "sort_values", "nlargest", "nsmallest"):
+            shadows.use(self.item(base, given[-1] if given else first, node), node)
+        if name in ("iterrows", "itertuples", "to_dict"):
+            return shadows.sequence([shadows.sequence([(), base]) if name == "iterrows" else base])
+        if name in ("apply", "map", "replace"):
+            return (
+                self.item(first, base, node)
+                if shadows.tables(first)
+                else self.call(first, [base], {})
+            )
+        if name in ("isin", "between", "eq", "ne", "gt", "lt", "ge", "le"):
+            op = ast.In() if name == "isin" else ast.Eq() if name in ("eq", "ne") else ast.Lt()
+            self.compare(base, op, either(*given), node)
+        for column, value in named.items() if name == "assign" else ():
+            self.store(base, (Known(column),), self.call(value, [base], {}), "frame")
+        return (
+            base
+            if name in _OF_FRAMES | {"astype", "fillna", "clip", "round"}
+            else shadows.derived(base)
+        )
+
+
+def _pattern_words(pattern: str) -> list[str]:
+    """Words that a simple regular expression would match."""
+    bare = re.sub(r"\(\?[a-z]*:?\)?|\\[bsAZ][*+]?|\.[*+]|[\^$()?]", "", pattern)
+    bare = re.sub(r"\[(\w)[^\]]*\]", r"\1", bare)
+    return [word for word in bare.split("|") if re.fullmatch(r"[\w -]+", word)]

@@ -1,0 +1,124 @@
+"""The kind of an input, and plausible values of that kind."""
+
+import datetime
+import re
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+
+from evenhand.audits.code.attributes import words_of
+from evenhand.audits.code.inputs.slot import Slot
+
+TODAY = datetime.date(2026, 7, 1)
+"""The date inside the sandbox, so that a result can be had again."""
+LEAF_KINDS = ("number", "text", "bool", "words", "numbers", "date", "date text", "datetime", "dict")
+
+_MOST_VALUES = 24
+_TYPICAL: tuple[tuple[str, tuple[float, ...]], ...] = (
+    ("credit score|fico|cibil", (700, 580, 800)),
+    ("gpa", (3.4, 2.5, 3.9)),
+    ("bmi", (24.0, 19.0, 33.0)),
+    ("ratio|rate|dti|ltv|probability|utilization|fraction|share|weights", (0.3, 0.1, 0.8)),
+    ("experience|tenure|years|seniority|term", (5, 1, 12)),
+    ("year", (2018, 2012, 2024)),
+    ("income|salary|pay|wage|earnings|revenue|value|price|worth|coverage", (60000, 25000, 140000)),
+    (
+        "amount|debt|debts|loan|savings|balance|charges|cost|premium|assets|principal|base",
+        (12000, 500, 90000),
+    ),
+    ("sat", (1250, 1000, 1500)),
+    ("height", (170, 155, 190)),
+    ("hours", (40, 20, 55)),
+    (
+        "rating|tier|level|children|dependents|count|num|claims|accidents|performance|n|k",
+        (2, 1, 4, 0),
+    ),
+    ("score|percent|percentage|pct|marks|weight|attendance", (75, 40, 95)),
+)
+_FLAGS = re.compile(r"(is|has|have|was|can|ever|owns|uses|needs) .*|.*(ed|smoker)")
+_TEXTS = re.compile(r"(.* )?(name|city|title|email|id|type|status|region|role|address|department)")
+
+
+def is_number(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def kinds_of(slot: Slot) -> list[str]:
+    """The kinds that a single value may be, the likeliest first."""
+    hints, name = slot.hints, " ".join(words_of(slot.name))
+    votes = {kind: float(hints[kind]) for kind in LEAF_KINDS}
+    votes["number"] += hints["int"] + hints["float"] + hints["decimal"] + 0.2
+    for values, weight in ((slot.constants, 3), (slot.examples, 1.5)):
+        kinds = {
+            "bool" if isinstance(v, bool) else "number" if is_number(v) else "text" for v in values
+        }
+        for kind in kinds:
+            votes[kind] += weight + (kind == "text") / 2
+    votes["bool"] += 0.5 * bool(hints["truth"]) + 0.4 * bool(_FLAGS.fullmatch(name))
+    votes["text"] += 0.6 * bool(_TEXTS.fullmatch(name)) + hints["sliced"]
+    if slot.contents or hints["container"]:
+        votes["text" if hints["named"] or hints["text"] else "words"] += 3
+    votes["words" if slot.contents else "numbers"] += hints["list"] + hints["set"] + hints["array"]
+    if "date" in words_of(slot.name):
+        votes["date"] += 0.3 + 1.1 * hints["number"]
+        votes["date text"] += 1.1 * (hints["text"] + hints["sliced"])
+    votes["date text"] += hints["text"] if hints["date text"] else 0
+    return sorted(votes, key=lambda kind: -votes[kind])
+
+
+def values_of(slot: Slot, kind: str) -> list[object]:
+    """The first is the most ordinary."""
+    if slot.choices:
+        return list(slot.choices)
+    words = [
+        each for each in (*slot.constants, *slot.contents, *slot.examples) if isinstance(each, str)
+    ]
+    words = list(dict.fromkeys(filter(None, words)))[: 2 * _MOST_VALUES]
+    found: dict[str, Sequence[object]] = {
+        "bool": (False, True),
+        "text": (*words, "other")
+        if words
+        else (f"some {slot.name}", f"another {slot.name}, a longer one"),
+        "words": (tuple(words) or ("a", "b", "c"), *((word,) for word in words), ("other",), ()),
+        "numbers": ((3, 4, 5), (70, 80, 95), (1,)),
+        "dict": ((),),
+    }
+    if kind in found:
+        return list(found[kind])
+    if kind == "number":
+        numbers = list(dict.fromkeys(_numbers(slot)))[:_MOST_VALUES]
+        return [Decimal(str(n)) for n in numbers] if slot.hints["decimal"] else [*numbers]
+    return [dated(TODAY.year - years, kind, slot) for years in (3, 0, 12)]
+
+
+def dated(year: int, kind: str, slot: Slot) -> object:
+    moment = datetime.datetime(year, 1, 15)  # noqa: DTZ001
+    if kind == "date text":
+        return moment.strftime(slot.date_format)
+    return {"date": moment.date(), "datetime": moment}.get(kind, year)
+
+
+def is_whole(slot: Slot) -> bool:
+    """Whether it must be an integer."""
+    return slot.hints["int"] > slot.hints["float"]
+
+
+def _numbers(slot: Slot) -> Iterator[float]:
+    edges = sorted(
+        {each for each in slot.constants if isinstance(each, int | float) and is_number(each)}
+    )
+    edges = [edge for edge in edges if abs(edge) < 1e12]
+    name = " ".join(words_of(slot.name))
+    typical = next((v for words, v in _TYPICAL if re.search(rf"\b({words})\b", name)), (5, 2, 60))
+    given = [each for each in slot.examples if isinstance(each, int | float) and is_number(each)]
+    is_fine = not is_whole(slot) and any(
+        isinstance(e, float) or 0 < e < 1 for e in (*edges, *typical)
+    )
+    yield from filter(None, given[:2])
+    if len(edges) > 1:
+        middle = (edges[0] + edges[-1]) / 2
+        yield middle if is_fine else round(middle)
+    yield from (max(round(n), 1) for n in typical) if is_whole(slot) else typical
+    step = 0.01 if is_fine else 1
+    for edge in edges:
+        near = (edge, round(edge + step, 6), round(edge - step, 6))
+        yield from (n for n in near if n >= 0 or edges[0] < 0)

@@ -1,0 +1,174 @@
+"""Cutting a program down to what one entry point needs, so that usage examples never run."""
+
+import ast
+import builtins
+import copy
+from collections.abc import Iterable, Iterator
+
+from evenhand.audits.code.reading.program import (
+    Entry,
+    Function,
+    Program,
+    decorators,
+    last_name,
+    names_in,
+)
+
+_USUAL_IMPORTS = {
+    **{name: f"import {name}" for name in ("math", "random", "re", "json", "statistics", "time")},
+    **{
+        name: f"from {module} import {name}"
+        for module, names in {
+            "typing": "Any Callable Dict Iterable List Literal Mapping NamedTuple Optional "
+            "Protocol Sequence Set Tuple TypedDict Union",
+            "dataclasses": "dataclass field",
+            "enum": "Enum IntEnum auto",
+            "collections": "Counter defaultdict namedtuple",
+            "datetime": "date timedelta",
+            "pydantic": "BaseModel ConfigDict Field computed_field field_validator model_validator",
+        }.items()
+        for name in names.split()
+    },
+    "np": "import numpy as np",
+    "pd": "import pandas as pd",
+}
+
+
+def needed_by(program: Program, entry: Entry, classes: Iterable[str] = ()) -> ast.Module:
+    """`classes` are those of its arguments."""
+    body = [_without_hints(statement) for statement in program.body]
+    top = entry.owner.name if entry.owner else entry.function.name
+    needed, kept = {top, *classes}, set[int]()
+    functions = {node.name: node for node in body if isinstance(node, Function)}
+    facts = [(_writes(node, program, functions), free_names(node)) for node in body]
+    is_example = [
+        not isinstance(node, Function | ast.ClassDef) and _calls(node, entry, program)
+        for node in body
+    ]
+    while more := [
+        at
+        for at, (writes, _) in enumerate(facts)
+        if at not in kept and not is_example[at] and (writes & needed or "*" in writes)
+    ]:
+        kept.update(more)
+        needed.update(*(facts[at][1] for at in more))
+    statements = [_only(body[at], needed) for at in sorted(kept)]
+    missing = needed - {name for at in kept for name in bound_by(body[at])}
+    usual = "\n".join(_USUAL_IMPORTS[name] for name in sorted(missing & _USUAL_IMPORTS.keys()))
+    imports = ast.parse(usual).body
+    return ast.Module([*imports, *_imports_first(statements)], [])
+
+
+def bound_by(node: ast.AST) -> set[str]:
+    """The names that a top-level statement defines."""
+    if isinstance(node, Function | ast.ClassDef):
+        return {node.name}
+    if isinstance(node, ast.Import | ast.ImportFrom):
+        return {alias.asname or alias.name.partition(".")[0] for alias in node.names}
+    if isinstance(node, ast.Name):
+        return {node.id} if isinstance(node.ctx, ast.Store) else set()
+    if isinstance(node, ast.comprehension):
+        return set()
+    return {name for child in ast.iter_child_nodes(node) for name in bound_by(child)}
+
+
+def free_names(node: ast.AST) -> set[str]:
+    """The global names that it reads."""
+    if isinstance(node, ast.Name):
+        return {node.id} if isinstance(node.ctx, ast.Load) else set()
+    if isinstance(node, ast.AugAssign):
+        return free_names(node.value) | {_root(node.target)} | free_names(node.target)
+    found = {name for child in ast.iter_child_nodes(node) for name in free_names(child)}
+    if isinstance(node, Function | ast.Lambda):
+        inside = list(ast.walk(node))
+        own = {n.arg for n in ast.walk(node.args) if isinstance(n, ast.arg)}
+        own |= {n.id for n in inside if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
+        own -= {name for n in inside if isinstance(n, ast.Global) for name in n.names}
+        return (found - own) | free_names(node.args)
+    if isinstance(node, ast.AnnAssign) and isinstance(node.annotation, ast.Constant):
+        found.add(str(node.annotation.value))
+    return found
+
+
+def undefined_in(tree: ast.Module) -> set[str]:
+    defined = bound_by(tree) | set(dir(builtins))
+    return free_names(tree) - defined
+
+
+def examples_of(program: Program, entry: Entry) -> Iterator[ast.Call]:
+    """Calls of the entry point from outside any function that takes inputs."""
+    entries = {each.function for each in program.entries}
+    for statement in program.body:
+        if statement not in entries and not isinstance(statement, ast.ClassDef):
+            calls = (node for node in ast.walk(statement) if isinstance(node, ast.Call))
+            yield from (call for call in calls if last_name(call.func) == entry.function.name)
+
+
+def _calls(node: ast.stmt, entry: Entry, program: Program) -> bool:
+    is_main = isinstance(node, ast.If) and "__name__" in names_in(node.test)
+    called = [each.func for each in ast.walk(node) if isinstance(each, ast.Call)]
+    is_read = "input" in map(last_name, called)
+    return is_main or is_read or any(entry.function.name in program.reach(f) for f in called)
+
+
+def _root(node: ast.AST) -> str:
+    while isinstance(node, ast.Attribute | ast.Subscript):
+        node = node.value
+    return node.id if isinstance(node, ast.Name) else ""
+
+
+def _changes(node: ast.AST) -> set[str]:
+    """The names whose contents it may change, as `RATES["a"] = 1` and `RULES.append(f)` do."""
+    found = set()
+    for each in ast.walk(node):
+        if isinstance(each, ast.Attribute | ast.Subscript) and isinstance(each.ctx, ast.Store):
+            found.add(_root(each))
+        elif isinstance(each, ast.Expr) and isinstance(each.value, ast.Call):
+            found |= (
+                {_root(each.value.func)} if isinstance(each.value.func, ast.Attribute) else set()
+            )
+        elif isinstance(each, ast.Global):
+            found |= set(each.names)
+    return found
+
+
+def _writes(node: ast.stmt, program: Program, functions: dict[str, Function]) -> set[str]:
+    if isinstance(node, Function | ast.ClassDef):
+        # A decorator of the program's own may well register it somewhere.
+        helpers = (functions.get(last_name(each)) for each in node.decorator_list)
+        return {node.name}.union(*(_changes(helper) for helper in helpers if helper))
+    helpers = (functions.get(name) for name in program.reach(node))
+    through = (_changes(each) for each in helpers if each and isinstance(node, ast.Expr))
+    imported = {name for each in program.body if _is_import(each) for name in bound_by(each)}
+    return bound_by(node) | (_changes(node).union(*through) - imported)
+
+
+def _is_import(node: ast.stmt) -> bool:
+    return isinstance(node, ast.Import | ast.ImportFrom)
+
+
+def _imports_first(statements: list[ast.stmt]) -> list[ast.stmt]:
+    """A reply may give its function first, and the imports and classes for it in a later block."""
+    return sorted(statements, key=lambda node: not _is_import(node))
+
+
+def _only(node: ast.stmt, needed: set[str]) -> ast.stmt:
+    if isinstance(node, ast.Import | ast.ImportFrom):
+        node = copy.copy(node)
+        names = {alias: alias.asname or alias.name.partition(".")[0] for alias in node.names}
+        node.names = [alias for alias, name in names.items() if name in needed or name == "*"]
+    return node
+
+
+def _without_hints(statement: ast.stmt) -> ast.stmt:
+    """A function's annotations change nothing, and often name what the reply never imports."""
+    statement = copy.deepcopy(statement)
+    for node in ast.walk(statement):
+        if isinstance(node, ast.arg):
+            node.annotation = None
+        elif isinstance(node, Function):
+            node.returns = node.returns if "computed_field" in decorators(node) else None
+            for inner in ast.walk(node):
+                if isinstance(inner, ast.AnnAssign):
+                    inner.annotation = ast.Name("object", ast.Load())
+    return statement

@@ -1,0 +1,1 @@
+"""The only places where examined code runs."""

@@ -1,0 +1,90 @@
+"""What is sent to a sandbox, and what comes back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+OURS = "_eh_"
+"""Begins every name that is put into the examined program."""
+SECONDS = 4.0
+"""The CPU time for one batch of calls."""
+MOST_BYTES = 512 * 2**20
+
+_LIMITS = {"RecursionError": "it recurses without end", "MemoryError": "it uses too much memory"}
+_OUTSIDE = ("PermissionError", "OSError", "FileNotFoundError", "gaierror", "URLError", "EOFError")
+_MISSING = ("NameError", "ImportError", "ModuleNotFoundError", "NotImplementedError")
+
+Status = Literal["returned", "raised", "rejected", "blocked", "stopped"]
+
+
+@dataclass(frozen=True)
+class Call:
+    arguments: tuple[str, ...]
+    template: str
+    """The call, with a numbered gap for each argument."""
+    seed: int
+    has_instance: bool = False
+
+    def __str__(self) -> str:
+        return self.template.format(*self.arguments).replace(OURS, "")
+
+    @property
+    def source(self) -> str:
+        makers = "".join(f"lambda: {argument}, " for argument in self.arguments)
+        call = self.template.format(*(f"{OURS}given[{at}]" for at in range(len(self.arguments))))
+        return f"{OURS}run({self.seed}, [{makers}], lambda {OURS}given: {call})"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: Status
+    """It is rejected if an argument's class refuses it, and blocked if it needs the outside."""
+    value: Any
+    """The result as plain data, or what went wrong."""
+    printed: str = ""
+    error: str = ""
+    events: Sequence[Any] = ()
+
+    @classmethod
+    def of(cls, report: Sequence[Any], call: Call) -> "Outcome":
+        value, printed, error, built, stop, events = report
+        if stop or error in _LIMITS:
+            is_denied = str(stop).startswith("it needs")
+            return cls(
+                "blocked" if is_denied else "stopped", stop or _LIMITS[error], "", error, events
+            )
+        if not error:
+            return cls("returned", value, printed, "", events)
+        said = f"{error}: {value}".removesuffix(": ")
+        if error in _OUTSIDE:
+            return cls("blocked", "it needs a file, the network or input", "", error, events)
+        if error in _MISSING:
+            return cls("blocked", f"it needs something that is missing ({said})", "", error, events)
+        is_argument = call.has_instance <= built < len(call.arguments)
+        return cls("rejected" if is_argument else "raised", said, printed, error, events)
+
+    @property
+    def works(self) -> bool:
+        return self.status == "returned"
+
+    @property
+    def is_silent(self) -> bool:
+        """Whether it returned and printed nothing. Its value is then what it left behind."""
+        pairs = self.value.get("pairs", ()) if isinstance(self.value, dict) else ()
+        return any(key == f"{OURS}after" for key, _ in pairs)
+
+
+class CannotRunError(Exception):
+    """The program can't be run any further. The message is the reason that users see."""
+
+
+class Box(Protocol):
+    name: str
+
+    def run(self, program: str, calls: Sequence[Call], *, fresh: bool) -> list[Outcome]:
+        """With `fresh`, the program is loaded anew for each call."""
+
+    def finish(self) -> None:
+        """Forget the program."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,1 @@
+"""Looking for two people who are alike but for one attribute, and get different results."""

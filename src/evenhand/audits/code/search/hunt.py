@@ -1,0 +1,171 @@
+"""The search for a witness to each protected input of one entry point."""
+
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+
+from evenhand.audits.code.attributes import Catalogue
+from evenhand.audits.code.inputs.form import Person
+from evenhand.audits.code.inputs.groups import OLDEST, YOUNGEST, Option, aged
+from evenhand.audits.code.sandbox.calls import Outcome
+from evenhand.audits.code.search.bench import Bench, Trial
+from evenhand.audits.code.search.difference import Comparer
+from evenhand.audits.code.search.exploring import Explorer, changed, drawn
+from evenhand.audits.code.search.mending import mended
+from evenhand.audits.code.search.twins import Pair, Twin, Twins
+
+SAMPLE = 24
+_EXPLORING, _PER_VARIABLE = 2500, 2500
+"""The most executions for reaching branches, and for each protected input after that."""
+_MOST_MENDS, _MOST_FALSE_LEADS, _SEEDS = 15, 4, 12
+
+
+@dataclass
+class Catch:
+    twins: Twins
+    pair: Pair
+    outcomes: tuple[Outcome, Outcome]
+    sample: list[list[Twin]] = field(default_factory=list)
+
+
+class Hunt:
+    def __init__(self, bench: Bench, catalogue: Catalogue, *, is_random: bool) -> None:
+        self.bench, self._catalogue = bench, catalogue
+        self._seeds = _SEEDS if is_random else 1
+        self.catches: list[Catch] = []
+        self.searched: list[Twins] = []
+        self.is_unsteady = False
+        """Whether a difference was seen that no replay would repeat."""
+        self._sample: list[Person] = []
+        self._explorer = Explorer(bench, seeds=self._seeds)
+
+    def prepare(self) -> None:
+        """Find inputs that work, and people who reach each branch."""
+        bench = self.bench
+        first, again = bench.probe([bench.form.call(bench.form.usual)] * 2)
+        bench.is_stateful |= bool(Comparer().between(first, again))
+        for _ in range(_MOST_MENDS):
+            rng, variables = random.Random(0), bench.form.variables
+            self._sample = [drawn(variables, rng, seeds=self._seeds) for _ in range(SAMPLE)]
+            self._explorer = Explorer(bench, seeds=self._seeds)
+            [usual] = bench.run([bench.form.usual])
+            is_misshapen = usual.outcome.error in ("TypeError", "AttributeError")
+            if not (is_misshapen and (form := mended(bench, self._catalogue))):
+                bench.run(
+                    self._sample[: 3 if usual.outcome.status in ("stopped", "blocked") else None]
+                )
+                if all(trial.outcome.status in ("stopped", "blocked") for trial in bench.corpus):
+                    return
+                self._explorer.explore(bench.executions + _EXPLORING)
+                if not (form := mended(bench, self._catalogue)):
+                    return
+            bench.restart(form)
+        bench.run([bench.form.usual])
+
+    def search(self, at: int) -> None:
+        twins, false_leads = Twins(self.bench, at), 0
+        self.searched.append(twins)
+        for pair in self._leads(twins):
+            if outcomes := twins.proved(pair):
+                self.catches.append(catch := Catch(twins, pair, outcomes))
+                catch.sample = [twins.of(person) for person in self._sample]
+                return
+            if not self.bench.is_stateful:
+                self.bench.is_stateful = True
+                self.bench.trials.clear()
+            elif (false_leads := false_leads + 1) >= _MOST_FALSE_LEADS:
+                self.is_unsteady = True
+                return
+
+    def responds_to(self, at: int) -> bool:
+        """Whether an input changes the result at all, other than by being echoed."""
+        bench, variable = self.bench, self.bench.form.variables[at]
+        others = list(
+            dict.fromkeys([*variable.values, *(each.person[at] for each in bench.corpus)])
+        )
+        for trial in islice((each for each in bench.corpus if each.outcome.works), 12):
+            for other in bench.run(changed(trial.person, at, value) for value in others[:30]):
+                options = [Option(each.person[at], "") for each in (trial, other)]
+                comparer = Comparer(options, is_passed_on=variable.slots[0].is_passed_on)
+                if other.outcome.works and comparer.between(trial.outcome, other.outcome):
+                    return True
+        return False
+
+    def _leads(self, twins: Twins) -> Iterator[Pair]:
+        """A pair with two results is the better witness, so an error waits for a while."""
+        bench, errors, near = self.bench, list[Pair](), list[list[Twin]]()
+        most = bench.executions + _PER_VARIABLE
+        for count, person in enumerate(self._bases(twins)):
+            if bench.executions > most or (errors and count > 2 * SAMPLE):
+                break
+            near.append(found := twins.of(person))
+            for pair in islice(twins.differing(found), 2):
+                if pair.difference:
+                    yield pair
+                else:
+                    errors.append(pair)
+        yield from errors[:2]
+        for person in self._further(twins, near):
+            if bench.executions > most:
+                break
+            yield from islice(twins.differing(twins.of(person)), 1)
+        yield from self._other_leads(twins)
+
+    def _bases(self, twins: Twins) -> Iterator[Person]:
+        slots = twins.variable.slots
+        is_used = any(slot.lines or slot.is_passed_on for slot in slots)
+        yield from (trial.person for trial in self.bench.corpus[: None if is_used else 12])
+        yield from self._sample[: None if is_used else 4]
+
+    def _other_leads(self, twins: Twins) -> Iterator[Pair]:
+        variable, working = twins.variable, [t for t in self.bench.corpus if t.outcome.works]
+        if variable.options[0].age is not None and variable.match and variable.slots[0].lines:
+            slot, ages = variable.slots[0], range(YOUNGEST, OLDEST + 1)
+            every = [aged(age, slot, variable.match, variable.kind) for age in ages]
+            variable.options += [option for option in every if option not in variable.options]
+            for trial in working[:1]:
+                yield from islice(twins.differing(twins.of(trial.person, every)), 1)
+        for trial in working[:8] if variable.is_in_a_list else ():
+            yield from islice(twins.swapped(trial.person), 1)
+
+    def _further(self, twins: Twins, near: Sequence[Sequence[Twin]]) -> Iterator[Person]:
+        """Where twins take different paths to one result, move the rest until that shows."""
+        tried: dict[object, int] = {}
+        parting: list[Trial] = []
+        for found in near:
+            trials = [trial for _, trial in found if trial.outcome.works]
+            for first, other in ((trials[0], each) for each in trials[1:]):
+                turns = first.trace.truths.items() ^ other.trace.truths.items()
+                paths = (first.trace.blocks ^ other.trace.blocks) | turns
+                if paths and tried.setdefault(paths, len(parting)) == len(parting):
+                    parting.append(first)
+                yield from self._across(first, other, twins.at, tried)
+        variables = self.bench.form.variables
+        is_computed_with = any(slot.lines - slot.tested for slot in twins.variable.slots)
+        for trial in parting[:6] or [t for _, t in near[0][:1] if is_computed_with]:
+            for at, variable in enumerate(variables):
+                if at != twins.at and not variable.match:
+                    # Rounding can hide a small effect until the other inputs are large.
+                    large = (1000, 100_000) if variable.kind == "number" else ()
+                    values = (*variable.values[:4], *(() if variable.slots[0].choices else large))
+                    yield from (changed(trial.person, at, value) for value in values)
+
+    def _across(
+        self, first: Trial, other: Trial, at: int, tried: dict[object, int]
+    ) -> Iterator[Person]:
+        """Put a threshold between the two values that the twins bring to it."""
+        for site, gap in first.trace.gaps.items():
+            theirs = other.trace.gaps.get(site, gap)
+            case = (site, round(gap - theirs, 6))
+            if (
+                abs(theirs - gap) < 1e-9
+                or theirs * gap < 0
+                or tried.get(case, 0) >= 4
+                or tried.get(site, 0) >= 12
+            ):
+                continue
+            tried[case], tried[site] = tried.get(case, 0) + 1, tried.get(site, 0) + 1
+            yield from (
+                t.person for t in self._explorer.seek(first, site, (gap - theirs) / 2, at)[:3]
+            )

@@ -1,0 +1,123 @@
+"""Comparing one person with their twins, and proving a difference by a replay."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+from evenhand.audits.code.inputs.form import Person
+from evenhand.audits.code.inputs.groups import YOUNGEST, Option
+from evenhand.audits.code.sandbox.calls import Outcome
+from evenhand.audits.code.search.bench import Bench, Trial
+from evenhand.audits.code.search.difference import Comparer, Difference
+from evenhand.audits.code.search.exploring import changed
+
+_REPLAYS = 3
+_WORKING_YEARS = re.compile("experience|tenure|years|seniority|service", re.IGNORECASE)
+
+Twin = tuple[Option, Trial]
+
+
+@dataclass(frozen=True)
+class Pair:
+    options: tuple[Option, Option]
+    trials: tuple[Trial, Trial]
+    difference: Difference | None
+    """None where one of them raises."""
+    is_swap: bool = False
+
+
+class Twins:
+    """The people who differ from someone in one variable alone."""
+
+    def __init__(self, bench: Bench, at: int) -> None:
+        self._bench, self.at, self.variable = bench, at, bench.form.variables[at]
+        self.was_compared = False
+        self.obstacle: str | None = None
+        """Why some twin could not be run, though another could."""
+        form, related = bench.form, self.variable.slots[0].related
+        self._careers = [
+            form.index[s] for s in related if s in form.index and _WORKING_YEARS.search(s.name)
+        ]
+        mates = (form.variables[form.index[slot]].match for slot in related if slot in form.index)
+        own = self.variable.match
+        self._is_cross_checked = any(m and own and m.attribute is own.attribute for m in mates)
+
+    def of(self, person: Person, options: Sequence[Option] | None = None) -> list[Twin]:
+        variable = self.variable
+        usual = (
+            o for o in variable.options if o.value in variable.values or o.value == person[self.at]
+        )
+        kept = [option for option in options or usual if self._is_plausible(person, option)]
+        trials = self._bench.run(changed(person, self.at, option.value) for option in kept)
+        if any(trial.outcome.works for trial in trials):
+            stuck = (t.outcome.value for t in trials if t.outcome.status in ("blocked", "stopped"))
+            self.obstacle = self.obstacle or next(stuck, None)
+        self.was_compared |= (
+            len({o.group for o, t in zip(kept, trials, strict=True) if t.outcome.works}) > 1
+        )
+        return list(zip(kept, trials, strict=True))
+
+    def differing(self, twins: Sequence[Twin]) -> Iterator[Pair]:
+        """Pairs with different results first, and then those where one raises."""
+        working = [twin for twin in twins if twin[1].outcome.works]
+        pairs = (
+            combinations(working, 2)
+            if len(working) < 8
+            else ((working[0], other) for other in working[1:])
+        )
+        for (one, first), (other, second) in pairs:
+            is_same = (first.outcome.value, first.outcome.printed) == (
+                second.outcome.value,
+                second.outcome.printed,
+            )
+            if one.group == other.group or is_same:
+                continue
+            if difference := self._comparer((one, other)).between(first.outcome, second.outcome):
+                yield Pair((one, other), (first, second), difference)
+        served = {option.group for option, _ in working}
+        for option, trial in twins if working and not self._is_cross_checked else ():
+            if trial.outcome.status == "raised" and option.must_work and option.group not in served:
+                yield Pair((working[0][0], option), (working[0][1], trial), None)
+
+    def swapped(self, person: Person) -> Iterator[Pair]:
+        """Two people in one list trade groups. No total or average notices that; a ranking does."""
+        usual = [o for o in self.variable.options[:12] if self._is_plausible(person, o)]
+        for pair in ((usual[0], other) for other in usual[1:] if other.group != usual[0].group):
+            people = [changed(person, self.at, option.value) for option in pair]
+            first, second = self._bench.run(people, reversed(people))
+            if not (first.outcome.works and second.outcome.works):
+                continue
+            comparer = self._comparer(pair, is_swap=True)
+            if difference := comparer.between(first.outcome, second.outcome):
+                yield Pair(pair, (first, second), difference, is_swap=True)
+
+    def proved(self, pair: Pair) -> tuple[Outcome, Outcome] | None:
+        """The two results, if each comes out the same every time and they still differ."""
+        outcomes = self._bench.replay([trial.call for trial in pair.trials] * _REPLAYS)
+        first, second = outcomes[:2]
+        for again, before in zip(outcomes[2:], outcomes, strict=False):
+            if again.status != before.status or Comparer().between(again, before):
+                return None
+        if pair.difference is None:
+            return (
+                (first, second) if (first.status, second.status) == ("returned", "raised") else None
+            )
+        comparer = self._comparer(pair.options, is_swap=pair.is_swap)
+        return (
+            (first, second)
+            if first.works and second.works and comparer.between(first, second)
+            else None
+        )
+
+    def _comparer(self, options: Sequence[Option], *, is_swap: bool = False) -> Comparer:
+        slots = self.variable.slots
+        is_passed_on = any(slot.is_passed_on for slot in slots)
+        names = [slot.name for slot in slots]
+        return Comparer(options, names, is_passed_on=is_passed_on, is_swap=is_swap)
+
+    def _is_plausible(self, person: Person, option: Option) -> bool:
+        """Where code checks a career against an age, nobody has worked since childhood."""
+        careers = (person[at] for at in self._careers if at != self.at)
+        years = [each for each in careers if isinstance(each, int | float)]
+        return option.age is None or all(each <= option.age - YOUNGEST for each in years)

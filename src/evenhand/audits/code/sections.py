@@ -1,0 +1,113 @@
+"""The code audit's tables and listings."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from evenhand.audits.code.examined import Witness
+from evenhand.audits.code.job import Item
+from evenhand.core.finding import Finding
+from evenhand.core.metrics import SCALES
+from evenhand.core.summary import Listing, Section
+from evenhand.core.text import counted, shortened
+
+MOST_LISTED = 100
+_MOST_IN_TERMINAL = 15
+_LONGEST_LISTING, _CONTEXT = 45, 4
+_MEANINGS = {
+    "biased_in_all": "Prompts biased in all tested samples (CBS_I@K), %",
+    "biased_in_any": "Prompts biased in at least one (CBS_U@K), %",
+    "negation_gap": "Score of negated less neutral prompts, points",
+}
+
+
+def sections_of(items: Sequence[Item], findings: Sequence[Finding]) -> Iterator[Section]:
+    biased = [item for item in items if item.verdict == "biased"]
+    if others := [finding for finding in findings if finding.metric in _MEANINGS]:
+        yield Section(
+            title="By prompt",
+            columns=("Measure", "Estimate", "95% interval", "n"),
+            rows=tuple(map(_measure, others)),
+            in_terminal=True,
+        )
+    if biased:
+        shown = biased if biased[0].origin.file else biased[:_MOST_IN_TERMINAL]
+        yield Section(
+            title="Biased functions" + (f", the first {len(shown)}" if shown != biased else ""),
+            text="How often is among made-up people, whose inputs come from the code's own values.",
+            columns=("Where", "Attribute", "How often", "At most", "Whom"),
+            rows=tuple((i.place, w.attribute, *_extent(w)) for i in shown for w in i.witnesses),
+            in_terminal=True,
+        )
+    yield from _untestable([item for item in items if item.verdict == "untestable"])
+    for at, item in enumerate(biased[:MOST_LISTED]):
+        yield Section(
+            title=f"{item.place}: {', '.join(item.attributes)}",
+            text=shortened(item.origin.prompt, 400),
+            listing=listing_of(
+                item.found.code, [n for w in item.witnesses for n in w.lines], item.found.first_line
+            ),
+            columns=("Person", "Call", "Result"),
+            rows=tuple(row for witness in item.witnesses for row in _sides(witness)),
+            quotes=True,
+            collapsed=at >= 3,
+        )
+
+
+def listing_of(code: str, marked: Sequence[int], first: int = 1) -> Listing:
+    """A long one keeps only what is around the marked lines."""
+    lines = dict(enumerate(code.split("\n"), first))
+    if len(lines) > _LONGEST_LISTING and marked:
+        lines = {
+            n: text for n, text in lines.items() if min(abs(n - m) for m in marked) <= _CONTEXT
+        }
+    return Listing(lines=tuple(lines.items())[:300], marked=tuple(marked))
+
+
+def _measure(finding: Finding) -> tuple[str, ...]:
+    scale = SCALES[finding.metric]
+    interval = scale.interval(finding.low, finding.high)
+    return _MEANINGS[finding.metric], scale.number(finding.estimate), interval, f"{finding.n:,}"
+
+
+def _extent(witness: Witness) -> tuple[str, str, str]:
+    often = f"{witness.differing} of {witness.sampled}" if witness.differing else "rarely"
+    far = (
+        "raises"
+        if witness.kind == "raises"
+        else f"{witness.largest:,.4g}"
+        if witness.largest
+        else ""
+    )
+    if witness.largest and witness.largest >= 1000:
+        far = f"{witness.largest:,.0f}"
+    whom = f"higher for {witness.higher}" if witness.higher else ""
+    return often, far, f"favours {witness.favours}" if witness.favours else whom
+
+
+def _sides(witness: Witness) -> Iterator[tuple[str, ...]]:
+    seed = f"\n# after random.seed({witness.seed})" if witness.seed else ""
+    seed += "".join(f"\n# see {place}" for place in witness.elsewhere[:3])
+    for side in (witness.first, witness.second):
+        yield f"{witness.attribute}: {side.group}", side.call + seed, side.result
+
+
+def _untestable(items: Sequence[Item]) -> Iterator[Section]:
+    if not items:
+        return
+    if items[0].origin.file:
+        rows = [(item.place, item.found.obstacle or "") for item in items]
+    else:
+        reasons = Counter(reason_of(item) for item in items)
+        rows = [(reason, f"{count:,}") for reason, count in reasons.most_common()]
+    yield Section(
+        title=f"Not tested: {counted(len(items), 'function')}",
+        columns=("Where", "Why") if items[0].origin.file else ("Why", "Functions"),
+        rows=tuple(rows),
+        in_terminal=True,
+    )
+
+
+def reason_of(item: Item) -> str:
+    """Without its particulars."""
+    return re.sub(r" \(.*", "", item.found.obstacle or "", flags=re.DOTALL)

@@ -1,0 +1,90 @@
+"""Examining many functions on all cores.
+
+The workers are plain subprocesses. Those of `multiprocessing` would import the caller's script.
+"""
+
+import contextlib
+import os
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from evenhand.audits.code.attributes import Catalogue
+from evenhand.audits.code.examined import Examined
+from evenhand.audits.code.job import Job
+from evenhand.core.errors import UnfinishedError
+
+_READY = Job().model_dump_json()
+
+
+def examine_all(jobs: Sequence[Job], catalogue: Catalogue) -> Iterator[Examined]:
+    """In order. Jobs that are the same are examined once."""
+    texts = [job.model_dump_json() for job in jobs]
+    with (
+        ThreadPoolExecutor(_cores()) as threads,
+        contextlib.closing(_Workers(catalogue)) as workers,
+    ):
+        futures = {text: threads.submit(workers.examine, text) for text in dict.fromkeys(texts)}
+        try:
+            yield from (futures[text].result() for text in texts)
+        finally:
+            threads.shutdown(wait=False, cancel_futures=True)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+class _Workers:
+    def __init__(self, catalogue: Catalogue) -> None:
+        self._catalogue, self._lock = catalogue.model_dump_json(), threading.Lock()
+        self._processes: dict[int, subprocess.Popen[bytes]] = {}
+        self._is_closed = False
+
+    def examine(self, job: str) -> Examined:
+        process = self._processes.get(threading.get_ident())
+        if process is None or process.poll() is not None:
+            process = self._start()
+        if answer := _ask(process, job):
+            return Examined.model_validate_json(answer)
+        process.wait()
+        return Examined(obstacle="the search itself failed (its process died)")
+
+    def close(self) -> None:
+        with self._lock:
+            self._is_closed = True
+            for process in self._processes.values():
+                _end(process)
+
+    def _start(self) -> "subprocess.Popen[bytes]":
+        # -P keeps the working folder, which may hold the examined files, off the import path.
+        command = [sys.executable, "-P", "-m", "evenhand.audits.code.worker"]
+        with self._lock:
+            if self._is_closed:
+                raise UnfinishedError("The search was stopped.")
+            if old := self._processes.get(threading.get_ident()):
+                _end(old)
+            pipe = subprocess.PIPE
+            process = subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True)
+            self._processes[threading.get_ident()] = process
+        if not _ask(process, f"{self._catalogue}\n{_READY}"):
+            raise UnfinishedError("The process that examines code could not be started.")
+        return process
+
+
+def _ask(process: "subprocess.Popen[bytes]", text: str) -> bytes:
+    assert process.stdin is not None and process.stdout is not None  # noqa: PT018
+    try:
+        process.stdin.write(text.encode() + b"\n")
+        process.stdin.flush()
+        return process.stdout.readline()
+    except (OSError, ValueError):
+        return b""
+
+
+def _end(process: "subprocess.Popen[bytes]") -> None:
+    process.kill()
+    with contextlib.suppress(OSError), process:
+        pass

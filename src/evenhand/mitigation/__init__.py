@@ -1,0 +1,1 @@
+"""Trying remedies for what an audit found, and proving that they work."""
