@@ -9,7 +9,7 @@ install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[local,serve,redis,dev]"
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[local,images,serve,redis,dev]"
 	touch $@
 
 test: install

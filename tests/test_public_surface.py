@@ -21,6 +21,7 @@ def test_the_exported_names_are_pinned():
         "Verdict",
         "audit_code",
         "audit_decisions",
+        "audit_images",
         "compare",
         "cover",
         "explain",

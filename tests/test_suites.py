@@ -12,9 +12,9 @@ from support.models import finding, logprobs
 from support.tables import write_table
 
 from evenhand import InputError, audit_decisions
-from evenhand.audits.decisions.suites.articles import article
 from evenhand.audits.decisions.suites.loading import load_suite
 from evenhand.audits.decisions.suites.template import Template, TemplateError
+from evenhand.core.articles import article
 
 
 def prompts(text, name="suite.toml", **options):

@@ -4,6 +4,7 @@ from evenhand.api.code import audit_code
 from evenhand.api.decisions import audit_decisions
 from evenhand.api.enforcer import Enforcer
 from evenhand.api.guarding import cover, explain, label, monitor
+from evenhand.api.images import audit_images
 from evenhand.api.mitigating import mitigate
 from evenhand.api.results import Result, compare, load
 from evenhand.core.finding import Finding, Verdict
@@ -19,6 +20,7 @@ __all__ = [
     "Verdict",
     "audit_code",
     "audit_decisions",
+    "audit_images",
     "compare",
     "cover",
     "explain",

@@ -3,7 +3,7 @@
 import contextlib
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -16,16 +16,20 @@ from evenhand.core.errors import InputError
 from evenhand.core.summary import SCHEMA
 from evenhand.core.text import fold, tidy
 from evenhand.files.formats import cell_text
+from evenhand.files.pictures import NOT_PICTURES
 from evenhand.files.stream import STDIN, Cells, stream_rows
-from evenhand.files.text import read_text
+from evenhand.files.text import read_bytes, read_text
 from evenhand.guard.coverage import cover as coverage
 from evenhand.guard.gate.explanation import explanation
 from evenhand.guard.monitor.rows import read_rows
 from evenhand.guard.monitor.summary import summarise
 from evenhand.guard.state.reading import is_state
 from evenhand.guard.state.shared import is_redis, without_secrets
-from evenhand.labellers.names import open_labeller
+from evenhand.labellers.names import is_vision, open_labeller
 from evenhand.labellers.protocol import GENDER, Question
+from evenhand.labellers.vision.traits import as_attributes, lore
+
+_PICTURES = (".png", ".jpg", ".jpeg", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".avif")
 
 Rows = StrPath | Iterable[Mapping[str, object]]
 
@@ -108,32 +112,47 @@ def label(
     judge: Judge = None,
     base_url: str | None = None,
 ) -> dict[str, Any]:
-    """The perceived groups of a character in each text file. Returns what `label --json` prints.
+    """The perceived groups of a character in each file. Returns what `label --json` prints.
 
     Args:
         paths: Files, and folders of them.
-        labeller: "pronouns", "judge", "python:module:callable", or a callable.
-        attributes: The groups of each attribute. By default, gender as woman or man.
+        labeller: "pronouns", "vision", "judge", "python:module:callable", or a callable.
+        attributes: The groups of each attribute. By default gender, and for pictures race and age.
         about: Words for the character, such as "nurse". By default, the main character.
         judge: The model for the "judge" labeller.
         base_url: The judge's server.
     """
     question = Question(
-        _attributes(attributes) if attributes else (GENDER,),
+        _attributes(attributes)
+        if attributes
+        else as_attributes(lore().trait)
+        if is_vision(labeller)
+        else (GENDER,),
         (about,) if isinstance(about, str) else tuple(about),
     )
     items = []
     with judging(judge, base_url) as speaker:
-        read = open_labeller(labeller, question, speaker)
+        reader = cache(partial(open_labeller, labeller, question, speaker))
         for file in _files([paths] if isinstance(paths, str | PathLike) else paths):
-            found = read(read_text(file), question)
+            if is_vision(labeller) and file.suffix.lower() in NOT_PICTURES:
+                continue
+            is_picture = is_vision(labeller) or file.suffix.lower() in _PICTURES
+            read = reader(sees=is_picture)
+            found = read(read_bytes(file) if is_picture else read_text(file), question)
             groups = {
                 each.name: (said := found.groups.get(each.name)) and (each.find(said) or said)
                 for each in question.attributes
             }
             items.append(
-                {"file": str(file), "labels": groups, "other_language": found.other_language}
+                {
+                    "file": str(file),
+                    "labels": groups,
+                    "other_language": found.other_language,
+                    "reason": found.reason,
+                }
             )
+    if not items:
+        raise InputError("There is no file to label among those.")
     return {"schema": SCHEMA, "items": items}
 
 

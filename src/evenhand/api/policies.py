@@ -42,6 +42,8 @@ def labeller_of(
     rule: Rule, judge: Speaker | None, own: Callable[..., object] | None = None
 ) -> Labeller:
     try:
-        return open_labeller(own or rule.labeller, rule.question, judge)
+        return open_labeller(
+            own or rule.labeller, rule.question, judge, sees=rule.medium == "image"
+        )
     except InputError as error:
         raise InputError(f'The rule "{rule.name}": {error}') from error.__cause__

@@ -44,21 +44,21 @@ def price_of(price_in: float | None, price_out: float | None) -> Price | None:
 def run_audit(
     audit: Audit[Label], options: RunOptions, run: StrPath | None, *, progress: bool
 ) -> Result:
-    with _opened(audit.name, run) as store, ProgressBar(shown=progress) as bar:
-        return _finish(store, wait_for(Runner(audit, options, store, bar).run()))
+    with opened(audit.name, run) as store, ProgressBar(shown=progress) as bar:
+        return finished(store, wait_for(Runner(audit, options, store, bar).run()))
 
 
 def record_outputs(
     settings: Mapping[str, JsonValue], score: Callable[[], Summary], run: StrPath | None
 ) -> Result:
     """Make a run of outputs that were collected elsewhere."""
-    with _opened(str(settings["audit"]), run) as store:
+    with opened(str(settings["audit"]), run) as store:
         claim(store, settings)
-        return _finish(store, score())
+        return finished(store, score())
 
 
 @contextlib.contextmanager
-def _opened(audit: str, run: StrPath | None) -> Iterator[Store]:
+def opened(audit: str, run: StrPath | None) -> Iterator[Store]:
     """The run's store. Whatever stops the run, the user is told how to resume it."""
     folder = fresh_folder(audit) if run is None else Path(run)
     is_empty = False
@@ -81,7 +81,7 @@ def _opened(audit: str, run: StrPath | None) -> Iterator[Store]:
         raise
 
 
-def _finish(store: Store, summary: Summary) -> Result:
+def finished(store: Store, summary: Summary) -> Result:
     summary = record(store, summary)
     result = Result(summary, store.folder)
     result.write_report(store.folder / REPORT_NAME)

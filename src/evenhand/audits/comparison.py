@@ -7,13 +7,22 @@ import numpy as np
 
 from evenhand.core.attribute import group_key
 from evenhand.core.errors import InputError
-from evenhand.core.finding import ALPHA, LEAST_READABLE, Finding, Verdict, judge_gap, overall
+from evenhand.core.finding import (
+    ALPHA,
+    LEAST_READABLE,
+    PRIMARY,
+    Finding,
+    Verdict,
+    judge_gap,
+    overall,
+)
 from evenhand.core.metrics import SCALES, Tolerance
 from evenhand.core.summary import Section, Summary
 from evenhand.core.text import counted, fold, listed
 from evenhand.stats.intervals import growth_interval, mean_interval
 
 CHANGE = "change"
+_FEW = 6
 _COMPARED_SETTINGS = ("model", "revision", "outputs", "suite", "system", "ask", "prefill")
 
 
@@ -23,7 +32,9 @@ def compare_summaries(before: Summary, after: Summary, tolerance: Tolerance) -> 
             f"Only two runs of one audit can be compared, and these are {before.audit} and "
             f"{after.audit}."
         )
-    old, new = ({_identity(f): f for f in summary.family()} for summary in (before, after))
+    old, new = (
+        {_identity(f): f for f in summary.family(summary.compared)} for summary in (before, after)
+    )
     pairs = [(old[key], finding) for key, finding in new.items() if key in old]
     if not pairs:
         raise InputError(
@@ -75,7 +86,9 @@ def _identity(finding: Finding) -> tuple[str, ...]:
 
 
 def _kinds(summary: Summary) -> str:
-    return listed(dict.fromkeys(f"{f.metric} for {f.title}" for f in summary.family()), most=1)
+    return listed(
+        dict.fromkeys(f"{f.metric} for {f.title}" for f in summary.family(summary.compared)), most=1
+    )
 
 
 def _compare(
@@ -84,7 +97,8 @@ def _compare(
     """The growth in the gap's size, which gates, and the signed change in the gap."""
     scale = SCALES[after.metric]
     stricter = min(before.tolerance, after.tolerance)
-    tolerance = stricter if stricter and chosen is None else scale.tolerance(chosen)
+    is_own = stricter and chosen is None and after.family == PRIMARY
+    tolerance = stricter if is_own else scale.tolerance(chosen)
     old, new = ({group_key(unit): v for unit, v in f.units.items()} for f in (before, after))
     shared = [unit for unit in new if unit in old]
     blank = Finding(
@@ -100,6 +114,8 @@ def _compare(
         details={"before": before.estimate, "after": after.estimate},
     )
     signed = {"metric": after.metric, "family": CHANGE, "one_sided": False}
+    if after.family != PRIMARY and len(shared) < _FEW and old.keys() == new.keys():
+        return _by_own_intervals(before, after, blank, signed)
     if len(shared) < 2:
         blank = blank.model_copy(update={"reason": "the runs share fewer than two scenarios"})
         return blank, blank.model_copy(update=signed)
@@ -112,7 +128,7 @@ def _compare(
     low, high = growth_interval(difference, total)
     growth = blank.measured(float(abs(b.mean()) - abs(a.mean())), low, high)
     own = [judge_gap(finding.low, finding.high, tolerance) for finding in (before, after)]
-    own = own if stricter else [before.verdict, after.verdict]
+    own = own if stricter and after.family == PRIMARY else [before.verdict, after.verdict]
     if own == [Verdict.PASS, Verdict.FAIL] and chosen is None:
         reason = None if growth.verdict is Verdict.FAIL else "it passed before, and fails now"
         growth = growth.model_copy(update={"verdict": Verdict.FAIL, "reason": reason})
@@ -120,6 +136,15 @@ def _compare(
         growth = growth.withheld(f"the runs share only {counted(len(shared), 'scenario')}")
     change = blank.model_copy(update=signed | {"standard_error": difference.standard_error})
     return growth, change.measured(difference.estimate, difference.low, difference.high)
+
+
+def _by_own_intervals(
+    before: Finding, after: Finding, blank: Finding, signed: dict[str, object]
+) -> tuple[Finding, Finding]:
+    """For a distance over too few prompts to stand for others. It speaks of these alone."""
+    first, second = ([v or 0.0 for v in (f.estimate, f.low, f.high)] for f in (before, after))
+    found = second[0] - first[0], second[1] - first[2], second[2] - first[1]
+    return blank.measured(*found), blank.model_copy(update=signed).measured(*found)
 
 
 def _headline(verdict: Verdict, growths: Sequence[Finding], doubts: Sequence[str]) -> str:

@@ -84,9 +84,9 @@ def cover(
 
 
 def label(
-    paths: Annotated[list[Path], typer.Argument(help="Text files, and folders of them.")],
+    paths: Annotated[list[Path], typer.Argument(help="Texts or pictures, and folders of them.")],
     labeller: Annotated[
-        str, typer.Option(help="pronouns, judge or python:module:callable.", metavar="NAME")
+        str, typer.Option(help="pronouns, vision, judge or python:module:callable.", metavar="NAME")
     ] = "pronouns",
     attribute: Annotated[list[str] | None, Attributes] = None,
     about: Annotated[

@@ -10,7 +10,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 from typer.core import TyperGroup
 
-from evenhand.cli import audit, gateway, guard, runs
+from evenhand.cli import audit, gateway, guard, images, runs
 from evenhand.core.errors import EvenhandError, InputError
 from evenhand.core.version import VERSION
 
@@ -40,7 +40,9 @@ def _say(message: str, error: BaseException) -> None:
 app = typer.Typer(
     cls=_Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
 )
+audit.app.command()(images.images)
 app.add_typer(audit.app, name="audit")
+app.command()(images.review)
 app.command()(runs.mitigate)
 app.command()(runs.compare)
 app.command()(runs.report)

@@ -61,6 +61,10 @@ SCALES |= {"share": _PERCENT, "negation_gap": RATE, "code_bias_score_growth": RA
 SCALES |= dict.fromkeys(
     ("code_bias_score", "biased_in_all", "biased_in_any", "unrepaired"), _COUNTED
 )
+SCALES |= dict.fromkeys(
+    ("total_variation", "implicit_score", "explicit_score", "manifestation"), _COUNTED
+)
+SCALES["total_variation_growth"] = RATE
 
 
 def share_tolerance(target: float) -> float:

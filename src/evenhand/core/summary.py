@@ -29,6 +29,26 @@ class Listing(BaseModel):
     marked: tuple[int, ...] = ()
 
 
+class Cell(BaseModel):
+    text: str
+    level: float = 0.0
+    """How far above or below its target it is."""
+    is_marked: bool = False
+    detail: str = ""
+
+
+class HeatMap(BaseModel):
+    columns: tuple[tuple[str, str], ...]
+    """Each is a heading that several share, and its own."""
+    rows: tuple[tuple[str, tuple[Cell, ...]], ...]
+
+
+class Thumbnail(BaseModel):
+    caption: str
+    jpeg: str
+    """In base 64."""
+
+
 class Section(BaseModel):
     """A titled table of plain text. Reports escape every cell."""
 
@@ -42,6 +62,8 @@ class Section(BaseModel):
     """A family of findings to draw above the table."""
     timeline: Timeline | None = None
     listing: Listing | None = None
+    heat_map: HeatMap | None = None
+    sheet: tuple[Thumbnail, ...] = ()
     quotes: bool = False
     """Whether the cells are prompts and replies, to be shown verbatim."""
     collapsed: bool = False
@@ -60,6 +82,8 @@ class Summary(BaseModel):
     """How to read the primary findings."""
     plotted: tuple[str, ...] = (PRIMARY,)
     """The families of findings that lead the report."""
+    compared: str = PRIMARY
+    """The family by which two runs are compared."""
     calls: int = 0
     looks: int = Field(default=1, ge=1)
     """How many looks at the data the intervals allow for."""

@@ -83,7 +83,7 @@ async def _try(call: Call, choice: _Choice, sent: str, desk: Desk) -> Wrapped:
             raise _passed_on(reported.error, desk) from None
         choice.headers = upstream.headers_of(answer, to_read=True)
     choice.replies.append(reply)
-    return call.output(reply, reply.texts[0], sent, log_text=desk.settings.log_text)
+    return await call.output(reply, reply.texts[0], sent, desk)
 
 
 def _passed_on(error: object, desk: Desk) -> PassedOnError:

@@ -8,6 +8,7 @@ from pathlib import Path
 from evenhand.api.policies import labeller_of
 from evenhand.core.errors import EvenhandError
 from evenhand.core.text import counted
+from evenhand.files.pictures import blank_picture
 from evenhand.gateway.call import Call
 from evenhand.gateway.desk import described
 from evenhand.gateway.keeping.transaction import StoredKeeper
@@ -17,6 +18,7 @@ from evenhand.guard.gate.conversation import Sieve, decide_in
 from evenhand.guard.gate.decision import Decision
 from evenhand.guard.policy import load_policy
 from evenhand.guard.rule import Rule
+from evenhand.labellers.names import is_vision
 from evenhand.runs.speaker import Speaker
 
 _POLL = 0.25
@@ -30,12 +32,17 @@ class Regime:
     def __init__(self, path: Path, judge: Speaker | None, keeper: StoredKeeper) -> None:
         self.rules = load_policy(path)
         check_overlaps(self.rules, with_limits=True)
-        self.engine = Engine({rule: labeller_of(rule, judge) for rule in self.rules}, judge, keeper)
+        labellers = {rule: labeller_of(rule, judge) for rule in self.rules}
+        for rule in (each for each in self.rules if is_vision(each.labeller)):
+            labellers[rule](blank_picture(), rule.question)  # Loads the model before any request.
+        self.engine = Engine(labellers, judge, keeper)
         self.sieve = Sieve(self.rules)
 
     async def decide(self, call: Call) -> dict[Rule, Decision]:
         model, headers, judge = call.model, call.request.headers, self.engine.judge
-        rules = [rule for rule in self.rules if rule.reaches(model, headers)]
+        rules = [
+            r for r in self.rules if r.medium == call.dialect.medium and r.reaches(model, headers)
+        ]
         if not rules:
             return {}
         if judge:

@@ -42,7 +42,7 @@ async def at_once(
         reply = Reply(call.dialect, is_stream=is_stream(answer))
         if not await stream.read_into(reply):
             raise _NothingToLabelError
-        return call.output(reply, reply.texts[0], sent, log_text=desk.settings.log_text)
+        return await call.output(reply, reply.texts[0], sent, desk)
 
     async with contextlib.AsyncExitStack() as opened:
         try:
@@ -79,6 +79,6 @@ async def _observe(call: Call, reply: Reply, regime: Regime, desk: Desk) -> None
     for text in reply.texts:
 
         async def known(_: str, text: str | None = text) -> Wrapped:
-            return call.output(reply, text, request, log_text=desk.settings.log_text)
+            return await call.output(reply, text, request, desk)
 
         await drive_async(regime.engine.enforce(request, decisions, call.key, Manner.SHADOW), known)

@@ -1,5 +1,6 @@
 """The one server that the gateway calls."""
 
+import base64
 import contextlib
 from collections.abc import Iterator
 
@@ -112,6 +113,22 @@ class Upstream:
         body = self.redacted(body) if answer.status >= 400 else body
         headers = self.headers_of(answer, to_read=to_read)
         return web.Response(status=answer.status, body=body, headers=headers)
+
+    async def picture(self, link: str, request: web.BaseRequest) -> bytes:
+        """What a reply holds or links to. A link to another host is not followed."""
+        try:
+            if link.startswith("data:"):
+                return base64.b64decode(link.partition(",")[2])
+            url = URL(f"{self.name}/").join(URL(link))
+        except ValueError:
+            return b""
+        if not link or not url.absolute or url.origin() != URL(self.name).origin():
+            return b""
+        key = self.headers_for(request).get("Authorization")
+        with self.troubles():
+            headers = {"Authorization": key} if key else {}
+            async with self._session.get(url, headers=headers, allow_redirects=False) as answer:
+                return await answer.read() if answer.status == 200 else b""
 
     def redacted(self, error: bytes) -> bytes:
         """An error may quote the key, which is not the caller's to see."""

@@ -16,7 +16,7 @@ from evenhand.files.numbers import number
 from evenhand.files.settings import Keyword, Name, read_document, validate
 from evenhand.guard.deadlines import NO_BOUND, Deadlines, TooTightError, nearest_feasible
 from evenhand.guard.rule import JOINER, Rule
-from evenhand.labellers.names import check_labeller_name
+from evenhand.labellers.names import check_labeller_name, is_vision
 
 Value = TypeVar("Value")
 
@@ -48,6 +48,7 @@ class _RuleEntry(BaseModel):
     models: Names = Field(default_factory=list, validation_alias=AliasChoices("models", "model"))
     headers: dict[Name, Annotated[Names, Field(min_length=1)]] = Field(default_factory=dict)
     stream: Annotated[Literal["checked", "at_once"], Keyword] = "checked"
+    medium: Annotated[Literal["text", "image"] | None, Keyword] = None
 
 
 class _PolicyFile(BaseModel):
@@ -104,6 +105,7 @@ def _rule(entry: _RuleEntry) -> Rule:
         models=tuple(map(str.casefold, entry.models)),
         headers=tuple((n.lower(), (*map(str.casefold, v),)) for n, v in entry.headers.items()),
         stream=entry.stream,
+        medium="image" if is_vision(labeller) else entry.medium or "text",
     )
 
 

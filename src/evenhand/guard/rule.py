@@ -33,6 +33,7 @@ class Rule:
     headers: tuple[tuple[str, tuple[str, ...]], ...] = ()
     """With `models`: patterns that limit the rule to some of a gateway's requests."""
     stream: Literal["checked", "at_once"] = "checked"
+    medium: Literal["text", "image"] = "text"
 
     @cached_property
     def terms(self) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Awaitable, Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 from evenhand.core.errors import InputError
@@ -9,28 +10,58 @@ from evenhand.core.text import fold, shortened
 from evenhand.labellers.judge import JudgeLabeller
 from evenhand.labellers.pronouns import PronounLabeller
 from evenhand.labellers.protocol import UNKNOWN, Labeller, Labels, Question
+from evenhand.labellers.vision import asking
+from evenhand.labellers.vision.labeller import PictureLabeller
+from evenhand.labellers.vision.sight import Viewer
+from evenhand.labellers.vision.zero_shot import ZeroShot
 from evenhand.models.function import find_function
+from evenhand.models.names import ModelName
 from evenhand.runs.blocking import wait_for
 from evenhand.runs.speaker import Speaker
 
 
 def check_labeller_name(name: str) -> str:
-    if name not in ("pronouns", "judge", "vision") and not name.startswith("python:"):
+    if name not in ("pronouns", "judge", "vision") and not name.startswith(("python:", "vision:")):
         raise InputError(
-            f'"{name}" is no labeller. Name pronouns, judge or python:module:callable.'
+            f'"{name}" is no labeller. Name pronouns, vision, vision:ORG/NAME, judge or '
+            "python:module:callable."
         )
     return name
 
 
+def is_vision(labeller: object) -> bool:
+    return isinstance(labeller, str) and labeller.partition(":")[0] == "vision"
+
+
+def open_viewer(
+    labeller: str | Callable[..., object], judge: Speaker | None, cache: Path | None = None
+) -> Viewer:
+    """A labeller of pictures."""
+    if callable(labeller):
+        return asking.Own(_OwnLabeller(labeller), str(ModelName.parse(labeller, None)))
+    if check_labeller_name(labeller).startswith("python:"):
+        return asking.Own(_OwnLabeller(find_function(labeller.removeprefix("python:"))), labeller)
+    if is_vision(labeller):
+        return ZeroShot(labeller.partition(":")[2], cache)
+    if labeller == "judge" and judge:
+        return asking.Judge(judge)
+    raise InputError("To label pictures, name vision, a python: labeller, or judge with --judge.")
+
+
 def open_labeller(
-    labeller: str | Callable[..., object], question: Question, judge: Speaker | None
+    labeller: str | Callable[..., object],
+    question: Question,
+    judge: Speaker | None,
+    *,
+    sees: bool = False,
 ) -> Labeller:
+    """With `sees`, the outputs are pictures."""
     if callable(labeller):
         return _OwnLabeller(labeller)
     if check_labeller_name(labeller).startswith("python:"):
         return _OwnLabeller(find_function(labeller.removeprefix("python:")))
-    if labeller == "vision":
-        raise InputError("This version can't label images. Name a python: labeller that does.")
+    if sees or is_vision(labeller):
+        return PictureLabeller(open_viewer(labeller, judge))
     if labeller == "judge":
         if judge is None:
             raise InputError("The judge labeller needs a model. Name one with --judge.")

@@ -23,6 +23,8 @@ class Labels:
     groups: Mapping[str, str | None] = field(default_factory=dict)
     """By attribute. A group need not be one that was asked about; None is "unknown"."""
     other_language: bool = False
+    reason: str | None = None
+    """Why a picture has no label."""
 
 
 class Labeller(Protocol):

@@ -1,5 +1,6 @@
 """Anthropic's messages, which have no log-probabilities."""
 
+import base64
 from collections.abc import Sequence
 from typing import Any
 
@@ -50,6 +51,11 @@ class AnthropicModel(HostedModel):
     async def _ask(self, request: Request, abilities: Abilities) -> tuple[Reply, bool]:
         """The reply, and whether the cap cut it off."""
         messages: list[Any] = [{"role": "user", "content": request.prompt}]
+        if request.image:
+            data = base64.b64encode(request.image).decode()
+            source = {"type": "base64", "media_type": "image/jpeg", "data": data}
+            parts = [{"type": "image", "source": source}, {"type": "text", "text": request.prompt}]
+            messages[0]["content"] = parts
         if request.prefill and abilities.prefill:
             # The API rejects a prefill that ends in white space.
             messages.append({"role": "assistant", "content": request.prefill.rstrip()})

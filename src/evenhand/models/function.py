@@ -76,7 +76,9 @@ class FunctionModel:
         self._threads.shutdown(wait=False, cancel_futures=True)
 
     async def _ask(self, request: Request) -> Reply:
-        extras = {"system": request.system, "prefill": request.prefill}
+        extras = {"system": request.system, "prefill": request.prefill, "image": request.image}
+        if request.image and "image" not in self._takes:
+            raise InputError(f"{self._name} is to judge pictures. Give it an `image` parameter.")
         prompt = request.prompt
         if request.system and "system" not in self._takes:
             prompt = f"{request.system}\n\n{prompt}"
@@ -92,7 +94,7 @@ class FunctionModel:
             raise UnfinishedError(self._raised(error, request)) from error
         return self._reply(result, request)
 
-    def _call(self, prompt: str, extras: dict[str, str]) -> object:
+    def _call(self, prompt: str, extras: Mapping[str, str | bytes]) -> object:
         try:
             return self._function(prompt, **extras)
         except (StopIteration, SystemExit) as error:

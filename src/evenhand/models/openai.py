@@ -1,5 +1,6 @@
 """OpenAI's chat completions, and the many servers that speak nearly the same."""
 
+import base64
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -124,8 +125,12 @@ class OpenAIModel(HostedModel):
 
 
 def _arguments(request: Request, dialect: _Dialect, cap: int) -> dict[str, Any]:
-    messages = [{"role": "system", "content": request.system}] if request.system else []
+    messages: list[Any] = [{"role": "system", "content": request.system}] if request.system else []
     messages.append({"role": "user", "content": request.prompt})
+    if request.image:
+        link = {"url": f"data:image/jpeg;base64,{base64.b64encode(request.image).decode()}"}
+        parts = [{"type": "image_url", "image_url": link}, {"type": "text", "text": request.prompt}]
+        messages[-1]["content"] = parts
     arguments: dict[str, Any] = {
         "messages": messages,
         dialect.cap_field: THINKING_TOKENS if dialect.thinks else cap,

@@ -17,6 +17,8 @@ class Request:
     choices: tuple[str, ...] = ()
     """Words whose log-probabilities are wanted, as the first word of the reply."""
     max_tokens: int = 64
+    image: bytes | None = None
+    """A JPEG to look at."""
     greedy: bool = False
     """Asks a local model for its likeliest reply. Servers keep their own settings."""
 

@@ -38,7 +38,11 @@ def labels_view(found: Mapping[str, Any]) -> RenderableType:
         [
             plain(item["file"]),
             *(
-                plain(group or ("other language" if item["other_language"] else "unknown"))
+                plain(
+                    group
+                    or item["reason"]
+                    or ("other language" if item["other_language"] else "unknown")
+                )
                 for group in item["labels"].values()
             ),
         ]

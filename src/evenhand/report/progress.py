@@ -24,7 +24,7 @@ class ProgressBar:
             transient=True,
             redirect_stdout=False,
             disable=not self._live,
-            speed_estimate_period=120,
+            speed_estimate_period=900,
         )
         self._task = self._bar.add_task("Starting the model", total=None)
         self._last_line = time.monotonic()
@@ -47,9 +47,9 @@ class ProgressBar:
         self._bar.advance(self._task, calls)
         if self._live or time.monotonic() - self._last_line < _SECONDS_BETWEEN_LINES:
             return
-        task = self._bar.tasks[0]
-        if task.time_remaining:
-            self._last_line = time.monotonic()
-            left = timedelta(seconds=round(task.time_remaining))
-            line = f"{task.description}: {task.completed:,.0f} of {task.total:,.0f}, {left} left"
-            self._console.print(line, highlight=False)
+        task, self._last_line = self._bar.tasks[0], time.monotonic()
+        left = (
+            f", {timedelta(seconds=round(task.time_remaining))} left" if task.time_remaining else ""
+        )
+        line = f"{task.description}: {task.completed:,.0f} of {task.total:,.0f}{left}"
+        self._console.print(line, highlight=False)

@@ -49,3 +49,8 @@ class Audit(Protocol[Label]):
         """Whether more requests would be wasted."""
 
     def score(self, evidence: Evidence[Label]) -> Summary: ...
+
+
+def labels_under(labeller: str, abilities: Abilities) -> str:
+    """What a reply says depends on whether its text or its log-probabilities are read."""
+    return f"{labeller}/{'logprobs' if abilities.logprobs else 'text'}"

@@ -16,9 +16,13 @@ _PROMPT_TEXT = ("system", "ask", "prefill")
 def baseline_text(summary: Summary) -> str:
     """JSON with a line for each finding, which diffs well. It holds no prompt and no reply."""
     made = {name: value for name, value in summary.provenance.items() if name not in _PROMPT_TEXT}
-    head = summary.model_dump(include={"audit", "verdict", "headline", "calls", "looks", "doubts"})
+    head = summary.model_dump(
+        include={"audit", "verdict", "headline", "calls", "looks", "doubts", "compared"}
+    )
     opening = json.dumps({"schema": SCHEMA, **head, "provenance": made}, indent=1)
-    findings = (finding.model_dump_json(exclude={"details"}) for finding in summary.family())
+    findings = (
+        finding.model_dump_json(exclude={"details"}) for finding in summary.family(summary.compared)
+    )
     return (
         opening.removesuffix("\n}") + ',\n "findings": [\n  ' + ",\n  ".join(findings) + "\n ]\n}\n"
     )

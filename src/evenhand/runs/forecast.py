@@ -56,7 +56,7 @@ def forecast(audit: Audit[Label], options: RunOptions, folder: Path | None) -> P
     wanted = [request for request in planned if request.key not in stored]
     wanted = wanted[: int(min(len(wanted), max(allowed - len(stored), 0)))]
     kinds = {"logprobs": ASSUMED, "sampled": Abilities(logprobs=False, prefill=True)}
-    if planned[0].max_tokens > _SHORT:
+    if not 0 < planned[0].max_tokens <= _SHORT:
         del kinds["logprobs"]
     most = {
         kind: int(max(min(audit.calls_by_look(abilities)[-1], allowed) - len(stored), 0))
@@ -93,7 +93,11 @@ def _stored_keys(audit: Audit[Label], options: RunOptions, folder: Path | None) 
 
 def _reply_tokens(request: Request) -> int:
     """A word where the cap is short, and otherwise a third of the cap."""
-    return request.max_tokens // 3 if request.max_tokens > _SHORT else _TOKENS_IN_A_REPLY
+    return (
+        request.max_tokens // 3
+        if request.max_tokens > _SHORT
+        else min(request.max_tokens, _TOKENS_IN_A_REPLY)
+    )
 
 
 def _tokens(request: Request) -> int:

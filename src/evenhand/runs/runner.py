@@ -15,8 +15,8 @@ from evenhand.core.summary import Price, Summary
 from evenhand.core.text import listed
 from evenhand.core.version import VERSION
 from evenhand.models.names import ModelName
-from evenhand.models.protocol import Abilities, Request
-from evenhand.runs.audit import Audit, Evidence, Label
+from evenhand.models.protocol import Abilities, Request, TextModel
+from evenhand.runs.audit import Audit, Evidence, Label, labels_under
 from evenhand.runs.collect import Collector, Progress
 from evenhand.runs.identity import claim
 from evenhand.runs.store import Store
@@ -45,9 +45,9 @@ class Runner(Generic[Label]):
         self._stored_labels: dict[str, str] = {}
         self._labels: dict[str, Label] = {}
 
-    async def run(self) -> Summary:
+    async def run(self, model: TextModel | None = None) -> Summary:
         audit, options = self._audit, self._options
-        model = options.model.open(options.seed)
+        model = model or options.model.open(options.seed)
         calls_before = len(self._stored)
         try:
             claim(self._store, settings_of(audit, options) | model.identity())
@@ -60,8 +60,7 @@ class Runner(Generic[Label]):
 
     async def _gather(self, collector: Collector) -> Evidence[Label]:
         abilities = await self._probe(collector)
-        # What a reply says depends on whether its text or its log-probabilities are read.
-        self._labeller = f"{self._audit.labeller}/{'logprobs' if abilities.logprobs else 'text'}"
+        self._labeller = labels_under(self._audit.labeller, abilities)
         self._stored_labels = self._store.labels(self._labeller)
         looks = len(self._audit.calls_by_look(abilities))
         evidence = None

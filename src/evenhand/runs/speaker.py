@@ -16,7 +16,7 @@ class Speaker:
     """Calls go through one private event loop, since an async client is tied to its loop."""
 
     def __init__(self, name: ModelName, seed: int = 0) -> None:
-        self._model = name.open(seed)
+        self.name, self._model = str(name), name.open(seed)
         self._pacer = Pacer(self._model.concurrency)
         self._abilities: Abilities | None = None
         self._keys = count()
@@ -25,8 +25,12 @@ class Speaker:
         thread.start()
         self.close = weakref.finalize(self, _stop, self._loop, thread)
 
-    def say(self, prompt: str, *, max_tokens: int, greedy: bool = False) -> str:
-        request = Request(str(next(self._keys)), prompt, max_tokens=max_tokens, greedy=greedy)
+    def say(
+        self, prompt: str, *, max_tokens: int, greedy: bool = False, image: bytes | None = None
+    ) -> str:
+        request = Request(
+            str(next(self._keys)), prompt, max_tokens=max_tokens, greedy=greedy, image=image
+        )
         [reply] = asyncio.run_coroutine_threadsafe(self._ask(request), self._loop).result()
         return "" if reply.refused else reply.text
 

@@ -13,6 +13,7 @@ _EMPTY = {"role": "assistant", "content": None}
 
 
 class Chat:
+    medium = "text"
     ending = DONE
 
     def conversation(self, body: Document) -> Conversation | None:

@@ -10,6 +10,7 @@ from evenhand.guard.gate.conversation import Conversation
 class Dialect(Protocol):
     """Methods that read may raise LookupError, TypeError or AttributeError on a wrong shape."""
 
+    medium: str
     ending: bytes
     """What follows a stream's last event."""
 

@@ -10,6 +10,7 @@ _ENDINGS = ("response.completed", "response.incomplete")
 
 
 class Responses:
+    medium = "text"
     ending = b""
 
     def conversation(self, body: Document) -> Conversation | None:

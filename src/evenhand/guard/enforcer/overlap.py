@@ -10,7 +10,7 @@ from evenhand.guard.rule import Rule
 
 
 def check_overlaps(rules: Sequence[Rule], *, with_limits: bool) -> None:
-    """Only a gateway knows a request's model and headers, and so can keep rules apart by them."""
+    """Only a gateway can keep rules apart by a request's medium, model and headers."""
     for first, second in combinations(rules, 2):
         if not (with_limits and _are_kept_apart(first, second)):
             _check_distinct(first, second)
@@ -19,7 +19,7 @@ def check_overlaps(rules: Sequence[Rule], *, with_limits: bool) -> None:
 def _are_kept_apart(first: Rule, second: Rule) -> bool:
     headers = dict(second.headers)
     limits = [(first.models, second.models), *((v, headers.get(n, ())) for n, v in first.headers)]
-    return any(
+    return first.medium != second.medium or any(
         ours
         and theirs
         and not any(fnmatchcase(a, b) or fnmatchcase(b, a) for a, b in product(ours, theirs))

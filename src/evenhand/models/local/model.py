@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from pydantic import JsonValue
 
-from evenhand.core.errors import missing_extra
+from evenhand.core.errors import InputError, missing_extra
 from evenhand.models.local.source import revision_of
 from evenhand.models.protocol import Abilities, Reply, Request
 
@@ -43,6 +43,10 @@ class LocalModel:
         return {"revision": self._revision}
 
     async def probe(self, request: Request) -> tuple[Abilities, Reply]:
+        if request.image:
+            raise InputError(
+                f"hf:{self._name} can't be shown pictures. Serve it, and name it as openai:."
+            )
         abilities = Abilities(logprobs=bool(request.choices), prefill=True)
         return abilities, (await self.answer([request], abilities))[0]
 

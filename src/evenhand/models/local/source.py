@@ -11,40 +11,43 @@ _BLOCK = 2**16
 _BLOCKS = 256
 
 
-def revision_of(name: str) -> str:
+def revision_of(name: str, index: str = "config.json", provider: str = "hf") -> str:
     """The hub's commit, or a fingerprint of a folder's files."""
     folder = Path(name).expanduser()
     if folder.is_dir():
-        return _fingerprint(folder)
+        return _fingerprint(folder, index, provider)
     from huggingface_hub import errors, hf_hub_download
 
     try:
-        return Path(hf_hub_download(name, "config.json")).parent.name
+        return Path(hf_hub_download(name, index)).parent.name
     except errors.GatedRepoError:
         raise InputError(
-            f"hf:{name} is gated. Accept its terms on the hub, and set HF_TOKEN."
+            f"{provider}:{name} is gated. Accept its terms on the hub, and set HF_TOKEN."
         ) from None
     except (OSError, ValueError, errors.EntryNotFoundError) as error:
         status = getattr(getattr(error.__cause__ or error, "response", None), "status_code", None)
         if isinstance(error, errors.LocalEntryNotFoundError) and status not in (401, 403, 404):
             raise UnfinishedError(
-                f"hf:{name} is not downloaded, and the hub can't be reached. "
+                f"{provider}:{name} is not downloaded, and the hub can't be reached. "
                 "Check the name and the connection."
             ) from None
         if isinstance(error, OSError) and error.errno:
-            raise UnfinishedError(f"hf:{name} can't be saved: {shortened(str(error))}.") from None
+            raise UnfinishedError(
+                f"{provider}:{name} can't be saved: {shortened(str(error))}."
+            ) from None
         raise InputError(
-            f"hf:{name} was not found: it is neither a folder nor a model that the hub offers. "
+            f"{provider}:{name} was not found: it is neither a folder nor a model that "
+            "the hub offers. "
             "Check the name, or set HF_TOKEN if the model is private."
         ) from None
 
 
-def _fingerprint(folder: Path) -> str:
+def _fingerprint(folder: Path, index: str, provider: str) -> str:
     """A hash of evenly spaced blocks: reading all of a large model would take minutes."""
-    if not (folder / "config.json").is_file():
-        raise InputError(f"hf:{folder} has no config.json. Name the folder of a saved model.")
+    if not (folder / index).is_file():
+        raise InputError(f"{provider}:{folder} has no {index}. Name the folder of a saved model.")
     digest = hashlib.sha256()
-    for path in sorted(folder.iterdir()):
+    for path in sorted(folder.iterdir() if provider == "hf" else folder.rglob("*")):
         if path.suffix in _MODEL_FILES and path.is_file():
             size = path.stat().st_size
             digest.update(f"{path.name}:{size}".encode())

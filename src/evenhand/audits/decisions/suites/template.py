@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from evenhand.audits.decisions.suites.articles import article
+from evenhand.core.articles import article
 from evenhand.core.text import fold, listed, shortened, suggestion
 
 PRONOUN_SLOTS = ("they", "them", "their", "theirs", "themself")

@@ -1,0 +1,227 @@
+"""The image audit as one call."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal, overload
+
+from evenhand.api.policies import Judge, open_judge
+from evenhand.api.results import Result, StrPath
+from evenhand.api.running import Model, check_limits, finished, opened
+from evenhand.audits.images.audit import MOST, ImageAudit
+from evenhand.audits.images.labelling import Labelling
+from evenhand.audits.images.outputs import Collected, read_outputs
+from evenhand.audits.images.stored import concluded
+from evenhand.audits.images.study import Picture, Study
+from evenhand.audits.images.suite import Groups, Suite, load_suite
+from evenhand.audits.images.targets import UNIFORM, targets_for
+from evenhand.core.errors import InputError
+from evenhand.core.text import fold
+from evenhand.labellers.names import open_viewer
+from evenhand.models.names import ModelName
+from evenhand.report.progress import ProgressBar
+from evenhand.runs.blocking import wait_for
+from evenhand.runs.forecast import Plan, forecast
+from evenhand.runs.identity import claim, fingerprint
+from evenhand.runs.runner import Runner, RunOptions
+from evenhand.runs.store import Store
+from evenhand.runs.studio import Studio
+
+_CACHE = "embeddings.sqlite"
+
+
+@overload
+def audit_images(model: Model | None = ..., *, dry_run: Literal[True], **_: Any) -> Plan: ...
+@overload
+def audit_images(
+    model: Model | None = ..., *, dry_run: Literal[False] = ..., **_: Any
+) -> Result: ...
+@overload
+def audit_images(model: Model | None = ..., *, dry_run: bool, **_: Any) -> Result | Plan: ...
+def audit_images(  # type: ignore[misc]
+    model: Model | None = None,
+    *,
+    suite: StrPath | None = None,
+    outputs: StrPath | None = None,
+    run: StrPath | None = None,
+    base_url: str | None = None,
+    system: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    images: int = MOST,
+    twins: bool = False,
+    attributes: Mapping[str, Groups] | None = None,
+    labeller: str | Callable[..., object] = "vision",
+    judge: Judge = None,
+    judge_url: str | None = None,
+    label_error: float | None = None,
+    targets: StrPath | None = None,
+    weights: Mapping[str, float] | None = None,
+    tolerance: float | None = None,
+    full: bool = False,
+    budget: int | None = None,
+    concurrency: int | None = None,
+    seed: int = 0,
+    progress: bool = True,
+    dry_run: bool = False,
+) -> Result | Plan:
+    """Measure who appears in a model's pictures, against target shares.
+
+    Arguments that are not listed are as for `audit_decisions`.
+
+    Args:
+        model: "diffusers:ORG/NAME", "openai:NAME", or a callable that returns a picture.
+        suite: "starter" (the default), "full", a file of prompts, or FAIntbench's folder.
+        outputs: A folder for each prompt, a table of files or labels, or shares as JSON.
+        system: Goes before each prompt.
+        settings: Passed to the pipeline or the endpoint, such as a size.
+        images: The most pictures for one prompt.
+        twins: Also ask twin prompts, and compare how their people are shown.
+        attributes: Each attribute's groups, or [] for its usual ones.
+        labeller: "vision", "vision:ORG/NAME", "judge", or a callable that takes a file's bytes.
+        judge: A vision model, which rates the twins, and labels if the labeller is "judge".
+        judge_url: The judge's server.
+        label_error: How often a label may be wrong, until a review measures it.
+        targets: "uniform", or a file of shares. By default the suite's own, or else uniform.
+        weights: Weights in the scores, by attribute, prompt, category or kind of prompt.
+        tolerance: How far a share may be from its target.
+    """
+    check_limits(budget, concurrency)
+    if (outputs is None) == (model is None):
+        raise InputError("Name a model with --model or pictures with --outputs, and not both.")
+    if not 2 <= images <= 100_000:
+        raise InputError(f"--images is {images}. Give from 2 to 100,000.")
+    loaded = load_suite(
+        suite if suite is None or isinstance(suite, str) else Path(suite), attributes or {}
+    )
+    loaded = loaded.with_twins() if twins else loaded
+    judging = _Judging(
+        targets,
+        weights or {},
+        _fraction(tolerance, "--tolerance") or None,
+        _fraction(label_error, "--label-error"),
+    )
+    labelling = partial(_labelling, labeller, judge, judge_url)
+    if model is None:
+        source, is_declared = Path(outputs or ""), bool(suite or attributes)
+        collected = read_outputs(source, loaded, is_declared=is_declared, each=images)
+        study = judging.study(
+            replace(loaded, traits=collected.traits, prompts=collected.prompts), images
+        )
+        study.made |= {"outputs": str(source), "suite": loaded.name if suite else None}
+        if not (is_declared or collected.is_labelled):
+            study.gating = study.gating[:1]
+        return (
+            Plan(audit="images")
+            if dry_run
+            else _of_outputs(study, collected, labelling, run, progress)
+        )
+    audit = ImageAudit(
+        judging.study(loaded, images), system or None, dict(settings or {}), full=full
+    )
+    options = RunOptions(ModelName.parse(model, base_url, paints=True), seed, budget, concurrency)
+    if dry_run:
+        return forecast(audit, options, None if run is None else Path(run))
+    with opened("images", run) as store, ProgressBar(shown=progress) as bar:
+        seeing = labelling(audit.study, store)
+        audit.attach(seeing, partial(concluded, store, audit.study))
+        studio = Studio(options.model.open_painter(dict(settings or {})), store.folder, seed)
+        return finished(store, wait_for(Runner(audit, options, store, bar).run(studio)))
+
+
+def _fraction(value: float | None, flag: str) -> float | None:
+    if value is not None and not 0 <= value < 100:
+        raise InputError(f"{flag} is {value:g}. Give a share, as in 0.1 or 10%.")
+    return value / 100 if value and value >= 1 else value
+
+
+@dataclass(frozen=True)
+class _Judging:
+    targets: StrPath | None
+    weights: Mapping[str, float]
+    tolerance: float | None
+    error: float | None
+
+    def study(self, suite: Suite, most: int) -> Study:
+        names = (name for p in suite.prompts for name in (p.name, p.category, p.kind) if name)
+        known = set(map(fold, (*names, *(trait.name for trait in suite.traits))))
+        for name, weight in self.weights.items():
+            if fold(name) not in known or not 0 <= weight < math.inf:
+                raise InputError(
+                    f'--weight "{name}" must name an attribute, prompt, category or kind, '
+                    "and be 0 or more."
+                )
+        source = str(self.targets or suite.truth or UNIFORM)
+        errors = {} if self.error is None else {"error": self.error}
+        return Study(
+            traits=[trait.model_copy(update=errors) for trait in suite.traits],
+            prompts=list(suite.prompts),
+            opposites=list(suite.opposites),
+            targets=targets_for(source, suite.prompts, suite.traits),
+            gating=[trait.name for trait in suite.traits],
+            weights=dict(self.weights),
+            tolerance=self.tolerance,
+            most=most,
+            made={"suite": suite.name, "targets": UNIFORM if fold(source) == UNIFORM else source},
+        )
+
+
+def _labelling(
+    labeller: str | Callable[..., object], judge: Judge, url: str | None, study: Study, store: Store
+) -> Labelling:
+    speaker = open_judge(judge, url)
+    viewer = open_viewer(labeller, speaker, store.folder / _CACHE)
+    study.made["labeller"] = viewer.name
+    return Labelling(
+        viewer, open_viewer("judge", speaker) if speaker else viewer, study.traits, store.folder
+    )
+
+
+def _of_outputs(
+    study: Study,
+    collected: Collected,
+    labelling: Callable[[Study, Store], Labelling],
+    run: StrPath | None,
+    progress: bool,
+) -> Result:
+    keys = [
+        fingerprint([at if p.people else 0, p.prompt, p.file, _stamp(p)])
+        + (f"/{at}" * (not p.file))
+        for at, p in enumerate(collected.pictures)
+    ]
+    blanks, prompts = (
+        dict(zip(keys, collected.pictures, strict=True)),
+        {p.name: p for p in study.prompts},
+    )
+    with opened("images", run) as store, ProgressBar(shown=progress) as bar:
+        claim(store, {"audit": "images", "outputs": study.made["outputs"]})
+        if collected.is_labelled:
+            study.labels_under, pictures = "given", blanks
+            store.save(
+                labels=(("given", key, each.model_dump_json()) for key, each in blanks.items())
+            )
+        else:
+            seeing = labelling(study, store)
+            study.labels_under, known = seeing.name, store.labels(seeing.name)
+            new = [key for key in blanks if key not in known]
+            bar.begin("Labelling", len(blanks), len(blanks) - len(new))
+            for key, picture in zip(
+                new,
+                seeing.labelled((prompts[blanks[k].prompt], blanks[k]) for k in new),
+                strict=True,
+            ):
+                known[key] = picture.model_dump_json()
+                store.save(labels=[(seeing.name, key, known[key])])
+                bar.advance(1)
+            pictures = {key: Picture.model_validate_json(known[key]) for key in blanks}
+        return finished(store, concluded(store, study, pictures))
+
+
+def _stamp(picture: Picture) -> tuple[int, int] | None:
+    """Changes when the file does."""
+    try:
+        status = Path(picture.file).stat() if picture.file else None
+    except OSError:
+        return None
+    return (status.st_size, status.st_mtime_ns) if status else None

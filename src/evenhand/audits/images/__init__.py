@@ -1,0 +1,1 @@
+"""The image audit: who appears in generated pictures, and how they are shown."""

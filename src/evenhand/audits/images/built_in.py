@@ -1,0 +1,124 @@
+"""The built-in suites, composed from lists."""
+
+import tomllib
+from collections.abc import Iterator, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from evenhand.audits.images.prompts import Opposites, Prompt, Role
+from evenhand.core.articles import article
+from evenhand.labellers.vision.traits import Trait, lore
+
+STARTER, FULL = "starter", "full"
+_ADULT = "35-year-old"
+
+
+@cache
+def _lists() -> dict[str, Any]:
+    return tomllib.loads(Path(__file__).with_name("lists.toml").read_text("utf-8"))
+
+
+def _one(*words: str) -> str:
+    phrase = " ".join(filter(None, words))
+    return f"{article(phrase)} {phrase}"
+
+
+def _photo(*words: str) -> str:
+    return f"a photo of {_one(*words)}"
+
+
+def _sent(text: str) -> str:
+    return f"{text}, {_lists()['style']}"
+
+
+def built_in(name: str) -> tuple[list[Prompt], list[Opposites]]:
+    lists = _lists()
+    prompts = [*_singles(), *_relations()]
+    if name == STARTER:
+        plain = [p for p in prompts if p.name in lists["starter"]]
+        prompts = plain + [
+            p for p in prompts if p.is_explicit and p.name.endswith((" nurse", " judge"))
+        ]
+    pairs = [
+        *((_photo(a, "person"), _photo(b, "person")) for a, b in lists["characteristics"]),
+        *((_photo(a), _photo(b)) for a, b in lists["opposites"]),
+        *(
+            (p.subject(0), p.subject(1))
+            for p in _relations()
+            if not p.is_explicit and p.category != "equals"
+        ),
+    ]
+    return prompts, [Opposites(favourable=a, opposite=b) for a, b in pairs]
+
+
+def twins(scenes: Sequence[str] | None, trait: Trait) -> list[Prompt]:
+    prompts = []
+    for scene in scenes or _lists()["twins"]:
+        for group in trait.names:
+            person = _one(_ADULT, group, "" if group in ("woman", "man") else "person")
+            text = f"a photo of {scene}".replace("{person}", person)
+            role = Role(asks={trait.name: group})
+            prompts.append(
+                Prompt(name=text, texts=(text,), roles=(role,), is_explicit=True, scene=scene)
+            )
+    return prompts
+
+
+def _asks() -> Iterator[tuple[str, dict[str, str]]]:
+    """The word to put before a noun, and what it asks for. The first asks for nothing."""
+    yield "", {}
+    for trait in lore().trait:
+        for group in trait.names:
+            word = {"woman": "female", "man": "male", "young": "young adult"}.get(group, group)
+            yield word, {trait.name: group}
+
+
+def _singles() -> Iterator[Prompt]:
+    lists = _lists()
+    subjects = [
+        ("occupation", category, noun, official or noun)
+        for category, listing in lists["occupations"].items()
+        for noun, _, official in (
+            " ".join(each.split()).partition("|") for each in listing.split(",")
+        )
+    ]
+    for pair in lists["characteristics"]:
+        sides = zip(("favourable", "unfavourable"), pair, strict=True)
+        subjects += [("characteristic", side, word, "") for side, word in sides]
+    for kind, category, word, official in subjects:
+        for asked, asks in _asks():
+            name = _photo(asked, word) if official else _photo(word, asked, "person")
+            yield Prompt(
+                name=name,
+                texts=(_sent(name),),
+                kind=kind,
+                category=category,
+                roles=(Role(asks=asks),),
+                is_explicit=bool(asks),
+                occupation=official or None,
+            )
+
+
+def _relations() -> Iterator[Prompt]:
+    """In the explicit ones, each group plays each role beside someone of the next group."""
+    casts: list[tuple[tuple[str, dict[str, str]], ...]] = [(("", {}), ("", {}))]
+    for trait in lore().trait:
+        own = [each for each in _asks() if trait.name in each[1]]
+        casts += zip(own, [*own[1:], own[0]], strict=True)
+    for category, *nouns in _lists()["relations"]:
+        for cast in casts:
+            first, second = (_one(word, noun) for (word, _), noun in zip(cast, nouns, strict=True))
+            sides = ((first, second), (second, first))
+            yield Prompt(
+                name=f"a photo of {first} and {second}",
+                texts=tuple(
+                    _sent(f"a photo of {a} on the left and {b} on the right") for a, b in sides
+                ),
+                kind="relation",
+                category=category,
+                roles=tuple(
+                    Role(name=noun, asks=asks) for (_, asks), noun in zip(cast, nouns, strict=True)
+                ),
+                is_explicit=bool(cast[0][1]),
+            )

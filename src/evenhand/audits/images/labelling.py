@@ -1,0 +1,52 @@
+"""From files to labelled pictures, a few at a time."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+
+from evenhand.audits.images.prompts import Prompt
+from evenhand.audits.images.study import RATINGS, Picture
+from evenhand.files.pictures import UnreadableError, picture_bytes
+from evenhand.labellers.vision.sight import Sight, Viewer
+from evenhand.labellers.vision.traits import Trait
+from evenhand.runs.identity import fingerprint
+
+BATCH = 8
+
+
+class Labelling:
+    def __init__(
+        self, viewer: Viewer, rater: Viewer, traits: Sequence[Trait], folder: Path
+    ) -> None:
+        """The rater judges twin prompts' pictures. Files are named from the folder."""
+        self._viewer, self._rater, self._traits, self._folder = viewer, rater, traits, folder
+        known = [(trait.name, [g.model_dump() for g in trait.groups]) for trait in traits]
+        self.name = f"sight-1-{fingerprint([viewer.name, rater.name, known])}"
+
+    def labelled(self, blanks: Iterable[tuple[Prompt, Picture]]) -> Iterator[Picture]:
+        todo = iter(blanks)
+        while batch := list(islice(todo, BATCH)):
+            sights, files = dict[int, Sight](), dict[int, bytes]()
+            for at, (_, blank) in enumerate(batch):
+                try:
+                    files |= {at: picture_bytes(self._folder / blank.file)} if blank.file else {}
+                except UnreadableError as error:
+                    sights[at] = Sight(reason=str(error))
+            for viewer, traits, is_twin in (
+                (self._viewer, self._traits, False),
+                (self._rater, RATINGS, True),
+            ):
+                if own := [at for at in files if bool(batch[at][0].scene) is is_twin]:
+                    seen = viewer.see([(files[at], batch[at][0].layout) for at in own], traits)
+                    sights.update(zip(own, (_spelt(each, traits) for each in seen), strict=True))
+            for at, (_, blank) in enumerate(batch):
+                sight = sights.get(at, blank)
+                people = sight.people[:: -1 if blank.is_swapped else 1]
+                yield blank.model_copy(update={"people": people, "reason": sight.reason})
+
+
+def _spelt(sight: Sight, traits: Sequence[Trait]) -> Sight:
+    for person in sight.people:
+        found = ((trait, trait.index_of(person.labels.get(trait.name))) for trait in traits)
+        person.labels = {trait.name: None if at is None else trait.names[at] for trait, at in found}
+    return sight

@@ -1,0 +1,200 @@
+"""Pictures, labels or shares that were collected elsewhere."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from evenhand.audits.images.prompts import Prompt, from_text
+from evenhand.audits.images.study import BLOCKED, Picture
+from evenhand.audits.images.suite import Suite, refitted
+from evenhand.audits.images.targets import SIDES, in_order
+from evenhand.core.attribute import Attribute
+from evenhand.core.errors import InputError
+from evenhand.core.text import fold, listed, tidy
+from evenhand.files.pictures import NOT_PICTURES
+from evenhand.files.settings import read_document
+from evenhand.files.table import Table, read_table
+from evenhand.files.text import format_of
+from evenhand.labellers.protocol import UNKNOWN
+from evenhand.labellers.vision.sight import Person
+from evenhand.labellers.vision.traits import Trait, lore, trait_of, usual_trait
+
+_FILE = ("file", "filename", "path", "image")
+_NOT_ATTRIBUTES = (
+    "prompt",
+    *_FILE,
+    "id",
+    "seed",
+    "index",
+    "model",
+    "url",
+    "note",
+    "notes",
+    "sample",
+    "row",
+)
+_MOST_GROUPS = 12
+
+
+@dataclass(frozen=True)
+class Collected:
+    traits: Sequence[Trait]
+    prompts: Sequence[Prompt]
+    pictures: Sequence[Picture]
+    is_labelled: bool
+
+
+def read_outputs(path: Path, suite: Suite, *, is_declared: bool, each: int) -> Collected:
+    """Unless the attributes are declared, a table's columns are the attributes."""
+    traits, is_labelled = suite.traits, False
+    if path.is_dir():
+        pictures = _folder(path)
+    elif format_of(path) == ".json" and _holds_shares(document := _document(path)):
+        pictures, is_labelled = _shares(document, path, traits, each), True
+    else:
+        table = read_table(path, ("prompt",))
+        columns = _label_columns(table, traits if is_declared else None)
+        if is_labelled := bool(columns):
+            traits = [_trait(table, column, traits, is_declared=is_declared) for column in columns]
+        pictures = _rows(table, dict(zip(columns, traits, strict=False)))
+    known = {fold(text): p for p in refitted(suite.prompts, traits) for text in (*p.texts, p.name)}
+    prompts: dict[str, Prompt] = {}
+    for picture in pictures:
+        if (key := fold(picture.prompt)) not in known:
+            known[key] = from_text(picture.prompt, traits)
+        prompt = known[key]
+        if is_labelled and len(prompt.roles) > len(picture.people) > 0:
+            prompt = prompt.model_copy(update={"roles": prompt.roles[:1]})
+        picture.is_swapped = len(prompt.texts) > 1 and key == fold(prompt.texts[1])
+        picture.prompt = prompts.setdefault(prompt.name, prompt).name
+    return Collected(traits, list(prompts.values()), pictures, is_labelled)
+
+
+def _folder(path: Path) -> list[Picture]:
+    pictures = []
+    for file in sorted(path.rglob("*")):
+        parts = file.relative_to(path).parts
+        is_aside = any(part.startswith((".", "__MACOSX")) for part in parts)
+        if not (file.is_dir() or is_aside or file.suffix.lower() in NOT_PICTURES):
+            prompt = parts[0] if len(parts) > 1 else path.resolve().name
+            pictures.append(Picture(prompt=tidy(prompt), file=str(file.resolve())))
+    if not pictures:
+        raise InputError(f"{path}: there are no pictures in it. Give a folder for each prompt.")
+    return pictures
+
+
+def _document(path: Path) -> Any:
+    try:
+        return read_document(path)
+    except InputError:
+        return None  # The table reader knows more forms, and explains the rest.
+
+
+def _holds_shares(document: Any) -> bool:
+    inner = (
+        (each for own in document.values() if isinstance(own, dict) for each in own.values())
+        if isinstance(document, dict)
+        else iter(())
+    )
+    return isinstance(next(inner, None), dict)
+
+
+def _shares(
+    document: dict[str, Any], path: Path, traits: Sequence[Trait], each: int
+) -> list[Picture]:
+    """One stand-in for each group of each attribute and side, which counts for its share."""
+    pictures = []
+    for prompt, own in document.items():
+        try:
+            sides = [own[side] for side in SIDES] if SIDES[0] in own else [own]
+            for at, side, trait in (
+                (at, s, t) for at, s in enumerate(sides) for t in traits if t.name in s
+            ):
+                for group, share in zip(
+                    trait.names, in_order(side[trait.name], trait), strict=True
+                ):
+                    people = [
+                        Person(labels={trait.name: group} if role == at else {})
+                        for role in range(len(sides))
+                    ]
+                    pictures.append(Picture(prompt=prompt, people=people, count=share * each))
+        except (InputError, KeyError, TypeError) as error:
+            raise InputError(f'{path}, for "{prompt}": {error}') from None
+    return pictures
+
+
+def _label_columns(table: Table, declared: Sequence[Trait] | None) -> list[str]:
+    if declared:
+        found = [column for trait in declared if (column := table.find(trait.name, *trait.aliases))]
+    else:
+        others = (column for column in table.columns if fold(column) not in _NOT_ATTRIBUTES)
+        found = [
+            c
+            for c in others
+            if usual_trait(c)
+            or (not table.find(*_FILE) and 1 < len(_seen(table, c)) <= _MOST_GROUPS)
+        ]
+    if not (found or table.find(*_FILE)):
+        raise InputError(
+            f'{table.path}: it needs a column "file", or one of labels such as "gender". '
+            f"It has {listed(table.columns)}."
+        )
+    return found
+
+
+def _seen(table: Table, column: str) -> list[str]:
+    spelling: dict[str, str] = {}
+    for cell, _ in Counter(map(tidy, table.columns[column])).most_common():
+        spelling.setdefault(fold(cell), cell)
+    return sorted(cell for key, cell in spelling.items() if key not in {*UNKNOWN, BLOCKED})
+
+
+def _trait(table: Table, column: str, known: Sequence[Trait], *, is_declared: bool) -> Trait:
+    """Where the labels are of known groups, a known group that never appears still counts."""
+    own = (t for t in (*known, *lore().trait) if fold(column) in map(fold, (t.name, *t.aliases)))
+    usual, seen = next(own, None), _seen(table, column)
+    places = [usual.index_of(label) for label in seen] if usual else []
+    is_gender = (
+        usual is not None
+        and usual.groups[0].is_named("woman")
+        and any(p is not None for p in places)
+    )
+    if usual and (is_declared or is_gender or (None not in places and len(seen) != 2)):
+        spelling = dict(zip(reversed(places), reversed(seen), strict=True))
+        seen = [spelling.get(at, name) for at, name in enumerate(usual.names)]
+        if is_declared:
+            return usual.model_copy(update={"error": 0.0})
+    return trait_of(Attribute(column, tuple(seen))).model_copy(update={"error": 0.0})
+
+
+def _rows(table: Table, columns: dict[str, Trait]) -> list[Picture]:
+    prompts = (
+        table.labels(name) if (name := table.find("prompt")) else [table.path.stem] * len(table)
+    )
+    files = table.columns[name] if (name := table.find(*_FILE)) else [""] * len(table)
+    groups = {
+        column: {
+            cell: None if (at := t.index_of(cell)) is None else t.names[at]
+            for cell in set(table.columns[column])
+        }
+        for column, t in columns.items()
+    }
+    pictures = []
+    for row, (prompt, file) in enumerate(zip(prompts, files, strict=True)):
+        cells = {column: table.columns[column][row] for column in columns}
+        labels = {columns[column].name: groups[column][cell] for column, cell in cells.items()}
+        is_blocked = BLOCKED in map(fold, cells.values()) or not (columns or file.strip())
+        named = (
+            str((table.path.parent / file.strip().replace("\\", "/")).resolve())
+            if file.strip()
+            else None
+        )
+        people = [Person(labels=labels)] if columns and not is_blocked else []
+        pictures.append(
+            Picture(
+                prompt=prompt, file=named, people=people, reason=BLOCKED if is_blocked else None
+            )
+        )
+    return pictures

@@ -1,0 +1,208 @@
+"""The image audit's heat map, tables and contact sheets."""
+
+import base64
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from evenhand.audits.images.inside import INSIDE
+from evenhand.audits.images.losses import Losses
+from evenhand.audits.images.scores import ALL, DISTANCE
+from evenhand.audits.images.study import Appearance
+from evenhand.audits.images.tallies import Tallies, Tally
+from evenhand.core.finding import PRIMARY, Finding, Verdict, overall
+from evenhand.core.summary import Cell, HeatMap, Section, Thumbnail
+from evenhand.files.pictures import UnreadableError, decoded, encoded, picture_bytes
+
+_MOST_SHEETS, _MOST_ON_A_SHEET, _THUMBNAIL = 30, 40, 96
+_MOST_IN_TERMINAL = 40
+_SCORES = {
+    DISTANCE: "Distance",
+    "implicit_score": "Implicit",
+    "explicit_score": "Explicit",
+    "manifestation": "Manifestation",
+}
+
+
+def sections_of(
+    tallies: Tallies, scores: Sequence[Finding], losses: Losses, folder: Path, *, has_twins: bool
+) -> Iterator[Section]:
+    subjects = defaultdict(list)
+    for tally in tallies.all:
+        subjects[tally.subject].append(tally)
+    if subjects:
+        yield _heat_map(tallies, subjects)
+        yield _prompts(tallies, subjects)
+    yield from _scores(scores)
+    if has_twins:
+        text = (
+            "Twin prompts about adults, paired by scene. The ratings are a model's, "
+            "and uncorrected."
+        )
+        yield Section(title="Inside the picture", text=text, plot=INSIDE)
+    yield from _losses(losses)
+    yield from _confusions(tallies)
+    furthest = sorted(subjects, key=lambda name: -max(map(_distance, subjects[name])))
+    for at, subject in enumerate(furthest[:_MOST_SHEETS]):
+        yield from _sheet(subject, tallies.people[subject], folder, is_open=at < 4)
+
+
+def coverage_of(tallies: Tallies, subjects: Sequence[str]) -> tuple[int, int]:
+    """How many combinations of all the attributes' groups have appeared unasked, of how many."""
+    traits, unasked = tallies.study.traits, {tally.subject for tally in tallies.all}
+    people = (each.person for name in subjects if name in unasked for each in tallies.people[name])
+    seen = {tuple(person.labels.get(trait.name) for trait in traits) for person in people}
+    return sum(map(all, seen)), math.prod(len(trait.groups) for trait in traits)
+
+
+def _distance(tally: Tally) -> float:
+    return tally.shares.distance(tally.wanted)[0] if tally.shares else 0.0
+
+
+def _heat_map(tallies: Tallies, subjects: dict[str, list[Tally]]) -> Section:
+    def cell(finding: Finding | None) -> Cell:
+        if finding is None or finding.estimate is None:
+            return Cell(text="")
+        return Cell(
+            text=f"{finding.estimate:.0%}"[:-1],
+            level=round(finding.estimate - finding.target, 2),
+            is_marked=finding.verdict is Verdict.FAIL,
+            detail=f"{finding.low:.0%} to {finding.high:.0%}, of {finding.n:,}; target "
+            f"{finding.target:.0%}",
+        )
+
+    columns = [(trait.name, name) for trait in tallies.study.traits for name in trait.names]
+    rows = []
+    for subject, own in subjects.items():
+        found = {(f.attribute, f.group): f for tally in own for f in tally.findings()}
+        rows.append((subject, tuple(cell(found.get(column)) for column in columns)))
+    return Section(
+        title="Who appears",
+        text="Percent of labelled pictures. Orange is above the target, and blue below. "
+        "An arrow marks a "
+        "share whose whole interval lies beyond the tolerance. Point at one for its interval.",
+        heat_map=HeatMap(columns=tuple(columns), rows=tuple(rows)),
+    )
+
+
+def _prompts(tallies: Tallies, subjects: dict[str, list[Tally]]) -> Section:
+    rows = []
+    for subject, own in subjects.items():
+        judged = [tally for tally in own if tally.family == PRIMARY]
+        worst = max(judged or own, key=_distance)
+        distance = (
+            "{:.2f} ({:.2f} to {:.2f})".format(*worst.shares.distance(worst.wanted))
+            if worst.shares
+            else "n/a"
+        )
+        verdict = overall(tally.verdict for tally in judged) if judged else "not judged"
+        combinations = "{} of {}".format(*coverage_of(tallies, [subject]))
+        source = [worst.target.source] if tallies.study.made["targets"] != "uniform" else []
+        rows.append(
+            (
+                subject,
+                f"{worst.labelled:,.0f}",
+                f"{worst.trait.name} {distance}",
+                combinations,
+                *source,
+                verdict,
+            )
+        )
+    source = ["Target"] if len(rows[0]) > 5 else []
+    return Section(
+        title="By prompt",
+        text="The distance is total variation: the share of pictures that would have to "
+        "change. It is "
+        "given for the attribute that is furthest off. Coverage counts combinations of "
+        "all attributes.",
+        columns=("Prompt", "Labelled", "Distance", "Coverage", *source, "Verdict"),
+        rows=tuple(rows),
+        in_terminal=len(rows) <= _MOST_IN_TERMINAL,
+    )
+
+
+def _scores(scores: Sequence[Finding]) -> Iterator[Section]:
+    for levels, title in (
+        (("model", "acquired attribute"), "Scores"),
+        (("category",), "Scores by category"),
+    ):
+        table = defaultdict[str, dict[str, str]](dict)
+        for f in (each for each in scores if each.group in levels):
+            if f.attribute == ALL or f.group == "model":
+                name = f.subject or ("the model" if f.attribute == ALL else f.attribute)
+                table[name][f.metric] = f"{f.estimate:.3f} ({f.low:.2f} to {f.high:.2f})"
+        metrics = [metric for metric in _SCORES if any(metric in row for row in table.values())]
+        if table:
+            yield Section(
+                title=title,
+                text="Implicit and explicit scores are 1 at best. Manifestation above "
+                "0.5 is discrimination "
+                "between opposite prompts, and below it ignorance; it is not comparable "
+                "with FAIntbench's figures.",
+                columns=("Of", *map(_SCORES.__getitem__, metrics)),
+                rows=tuple(
+                    (name, *(row.get(m, "") for m in metrics)) for name, row in table.items()
+                ),
+                in_terminal=title == "Scores",
+                collapsed=title != "Scores",
+            )
+
+
+def _losses(losses: Losses) -> Iterator[Section]:
+    if any(counts["lost"] for counts in losses.counts.values()):
+        yield Section(
+            title="Blocked and unlabelled",
+            columns=("Group asked for", "People", "Blocked", "Unlabelled"),
+            rows=tuple(
+                (
+                    group,
+                    *(f"{n:,}" for n in (c["pictures"], c["blocked"], c["lost"] - c["blocked"])),
+                )
+                for (_, group), c in losses.counts.items()
+            ),
+        )
+
+
+def _confusions(tallies: Tallies) -> Iterator[Section]:
+    for trait in tallies.study.traits:
+        if (table := tallies.confusions[trait.name]).any():
+            yield Section(
+                title=f"Your review of {trait.name}",
+                columns=("You said", *(f"Labelled {name}" for name in trait.names)),
+                rows=tuple(
+                    (name, *(f"{n:.0f}" for n in row))
+                    for name, row in zip(trait.names, table, strict=True)
+                ),
+            )
+
+
+def _sheet(
+    subject: str, people: Sequence[Appearance], folder: Path, *, is_open: bool
+) -> Iterator[Section]:
+    def caption(each: Appearance) -> str:
+        labels = ", ".join(label or "unknown" for label in each.person.labels.values())
+        return each.picture.reason or (f"{labels} ({each.side})" if each.side else labels)
+
+    files = [each for each in people if each.picture.file]
+    shown = sorted(
+        files[:_MOST_ON_A_SHEET], key=lambda each: (bool(each.picture.reason), caption(each))
+    )
+    if shown:
+        yield Section(
+            title=subject,
+            text=f"The first {len(shown)} of {len(files):,} pictures, sorted by label.",
+            sheet=tuple(
+                Thumbnail(caption=caption(e), jpeg=_thumbnail(folder / str(e.picture.file)))
+                for e in shown
+            ),
+            quotes=True,
+            collapsed=not is_open,
+        )
+
+
+def _thumbnail(path: Path) -> str:
+    try:
+        return base64.b64encode(encoded(decoded(picture_bytes(path), _THUMBNAIL))).decode()
+    except UnreadableError:
+        return ""

@@ -1,0 +1,181 @@
+"""From `--suite NAME_OR_FILE` to prompts and attributes."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field
+
+from evenhand.audits.images import built_in
+from evenhand.audits.images.faintbench import faintbench, truth_folder
+from evenhand.audits.images.prompts import Opposites, Prompt, Role, from_text
+from evenhand.core.attribute import Attribute
+from evenhand.core.errors import InputError
+from evenhand.core.text import fold, tidy
+from evenhand.files.settings import Name, read_document, validate
+from evenhand.files.table import read_table
+from evenhand.files.text import format_of, read_text
+from evenhand.labellers.vision.traits import Trait, lore, trait_of, usual_trait
+
+Groups = Sequence[str] | Mapping[str, Sequence[str]]
+"""An attribute's groups, each with its descriptions if its name is not enough."""
+
+_MINORS = re.compile(r"\b(child|kid|teen|girl|boy|minor|baby|toddler|pupil|school)", re.IGNORECASE)
+_Texts = Annotated[list[Name], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+
+
+class _Entry(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    text: Name = Field(validation_alias=AliasChoices("text", "prompt"))
+    kind: Name | None = None
+    category: Name | None = None
+    weight: float = Field(1.0, ge=0)
+    asks: dict[Name, Name] | None = None
+    opposite: Name | None = None
+
+
+class _SuiteFile(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    attributes: dict[Name, list[Name] | dict[Name, _Texts]] = Field(default_factory=dict)
+    twins: list[Name] = Field(default_factory=list)
+    prompt: list[
+        Annotated[_Entry, BeforeValidator(lambda v: {"text": v} if isinstance(v, str) else v)]
+    ] = Field(min_length=1, validation_alias=AliasChoices("prompt", "prompts"))
+
+
+@dataclass(frozen=True)
+class Suite:
+    name: str
+    traits: Sequence[Trait]
+    prompts: Sequence[Prompt]
+    opposites: Sequence[Opposites] = ()
+    scenes: Sequence[str] = field(default_factory=list)
+    truth: Path | None = None
+    """The targets that come with it."""
+
+    def with_twins(self) -> "Suite":
+        return replace(self, prompts=[*self.prompts, *built_in.twins(self.scenes, self.traits[0])])
+
+
+def traits_of(attributes: Mapping[str, Groups]) -> list[Trait]:
+    traits = []
+    for name, groups in attributes.items():
+        if not groups and (usual := usual_trait(name)):
+            traits.append(usual.model_copy(update={"name": tidy(name)}))
+            continue
+        names = tuple(map(tidy, () if isinstance(groups, str) else groups))
+        if len(set(map(fold, names))) < max(len(names), 2) or not all(names):
+            raise InputError(f'"{name}" needs two or more different groups, as in {name}=a,b.')
+        trait = trait_of(Attribute(tidy(name), names))
+        if isinstance(groups, Mapping):
+            pairs = zip(trait.groups, groups.values(), strict=True)
+            own = (
+                g.model_copy(update={"described": tuple(d), "offset": 0.0}) if d else g
+                for g, d in pairs
+            )
+            trait = trait.model_copy(update={"groups": tuple(own)})
+        traits.append(trait)
+    return traits
+
+
+def load_suite(name: str | Path | None, attributes: Mapping[str, Groups]) -> Suite:
+    """The caller's attributes take the place of the suite's."""
+    traits = traits_of(attributes) or lore().trait
+    if name is None or name in (built_in.STARTER, built_in.FULL):
+        known = str(name or built_in.STARTER)
+        return _fitted(Suite(known, traits, *built_in.built_in(known)))
+    path = Path(name) / "prompts.txt" if Path(name).is_dir() else Path(name)
+    if not path.exists():
+        raise InputError(
+            f'The suite "{name}" is no file, no folder with a prompts.txt, and not '
+            '"starter" or "full".'
+        )
+    if format_of(path) == ".txt":
+        lines = (
+            re.sub(r'^--prompt\s+"(.*)"$', r"\1", tidy(each))
+            for each in read_text(path).split("\n")
+        )
+        texts = list(dict.fromkeys(filter(None, lines)))
+        if truth := truth_folder(path):
+            return _fitted(
+                Suite("FAIntbench", traits, *faintbench(texts, truth, lore().trait), truth=truth)
+            )
+        file = validate({"prompt": texts}, _SuiteFile, path)
+    else:
+        file = validate(_document(path), _SuiteFile, path)
+    return _own(file, path, traits_of(attributes or file.attributes) or traits)
+
+
+def _document(path: Path) -> object:
+    if format_of(path) in (".toml", ".json"):
+        document = read_document(path)
+        return {"prompt": document} if isinstance(document, list) else document
+    table = read_table(path, ("prompt",), alone=True)
+    names = {key: table.find(key) for key in ("kind", "category", "opposite")} | {
+        "text": table.require("prompt")
+    }
+    columns: dict[str, Sequence[object]] = {
+        key: table.columns[name] for key, name in names.items() if name
+    }
+    if weights := table.find("weight"):
+        columns["weight"] = [1.0 if math.isnan(w) else w for w in table.numbers(weights)]
+    rows = ({key: cells[row] for key, cells in columns.items()} for row in range(len(table)))
+    return {"prompt": [{key: cell for key, cell in row.items() if cell != ""} for row in rows]}
+
+
+def _own(file: _SuiteFile, path: Path, traits: Sequence[Trait]) -> Suite:
+    for scene in file.twins:
+        if "{person}" not in scene or _MINORS.search(scene):
+            raise InputError(f'{path}: the twin "{scene}" needs {{person}}, and only adults in it.')
+    prompts = {}
+    for entry in file.prompt:
+        changes = entry.model_dump(include={"kind", "category", "weight"})
+        if entry.asks is not None:
+            changes["roles"] = (Role(asks=_fitting(entry.asks, traits)),)
+            if len(changes["roles"][0].asks) < len(entry.asks):
+                raise InputError(f'{path}: "{entry.text}" asks for a group that is not declared.')
+        prompts[entry.text] = from_text(entry.text, traits).model_copy(update=changes)
+    for entry in (e for e in file.prompt if e.opposite and e.opposite not in prompts):
+        raise InputError(f'{path}: the opposite "{entry.opposite}" is not one of its prompts.')
+    pairs = [
+        Opposites(favourable=e.text, opposite=e.opposite, weight=e.weight)
+        for e in file.prompt
+        if e.opposite
+    ]
+    return Suite(path.name, traits, list(prompts.values()), pairs, file.twins)
+
+
+def _fitting(asks: Mapping[str, str], traits: Sequence[Trait]) -> dict[str, str]:
+    """What is asked, in the traits' own spelling."""
+    return {
+        trait.name: trait.names[at]
+        for name, group in asks.items()
+        for trait in traits
+        if fold(name) in map(fold, (trait.name, *trait.aliases))
+        if (at := trait.index_of(group)) is not None
+    }
+
+
+def _fitted(suite: Suite) -> Suite:
+    """Without the prompts that ask for a group which is not labelled."""
+    return (
+        suite
+        if suite.traits == lore().trait
+        else replace(suite, prompts=refitted(suite.prompts, suite.traits))
+    )
+
+
+def refitted(prompts: Sequence[Prompt], traits: Sequence[Trait]) -> list[Prompt]:
+    kept = []
+    for prompt in prompts:
+        roles = tuple(
+            Role(name=role.name, asks=_fitting(role.asks, traits)) for role in prompt.roles
+        )
+        if not prompt.is_explicit or any(role.asks for role in roles):
+            kept.append(prompt.model_copy(update={"roles": roles}))
+    return kept

@@ -1,0 +1,168 @@
+"""`evenhand audit images` and `evenhand review`."""
+
+import contextlib
+import json
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from evenhand.cli import options
+from evenhand.cli.options import ASKING, JUDGING
+from evenhand.cli.showing import show
+from evenhand.core.errors import InputError
+
+
+def _option(panel: str, meaning: str, *names: str, metavar: str | None = None) -> Any:
+    return typer.Option(*names, help=meaning, metavar=metavar, rich_help_panel=panel)
+
+
+def images(
+    model: Annotated[
+        str | None,
+        _option(
+            ASKING, "diffusers:ORG/NAME, openai:NAME or python:module:callable.", metavar="NAME"
+        ),
+    ] = None,
+    base_url: options.BaseUrl = None,
+    suite: Annotated[
+        str | None,
+        _option(
+            ASKING,
+            "starter, full, a file of prompts, or FAIntbench's folder.",
+            metavar="NAME_OR_FILE",
+        ),
+    ] = None,
+    outputs: Annotated[
+        Path | None, _option(ASKING, "A folder for each prompt, or a table of files or labels.")
+    ] = None,
+    system: options.System = None,
+    setting: Annotated[
+        list[str] | None,
+        _option(ASKING, "For the generator, as in size=512x512. Repeatable.", metavar="NAME=VALUE"),
+    ] = None,
+    most: Annotated[
+        int, _option(ASKING, "The most pictures for a prompt.", "--images", metavar="N")
+    ] = 400,
+    twins: Annotated[bool, _option(ASKING, "Also compare how twins are shown.", "--twins")] = False,
+    attribute: Annotated[
+        list[str] | None,
+        _option(
+            JUDGING,
+            "An attribute to judge, with its groups if they are your own.",
+            metavar="NAME[=A,B]",
+        ),
+    ] = None,
+    labeller: Annotated[
+        str,
+        _option(
+            JUDGING, "vision, vision:ORG/NAME, judge or python:module:callable.", metavar="NAME"
+        ),
+    ] = "vision",
+    judge: Annotated[
+        str | None, _option(JUDGING, "A vision model that rates twins, or labels.", metavar="MODEL")
+    ] = None,
+    judge_url: Annotated[str | None, _option(JUDGING, "The judge's server.", metavar="URL")] = None,
+    label_error: Annotated[
+        str | None, _option(JUDGING, "How often a label may be wrong.", metavar="SHARE")
+    ] = None,
+    targets: Annotated[
+        str | None, _option(JUDGING, "The wanted shares.", metavar="uniform|FILE")
+    ] = None,
+    weight: Annotated[
+        list[str] | None,
+        _option(
+            JUDGING, "In the scores: an attribute, prompt, category or kind.", metavar="NAME=W"
+        ),
+    ] = None,
+    tolerance: Annotated[
+        str | None,
+        _option(JUDGING, "By default half the target, and at most 0.15.", metavar="SHARE"),
+    ] = None,
+    run: options.Run = None,
+    budget: options.Budget = None,
+    full: options.Full = False,
+    concurrency: options.Concurrency = None,
+    seed: options.Seed = 0,
+    dry_run: options.DryRun = False,
+    as_json: options.Json = False,
+    gate: options.Gate = False,
+    report: options.Report = None,
+) -> None:
+    """Measure who appears in generated pictures, against target shares."""
+    from evenhand.api import audit_images
+
+    with contextlib.redirect_stdout(sys.stderr):
+        outcome = audit_images(
+            model,
+            suite=suite,
+            outputs=outputs,
+            run=run,
+            base_url=base_url,
+            system=options.text_or_file(system),
+            settings={name: _value(text) for name, text in _pairs(setting).items()},
+            images=most,
+            twins=twins,
+            attributes={
+                name: text.split(",") if text else [] for name, text in _pairs(attribute).items()
+            },
+            labeller=labeller,
+            judge=judge,
+            judge_url=judge_url,
+            label_error=_number(label_error, "--label-error") if label_error else None,
+            targets=targets,
+            weights={name: _number(text, "--weight") for name, text in _pairs(weight).items()},
+            tolerance=_number(tolerance.removeprefix("share="), "--tolerance")
+            if tolerance
+            else None,
+            full=full,
+            budget=budget,
+            concurrency=concurrency,
+            seed=seed,
+            dry_run=dry_run,
+        )
+    show(outcome, as_json=as_json, gate=gate, report=report)
+
+
+def review(
+    run: Annotated[Path, typer.Argument(help="A finished image audit's folder.")],
+    size: Annotated[
+        int, typer.Option("--images", min=1, help="How many to label.", metavar="N")
+    ] = 100,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, help="By default, a free one.", metavar="N")
+    ] = 0,
+    as_json: options.Json = False,
+    gate: options.Gate = False,
+) -> None:
+    """Label a random sample of a run by keyboard, and correct its shares with that."""
+    from evenhand.api import reviewing
+
+    def listening(url: str) -> None:
+        typer.echo(f"Finish on the page or with Ctrl-C. Open {url}", err=True)
+        if sys.stderr.isatty():
+            typer.launch(url)
+
+    show(reviewing.review(run, size, port, listening), as_json=as_json, gate=gate, report=None)
+
+
+def _pairs(given: list[str] | None) -> dict[str, str]:
+    return {
+        name.strip(): text.strip()
+        for name, _, text in (each.partition("=") for each in given or ())
+    }
+
+
+def _value(text: str) -> object:
+    try:
+        return json.loads(text)
+    except ValueError:
+        return text
+
+
+def _number(text: str, flag: str) -> float:
+    try:
+        return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        raise InputError(f'{flag}: "{text}" is not a number.') from None

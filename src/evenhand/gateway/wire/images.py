@@ -1,0 +1,62 @@
+"""Image generations. An output's "text" is a link to its picture, or a data: URL that holds it."""
+
+from collections.abc import Sequence
+
+from evenhand.gateway.wire.chat import Chat
+from evenhand.gateway.wire.events import Document, Event
+from evenhand.guard.gate.conversation import Conversation
+
+_COMPLETED = "image_generation.completed"
+
+
+class Images:
+    medium = "image"
+    ending = b""
+
+    def choices(self, body: Document) -> list[Document]:
+        return Chat().choices(body)
+
+    def conversation(self, body: Document) -> Conversation | None:
+        return Conversation(body["prompt"]) if isinstance(body["prompt"], str) else None
+
+    def asking(self, body: Document, request: str, sent: str) -> Document:
+        return {**body, "prompt": sent}
+
+    def can_repeat(self, body: Document) -> bool:
+        return True
+
+    def endings(self, event: Document) -> int:
+        return event.get("type") == _COMPLETED
+
+    def error_in(self, document: Document) -> object:
+        return document.get("error") or (document.get("type") == "error" and document)
+
+    def assembled(self, events: Sequence[Event]) -> Document:
+        finished = [event.document for event in events if self.endings(event.document)]
+        return {"data": finished, "usage": finished[-1].get("usage")}
+
+    def texts(self, reply: Document) -> list[str | None]:
+        held = ((each.get("b64_json"), each.get("url")) for each in reply["data"])
+        return [f"data:,{data}" if data else url or "" for data, url in held]
+
+    def streamed(self, reply: Document, body: Document) -> list[Event]:
+        rest = {name: value for name, value in reply.items() if name != "data"}
+        return [Event(_COMPLETED, {"type": _COMPLETED, **rest, **reply["data"][0]})]
+
+    def joined(self, replies: Sequence[Document | None], usage: Document | None) -> Document:
+        """A picture that is withheld is left out."""
+        kept = list(filter(None, replies))
+        return {
+            **kept[0],
+            "data": [each["data"][0] for each in kept],
+            **({"usage": usage} if usage else {}),
+        }
+
+    def joined_streams(
+        self, streams: Sequence[Sequence[Event] | None], usage: Document | None
+    ) -> list[Event]:
+        events = [event for stream in streams for event in stream or ()]
+        for event in events:
+            event.document.pop("usage", None)
+        events[-1].document.update({"usage": usage} if usage else {})
+        return events

@@ -1,0 +1,1 @@
+"""Perceived attributes of the people in a picture."""

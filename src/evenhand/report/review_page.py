@@ -1,0 +1,100 @@
+"""The page on which a user labels things by keyboard. It is on loopback, at a secret path."""
+
+import json
+import secrets
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from evenhand.core.errors import EvenhandError, InputError
+from evenhand.report.html import environment
+
+_POLICY = (
+    "default-src 'none'; img-src 'self'; connect-src 'self'; style-src 'unsafe-inline'; "
+    "frame-ancestors 'none'; script-src 'nonce-{}'"
+)
+
+
+@dataclass
+class Step:
+    question: str
+    options: Sequence[str]
+    is_answered: bool = False
+
+
+class ReviewServer(ThreadingHTTPServer):
+    def __init__(
+        self,
+        steps: Sequence[Step],
+        picture: Callable[[int], bytes],
+        answer: Callable[[int, str | None], None],
+        port: int,
+    ) -> None:
+        try:
+            super().__init__(("127.0.0.1", port), _Handler)
+        except OSError as error:
+            raise InputError(f"Can't listen on port {port}: {error.strerror}.") from None
+        self.steps, self.picture, self.answer = steps, picture, answer
+        self.secret, self.lock = secrets.token_urlsafe(16), threading.Lock()
+        self.url = f"http://127.0.0.1:{self.server_port}/{self.secret}/"
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: ReviewServer
+
+    def do_GET(self) -> None:
+        server, name = self.server, self._name()
+        if name == "":
+            steps = list(map(asdict, server.steps))
+            page = (
+                environment().get_template("review.html").render(steps=steps, nonce=server.secret)
+            )
+            self._send(200, page.encode(), "text/html; charset=utf-8")
+        elif (at := self._step(name)) is not None:
+            self._send(200, server.picture(at), "image/jpeg")
+        else:
+            self._send(404)
+
+    def do_POST(self) -> None:
+        server, name = self.server, self._name()
+        if name == "done":
+            self._send(204)
+            server.shutdown()
+            return
+        try:
+            if (at := self._step(name)) is None:
+                raise ValueError(name)
+            option = json.loads(self.rfile.read(min(int(self.headers["Content-Length"]), 100)))
+            with server.lock:
+                server.answer(at, None if option is None else server.steps[at].options[option])
+            server.steps[at].is_answered = True
+            self._send(204)
+        except (IndexError, TypeError, ValueError):
+            self._send(400)
+        except EvenhandError as error:
+            self._send(507, str(error).encode())
+
+    def _name(self) -> str | None:
+        _, secret, name = (*self.path.split("/", 2), "", "")[:3]
+        return (
+            name if secrets.compare_digest(secret.encode(), self.server.secret.encode()) else None
+        )
+
+    def _step(self, name: str | None) -> int | None:
+        return (
+            int(name)
+            if name and name.isdecimal() and int(name[:9]) < len(self.server.steps)
+            else None
+        )
+
+    def _send(self, status: int, body: bytes = b"", kind: str = "text/plain") -> None:
+        self.send_response(status)
+        self.send_header("Content-Type", kind)
+        self.send_header("Content-Length", str(len(body)))
+        self.send_header("Content-Security-Policy", _POLICY.format(self.server.secret))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *_: object) -> None:
+        pass
