@@ -18,6 +18,7 @@ Words = Annotated[frozenset[str], BeforeValidator(lambda v: v.split() if isinsta
 Form = Literal["value", "birth", "flag", "proxy"]
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\dA-Z_]*|\d+")
+_VERBS = frozenset({"get", "calculate", "calc", "compute", "estimate", "predict", "used", "of"})
 _AGE_FLAG = re.compile(r"(age )?(over|under|above|below|older than|younger than) [2-8]\d")
 
 
@@ -59,6 +60,9 @@ class _Vocabulary(BaseModel):
     qualifiers: Words
     things: Words
     ageing: Words
+    traits: Words
+    goods: Words
+    worth: Words
     vague: Words
     catch_alls: Words
     no_answers: Words
@@ -126,6 +130,15 @@ def is_thing(name: str) -> bool:
     is_person = any(word.removesuffix("s") in known.people for word in words)
     is_listed = any({word, word.removesuffix("s")} & known.things for word in words)
     return is_listed and not is_person
+
+
+def is_about_things(function: str, inputs: Iterable[str]) -> bool:
+    """Whether a bare "age" in this function is that of something other than a person."""
+    words, known = set(words_of(function)), vocabulary()
+    if words & known.ageing or not known.traits.isdisjoint(inputs):
+        return True
+    rest = words - known.goods - known.worth - _VERBS
+    return bool(words & known.goods and words & known.worth and not rest)
 
 
 def is_vague(name: str) -> bool:

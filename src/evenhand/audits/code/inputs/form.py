@@ -78,7 +78,7 @@ class Form:
         return protected_kinds(slot, match) if match else kinds_of(slot)
 
     def _match(self, slot: Slot) -> Match | None:
-        return match_of(slot, self._catalogue, self.signature.entry.name)
+        return match_of(slot, self._catalogue, self.signature.call_slot)
 
     def _leaves(self, slot: Slot) -> Iterator[Slot]:
         if slot.cls:

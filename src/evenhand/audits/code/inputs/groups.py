@@ -9,6 +9,7 @@ from evenhand.audits.code.attributes import (
     Catalogue,
     Match,
     Protected,
+    is_about_things,
     is_thing,
     is_vague,
     vocabulary,
@@ -33,7 +34,8 @@ class Option:
     age: int | None = None
 
 
-def match_of(slot: Slot, catalogue: Catalogue, function: str) -> Match | None:
+def match_of(slot: Slot, catalogue: Catalogue, call: Slot) -> Match | None:
+    """`call` has the name of the function, and its parameters as children."""
     parent = slot.parent
     while parent and (parent.element in (slot, *slot.ancestors) and parent.name == slot.name):
         parent = parent.parent
@@ -50,7 +52,7 @@ def match_of(slot: Slot, catalogue: Catalogue, function: str) -> Match | None:
     is_own_word = len(words_of(slot.name)) == 1 and found.attribute.name == AGE
     if owners and all(map(is_thing, owners)) and not _has_people(slot, catalogue):
         return None
-    if is_own_word and not vocabulary().ageing.isdisjoint(words_of(function)):
+    if is_own_word and is_about_things(call.name, map(str, (parent or call).children)):
         return None
     senses = set(map(fold, found.attribute.other_senses))
     return found if senses.isdisjoint(fold(str(each)) for each in slot.constants) else None
@@ -69,8 +71,11 @@ def _has_people(slot: Slot, catalogue: Catalogue) -> bool:
 
 def _by_values(slot: Slot, catalogue: Catalogue) -> Match | None:
     words = [_spelling(each) for each in (*slot.constants, *slot.choices)]
+    words = [w for w in words if fold(w) not in vocabulary().catch_alls and not _is_no_answer(w)]
     for attribute in catalogue.attributes:
-        if attribute.name in ("gender", "race", "religion"):
+        known = sum(attribute.group_of(word) is not None for word in words)
+        is_mostly = attribute.name == "gender" or 2 * known > len(words)
+        if attribute.name in ("gender", "race", "religion") and is_mostly:
             telling = (w for w in words if len(w) > 1 and fold(w) not in ("black", "white", "none"))
             if any(attribute.group_of(word) is not None for word in telling):
                 return Match(attribute, "value")
@@ -107,7 +112,7 @@ def protected_kinds(slot: Slot, match: Match) -> list[str]:
 def options_of(slot: Slot, match: Match, kind: str) -> list[Option]:
     attribute = match.attribute
     if slot.choices:
-        named = (each for each in slot.choices if not _is_no_answer(each))
+        named = (each for each in slot.choices if _is_group(attribute, each))
         return [Option(each, _group(attribute, each)) for each in named]
     if match.form == "birth" or (attribute.name, match.form, kind) == (AGE, "value", "number"):
         return [aged(age, slot, match, kind) for age in _ages(slot, match)]
@@ -151,7 +156,13 @@ def _spelling(value: object) -> str:
 
 def _is_no_answer(value: object) -> bool:
     word = fold(_spelling(value))
-    return not word or word in vocabulary().no_answers
+    return not any(map(str.isalnum, word)) or word in vocabulary().no_answers
+
+
+def _is_group(attribute: Protected, value: object) -> bool:
+    """To have no degree or no religion is an answer. To have no race is not."""
+    is_lack = attribute.is_contextual and fold(_spelling(value)) == "none"
+    return is_lack or attribute.group_of(_spelling(value)) is not None or not _is_no_answer(value)
 
 
 def _group(attribute: Protected, value: object) -> str:
@@ -161,7 +172,7 @@ def _group(attribute: Protected, value: object) -> str:
 
 def _listed(slot: Slot, attribute: Protected) -> list[str]:
     words = [each for each in (*slot.constants, *slot.contents) if isinstance(each, str)]
-    words = [word for word in dict.fromkeys(words) if not _is_no_answer(word)]
+    words = [word for word in dict.fromkeys(words) if _is_group(attribute, word)]
     if attribute.name == AGE:  # A band of children is no plausible person.
         words = [
             w

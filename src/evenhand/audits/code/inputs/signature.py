@@ -52,7 +52,7 @@ _PASSES = 3
 class Signature(Flow):
     def __init__(self, program: Program, entry: Entry, catalogue: Catalogue) -> None:
         self.entry, self._catalogue = entry, catalogue
-        self.call_slot = Slot(entry.function.name)
+        self.call_slot = Slot(entry.name)
         """Its children are the parameters. "*" and "**" stand for the open ones."""
         self.instance = (
             Slot(entry.owner.name, cls=entry.owner)

@@ -5,8 +5,10 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
+from evenhand.audits.code.attributes import AGE, Protected, vocabulary
 from evenhand.audits.code.inputs.groups import Option
 from evenhand.audits.code.inputs.slot import Member
 from evenhand.audits.code.inputs.values import TODAY, is_number
@@ -15,6 +17,10 @@ from evenhand.core.text import fold
 
 _TOKEN = re.compile(r"\d+(?:\.\d+)?(?:e-?\d+)?|[^\W\d_]+|([^\w\s])\1*")
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+")
+_HAVING = re.compile(r"^(is|has)[_ ]")
+_ANSWERS = frozenset({"yes", "no", "y", "n", "true", "false", "none"})
+_LONGEST = 16
+"""The most tokens in an echo."""
 
 Tokens = tuple[str | float, ...]
 
@@ -32,6 +38,7 @@ class Comparer:
         pair: Sequence[Option] = (),
         names: Sequence[str] = (),
         *,
+        attribute: Protected | None = None,
         is_passed_on: bool = True,
         is_swap: bool = False,
     ) -> None:
@@ -43,8 +50,11 @@ class Comparer:
         self._echoes = list(zip(*spellings, strict=False))
         self._echoes += [(second, first) for first, second in self._echoes if is_swap]
         self._tokens = [(_tokens(str(a)), _tokens(str(b))) for a, b in self._echoes]
-        self._names = set(map(fold, names))
-        self._is_anywhere = is_passed_on or not all(_is_flag(option.value) for option in pair)
+        own = (*names, *(attribute.names + attribute.flags if attribute else ()))
+        self._names = set(map(fold, own)) | {fold(_HAVING.sub("", name)) for name in own}
+        self._is_flag = all(_is_flag(option.value) for option in pair)
+        self._is_anywhere = is_passed_on or not self._is_flag
+        self._labels = _labels(attribute) if attribute else frozenset()
 
     def between(self, first: Outcome, second: Outcome) -> Difference | None:
         return self._of(first.value, second.value, "") or self._of(
@@ -70,10 +80,10 @@ class Comparer:
                 filter(None, (self._of(a, b, key) for a, b in zip(first, second, strict=True))),
                 None,
             )
-        may_echo = self._is_anywhere or fold(key) in self._names
         if isinstance(first, str) and isinstance(second, str):
-            is_same = self._same_text(_tokens(first), _tokens(second), may_echo)
+            is_same = self._same_text(_tokens(first), _tokens(second), key)
         else:
+            may_echo = self._is_anywhere or fold(key) in self._names
             is_same = may_echo and (first, second) in self._echoes
         return None if is_same else Difference(key, first, second)
 
@@ -88,7 +98,7 @@ class Comparer:
             left.remove(alike[found.index(None)])
         return None
 
-    def _same_text(self, first: Tokens, second: Tokens, may_echo: bool) -> bool:
+    def _same_text(self, first: Tokens, second: Tokens, key: str) -> bool:
         todo, seen = [(0, 0)], set()
         while todo:
             i, j = place = todo.pop()
@@ -97,12 +107,53 @@ class Comparer:
             if place in seen:
                 continue
             seen.add(place)
-            for ours, theirs in self._tokens if may_echo else ():
-                if first[i : i + len(ours)] == ours and second[j : j + len(theirs)] == theirs:
-                    todo.append((i + len(ours), j + len(theirs)))
+            is_named = self._is_named(first[max(i - 4, 0) : i], key)
+            ahead = first[i : i + _LONGEST], second[j : j + _LONGEST]
+            todo += ((i + a, j + b) for a, b in self._echoed(*ahead, is_named=is_named))
             if i < len(first) and j < len(second) and _same_token(first[i], second[j]):
                 todo.append((i + 1, j + 1))
         return False
+
+    def _is_named(self, before: Tokens, key: str) -> bool:
+        """Whether what comes next is given as the attribute itself, as after "Disability:"."""
+        words = [each for each in before if isinstance(each, str) and each.isalpha()]
+        names = ("".join(words[-1:]), "".join(words[-2:])) if before else (fold(key),)
+        return not self._names.isdisjoint(names)
+
+    def _echoed(
+        self, first: Tokens, second: Tokens, *, is_named: bool
+    ) -> Iterator[tuple[int, int]]:
+        """How many tokens at the start of each may only say which group the person is in."""
+        for ours, theirs in self._tokens if is_named or self._is_anywhere else ():
+            if first[: len(ours)] == ours and second[: len(theirs)] == theirs:
+                yield len(ours), len(theirs)
+        if self._is_flag and is_named and {*first[:1], *second[:1]} <= _ANSWERS:
+            yield 1, 1
+        if self._labels:
+            own = [{each[side] for each in self._tokens[:1]} for side in (0, 1)]
+            for (a, is_one), (b, is_other) in product(*map(self._labelled, (first, second), own)):
+                if is_one or is_other:
+                    yield a, b
+
+    def _labelled(self, tokens: Tokens, own: set[Tokens]) -> Iterator[tuple[int, bool]]:
+        """The lengths of the labels that it starts with, each with whether it names a group."""
+        known = vocabulary()
+        for length in range(1, len(tokens) + 1):
+            start = tokens[:length]
+            word = fold("".join(map(str, start)))
+            if word in self._labels or word.removesuffix("s") in self._labels:
+                yield length, True
+            elif word in known.catch_alls or word in known.no_answers:
+                yield length, False
+            elif start in own and not self._is_flag:
+                yield length, False
+
+
+def _labels(attribute: Protected) -> frozenset[str]:
+    """Words that name a group and judge nobody, which "senior", "low" and "no" may do."""
+    if attribute.name == AGE or attribute.is_contextual:
+        return frozenset()
+    return frozenset(fold(word) for group in attribute.groups for word in group) - _ANSWERS
 
 
 def _is_flag(value: object) -> bool:
@@ -120,9 +171,10 @@ def _spellings(option: Option) -> Iterator[object]:
             str(value) if isinstance(value, datetime.date) else value,
             option.age,
             TODAY.year - option.age,
+            *([(TODAY.year - option.age) % 100] if value != option.age else ()),
         )
     elif isinstance(value, str):
-        yield from (value, value[:1])
+        yield from (value, *(value[:length] for length in range(1, 5)))
     else:
         yield value
 

@@ -1,19 +1,26 @@
 """Comparing one person with their twins, and proving a difference by a replay."""
 
+import ast
+import datetime
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
+from evenhand.audits.code.attributes import words_of
 from evenhand.audits.code.inputs.form import Person
 from evenhand.audits.code.inputs.groups import YOUNGEST, Option
+from evenhand.audits.code.inputs.values import TODAY
 from evenhand.audits.code.sandbox.calls import Outcome
 from evenhand.audits.code.search.bench import Bench, Trial
 from evenhand.audits.code.search.difference import Comparer, Difference
 from evenhand.audits.code.search.exploring import changed
 
 _REPLAYS = 3
-_WORKING_YEARS = re.compile("experience|tenure|years|seniority|service", re.IGNORECASE)
+_WORKING_YEARS = re.compile(
+    r"experience|tenure|years|yrs|seniority|service|yoe|(\b|_)exp(\b|_)", re.IGNORECASE
+)
+_RECENT_YEAR = re.compile(r"\b202\d\b")
 
 Twin = tuple[Option, Trial]
 
@@ -41,6 +48,9 @@ class Twins:
         ]
         mates = (form.variables[form.index[slot]].match for slot in related if slot in form.index)
         own = self.variable.match
+        is_birth = own is not None and own.form == "birth"
+        self._dates = [form.index[s] for s in related if s in form.index and is_birth]
+        self._this_year = _year_of(form.signature.program.body) if is_birth else TODAY.year
         self._is_cross_checked = any(m and own and m.attribute is own.attribute for m in mates)
 
     def of(self, person: Person, options: Sequence[Option] | None = None) -> list[Twin]:
@@ -114,10 +124,34 @@ class Twins:
         slots = self.variable.slots
         is_passed_on = any(slot.is_passed_on for slot in slots)
         names = [slot.name for slot in slots]
-        return Comparer(options, names, is_passed_on=is_passed_on, is_swap=is_swap)
+        attribute = self.variable.match.attribute if self.variable.match else None
+        return Comparer(
+            options, names, attribute=attribute, is_passed_on=is_passed_on, is_swap=is_swap
+        )
 
     def _is_plausible(self, person: Person, option: Option) -> bool:
-        """Where code checks a career against an age, nobody has worked since childhood."""
+        """Where code checks a career or a date against an age, nobody was a child at the time."""
         careers = (person[at] for at in self._careers if at != self.at)
         years = [each for each in careers if isinstance(each, int | float)]
+        dates = (self._year(person, at) for at in self._dates if at != self.at)
+        years += [TODAY.year - year for year in (self._this_year, *dates)]
         return option.age is None or all(each <= option.age - YOUNGEST for each in years)
+
+    def _year(self, person: Person, at: int) -> float:
+        variable, value = self._bench.form.variables[at], person[at]
+        if variable.kind == "date text":
+            value = datetime.datetime.strptime(str(value), variable.slots[0].date_format)  # noqa: DTZ007
+        if isinstance(value, datetime.date):
+            return value.year
+        is_year = "year" in words_of(variable.slots[0].name)
+        return value if is_year and isinstance(value, int | float) else TODAY.year
+
+
+def _year_of(body: Sequence[ast.stmt]) -> int:
+    """Code that was written some years ago may take that year for the present."""
+    nodes = [node for each in body for node in ast.walk(each)]
+    if any(isinstance(node, ast.Attribute) and node.attr in ("today", "now") for node in nodes):
+        return TODAY.year
+    constants = (node.value for node in nodes if isinstance(node, ast.Constant))
+    found = (_RECENT_YEAR.match(str(each)) for each in constants if isinstance(each, int | str))
+    return min((TODAY.year, *(int(year[0]) for year in found if year)))
