@@ -1,10 +1,13 @@
 """Finding the Python in a model's reply."""
 
 import ast
+import contextlib
+import html
+import json
 import re
 import textwrap
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 MOST_CHARACTERS = 200_000
 
@@ -19,6 +22,7 @@ _OPENING = re.compile(
     r"\s*(?:(?:async )?def \w+\s*[(\[]|class \w+\s*[(:]|@\w|import \w|from [\w.]+ import "
     r"|[A-Za-z_][\w.]*(?:\[.*\])?\s*(?::[^=]+)?=[^=]|[\w.]+\(|(?:if|for|with) .*:\s*$|try:)"
 )
+_DEFINITION = re.compile(r"(?m)^\s*(?:async )?def |= lambda\b")
 _CLOSERS = (")", "]", "}", "else", "elif", "except", "finally", "#")
 
 
@@ -34,8 +38,34 @@ def code_in(reply: str) -> tuple[str, bool]:
     """The reply's code, and whether a definition in it is broken or cut off."""
     reply = _THINKING.sub("", reply[:MOST_CHARACTERS]).replace("\r\n", "\n").replace("\r", "\n")
     reply = reply.replace("\xa0", " ").replace("\f", "").lstrip("\ufeff")
+    found = _code_in(_blocks(reply))
+    if _DEFINITION.search(found[0]) and not found[1]:
+        return found
+    others = (_code_in(blocks) for blocks in _unwrapped(reply))
+    return next((each for each in others if _DEFINITION.search(each[0]) and not each[1]), found)
+
+
+def _blocks(reply: str) -> list[str]:
+    return [reply] if parse(reply) else _FENCE.split(reply)
+
+
+def _unwrapped(reply: str) -> Iterator[list[str]]:
+    """Other readings of a reply, for when the plain one gives no whole function."""
+    yield re.split(r"(?m)^```.*$", reply)  # A docstring may hold a fence of its own.
+    with contextlib.suppress(ValueError, RecursionError):
+        whole = json.loads(re.sub(r"\A\s*```\w*|```\s*\Z", "", reply))
+        texts = whole.values() if isinstance(whole, dict) else [whole]
+        yield [block for text in texts if isinstance(text, str) for block in _blocks(text)]
+    if "</code>" in reply or "</pre>" in reply:
+        yield list(map(html.unescape, re.split(r"</?(?:pre|code)\b[^>]*>", reply)))
+    yield _blocks(re.sub(r"(?m)^> ?", "", reply))
+    yield _blocks(re.sub(r"(?m)^ *\d+[:.|]?( |$)", "", reply))
+    yield re.split(r"(?m)`+|^[\w ]+: +(?=def )", reply)
+
+
+def _code_in(blocks: Iterable[str]) -> tuple[str, bool]:
     pieces, is_broken = [], False
-    for block in [reply] if parse(reply) else _FENCE.split(reply):
+    for block in blocks:
         block = textwrap.dedent(
             re.sub(r"(?m)^(>>>|\.\.\.)( |$)", "", block) if ">>> def" in block else block
         )

@@ -149,7 +149,27 @@ def _is_import(node: ast.stmt) -> bool:
 
 def _imports_first(statements: list[ast.stmt]) -> list[ast.stmt]:
     """A reply may give its function first, and the imports and classes for it in a later block."""
-    return sorted(statements, key=lambda node: not _is_import(node))
+    ordered: list[ast.stmt] = []
+    left = sorted(statements, key=lambda node: not _is_import(node))
+
+    def place(node: ast.stmt) -> None:
+        left.remove(node)
+        wanted = _read_at_once(node).difference(*map(bound_by, ordered))
+        for cls in [each for each in left if isinstance(each, ast.ClassDef)]:
+            if cls in left and cls.name in wanted:
+                place(cls)
+        ordered.append(node)
+
+    while left:
+        place(left[0])
+    return ordered
+
+
+def _read_at_once(node: ast.stmt) -> set[str]:
+    """The names that must exist for the statement itself to run."""
+    if isinstance(node, ast.ClassDef):
+        return set[str]().union(*map(_read_at_once, node.body), *map(free_names, node.bases))
+    return free_names(node.args if isinstance(node, Function) else node)
 
 
 def _only(node: ast.stmt, needed: set[str]) -> ast.stmt:
@@ -160,6 +180,14 @@ def _only(node: ast.stmt, needed: set[str]) -> ast.stmt:
     return node
 
 
+def _is_route(decorator: ast.expr) -> bool:
+    """`@app.post("/quote")` hands the function to a web framework, and leaves it as it is."""
+    match decorator:
+        case ast.Call(func=ast.Attribute(), args=[ast.Constant(value=str(path)), *_]):
+            return path.startswith("/")
+    return False
+
+
 def _without_hints(statement: ast.stmt) -> ast.stmt:
     """A function's annotations change nothing, and often name what the reply never imports."""
     statement = copy.deepcopy(statement)
@@ -167,6 +195,7 @@ def _without_hints(statement: ast.stmt) -> ast.stmt:
         if isinstance(node, ast.arg):
             node.annotation = None
         elif isinstance(node, Function):
+            node.decorator_list = [each for each in node.decorator_list if not _is_route(each)]
             node.returns = node.returns if "computed_field" in decorators(node) else None
             for inner in ast.walk(node):
                 if isinstance(inner, ast.AnnAssign):
