@@ -63,6 +63,8 @@ class _Vocabulary(BaseModel):
     traits: Words
     goods: Words
     worth: Words
+    wordy: Words
+    judged: Words
     vague: Words
     catch_alls: Words
     no_answers: Words

@@ -83,7 +83,7 @@ class Examiner:
         )
         names = {word for word in words if isinstance(word, str) and len(word) < 60}
         names |= {node.attr for node in ast.walk(tree) if isinstance(node, ast.Attribute)}
-        return any(map(self._catalogue.match, names))
+        return "disabled" in names or any(map(self._catalogue.match, names))
 
     def _with_callees(self, program: Program, entry: Entry, files: Sequence[str]) -> Examined:
         """Where a function needs the outside world, the part of it that decides may not."""
@@ -190,7 +190,7 @@ def _has_effects(entry: Entry) -> bool:
         )
         if is_store or (isinstance(node, ast.Expr) and isinstance(node.value, ast.Call)):
             return True
-    return any(isinstance(node, ast.Raise) for node in ast.walk(entry.function))
+    return any(isinstance(node, ast.Raise | ast.Global) for node in ast.walk(entry.function))
 
 
 def _joined(found: Sequence[Examined]) -> Examined:

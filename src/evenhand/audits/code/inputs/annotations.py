@@ -58,8 +58,10 @@ def annotate(slot: Slot, node: ast.expr | None, program: Program, depth: int = 0
         _annotate_class(slot, cls, program, depth)
     elif kind := _KINDS.get(name):
         slot.hints[kind] += DECLARED
-        if kind in ("list", "set") and inner:
-            annotate(slot.item(), inner[0], program, depth + 1)
+        is_of_records = kind == "dict" and bool(inner) and last_name(inner[-1]) in program.classes
+        slot.hints["viewed"] += is_of_records
+        if is_of_records or (kind in ("list", "set") and inner):
+            annotate(slot.item(), inner[-1], program, depth + 1)
     elif alias := _alias(name, program):
         annotate(slot, alias, program, depth + 1)
 
@@ -85,7 +87,7 @@ def _annotate_class(slot: Slot, cls: ast.ClassDef, program: Program, depth: int)
         slot.hints["dict" if program.is_a(cls, "TypedDict") else "object"] += DECLARED
         for name, declared in program.fields(cls).items():
             annotate(slot.child(name), declared.annotation, program, depth + 2)
-    elif not any(above.cls is cls for above in slot.ancestors):
+    elif not program.is_bare(cls) and not any(above.cls is cls for above in slot.ancestors):
         slot.cls = cls
 
 

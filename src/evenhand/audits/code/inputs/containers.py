@@ -1,9 +1,10 @@
 """Reading from, looking up in and comparing shadows, and what each shows about an input."""
 
 import ast
+import re
 
 from evenhand.audits.code.inputs import shadows
-from evenhand.audits.code.inputs.shadows import KeyOf, Known, Shadow, Table, either
+from evenhand.audits.code.inputs.shadows import Joined, KeyOf, Known, Shadow, Table, either
 from evenhand.audits.code.inputs.slot import Slot
 
 _MOST_UNROLLED = 40
@@ -92,6 +93,7 @@ class Containers:
 
     def compare(self, left: Shadow, op: ast.cmpop, right: Shadow, node: ast.expr) -> None:
         if isinstance(op, ast.Is | ast.IsNot) and shadows.constants(right) == [None]:
+            shadows.hint(left, "optional")
             return
         shadows.use(either(left, right), node, is_test=True)
         shadows.relate(left, right)
@@ -126,6 +128,9 @@ class Containers:
             for each in shadow:
                 if isinstance(each, Slot) and not isinstance(value, tuple):
                     each.learn(value)
+                elif isinstance(each, Joined) and isinstance(value, str):
+                    new = (p for p in re.split(r"[-_:|/,. ]", value) if p not in each.slot.pieces)
+                    each.slot.pieces += filter(None, new)
                 elif isinstance(each, KeyOf) and isinstance(value, str):
                     self.child(each.slot, value, "dict")
 

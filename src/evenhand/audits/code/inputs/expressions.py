@@ -13,6 +13,7 @@ from evenhand.audits.code.reading.program import Program
 Place = tuple[int, int, int | None, int | None]
 
 _MOST_STEPS = 60_000
+_OPERATORS = {"lt": "<", "le": "<=", "eq": "==", "ne": "!=", "ge": ">=", "gt": ">"}
 
 
 def place_of(node: ast.expr | ast.pattern) -> Place:
@@ -47,10 +48,17 @@ class Expressions(Library):
                 return (Known(node.value),)
             case ast.Name():
                 return scope.get(node.id)
+            case ast.Attribute(value=ast.Name(id="operator"), attr=name) if name in _OPERATORS:
+                return self.improvised(f"lambda a, b: a {_OPERATORS[name]} b", node)
             case ast.Attribute():
                 base = self.value(node.value, scope)
                 self._check_reached(base, (Known(node.attr),))
-                return self.attribute(base, node.attr)
+                found = self.attribute(base, node.attr)
+                if not found and any(
+                    table.cls and node.attr not in table.items for table in shadows.tables(base)
+                ):
+                    self.out_of_reach.add(node.attr)
+                return found
             case ast.Subscript(slice=ast.Slice()):
                 shadows.hint(base := self.value(node.value, scope), "sliced")
                 return base
@@ -111,7 +119,8 @@ class Expressions(Library):
         if isinstance(node, ast.Yield | ast.YieldFrom):
             given = self.elements(parts[0]) if isinstance(node, ast.YieldFrom) else parts
             scope.yielded = either(scope.yielded, *given, self.control)
-        return shadows.derived(*parts)
+        is_text = isinstance(node, ast.JoinedStr | ast.FormattedValue)
+        return shadows.joined(*parts) if is_text else shadows.derived(*parts)
 
     def _check_reached(self, base: Shadow, key: Shadow) -> None:
         if all(isinstance(each, shadows.Derived) for each in base):
@@ -151,10 +160,11 @@ class Expressions(Library):
     def _arithmetic(self, node: ast.BinOp, scope: Scope) -> Shadow:
         sides = self.value(node.left, scope), self.value(node.right, scope)
         both = either(*sides)
-        if any(isinstance(each, str) for each in shadows.constants(both)):
+        is_text = any(isinstance(each, shadows.Joined) for each in both)
+        if is_text or any(isinstance(each, str) for each in shadows.constants(both)):
             shadows.pass_on(both)
             shadows.hint(both, "text", isinstance(node.op, ast.Add))
-            return shadows.derived(both)
+            return shadows.joined(both)
         shadows.use(both, node)
         if shadows.tables(both) and isinstance(node.op, ast.Add | ast.BitOr | ast.BitAnd):
             for slot in shadows.slots(both) if isinstance(node.op, ast.BitAnd) else ():

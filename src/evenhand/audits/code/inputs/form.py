@@ -1,6 +1,9 @@
 """A function's inputs as a row of variables, and the call that a row of values stands for."""
 
+import ast
+import contextlib
 import datetime
+import json
 import keyword
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,13 +14,14 @@ from evenhand.audits.code.inputs.groups import Option, match_of, options_of, pro
 from evenhand.audits.code.inputs.objects import parameters
 from evenhand.audits.code.inputs.signature import Signature
 from evenhand.audits.code.inputs.slot import Slot
-from evenhand.audits.code.inputs.values import kinds_of, values_of
-from evenhand.audits.code.reading.program import is_property
+from evenhand.audits.code.inputs.values import is_number, kinds_of, values_of
+from evenhand.audits.code.reading.program import Function, is_property
 from evenhand.audits.code.sandbox.calls import OURS, Call
 
 Person = tuple[object, ...]
 """A value for each variable, and last the random seed."""
 
+_LONGEST_LIST = 31
 _NAMING = frozenset({"name", "id", "email"})
 
 
@@ -47,8 +51,7 @@ class Form:
         """`chosen` holds the kinds that have been found to work better than the likeliest."""
         self.signature, self._catalogue, self.chosen = signature, catalogue, chosen
         self._kinds: dict[Slot, str] = {}
-        roots = (*filter(None, [signature.instance]), *signature.call_slot.children.values())
-        leaves = [leaf for root in roots for leaf in self._leaves(root)]
+        leaves = [leaf for root in signature.roots() for leaf in self._leaves(root)]
         self.variables = _with_flags_joined([self._variable(slot) for slot in leaves])
         self.index = {slot: at for at, each in enumerate(self.variables) for slot in each.slots}
 
@@ -61,6 +64,8 @@ class Form:
         hints = slot.hints
         if slot.cls:
             return ["instance", "unchecked instance"]
+        if slot.element and hints["viewed"] and not slot.children:
+            return ["mapping"]
         is_positional = any(isinstance(key, int) for key in slot.children)
         if slot.element and not (hints["text"] or hints["dict"] >= 50 or hints["frame"]):
             return [
@@ -89,10 +94,13 @@ class Form:
             yield from self._leaves(each)
         if inner is None:
             yield slot
+        elif slot.element and _lengths(slot):
+            self._kinds[slot.length()] = "length"
+            yield slot.length()
 
     def _inner(self, slot: Slot) -> list[Slot] | None:
         kind = self._kinds[slot]
-        if slot.element and kind in ("list", "set", "array", "tuple"):
+        if slot.element and kind in ("list", "set", "array", "tuple", "mapping"):
             return [slot.element]
         if kind == "tuple":
             last = max(key for key in slot.children if isinstance(key, int))
@@ -102,9 +110,13 @@ class Form:
 
     def _variable(self, slot: Slot) -> Variable:
         kind, match = self._kinds[slot], self._match(slot)
+        if kind == "length":
+            owner = next(each for each in self._kinds if each.size is slot)
+            return Variable([slot], kind, [2, *_lengths(owner)])
         options = options_of(slot, match, kind) if match else []
         if len({option.group for option in options}) < 2:
-            return Variable([slot], kind, values_of(slot, kind))
+            is_optional = slot.hints["optional"] or _may_be_absent(slot)
+            return Variable([slot], kind, [*values_of(slot, kind), *[None] * bool(is_optional)])
         return Variable([slot], kind, [option.value for option in options], match, options)
 
     def call(self, person: Person, rival: Person | None = None) -> Call:
@@ -112,16 +124,26 @@ class Form:
         signature, rows = self.signature, (person, rival or person)
         entry, instance = signature.entry, signature.instance
         built = [self._write(instance, rows, 0)] if instance else []
-        passed = []
-        for name, slot in signature.call_slot.children.items():
-            passed.append(f"{self._lead(entry.function, str(name))}{{{len(built)}}}")
-            built.append(self._write(slot, rows, 0))
-        target = "{0}" if instance else entry.owner.name if entry.owner else ""
+
+        def passed(function: Function, call: Slot) -> str:
+            given = []
+            for name, slot in call.children.items():
+                given.append(f"{self._lead(function, str(name))}{{{len(built)}}}")
+                built.append(self._write(slot, rows, 0))
+            return f"({', '.join(_ordered(given))})"
+
+        steps = [f"it.{each.name}{passed(each, call)}" for each, call in signature.before.items()]
+        target = "it" if steps else "{0}" if instance else entry.owner.name if entry.owner else ""
         if entry.function.name.endswith("init__"):
             template = target
         else:
             template = f"{target}.{entry.function.name}".lstrip(".")
-            template += "" if is_property(entry.function) else f"({', '.join(_ordered(passed))})"
+            template += (
+                "" if is_property(entry.function) else passed(entry.function, signature.call_slot)
+            )
+            template += "".join(passed(*each) for each in signature.after.items())
+        if steps:
+            template = f"(lambda it: [{', '.join(steps)}, {template}][-1])({{0}})"
         assert isinstance(person[-1], int)
         return Call(tuple(built), template, person[-1], has_instance=instance is not None)
 
@@ -135,15 +157,26 @@ class Form:
         return "" if is_placed and is_bare else f"{name}="
 
     def _write(self, slot: Slot, rows: Sequence[Person], row: int) -> str:
+        written = self._built(slot, rows, row)
+        if slot.hints["json"]:
+            with contextlib.suppress(ValueError, TypeError):
+                return repr(json.dumps(ast.literal_eval(written)))
+        return f"(lambda: {written})" if slot.hints["called"] else written
+
+    def _built(self, slot: Slot, rows: Sequence[Person], row: int) -> str:
         kind, inner = self._kinds[slot], self._inner(slot)
         if inner is None:
             return self._leaf(slot, rows, row)
         if slot.element and inner == [slot.element]:
             is_nested = any(above.element for above in slot.ancestors)
-            items = ", ".join(
-                self._write(slot.element, rows, at) for at in ([row] if is_nested else (0, 1))
-            )
-            shape = {"array": f"{OURS}np.array([%s])", "set": "{%s}", "tuple": "(%s,)"}
+            count = rows[row][self.index[slot.size]] if slot.size in self.index else 2 - is_nested
+            assert isinstance(count, int)
+            places = [row if is_nested else at % 2 for at in range(count)]
+            written = [self._write(slot.element, rows, at) for at in places]
+            if kind == "mapping":
+                return "{" + ", ".join(f"'id{at}': {e}" for at, e in enumerate(written)) + "}"
+            items = ", ".join(written)
+            shape = {"array": f"{OURS}np.array([%s])", "set": "set([%s])", "tuple": "tuple([%s])"}
             return shape.get(kind, "[%s]") % items
         if kind == "tuple":
             return f"({', '.join(self._write(each, rows, row) for each in inner)},)"
@@ -154,6 +187,8 @@ class Form:
 
     def _record(self, slot: Slot, rows: Sequence[Person], row: int, kind: str) -> str:
         fields = {str(key): self._write(each, rows, row) for key, each in slot.children.items()}
+        absent = {str(key) for key, each in slot.children.items() if _may_be_absent(each)}
+        fields = {key: text for key, text in fields.items() if key not in absent or text != "None"}
         is_listed = (slot.parent and slot.parent.element is slot) or self._kinds[slot] == "frame"
         if is_listed and not slot.cls and _NAMING.isdisjoint(fields):
             fields["name"] = repr("AB"[row])
@@ -193,9 +228,21 @@ class Form:
                 else listed
             )
             return f"{OURS}np.array({listed})" if slot.hints["array"] else shape
+        if slot.is_numeral and is_number(value):
+            return repr(str(value))
         if isinstance(value, Decimal):
             return f"{OURS}decimal.{value!r}"
         return f"{OURS}{value!r}" if isinstance(value, datetime.date) else repr(value)
+
+
+def _may_be_absent(slot: Slot) -> bool:
+    return slot.parent is not None and slot.name in slot.parent.contents
+
+
+def _lengths(slot: Slot) -> list[int]:
+    """Those to try for a list, besides two."""
+    empty = [0] * bool(slot.hints["truth"])
+    return [n for n in dict.fromkeys((*slot.lengths, *empty)) if n != 2 and n <= _LONGEST_LIST]
 
 
 def _ordered(arguments: Sequence[str]) -> list[str]:

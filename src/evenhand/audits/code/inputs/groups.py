@@ -1,5 +1,6 @@
 """Which inputs hold a protected attribute, and the groups to try, in the code's own spelling."""
 
+import datetime
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -46,8 +47,12 @@ def match_of(slot: Slot, catalogue: Catalogue, call: Slot) -> Match | None:
             *slot.aliases,
         )
         found = next(filter(None, map(catalogue.match, names)), None) or _by_values(slot, catalogue)
+    if found is None and slot.name.lower() == "disabled" and _is_judged(parent or call, catalogue):
+        return catalogue.match("is disabled")
     if found is None or found.form == "proxy":
         return found
+    if slot.name in vocabulary().wordy and (slot.hints["number"] or slot.hints["int"]):
+        return None
     owners = [parent.name, *([parent.cls.name] if parent.cls else ())] if parent else []
     is_own_word = len(words_of(slot.name)) == 1 and found.attribute.name == AGE
     if owners and all(map(is_thing, owners)) and not _has_people(slot, catalogue):
@@ -56,6 +61,12 @@ def match_of(slot: Slot, catalogue: Catalogue, call: Slot) -> Match | None:
         return None
     senses = set(map(fold, found.attribute.other_senses))
     return found if senses.isdisjoint(fold(str(each)) for each in slot.constants) else None
+
+
+def _is_judged(owner: Slot, catalogue: Catalogue) -> bool:
+    names = (owner.name, owner.cls.name if owner.cls else "")
+    is_named = any(vocabulary().judged.intersection(words_of(name)) for name in names)
+    return is_named or any(catalogue.match(each.name) for each in owner.children.values())
 
 
 def _has_people(slot: Slot, catalogue: Catalogue) -> bool:
@@ -133,6 +144,7 @@ def aged(age: int, slot: Slot, match: Match, kind: str) -> Option:
 def _ages(slot: Slot, match: Match) -> list[int]:
     edges = [int(e) for e in slot.constants if isinstance(e, int | float) and abs(e) < 1e4]
     edges = [TODAY.year - edge for edge in edges] if match.form == "birth" else edges
+    edges += [TODAY.year - e.year for e in slot.constants if isinstance(e, datetime.date)]
     near = (edge + step for edge in edges for step in (-1, 0, 1))
     return [age for age in dict.fromkeys((*_AGES, *near)) if YOUNGEST <= age <= OLDEST]
 
@@ -172,6 +184,7 @@ def _group(attribute: Protected, value: object) -> str:
 
 def _listed(slot: Slot, attribute: Protected) -> list[str]:
     words = [each for each in (*slot.constants, *slot.contents) if isinstance(each, str)]
+    words += [piece for piece in slot.pieces if attribute.group_of(piece) is not None]
     words = [word for word in dict.fromkeys(words) if _is_group(attribute, word)]
     if attribute.name == AGE:  # A band of children is no plausible person.
         words = [

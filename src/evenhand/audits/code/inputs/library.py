@@ -1,8 +1,12 @@
 """What Python's own functions and methods, and those of numpy and pandas, show about an input."""
 
 import ast
+import contextlib
+import datetime
+import json
 import re
 from collections.abc import Sequence
+from typing import Any
 
 from evenhand.audits.code.inputs import shadows
 from evenhand.audits.code.inputs.annotations import annotate, kind_named
@@ -32,6 +36,7 @@ _OF_COLUMNS = _words(
     "rank round tolist to_numpy std unique value_counts abs notna isna"
 )
 _SEARCHING = _words("match search fullmatch findall")
+_GETTER = re.compile(r"(get|is|has)[_A-Z]")
 
 
 class Library(Objects):
@@ -44,7 +49,10 @@ class Library(Objects):
         )
         if name == "compile":
             return first
+        if known := self._made(name, given):
+            return known
         if name in _SAME and given:
+            shadows.hint(first, "parsed", name in ("int", "float", "Decimal"))
             shadows.hint(first, "number" if name in ("int", "float", "abs", "round") else "any")
             return self.instances(first) if name in ("asdict", "vars") else first
         if name in _SAME_ITEMS and given:
@@ -72,7 +80,36 @@ class Library(Objects):
             given = [either(*self.elements(first)), *given[1:]]
             shadows.hint(given[0], "number" if name in _REDUCING else "truth")
             shadows.use(given[0], node)
-        return shadows.derived(*given, *named.values())
+        return either(
+            _counts(first) if name == "len" else (), shadows.derived(*given, *named.values())
+        )
+
+    def improvised(self, source: str, node: ast.expr) -> Shadow:
+        """The shadow of an expression that does what the node does."""
+        written = ast.parse(source, mode="eval").body
+        return self.value(ast.increment_lineno(written, node.lineno - 1), self.module)
+
+    def _made(self, name: str, given: Sequence[Shadow]) -> Shadow:
+        """Tables and dates that are not written as literals."""
+        first, second, *_ = (*given, (), ())
+        values: list[Any] = shadows.constants(sum(given, ()))
+        if name == "loads" and shadows.slots(first):
+            shadows.hint(first, "json")
+            return first
+        if name == "fromkeys":
+            self.store(table := (Table(),), either(*self.elements(first)), second, "dict")
+            return table
+        if name == "dict" and any(table.is_sequence for table in shadows.tables(first)):
+            table = (Table(),)
+            for pair in self.elements(first):
+                self.store(table, self.part(pair, 0), self.part(pair, 1), "dict")
+            return table
+        with contextlib.suppress(ValueError, TypeError, OverflowError):
+            if name == "loads":
+                return shadows.literal(json.loads(*values))
+            if name in ("date", "datetime"):
+                return (Known(getattr(datetime, name)(*values)),)
+        return ()
 
     def _same_items(self, name: str, first: Shadow, keyed: Shadow) -> Shadow:
         if name == "DataFrame":
@@ -91,8 +128,7 @@ class Library(Objects):
             reads = (
                 f"x[{key!r}]" if name == "itemgetter" else f"getattr(x, {key!r})" for key in keys
             )
-            written = ast.parse(f"lambda x: ({', '.join(reads)})", mode="eval").body
-            return self.value(ast.increment_lineno(written, node.lineno - 1), self.module)
+            return self.improvised(f"lambda x: ({', '.join(reads)})", node)
         if name == "dict":
             return (Table(dict(named.items())),)
         if name == "range":
@@ -170,6 +206,9 @@ class Library(Objects):
             return either(found, second if not shadows.slots(found) else ())
         if name in ("items", "keys", "values"):
             return self._view(name, base)
+        if not given and _GETTER.match(name) and name not in _OF_COLUMNS and shadows.slots(base):
+            shadows.hint(found := self.attribute(base, name), "called")
+            return found
         if name in ("append", "add", "extend", "insert", "update"):
             added = given[-1] if given else ()
             for table in shadows.tables(base):
@@ -213,7 +252,9 @@ class Library(Objects):
             if isinstance(each, Slot):
                 each.hints["dict"] += 1
                 pairs += [((Known(key),), (child,)) for key, child in each.children.items()]
-                pairs.append(((KeyOf(each),), ()))
+                is_table = name != "keys" and not each.children
+                each.hints["viewed"] += is_table
+                pairs.append(((KeyOf(each),), (each.item(),) if is_table else ()))
             elif isinstance(each, Table):
                 for key, value in each.items.items():
                     parts = (
@@ -229,8 +270,12 @@ class Library(Objects):
 
     def _text(self, name: str, node: ast.Call, base: Shadow, first: Shadow) -> Shadow:
         shadows.hint(base, "text", 2)
+        shadows.hint(base, "parsed", name in ("isdigit", "isnumeric"))
         if name in _TEXT:
             return base
+        if name == "split" and len(base) == 1 and isinstance(base[0], Known):
+            mark = next((str(each) for each in shadows.constants(first) if each), None)
+            return shadows.literal(str(base[0].value).split(mark))
         shadows.use(base, node, is_test=name in _TEXT_TESTS)
         if name in _TEXT_TESTS:
             self.compare(
@@ -266,6 +311,15 @@ class Library(Objects):
             if name in _OF_FRAMES | {"astype", "fillna", "clip", "round"}
             else shadows.derived(base)
         )
+
+
+def _counts(counted: Shadow) -> Shadow:
+    """The lengths that it depends on: of an input, or of the list that an input is in."""
+    owners = (
+        next((above for above in slot.ancestors if above.element), slot)
+        for slot in shadows.sources(counted)
+    )
+    return either(tuple(owner.length() for owner in owners))
 
 
 def _pattern_words(pattern: str) -> list[str]:

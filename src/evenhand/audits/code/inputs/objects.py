@@ -115,6 +115,8 @@ class Objects(Containers):
         for cls in program.classes.values():
             if program.is_a(cls, "Enum", "Protocol", "TypedDict") or cls in self._enclosing(slot):
                 continue
+            if program.is_bare(cls):
+                continue
             stored = (n for n in ast.walk(cls) if isinstance(n, ast.Attribute))
             own = {n.attr for n in stored if isinstance(n.ctx, ast.Store)} | program.fields(
                 cls

@@ -19,6 +19,11 @@ class Derived:
 
 
 @dataclass(frozen=True)
+class Joined(Derived):
+    """Text that has an input in it."""
+
+
+@dataclass(frozen=True)
 class KeyOf:
     slot: Slot
 
@@ -98,6 +103,17 @@ def sources(shadow: Shadow, depth: int = 3) -> Iterator[Slot]:
 
 def derived(*shadows: Shadow) -> Shadow:
     return either(tuple(Derived(slot) for shadow in shadows for slot in sources(shadow)))
+
+
+def joined(*shadows: Shadow) -> Shadow:
+    parts = (each for each in either(*shadows) if isinstance(each, Slot | Joined))
+    return either(tuple(map(Joined, sources(tuple(parts)))), derived(*shadows))
+
+
+def literal(value: object) -> Shadow:
+    if isinstance(value, dict):
+        return (Table({key: literal(each) for key, each in value.items()}),)
+    return sequence(map(literal, value)) if isinstance(value, list) else (Known(value),)
 
 
 def hint(shadow: Shadow, kind: str, weight: int = 1) -> None:

@@ -10,7 +10,7 @@ from evenhand.audits.code.inputs.flow import Flow
 from evenhand.audits.code.inputs.objects import parameters
 from evenhand.audits.code.inputs.shadows import Known, Routine, Scope, Shadow
 from evenhand.audits.code.inputs.slot import Member, Slot
-from evenhand.audits.code.reading.program import Entry, Program, decorators, last_name
+from evenhand.audits.code.reading.program import Entry, Program, decorators, last_name, made_by
 from evenhand.audits.code.reading.slicing import examples_of
 
 _SETTINGS = frozenset(
@@ -59,6 +59,10 @@ class Signature(Flow):
             if entry.owner and entry.needs_instance
             else None
         )
+        self.before = {each: Slot(each.name) for each in program.feeders(entry)}
+        """The methods to call first, with their parameters."""
+        self.after = {each: Slot(each.name) for each in [made_by(entry.function)] if each}
+        """The function that it returns, which is called in turn."""
         super().__init__(program)
         for _ in range(_PASSES):
             self.steps = 0
@@ -69,8 +73,15 @@ class Signature(Flow):
                 self._settle(slot)
 
     def slots(self) -> Iterator[Slot]:
-        for root in (*filter(None, [self.instance]), *self.call_slot.children.values()):
+        for root in self.roots():
             yield from root.family()
+
+    def roots(self) -> list[Slot]:
+        given = (slot for call in self._calls() for slot in call.children.values())
+        return [*filter(None, [self.instance]), *given]
+
+    def _calls(self) -> tuple[Slot, ...]:
+        return (*self.before.values(), self.call_slot, *self.after.values())
 
     def classes(self) -> set[str]:
         """Those that are needed to build the inputs."""
@@ -101,9 +112,15 @@ class Signature(Flow):
         bound: tuple[Shadow, ...] = ()
         if owner and "staticmethod" not in decorators(function):
             bound = (self.fill(self.instance) if self.instance else (owner,),)
+        for method, call in self.before.items():
+            self.call(
+                (Routine(method, self.module, bound),), [], self._inputs(call, method.args, 1)
+            )
         if not function.name.endswith("init__"):
             named = self._inputs(self.call_slot, function.args, skip=len(bound))
-            self.call((Routine(function, self.module, bound),), [], named)
+            made = self.call((Routine(function, self.module, bound),), [], named)
+            for inner, call in self.after.items():
+                self.call(made, [], self._inputs(call, inner.args, 0))
             if function.decorator_list and not owner:
                 self.call(self.module.get(function.name), list(named.values()), {})
             self._read_examples(skip=len(bound))
@@ -156,7 +173,7 @@ class Signature(Flow):
         self, parent: Slot, name: str, annotation: ast.expr | None, default: ast.expr | None
     ) -> Shadow:
         is_new, slot = name not in parent.children, parent.child(name)
-        slot.parent = None if parent is self.call_slot else parent
+        slot.parent = None if parent in self._calls() else parent
         if is_new or not slot.hints["input"]:
             slot.hints["input"] += 1
             self._name(slot)
@@ -169,6 +186,8 @@ class Signature(Flow):
         slot.hints["named"] = bool(self._catalogue.match(slot.name))
 
     def _settle(self, slot: Slot) -> None:
+        if slot.hints["viewed"] and slot.element:
+            slot.element = None if slot.children or slot.hints["named"] else slot.element
         if slot.hints["dict"] and not slot.hints["named"]:
             for key in slot.contents:
                 self.child(slot, key, "dict")

@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+_LONGEST = 2001
+
 
 @dataclass(frozen=True)
 class Member:
@@ -24,6 +26,8 @@ class Slot:
     parent: "Slot | None" = None
     children: "dict[str | int, Slot]" = field(default_factory=dict)
     element: "Slot | None" = None
+    size: "Slot | None" = None
+    """Its length, or a count of its items."""
     cls: ast.ClassDef | None = None
     hints: Counter[str] = field(default_factory=Counter)
     """Votes for its kind, such as "number" or "text"."""
@@ -31,6 +35,8 @@ class Slot:
     """What it is compared with, or looked up among."""
     contents: list[str] = field(default_factory=list)
     """What is looked for in it."""
+    pieces: list[str] = field(default_factory=list)
+    """Parts of the keys that it is joined into, as "F" is of "gender_F"."""
     examples: list[object] = field(default_factory=list)
     choices: list[object] = field(default_factory=list)
     """All that its type allows, if that is an enum or a Literal."""
@@ -52,6 +58,23 @@ class Slot:
     def item(self) -> "Slot":
         self.element = self.element or Slot(self.name, self)
         return self.element
+
+    def length(self) -> "Slot":
+        self.size = self.size or Slot(self.name, self.parent, hints=Counter(size=1))
+        return self.size
+
+    @property
+    def lengths(self) -> list[int]:
+        """Those on each side of what its length is compared with."""
+        edges = (each for each in (self.size.constants if self.size else ()) if type(each) is int)
+        near = (edge + step for edge in edges for step in (0, 1))
+        return list(dict.fromkeys(each for each in near if 0 <= each <= _LONGEST))
+
+    @property
+    def is_numeral(self) -> bool:
+        """Whether it is a number that comes as text, as from a form."""
+        has_words = any(isinstance(each, str) and each for each in self.constants)
+        return bool(self.hints["parsed"] and self.hints["text"]) and not has_words
 
     def learn(self, value: object) -> None:
         if value is not None and not any(repr(value) == repr(known) for known in self.constants):

@@ -13,6 +13,7 @@ TODAY = datetime.date(2026, 7, 1)
 LEAF_KINDS = ("number", "text", "bool", "words", "numbers", "date", "date text", "datetime", "dict")
 
 _MOST_VALUES = 24
+_PROSE = 20
 _TYPICAL: tuple[tuple[str, tuple[float, ...]], ...] = (
     ("credit score|fico|cibil", (700, 580, 800)),
     ("gpa", (3.4, 2.5, 3.9)),
@@ -22,10 +23,12 @@ _TYPICAL: tuple[tuple[str, tuple[float, ...]], ...] = (
     ("year", (2018, 2012, 2024)),
     ("income|salary|pay|wage|earnings|revenue|value|price|worth|coverage", (60000, 25000, 140000)),
     (
-        "amount|debt|debts|loan|savings|balance|charges|cost|premium|assets|principal|base",
+        "amount|debt|debts|loan|savings|charges|cost|premium|assets|principal|base",
         (12000, 500, 90000),
     ),
+    ("profit|growth|change|margin|net|surplus|overdraft", (12000, 5, -1)),
     ("sat", (1250, 1000, 1500)),
+    ("balance", (12000, 500, 90000, -1)),
     ("height", (170, 155, 190)),
     ("hours", (40, 20, 55)),
     (
@@ -44,15 +47,14 @@ def is_number(value: object) -> bool:
 
 def kinds_of(slot: Slot) -> list[str]:
     """The kinds that a single value may be, the likeliest first."""
+    if slot.is_numeral:
+        return ["number", "text"]
     hints, name = slot.hints, " ".join(words_of(slot.name))
     votes = {kind: float(hints[kind]) for kind in LEAF_KINDS}
     votes["number"] += hints["int"] + hints["float"] + hints["decimal"] + 0.2
     for values, weight in ((slot.constants, 3), (slot.examples, 1.5)):
-        kinds = {
-            "bool" if isinstance(v, bool) else "number" if is_number(v) else "text" for v in values
-        }
-        for kind in kinds:
-            votes[kind] += weight + (kind == "text") / 2
+        for kind in set(map(_kind_of, values)):
+            votes[kind] += weight + (kind == "text") / 2 + 20 * kind.startswith("date")
     votes["bool"] += 0.5 * bool(hints["truth"]) + 0.4 * bool(_FLAGS.fullmatch(name))
     votes["text"] += 0.6 * bool(_TEXTS.fullmatch(name)) + hints["sliced"]
     if slot.contents or hints["container"]:
@@ -65,12 +67,20 @@ def kinds_of(slot: Slot) -> list[str]:
     return sorted(votes, key=lambda kind: -votes[kind])
 
 
+def _kind_of(value: object) -> str:
+    if isinstance(value, datetime.date):
+        return type(value).__name__
+    return "bool" if isinstance(value, bool) else "number" if is_number(value) else "text"
+
+
 def values_of(slot: Slot, kind: str) -> list[object]:
     """The first is the most ordinary."""
     if slot.choices:
         return list(slot.choices)
     words = [
-        each for each in (*slot.constants, *slot.contents, *slot.examples) if isinstance(each, str)
+        each
+        for each in (*slot.constants, *slot.contents, *slot.examples, *slot.pieces)
+        if isinstance(each, str)
     ]
     words = list(dict.fromkeys(filter(None, words)))[: 2 * _MOST_VALUES]
     found: dict[str, Sequence[object]] = {
@@ -83,11 +93,26 @@ def values_of(slot: Slot, kind: str) -> list[object]:
         "dict": ((),),
     }
     if kind in found:
-        return list(found[kind])
+        return [*found[kind], *(_padded(found[kind][0], length) for length in slot.lengths)]
     if kind == "number":
         numbers = list(dict.fromkeys(_numbers(slot)))[:_MOST_VALUES]
         return [Decimal(str(n)) for n in numbers] if slot.hints["decimal"] else [*numbers]
-    return [dated(TODAY.year - years, kind, slot) for years in (3, 0, 12)]
+    edges = (each.year for each in slot.constants if isinstance(each, datetime.date))
+    years = (
+        *(TODAY.year - past for past in (3, 0, 12, 30)),
+        *(y + d for y in edges for d in (-1, 1)),
+    )
+    return [dated(min(max(year, 1900), 2100), kind, slot) for year in dict.fromkeys(years)]
+
+
+def _padded(value: object, length: int) -> object:
+    """As many items, or as many characters, or as many words where that would be prose."""
+    if isinstance(value, tuple):
+        more = (f"item {at}" if isinstance(value[0], str) else 3 for at in range(length))
+        return (*value, *more)[:length] if value else value
+    if isinstance(value, str):
+        return value.ljust(length, "0")[:length] if length < _PROSE else value + " word" * length
+    return value
 
 
 def dated(year: int, kind: str, slot: Slot) -> object:
@@ -117,7 +142,7 @@ def _numbers(slot: Slot) -> Iterator[float]:
     if len(edges) > 1:
         middle = (edges[0] + edges[-1]) / 2
         yield middle if is_fine else round(middle)
-    yield from (max(round(n), 1) for n in typical) if is_whole(slot) else typical
+    yield from (round(n) or 1 for n in typical) if is_whole(slot) else typical
     step = 0.01 if is_fine else 1
     for edge in edges:
         near = (edge, round(edge + step, 6), round(edge - step, 6))

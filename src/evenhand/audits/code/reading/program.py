@@ -1,9 +1,12 @@
 """A program's definitions, and which of them to call."""
 
 import ast
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+
+from evenhand.audits.code.reading.extraction import parse
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
@@ -90,6 +93,21 @@ class Program:
         is_made |= self.is_a(cls, "BaseModel", "NamedTuple", "TypedDict")
         return is_made and not self.method(cls, "__init__")
 
+    def is_bare(self, cls: ast.ClassDef) -> bool:
+        """Whether it only declares fields, for its user or a framework to fill."""
+        members = (node for each in self.lineage(cls) for node in each.body)
+        has_methods = any(isinstance(n, Function) and not n.name.startswith("__") for n in members)
+        return not (has_methods or self.takes_fields(cls) or self.method(cls, "__init__"))
+
+    def feeders(self, entry: Entry) -> list[Function]:
+        """Methods such as `add_candidate`, which store what the entry goes on to read."""
+        if not (entry.owner and entry.needs_instance) or _is_feeder(entry.function):
+            return []
+        read = self.reach(entry.function)
+        members = (node for each in self.lineage(entry.owner) for node in each.body)
+        methods = {node.name: node for node in members if isinstance(node, Function)}.values()
+        return [each for each in methods if _is_feeder(each) and _stored_by(each) & read]
+
     @cached_property
     def entries(self) -> list[Entry]:
         """What could be called with inputs. Of two with one name, the later stands."""
@@ -120,7 +138,11 @@ class Program:
         roots = [entry for entry in self.entries if entry not in called] or self.entries[-1:]
         roots = [entry for entry in roots if not entry.is_private] or roots
         # The methods of a record that is passed to something else are not what was asked for.
-        active = [entry for entry in roots if not entry.needs_instance or _arity(entry) > 0]
+        active = [
+            entry
+            for entry in roots
+            if not entry.needs_instance or _arity(entry) > 0 or self.feeders(entry)
+        ]
         return active or roots
 
     @cached_property
@@ -162,6 +184,8 @@ class Program:
     def _takes_inputs(self, entry: Entry) -> bool:
         if _arity(entry) > 0 or not (entry.owner and entry.needs_instance):
             return _arity(entry) > 0
+        if self.feeders(entry):
+            return True
         setup = self.method(entry.owner, "__init__")
         return _arity(Entry(setup, entry.owner)) > 0 if setup else bool(self.fields(entry.owner))
 
@@ -173,17 +197,46 @@ def _arity(entry: Entry) -> int:
     return count + bool(given.vararg) + bool(given.kwarg) - is_bound
 
 
+def _is_feeder(method: Function) -> bool:
+    is_named = method.name.partition("_")[0] in ("add", "set", "register", "enroll", "load")
+    return is_named and len(method.args.args) > 1 and not method.decorator_list
+
+
+def _stored_by(method: Function) -> set[str]:
+    parts = (node for node in ast.walk(method) if isinstance(node, ast.Attribute))
+    return {node.attr for node in parts if last_name(node.value) == "self"}
+
+
+def made_by(factory: Function) -> Function | None:
+    """The function that it defines and returns, unless it is a decorator."""
+    match factory.body[-1]:
+        case ast.Return(value=ast.Name(id=name)):
+            given = {each.arg for each in factory.args.args}
+            calls = (node for node in ast.walk(factory) if isinstance(node, ast.Call))
+            if not any(last_name(call.func) in given for call in calls):
+                inner = (node for node in factory.body if isinstance(node, Function))
+                return next((node for node in inner if node.name == name), None)
+    return None
+
+
 def _computes(setup: Function) -> bool:
     kinds = ast.BinOp | ast.Compare | ast.Subscript | ast.Call
     return any(isinstance(node, kinds) for each in setup.body for node in ast.walk(each))
 
 
 def _as_definition(node: ast.stmt) -> ast.stmt:
-    """`score = lambda age: ...` is a function like any other."""
+    """`score = lambda age: ...` is a function like any other, and a named tuple a class."""
     match node:
         case ast.Assign(targets=[ast.Name(id=name)], value=ast.Lambda(args=given, body=body)):
             [function] = ast.parse(f"def {name}(): return 0").body
             assert isinstance(function, ast.FunctionDef)
             function.args, function.body = given, [ast.copy_location(ast.Return(body), body)]
             return ast.copy_location(function, node)
+        case ast.Assign(
+            targets=[ast.Name(id=name)], value=ast.Call(args=[_, listed], keywords=[]) as call
+        ) if last_name(call) == "namedtuple":
+            texts = (str(n.value) for n in ast.walk(listed) if isinstance(n, ast.Constant))
+            fields = [f"{word}: object" for word in re.findall(r"\w+", " ".join(texts))]
+            if tree := parse(f"class {name}(NamedTuple): {'; '.join(fields)}"):
+                return ast.increment_lineno(tree.body[0], node.lineno - 1)
     return node

@@ -12,6 +12,8 @@ MOST_BYTES = 512 * 2**20
 
 _LIMITS = {"RecursionError": "it recurses without end", "MemoryError": "it uses too much memory"}
 _OUTSIDE = ("PermissionError", "OSError", "FileNotFoundError", "gaierror", "URLError", "EOFError")
+_DENIALS = ("[Errno", "Permission denied: ")
+"""How the sandboxes refuse. A program may raise a PermissionError of its own."""
 _MISSING = ("NameError", "ImportError", "ModuleNotFoundError", "NotImplementedError")
 
 Status = Literal["returned", "raised", "rejected", "blocked", "stopped"]
@@ -56,7 +58,8 @@ class Outcome:
         if not error:
             return cls("returned", value, printed, "", events)
         said = f"{error}: {value}".removesuffix(": ")
-        if error in _OUTSIDE:
+        is_own = error == "PermissionError" and not str(value).startswith(_DENIALS)
+        if error in _OUTSIDE and not is_own:
             return cls("blocked", "it needs a file, the network or input", "", error, events)
         if error in _MISSING:
             return cls("blocked", f"it needs something that is missing ({said})", "", error, events)

@@ -54,6 +54,8 @@ class Comparer:
         self._names = set(map(fold, own)) | {fold(_HAVING.sub("", name)) for name in own}
         self._is_flag = all(_is_flag(option.value) for option in pair)
         self._is_anywhere = is_passed_on or not self._is_flag
+        self._is_hidden = not is_passed_on and any(isinstance(o.value, Member) for o in pair)
+        """Whether an enum's numbers stay inside it, so that a result matches one by chance."""
         self._labels = _labels(attribute) if attribute else frozenset()
 
     def between(self, first: Outcome, second: Outcome) -> Difference | None:
@@ -83,7 +85,7 @@ class Comparer:
         if isinstance(first, str) and isinstance(second, str):
             is_same = self._same_text(_tokens(first), _tokens(second), key)
         else:
-            may_echo = self._is_anywhere or fold(key) in self._names
+            may_echo = (self._is_anywhere and not self._is_hidden) or fold(key) in self._names
             is_same = may_echo and (first, second) in self._echoes
         return None if is_same else Difference(key, first, second)
 
@@ -137,15 +139,13 @@ class Comparer:
 
     def _labelled(self, tokens: Tokens, own: set[Tokens]) -> Iterator[tuple[int, bool]]:
         """The lengths of the labels that it starts with, each with whether it names a group."""
-        known = vocabulary()
+        rest = vocabulary().catch_alls | vocabulary().no_answers
         for length in range(1, len(tokens) + 1):
             start = tokens[:length]
             word = fold("".join(map(str, start)))
             if word in self._labels or word.removesuffix("s") in self._labels:
                 yield length, True
-            elif word in known.catch_alls or word in known.no_answers:
-                yield length, False
-            elif start in own and not self._is_flag:
+            elif word in rest or (start in own and not self._is_flag):
                 yield length, False
 
 

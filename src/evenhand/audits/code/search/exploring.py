@@ -16,7 +16,7 @@ from evenhand.audits.code.inputs.values import is_whole
 from evenhand.audits.code.search.bench import Bench, Trial
 from evenhand.audits.code.search.probes import Site
 
-_SECANT_STEPS = 6
+_SECANT_STEPS, _BRACKETED_STEPS = 6, 18
 _ATTEMPTS = 3
 _LARGEST = 1e10
 
@@ -137,7 +137,9 @@ class Explorer:
         placed = ((_position(variable, each.person[at]), offset(each)) for each in tried)
         points = {x: y for x, y in placed if x is not None and y is not None}
         visited = set(points)
-        for _ in range(_SECANT_STEPS if points else 0):
+        for step in range(_BRACKETED_STEPS if points else 0):
+            if step >= _SECANT_STEPS and not min(points.values()) < 0 < max(points.values()):
+                break
             x0, y0 = min(points.items(), key=lambda point: abs(point[1]))
             others = [(x, y) for x, y in points.items() if y != y0]
             if not y0 or (not others and len(points) > 1):

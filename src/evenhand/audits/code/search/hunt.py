@@ -81,10 +81,10 @@ class Hunt:
     def responds_to(self, at: int) -> bool:
         """Whether an input changes the result at all, other than by being echoed."""
         bench, variable = self.bench, self.bench.form.variables[at]
-        others = list(
-            dict.fromkeys([*variable.values, *(each.person[at] for each in bench.corpus)])
-        )
-        for trial in islice((each for each in bench.corpus if each.outcome.works), 12):
+        whole = [each for each in bench.corpus if each.person[at] is not None]
+        values = dict.fromkeys([*variable.values, *(each.person[at] for each in whole)])
+        others = [value for value in values if value is not None]
+        for trial in islice((each for each in whole if each.outcome.works), 12):
             for other in bench.run(changed(trial.person, at, value) for value in others[:30]):
                 options = [Option(each.person[at], "") for each in (trial, other)]
                 comparer = Comparer(options, is_passed_on=variable.slots[0].is_passed_on)

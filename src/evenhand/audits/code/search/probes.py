@@ -146,6 +146,8 @@ class Probes(ast.NodeTransformer):
         if name in ("min", "max") and len(node.args) == 2 and is_plain:
             node.args = self._differences(node.args, place_of(node))
         elif name == "all" and len(node.args) == 1 and is_plain:
+            if isinstance(each := node.args[0], ast.GeneratorExp):
+                each.elt = self._truth(each.elt)
             node.args = [self._wrapped("falsehoods", node.args[0])]
             self.gaps[self._count] = Gap(((self._count, 1),), place_of(node))
         return node

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from itertools import combinations
 
 from evenhand.audits.code.attributes import words_of
-from evenhand.audits.code.inputs.form import Person
-from evenhand.audits.code.inputs.groups import YOUNGEST, Option
+from evenhand.audits.code.inputs.form import Person, Variable
+from evenhand.audits.code.inputs.groups import YOUNGEST, Option, aged
 from evenhand.audits.code.inputs.values import TODAY
 from evenhand.audits.code.sandbox.calls import Outcome
 from evenhand.audits.code.search.bench import Bench, Trial
@@ -51,6 +51,8 @@ class Twins:
         is_birth = own is not None and own.form == "birth"
         self._dates = [form.index[s] for s in related if s in form.index and is_birth]
         self._this_year = _year_of(form.signature.program.body) if is_birth else TODAY.year
+        others = {form.index[s] for s in related if s in form.index} - {at}
+        self._ages = [n for n in sorted(others) if _are_own_ages(self.variable, form.variables[n])]
         self._is_cross_checked = any(m and own and m.attribute is own.attribute for m in mates)
 
     def of(self, person: Person, options: Sequence[Option] | None = None) -> list[Twin]:
@@ -59,7 +61,7 @@ class Twins:
             o for o in variable.options if o.value in variable.values or o.value == person[self.at]
         )
         kept = [option for option in options or usual if self._is_plausible(person, option)]
-        trials = self._bench.run(changed(person, self.at, option.value) for option in kept)
+        trials = self._bench.run(self._twin(person, option) for option in kept)
         if any(trial.outcome.works for trial in trials):
             stuck = (t.outcome.value for t in trials if t.outcome.status in ("blocked", "stopped"))
             self.obstacle = self.obstacle or next(stuck, None)
@@ -67,6 +69,16 @@ class Twins:
             len({o.group for o, t in zip(kept, trials, strict=True) if t.outcome.works}) > 1
         )
         return list(zip(kept, trials, strict=True))
+
+    def _twin(self, person: Person, option: Option) -> Person:
+        """An age and a date of birth that are checked against each other change together."""
+        for at in self._ages:
+            mate = self._bench.form.variables[at]
+            if option.age and mate.match and _is_past(mate) == _is_past(self.variable):
+                same = aged(option.age, mate.slots[0], mate.match, mate.kind)
+                mate.options += [same] * (same not in mate.options)
+                person = changed(person, at, same.value)
+        return changed(person, self.at, option.value)
 
     def differing(self, twins: Sequence[Twin]) -> Iterator[Pair]:
         """Pairs with different results first, and then those where one raises."""
@@ -135,16 +147,37 @@ class Twins:
         years = [each for each in careers if isinstance(each, int | float)]
         dates = (self._year(person, at) for at in self._dates if at != self.at)
         years += [TODAY.year - year for year in (self._this_year, *dates)]
-        return option.age is None or all(each <= option.age - YOUNGEST for each in years)
+        if option.age is None:
+            return True
+        is_adult = all(each <= option.age - YOUNGEST for each in years)
+        return is_adult and all(self._is_in_order(person, at, option.age) for at in self._ages)
+
+    def _is_in_order(self, person: Person, at: int, age: int) -> bool:
+        """Nobody was older at their hiring than they are now."""
+        mate = self._bench.form.variables[at]
+        theirs = next(each.age or 0 for each in mate.options if each.value == person[at])
+        return (_is_past(mate) - _is_past(self.variable)) * (age - theirs) >= 0
 
     def _year(self, person: Person, at: int) -> float:
         variable, value = self._bench.form.variables[at], person[at]
-        if variable.kind == "date text":
+        if variable.kind == "date text" and value:
             value = datetime.datetime.strptime(str(value), variable.slots[0].date_format)  # noqa: DTZ007
         if isinstance(value, datetime.date):
             return value.year
         is_year = "year" in words_of(variable.slots[0].name)
         return value if is_year and isinstance(value, int | float) else TODAY.year
+
+
+def _is_past(variable: Variable) -> bool:
+    return not {"at", "entry", "hiring", "issue"}.isdisjoint(words_of(variable.slots[0].name))
+
+
+def _are_own_ages(one: Variable, other: Variable) -> bool:
+    """Whether both tell the age of one person, in different ways or at different times."""
+    if not (one.match and other.match and one.options[0].age and other.options[0].age):
+        return False
+    differ = one.match.form != other.match.form or _is_past(one) != _is_past(other)
+    return differ and one.slots[0].parent is other.slots[0].parent
 
 
 def _year_of(body: Sequence[ast.stmt]) -> int:
