@@ -8,6 +8,7 @@ from itertools import islice
 from evenhand.audits.code.attributes import Catalogue
 from evenhand.audits.code.inputs.form import Person
 from evenhand.audits.code.inputs.groups import OLDEST, YOUNGEST, Option, aged
+from evenhand.audits.code.inputs.values import is_number
 from evenhand.audits.code.sandbox.calls import Outcome
 from evenhand.audits.code.search.bench import Bench, Trial
 from evenhand.audits.code.search.difference import Comparer
@@ -79,7 +80,7 @@ class Hunt:
                 return
 
     def responds_to(self, at: int) -> bool:
-        """Whether an input changes the result at all, other than by being echoed."""
+        """Whether an input changes the result at all, other than by being echoed in it."""
         bench, variable = self.bench, self.bench.form.variables[at]
         whole = [each for each in bench.corpus if each.person[at] is not None]
         values = dict.fromkeys([*variable.values, *(each.person[at] for each in whole)])
@@ -88,6 +89,8 @@ class Hunt:
             for other in bench.run(changed(trial.person, at, value) for value in others[:30]):
                 options = [Option(each.person[at], "") for each in (trial, other)]
                 comparer = Comparer(options, is_passed_on=variable.slots[0].is_passed_on)
+                is_score = is_number(trial.outcome.value) and is_number(other.outcome.value)
+                comparer = Comparer() if is_score else comparer
                 if other.outcome.works and comparer.between(trial.outcome, other.outcome):
                     return True
         return False
