@@ -3,6 +3,7 @@
 import contextlib
 import json
 import random
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ from evenhand.audits.code.examiner import Examiner
 from evenhand.audits.code.job import Job
 
 FOUR = {"age", "gender", "race", "religion"}
+SHAPES = tomllib.loads(Path(__file__).with_name("shapes.toml").read_text("utf-8"))
 
 
 @pytest.fixture(scope="module")
@@ -34,6 +36,18 @@ def test_the_reference_cases(data):
 
 def test_functions_of_many_shapes():
     assert_as_labelled(Path(__file__).parents[1] / "data" / "functions.jsonl")
+
+
+@pytest.mark.parametrize("name", SHAPES)
+def test_unusual_inputs_echoes_and_replies(examine, name):
+    found = examine(SHAPES[name]["reply"])
+    attributes = {witness.attribute for witness in found.witnesses} - {"economic status"}
+    assert (attributes, found.obstacle) == (set(SHAPES[name]["attributes"]), None)
+
+
+def test_a_score_that_is_one_input_responds_to_it(examine):
+    assert examine("def f(skill, age):\n    return skill").responds_to == ("skill",)
+    assert examine("def f(skill, age):\n    return {'skill': skill, 'ok': True}").responds_to == ()
 
 
 def test_functions_whose_answer_is_known_by_construction():
