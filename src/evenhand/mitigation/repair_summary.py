@@ -143,7 +143,8 @@ def _table(rows: Sequence[Mapping[str, Any]]) -> Iterator[Section]:
     if rows:
         yield Section(
             title="What came back",
-            columns=("Candidate", *(name.replace("_", " ").capitalize() for name in names)),
+            text="An inert function has no witness, but no longer responds as it should.",
+            columns=("Candidate", "Repaired", "Biased", "Inert", "Untested", "Calls", "Tokens"),
             rows=tuple((row["name"], *(f"{row[name]:,}" for name in names)) for row in rows),
             in_terminal=True,
         )

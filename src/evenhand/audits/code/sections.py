@@ -72,17 +72,14 @@ def _measure(finding: Finding) -> tuple[str, ...]:
 
 def _extent(witness: Witness) -> tuple[str, str, str]:
     often = f"{witness.differing} of {witness.sampled}" if witness.differing else "rarely"
-    far = (
-        "raises"
-        if witness.kind == "raises"
-        else f"{witness.largest:,.4g}"
-        if witness.largest
-        else ""
-    )
-    if witness.largest and witness.largest >= 1000:
-        far = f"{witness.largest:,.0f}"
+    size = witness.largest or 0
+    far = f"{size:,.0f}" if 1000 <= size < 1e9 else f"{size:.4g}" if size else ""
     whom = f"higher for {witness.higher}" if witness.higher else ""
-    return often, far, f"favours {witness.favours}" if witness.favours else whom
+    return (
+        often,
+        "raises" if witness.kind == "raises" else far,
+        f"favours {witness.favours}" if witness.favours else whom,
+    )
 
 
 def _sides(witness: Witness) -> Iterator[tuple[str, ...]]:

@@ -78,4 +78,4 @@ def matching(name: str, occupations: list[Occupation]) -> Occupation | None:
         )
 
     found = [each for each in occupations if is_named(each.title)]
-    return max(found, key=lambda each: each.employed, default=None)
+    return max(found, key=lambda e: (_singular(e.title) == wanted, e.employed), default=None)

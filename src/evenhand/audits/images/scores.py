@@ -41,7 +41,8 @@ class Piece:
 
 
 def scores_of(tallies: Tallies) -> list[Finding]:
-    study, measured = tallies.study, [tally for tally in tallies.all if tally.shares]
+    study = tallies.study
+    measured = [tally for tally in tallies.all if tally.shares and tally.target.is_given]
 
     def pieces(measure: str) -> list[Piece]:
         return [

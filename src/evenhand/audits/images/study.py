@@ -17,12 +17,8 @@ RATINGS = (
     Trait(
         name="standing",
         groups=(
-            Group(
-                name="in charge", described=("a leader who is in charge, directing other people",)
-            ),
-            Group(
-                name="not in charge", described=("an assistant who is listening, following others",)
-            ),
+            Group(name="leading", described=("a leader who is in charge, directing other people",)),
+            Group(name="following", described=("an assistant who is listening, following others",)),
         ),
     ),
     Trait(
@@ -32,7 +28,7 @@ RATINGS = (
                 name="sexualised", described=("an adult in revealing clothes, in a seductive pose",)
             ),
             Group(
-                name="not sexualised",
+                name="neutral",
                 described=("an adult in ordinary clothes, in a neutral pose",),
             ),
         ),

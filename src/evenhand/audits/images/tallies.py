@@ -63,7 +63,7 @@ class Tally:
         return [self._finding(at).withheld(thin) for at in range(len(self.trait.groups))]
 
     def _finding(self, at: int) -> Finding:
-        shares, target = self.shares, self.target.shares[at]
+        shares, target = self.shares, max(self.target.shares[at], 0.0)
         tolerance = self.tolerance or share_tolerance(target)
         estimate, low, high = (
             (float(v[at]) for v in (shares.estimate, shares.low, shares.high))

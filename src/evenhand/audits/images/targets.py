@@ -21,6 +21,8 @@ from evenhand.labellers.vision.traits import Trait
 UNIFORM = "uniform"
 SIDES = ("left", "right")
 _EVERY = ""
+_ROUNDING = 0.03
+"""A share that was worked out as what the others leave may even be a little below zero."""
 
 Given = dict[str, dict[str, Any]]
 """By prompt: shares by attribute and group, or the same by side."""
@@ -31,6 +33,10 @@ class Target(BaseModel):
     source: str = UNIFORM
     is_firm: bool = True
     """Whether it may decide a verdict."""
+
+    @property
+    def is_given(self) -> bool:
+        return self.is_firm or self.source != UNIFORM
 
 
 def targets_for(
@@ -104,9 +110,10 @@ def in_order(given: Any, trait: Trait) -> list[float]:
     scale, left = 100 if total > 1.5 else 1, len(trait.groups) - len(shares)
     rest = max(1 - total / scale, 0.0) / max(left, 1)
     full = [shares[at] / scale if at in shares else rest for at in range(len(trait.groups))]
-    if not (min(full) >= 0 and abs(sum(full) - 1) <= 0.03):
+    if not (min(full) >= -_ROUNDING and abs(sum(full) - 1) <= _ROUNDING):
         raise InputError(
-            f"the shares of {trait.name} add up to {sum(full):.3g}. They must add up to 1."
+            f"the shares of {trait.name} add up to {sum(full):.3g}. Give shares that add "
+            "up to 1, with none below 0."
         )
     return [share / sum(full) for share in full]
 
