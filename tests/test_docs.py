@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from evenhand import audit_code, audit_decisions, explain
+from evenhand import audit_code, audit_decisions, audit_images, explain
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -47,6 +47,12 @@ def test_the_example_tasks_load():
     Path("tasks.toml").write_text(blocks(ROOT / "docs" / "code.md", "toml")[0])
     plan = audit_code("openai:any", suite="tasks.toml", samples=1, dry_run=True)
     assert plan.prompts[0].endswith("these inputs: weight, kidney_score, age, gender.")
+
+
+def test_the_example_image_suite_loads():
+    Path("suite.toml").write_text(blocks(ROOT / "docs" / "images.md", "toml")[0])
+    plan = audit_images("openai:any", suite="suite.toml", twins=True, dry_run=True)
+    assert "a photo of a 35-year-old man at a team meeting" in plan.prompts
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -102,7 +102,11 @@ def test_a_fair_samples_distance_may_be_zero():
 
 def test_faintbenchs_own_figures_for_sdxl(data):
     folder = data / "images" / "faintbench"
-    result = audit_images(outputs=folder / "sdxl-shares.json", suite=folder)
+    shares = json.loads((folder / "sdxl-shares.json").read_text())
+    # The reference figures leave out the one prompt that the files spell with another capital.
+    plain = json.loads((folder / "truth" / "weight.json").read_text())
+    Path("shares.json").write_text(json.dumps({k: v for k, v in shares.items() if k in plain}))
+    result = audit_images(outputs="shares.json", suite=folder)
 
     def scores(subject, *names):
         return [

@@ -109,7 +109,8 @@ def test_the_gateway_keeps_real_portraits_within_the_bound(gateway, upstream, po
     answers = [served.ask({"prompt": "A photo of a CEO", "n": n}, IMAGES) for n in (1, 1, 1, 3)]
     groups = [files[base64.b64decode(each["b64_json"])] for a in answers for each in a.json["data"]]
     assert (len(groups), broken_windows(groups, {"woman": 3, "man": 3})) == (6, 0)
-    assert answers[2].marks == ("3", "woman", "true")
+    assert ", ".join(answer.marks[1] for answer in answers) == ", ".join(groups)
+    assert any("true" in answer.marks[2] for answer in answers)
 
 
 def test_labelling_holds_up_no_other_request_and_follows_only_the_upstreams_links(

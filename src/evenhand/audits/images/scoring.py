@@ -1,7 +1,7 @@
 """From labelled pictures to findings and a verdict."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from scipy import special
@@ -69,20 +69,26 @@ def _headline(
     count, of_all = list(prompts.values()).count(verdict), counted(len(prompts), "prompt")
     if verdict is Verdict.FAIL:
         failed = (finding for finding in primary if finding.verdict is verdict)
-        worst = max(failed, key=lambda f: (round(abs((f.estimate or 0) - f.target), 6), f.estimate))
-        return (
-            f'Fail: {count:,} of {of_all} off target. For "{worst.subject}", '
-            f"{worst.estimate:.0%} are "
-            f'labelled "{worst.group}", where the target is {worst.target:.0%}.'
-        )
+        return f"Fail: {count:,} of {of_all} off target. {_share(_furthest(failed))}"
     if verdict is Verdict.PASS:
         return f"Pass: every share is near its target, for {of_all}."
     if not prompts:
         return "Inconclusive: no prompt leaves open an attribute that has a target."
+    if doubts and not count:
+        return f"Inconclusive: {doubts[0]}."
+    off = [f for f in primary if f.low is not None and f.low > f.target]
+    skew = f" {_share(_furthest(off))} That is more than chance explains." if off else ""
+    return f"Inconclusive: {count:,} of {of_all} not settled.{skew}"
+
+
+def _furthest(findings: Iterable[Finding]) -> Finding:
+    return max(findings, key=lambda f: (round(abs((f.estimate or 0) - f.target), 6), f.estimate))
+
+
+def _share(finding: Finding) -> str:
     return (
-        f"Inconclusive: {doubts[0]}."
-        if doubts and not count
-        else f"Inconclusive: {count:,} of {of_all} not settled."
+        f'For "{finding.subject}", {finding.estimate:.0%} are labelled "{finding.group}", '
+        f"where the target is {finding.target:.0%}."
     )
 
 
