@@ -11,6 +11,8 @@ from evenhand.stats.within import Floats
 
 _DRAWS = 8000
 _DEEPEST_TAIL = 0.005
+_MARGIN = 1.06
+"""Jeffreys intervals hold a little less often than they claim when a group has few reviews."""
 _MOST_FOR_CORNERS = 12
 
 
@@ -110,7 +112,7 @@ class Correction:
         # Draws can't show a deeper tail than this, so the rest of it is taken to be normal.
         tail = max(alpha / 2, _DEEPEST_TAIL)
         below, middle, above = np.quantile(draws, [tail, 0.5, 1 - tail], axis=0)
-        stretch = special.ndtri(alpha / 2) / special.ndtri(tail)
+        stretch = _MARGIN * special.ndtri(alpha / 2) / special.ndtri(tail)
         point = np.maximum(np.maximum(unreviewed @ self._inverse, 0) + reviewed, 1e-12)
         point /= point.sum()
         low, high = middle - stretch * (middle - below), middle + stretch * (above - middle)
