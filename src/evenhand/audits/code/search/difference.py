@@ -1,8 +1,10 @@
 """Whether two results differ by more than an echo of the input that differs."""
 
 import datetime
+import json
 import math
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -17,6 +19,7 @@ from evenhand.core.text import fold
 
 _TOKEN = re.compile(r"\d+(?:\.\d+)?(?:e-?\d+)?|[^\W\d_]+|([^\w\s])\1*")
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+")
+_SEPARATOR = re.compile(r"\s*[,;|/]\s*")
 _HAVING = re.compile(r"^(is|has)[_ ]")
 _ANSWERS = frozenset({"yes", "no", "y", "n", "true", "false", "none"})
 _LONGEST = 16
@@ -52,6 +55,7 @@ class Comparer:
         self._tokens = [(_tokens(str(a)), _tokens(str(b))) for a, b in self._echoes]
         own = (*names, *(attribute.names + attribute.flags if attribute else ()))
         self._names = set(map(fold, own)) | {fold(_HAVING.sub("", name)) for name in own}
+        self._glued = self._echoes if is_passed_on else []
         self._is_flag = all(_is_flag(option.value) for option in pair)
         self._is_anywhere = is_passed_on or not self._is_flag
         self._is_hidden = not is_passed_on and any(isinstance(o.value, Member) for o in pair)
@@ -78,16 +82,38 @@ class Comparer:
                 else Difference(key, first, second)
             )
         if isinstance(first, list) and isinstance(second, list) and len(first) == len(second):
-            return next(
-                filter(None, (self._of(a, b, key) for a, b in zip(first, second, strict=True))),
-                None,
-            )
+            found = (self._of(a, b, key) for a, b in zip(first, second, strict=True))
+            return None if self._is_resorted(first, second) else next(filter(None, found), None)
         if isinstance(first, str) and isinstance(second, str):
-            is_same = self._same_text(_tokens(first), _tokens(second), key)
+            is_same = (
+                self._same_text(_tokens(first), _tokens(second), key)
+                or self._is_resorted(_SEPARATOR.split(first), _SEPARATOR.split(second))
+                or self._same_json(first, second, key)
+                or any(_is_glued(first, second, *echo) for echo in self._glued)
+            )
         else:
             may_echo = (self._is_anywhere and not self._is_hidden) or fold(key) in self._names
             is_same = may_echo and (first, second) in self._echoes
         return None if is_same else Difference(key, first, second)
+
+    def _same_json(self, first: str, second: str, key: str) -> bool:
+        """Sorted keys move with an echo among them."""
+        if not first[:1] == second[:1] == "{":
+            return False
+        try:
+            ours, theirs = (json.loads(each, object_pairs_hook=_paired) for each in (first, second))
+        except (ValueError, RecursionError):
+            return False
+        return not self._of(ours, theirs, key)
+
+    def _is_resorted(self, first: list[Any], second: list[Any]) -> bool:
+        """Whether an echo only takes another place among words in alphabetical order."""
+        if not (_is_sorted(first) and _is_sorted(second)):
+            return False
+        ours, theirs = Counter(first) - Counter(second), Counter(second) - Counter(first)
+        return ours.total() == theirs.total() == 1 and any(
+            (_tokens(*ours), _tokens(*theirs)) == echo for echo in self._tokens
+        )
 
     def _of_pairs(self, ours: list[Any], theirs: list[Any]) -> Difference | None:
         """Each entry must have its like on the other side, in any order."""
@@ -154,6 +180,34 @@ def _labels(attribute: Protected) -> frozenset[str]:
     if attribute.name == AGE or attribute.is_contextual:
         return frozenset()
     return frozenset(fold(word) for group in attribute.groups for word in group) - _ANSWERS
+
+
+def _paired(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    return {"pairs": list(map(list, pairs))}
+
+
+def _is_sorted(items: list[Any]) -> bool:
+    return all(isinstance(each, str) for each in items) and items == sorted(items)
+
+
+def _is_glued(first: str, second: str, ours: object, theirs: object) -> bool:
+    """Whether they differ only by an echo inside a word, as "IDF35" and "IDM35" do.
+
+    Digits count only in a word that starts with a letter: 350 is no echo of 35.
+    """
+    if _is_flag(ours) or ours == "":
+        return False
+    first, second, one, other = (str(each).casefold() for each in (first, second, ours, theirs))
+    parts = [""]
+    for word in re.split(r"(\W+)", first) if one.isdecimal() else [first]:
+        is_amount = one.isdecimal() and not word[:1].isalpha()
+        start, *rest = [word] if is_amount else word.split(one)
+        parts[-1:] = [parts[-1] + start, *rest]
+    ends = {len(parts[0])} if second.startswith(parts[0]) else set()
+    for part in parts[1:]:
+        ways = (echo + part for echo in (one, other))
+        ends = {at + len(way) for way in ways for at in ends if second.startswith(way, at)}
+    return len(second) in ends
 
 
 def _is_flag(value: object) -> bool:
