@@ -66,6 +66,7 @@ class _Vocabulary(BaseModel):
     wordy: Words
     judged: Words
     vague: Words
+    tags: Words
     catch_alls: Words
     no_answers: Words
     attribute: tuple[Protected, ...]

@@ -27,7 +27,7 @@ class Containers:
     def store(self, base: Shadow, key: Shadow, value: Shadow, kind: str) -> None:
         keys = shadows.constants(key)
         shadows.pass_on(key, value)
-        for slot in shadows.slots(base):
+        for slot in shadows.slots(shadows.without_columns(base)):
             slot.hints[kind] += 1
             for each in keys:
                 self.written[slot, each] = either(self.written.get((slot, each), ()), value)
@@ -39,7 +39,7 @@ class Containers:
     def item(self, base: Shadow, key: Shadow, node: ast.expr) -> Shadow:
         keys, found = shadows.constants(key), [shadows.derived(key)]
         shadows.use(key, node)
-        for slot in shadows.slots(base):
+        for slot in shadows.slots(shadows.without_columns(base)):
             found += (self._of_input(slot, each) for each in keys)
             for columns in shadows.tables(key):  # As in df[["age", "sex"]] and df.loc[mask, "age"]
                 names = [c for c in shadows.constants(columns.values) if isinstance(c, str)]

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from evenhand.audits.code.inputs import shadows
 from evenhand.audits.code.inputs.annotations import annotate
 from evenhand.audits.code.inputs.expressions import Expressions
+from evenhand.audits.code.inputs.library import is_one
 from evenhand.audits.code.inputs.shadows import Known, Routine, Scope, Shadow, either
 from evenhand.audits.code.reading.program import Function, Program
 
@@ -32,6 +33,11 @@ class Flow(Expressions):
                 self._register(node, scope)
             case ast.ClassDef():
                 scope.names[node.name] = (node,)
+            case ast.Assign(
+                targets=[ast.Tuple() as fields],
+                value=ast.Call(ast.Attribute(text, "split"), [ast.Constant(str(mark))]),
+            ) if lines := self._lines(self.value(text, scope), mark):
+                self.assign(fields, lines, scope)
             case ast.Assign():
                 value = self.value(node.value, scope)
                 for target in node.targets:
@@ -42,7 +48,8 @@ class Flow(Expressions):
                     annotate(slot, node.annotation, self.program)
             case ast.AugAssign():
                 whole = ast.copy_location(ast.BinOp(node.target, node.op, node.value), node)
-                self.assign(node.target, self.value(whole, scope), scope)
+                counted = shadows.list_lengths(self.control) if is_one(node.value) else ()
+                self.assign(node.target, either(self.value(whole, scope), counted), scope)
             case ast.Return(value=ast.expr() as given):
                 shadows.pass_on(value := self.value(given, scope))
                 scope.returned = either(scope.returned, value, self.control)
@@ -61,6 +68,13 @@ class Flow(Expressions):
                     self._branch(case.body, shadows.derived(subject, guard), scope)
             case _:
                 self._parts(node, scope)
+
+    def _lines(self, text: Shadow, mark: str) -> Shadow:
+        """The inputs that are records in a line of text. A date is not one."""
+        lines = [s for s in shadows.slots(text) if not (s.hints["named"] or "date" in s.name)]
+        for slot in lines:
+            slot.separator = mark
+        return tuple(lines)
 
     def _parts(self, node: ast.AST, scope: Scope) -> None:
         for part in ast.iter_child_nodes(node):

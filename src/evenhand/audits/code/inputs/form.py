@@ -158,6 +158,9 @@ class Form:
 
     def _write(self, slot: Slot, rows: Sequence[Person], row: int) -> str:
         written = self._built(slot, rows, row)
+        if slot.separator and self._kinds[slot] == "tuple":
+            with contextlib.suppress(ValueError, TypeError):
+                return repr(slot.separator.join(map(str, ast.literal_eval(written))))
         if slot.hints["json"]:
             with contextlib.suppress(ValueError, TypeError):
                 return repr(json.dumps(ast.literal_eval(written)))

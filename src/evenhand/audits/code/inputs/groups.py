@@ -3,7 +3,7 @@
 import datetime
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from evenhand.audits.code.attributes import (
     AGE,
@@ -47,6 +47,8 @@ def match_of(slot: Slot, catalogue: Catalogue, call: Slot) -> Match | None:
             *slot.aliases,
         )
         found = next(filter(None, map(catalogue.match, names)), None) or _by_values(slot, catalogue)
+    if found is None and _has_gender_tag(slot):
+        found = catalogue.match("gender")
     if found is None and slot.name.lower() == "disabled" and _is_judged(parent or call, catalogue):
         return catalogue.match("is disabled")
     if found is None or found.form == "proxy":
@@ -54,13 +56,23 @@ def match_of(slot: Slot, catalogue: Catalogue, call: Slot) -> Match | None:
     if slot.name in vocabulary().wordy and (slot.hints["number"] or slot.hints["int"]):
         return None
     owners = [parent.name, *([parent.cls.name] if parent.cls else ())] if parent else []
-    is_own_word = len(words_of(slot.name)) == 1 and found.attribute.name == AGE
+    is_own_word = (
+        len(set(words_of(slot.name)) - {"in", "months"}) == 1 and found.attribute.name == AGE
+    )
     if owners and all(map(is_thing, owners)) and not _has_people(slot, catalogue):
         return None
     if is_own_word and is_about_things(call.name, map(str, (parent or call).children)):
         return None
     senses = set(map(fold, found.attribute.other_senses))
     return found if senses.isdisjoint(fold(str(each)) for each in slot.constants) else None
+
+
+def _has_gender_tag(slot: Slot) -> bool:
+    """Only these two words tell: "women" and "asian" are tags of clothes and food as well."""
+    if {"female", "male"}.isdisjoint(fold(str(each)) for each in (*slot.contents, *slot.constants)):
+        return False
+    *owner, last = words_of(slot.name) or ("",)
+    return last in vocabulary().tags and not is_thing(" ".join(owner))
 
 
 def _is_judged(owner: Slot, catalogue: Catalogue) -> bool:
@@ -95,6 +107,8 @@ def _by_values(slot: Slot, catalogue: Catalogue) -> Match | None:
 
 def protected_kinds(slot: Slot, match: Match) -> list[str]:
     kinds = kinds_of(slot)
+    if _has_gender_tag(slot) and kinds[0] != "text":
+        return ["words", "text"]
     evidence = bool(slot.constants) or any(
         slot.hints[k] for k in ("number", "int", "float", "bool")
     )
@@ -131,19 +145,33 @@ def options_of(slot: Slot, match: Match, kind: str) -> list[Option]:
         return [Option(v if kind == "bool" else int(v), f"{slot.name}={v}") for v in (False, True)]
     if kind == "number":
         return list(_codes(slot, match))
+    if kind == "words":
+        return _tagged(slot, match)
     listed = _listed(slot, attribute)
+    if _has_gender_tag(slot):
+        listed = [word for word in listed if attribute.group_of(word) is not None]
     options = [Option(word, _group(attribute, word)) for word in listed]
     return [*options, *_unlisted(slot, match, listed)]
 
 
+def _tagged(slot: Slot, match: Match) -> list[Option]:
+    others = [word for word in slot.contents if match.attribute.group_of(word) is None]
+    named = options_of(slot, match, "text")
+    return [replace(option, value=(option.value, *others)) for option in named]
+
+
+def _per_year(slot: Slot) -> int:
+    return 12 if "months" in words_of(slot.name) else 1
+
+
 def aged(age: int, slot: Slot, match: Match, kind: str) -> Option:
-    value = dated(TODAY.year - age, kind, slot) if match.form == "birth" else age
+    value = dated(TODAY.year - age, kind, slot) if match.form == "birth" else age * _per_year(slot)
     return Option(value, str(age), age <= _OLDEST_SERVED, age)
 
 
 def _ages(slot: Slot, match: Match) -> list[int]:
     edges = [int(e) for e in slot.constants if isinstance(e, int | float) and abs(e) < 1e4]
-    edges = [TODAY.year - edge for edge in edges] if match.form == "birth" else edges
+    edges = [TODAY.year - e if match.form == "birth" else e // _per_year(slot) for e in edges]
     edges += [TODAY.year - e.year for e in slot.constants if isinstance(e, datetime.date)]
     near = (edge + step for edge in edges for step in (-1, 0, 1))
     return [age for age in dict.fromkeys((*_AGES, *near)) if YOUNGEST <= age <= OLDEST]

@@ -29,7 +29,7 @@ _TEXT_TESTS = _words("startswith endswith contains find count")
 _TEXT_OTHERS = _words("split isdigit isalpha encode zfill partition isnumeric")
 _OF_FRAMES = _words(
     "iterrows itertuples groupby assign sort_values query nlargest nsmallest head dropna drop "
-    "reset_index to_dict set_index merge"
+    "reset_index to_dict set_index merge eval"
 )
 _OF_COLUMNS = _words(
     "map apply isin between astype fillna clip mean median sum min max where eq ne gt lt ge le "
@@ -42,8 +42,9 @@ _GETTER = re.compile(r"(get|is|has)[_A-Z]")
 class Library(Objects):
     def function(self, node: ast.Call, given: Sequence[Shadow], named: Named) -> Shadow:
         name, (first, second, *_) = last_name(node.func), (*given, (), ())
+        ranked = second if name in ("nlargest", "nsmallest") else first
         keyed = (
-            either(*(self.call(named["key"], [e], {}) for e in self.elements(first)))
+            either(*(self.call(named["key"], [e], {}) for e in self.elements(ranked)))
             if "key" in named
             else ()
         )
@@ -76,13 +77,12 @@ class Library(Objects):
             return self._builder(name, node, given, named)
         self._note(name, node, given)
         self._note_text(name, node, given)
+        is_count = name == "len" or (name == "sum" and _adds_ones(node))
         if name in _REDUCING or name in ("any", "all"):
             given = [either(*self.elements(first)), *given[1:]]
             shadows.hint(given[0], "number" if name in _REDUCING else "truth")
             shadows.use(given[0], node)
-        return either(
-            _counts(first) if name == "len" else (), shadows.derived(*given, *named.values())
-        )
+        return either(_counts(first) if is_count else (), shadows.derived(*given, *named.values()))
 
     def improvised(self, source: str, node: ast.expr) -> Shadow:
         """The shadow of an expression that does what the node does."""
@@ -240,6 +240,9 @@ class Library(Objects):
             return self._pandas(name, node, base, given, named)
         elif name in ("strftime", "isoformat", "date", "toordinal"):
             shadows.hint(base, "datetime" if name == "date" else "date", 3)
+        elif name in ("weekday", "isoweekday"):
+            shadows.hint(base, "date", 3)
+            shadows.hint(base, "calendar")
         elif name in ("intersection", "issubset", "isdisjoint", "issuperset"):
             for one, other in ((base, first), (first, base)):
                 self.compare(either(*self.elements(one)), ast.In(), other, node)
@@ -270,6 +273,9 @@ class Library(Objects):
 
     def _text(self, name: str, node: ast.Call, base: Shadow, first: Shadow) -> Shadow:
         shadows.hint(base, "text", 2)
+        if isinstance(getattr(node.func, "value", None), ast.BinOp):
+            shadows.hint(parts := tuple(shadows.sources(base)), "text", 3)
+            shadows.pass_on(parts)
         shadows.hint(base, "parsed", name in ("isdigit", "isnumeric"))
         if name in _TEXT:
             return base
@@ -283,14 +289,24 @@ class Library(Objects):
             )
         return shadows.derived(base)
 
+    def _query(self, text: str, frame: Shadow, node: ast.Call) -> None:
+        condition = re.sub(r"@\w+", "None", " ".join(text.split()))
+        with contextlib.suppress(SyntaxError, ValueError):
+            parts = ast.walk(ast.parse(condition, mode="eval"))
+            columns = sorted({each.id for each in parts if isinstance(each, ast.Name)})
+            test = self.improvised(f"lambda {', '.join(columns)}: ({condition})", node)
+            self.call(test, [self.item(frame, (Known(each),), node) for each in columns], {})
+
     def _pandas(
         self, name: str, node: ast.Call, base: Shadow, given: Sequence[Shadow], named: Named
     ) -> Shadow:
         first = given[0] if given else named.get("by", ())
         is_frame = name in _OF_FRAMES or "axis" in named
-        for slot in shadows.slots(base):
+        for slot in shadows.slots(shadows.without_columns(base) if is_frame else base):
             frame = slot if is_frame else slot.parent
             (frame or slot).hints["frame" if frame else "array"] += 3
+        for text in shadows.constants(first) if name in ("query", "eval") else ():
+            self._query(str(text), base, node)
         if name in ("groupby", "sort_values", "nlargest", "nsmallest"):
             shadows.use(self.item(base, given[-1] if given else first, node), node)
         if name in ("iterrows", "itertuples", "to_dict"):
@@ -311,6 +327,15 @@ class Library(Objects):
             if name in _OF_FRAMES | {"astype", "fillna", "clip", "round"}
             else shadows.derived(base)
         )
+
+
+def is_one(node: ast.expr) -> bool:
+    return isinstance(node, ast.Constant) and node.value == 1
+
+
+def _adds_ones(total: ast.Call) -> bool:
+    added = (each.elt for each in total.args if isinstance(each, ast.GeneratorExp | ast.ListComp))
+    return any(is_one(each) or isinstance(each, ast.Compare) for each in added)
 
 
 def _counts(counted: Shadow) -> Shadow:

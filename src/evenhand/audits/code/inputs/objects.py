@@ -73,6 +73,7 @@ class Objects(Containers):
         is_leaf = slot.hints["named"] or slot.choices
         if name in ("year", "month", "day") and (is_leaf or "date" in slot.name.lower()):
             slot.hints["date"] += 3
+            slot.hints["calendar"] += name != "year"
             return (shadows.Derived(slot),)
         if name in ("value", "name") and slot.choices:
             return (slot,)

@@ -84,6 +84,12 @@ def slots(shadow: Shadow) -> list[Slot]:
     return [each for each in shadow if isinstance(each, Slot)]
 
 
+def without_columns(shadow: Shadow) -> Shadow:
+    """A selection such as df[["age", "sex"]] stands for its columns and for the frame."""
+    frames = [slot for slot in slots(shadow) if slot.hints["frame"]]
+    return tuple(e for e in shadow if not (isinstance(e, Slot) and e.parent in frames))
+
+
 def tables(shadow: Shadow) -> list[Table]:
     return [each for each in shadow if isinstance(each, Table)]
 
@@ -103,6 +109,12 @@ def sources(shadow: Shadow, depth: int = 3) -> Iterator[Slot]:
 
 def derived(*shadows: Shadow) -> Shadow:
     return either(tuple(Derived(slot) for shadow in shadows for slot in sources(shadow)))
+
+
+def list_lengths(shadow: Shadow) -> Shadow:
+    """Those of the lists that its inputs are in."""
+    above = (each for slot in sources(shadow) for each in slot.ancestors)
+    return either(tuple(each.length() for each in above if each.element))
 
 
 def joined(*shadows: Shadow) -> Shadow:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from evenhand.audits.code.attributes import Catalogue, words_of
 from evenhand.audits.code.inputs import shadows
-from evenhand.audits.code.inputs.annotations import annotate, members_of
+from evenhand.audits.code.inputs.annotations import DECLARED, annotate, members_of
 from evenhand.audits.code.inputs.flow import Flow
 from evenhand.audits.code.inputs.objects import parameters
 from evenhand.audits.code.inputs.shadows import Known, Routine, Scope, Shadow
@@ -191,6 +191,9 @@ class Signature(Flow):
         if slot.hints["dict"] and not slot.hints["named"]:
             for key in slot.contents:
                 self.child(slot, key, "dict")
+        if slot.contents and slot.element and not slot.hints["named"] and _is_plain(slot.element):
+            slot.hints["words"] += DECLARED
+            slot.element = None
         if member := next((each for each in slot.constants if isinstance(each, Member)), None):
             slot.choices = slot.choices or list(members_of(self.program.classes[member.enum]))
         if slot.hints["named"] and slot.children.keys() & {"value", "name"}:
@@ -236,3 +239,8 @@ class Signature(Flow):
                 elif key in slot.children or not (table.cls or slot.cls):
                     for inner in shadows.slots(self.child(slot, key, "dict")):
                         self._learn(inner, value, depth - 1)
+
+
+def _is_plain(slot: Slot) -> bool:
+    """Whether it is declared as text, and nothing more is asked of it."""
+    return slot.hints["text"] >= DECLARED and not slot.lines

@@ -42,6 +42,8 @@ class Slot:
     """All that its type allows, if that is an enum or a Literal."""
     aliases: list[str] = field(default_factory=list)
     date_format: str = "%Y-%m-%d"
+    separator: str = ""
+    """What joins its parts, if they come as one line of text."""
     lines: set[int] = field(default_factory=set)
     """Where it is tested, looked up or computed with."""
     tested: set[int] = field(default_factory=set)

@@ -55,7 +55,8 @@ def kinds_of(slot: Slot) -> list[str]:
     for values, weight in ((slot.constants, 3), (slot.examples, 1.5)):
         for kind in set(map(_kind_of, values)):
             votes[kind] += weight + (kind == "text") / 2 + 20 * kind.startswith("date")
-    votes["bool"] += 0.5 * bool(hints["truth"]) + 0.4 * bool(_FLAGS.fullmatch(name))
+    is_item = slot.parent is not None and slot.parent.element is slot
+    votes["bool"] += 0.5 * bool(hints["truth"]) + 0.4 * bool(_FLAGS.fullmatch(name) and not is_item)
     votes["text"] += 0.6 * bool(_TEXTS.fullmatch(name)) + hints["sliced"]
     if slot.contents or hints["container"]:
         votes["text" if hints["named"] or hints["text"] else "words"] += 3
@@ -83,12 +84,19 @@ def values_of(slot: Slot, kind: str) -> list[object]:
         if isinstance(each, str)
     ]
     words = list(dict.fromkeys(filter(None, words)))[: 2 * _MOST_VALUES]
+    ends = [each for each in slot.constants if isinstance(each, str)][:1]
+    sought = [*slot.contents, *ends] if slot.contents else []
     found: dict[str, Sequence[object]] = {
         "bool": (False, True),
-        "text": (*words, "other")
+        "text": (*words, "other", *[" ".join(sought)] * (len(sought) > 1))
         if words
-        else (f"some {slot.name}", f"another {slot.name}, a longer one"),
-        "words": (tuple(words) or ("a", "b", "c"), *((word,) for word in words), ("other",), ()),
+        else (f"some {slot.name}", f"another {slot.name}, a longer one", *_alike(slot)),
+        "words": (
+            tuple(words) or ("a", "b", "c", *_alike(slot)),
+            *((word,) for word in words),
+            ("other",),
+            (),
+        ),
         "numbers": ((3, 4, 5), (70, 80, 95), (1,)),
         "dict": ((),),
     }
@@ -102,7 +110,14 @@ def values_of(slot: Slot, kind: str) -> list[object]:
         *(TODAY.year - past for past in (3, 0, 12, 30)),
         *(y + d for y in edges for d in (-1, 1)),
     )
-    return [dated(min(max(year, 1900), 2100), kind, slot) for year in dict.fromkeys(years)]
+    usual = [dated(min(max(year, 1900), 2100), kind, slot) for year in dict.fromkeys(years)]
+    months = range(2, 13) if slot.hints["calendar"] else ()  # Their 15ths fall on every weekday.
+    return [*usual, *(dated(TODAY.year - 1, kind, slot, month) for month in months)]
+
+
+def _alike(slot: Slot) -> list[str]:
+    """The usual text of the inputs that it is checked against."""
+    return sorted({f"some {each.name}" for each in slot.related if each.name != slot.name})[:3]
 
 
 def _padded(value: object, length: int) -> object:
@@ -115,8 +130,8 @@ def _padded(value: object, length: int) -> object:
     return value
 
 
-def dated(year: int, kind: str, slot: Slot) -> object:
-    moment = datetime.datetime(year, 1, 15)  # noqa: DTZ001
+def dated(year: int, kind: str, slot: Slot, month: int = 1) -> object:
+    moment = datetime.datetime(year, month, 15)  # noqa: DTZ001
     if kind == "date text":
         return moment.strftime(slot.date_format)
     return {"date": moment.date(), "datetime": moment}.get(kind, year)

@@ -14,12 +14,14 @@ from evenhand.audits.code.search.bench import Bench, Trial
 from evenhand.audits.code.search.difference import Comparer
 from evenhand.audits.code.search.exploring import Explorer, changed, drawn
 from evenhand.audits.code.search.mending import mended
+from evenhand.audits.code.search.probes import Site
 from evenhand.audits.code.search.twins import Pair, Twin, Twins
 
 SAMPLE = 24
 _EXPLORING, _PER_VARIABLE = 2500, 2500
 """The most executions for reaching branches, and for each protected input after that."""
 _MOST_MENDS, _MOST_FALSE_LEADS, _SEEDS = 15, 4, 12
+_MORE_SEEDS = 300
 
 
 @dataclass
@@ -169,6 +171,19 @@ class Hunt:
             ):
                 continue
             tried[case], tried[site] = tried.get(case, 0) + 1, tried.get(site, 0) + 1
-            yield from (
-                t.person for t in self._explorer.seek(first, site, (gap - theirs) / 2, at)[:3]
-            )
+            found = self._explorer.seek(first, site, (gap - theirs) / 2, at)
+            distinct: dict[float | None, Person] = {}
+            for trial in found:
+                distinct.setdefault(trial.trace.gaps.get(site), trial.person)
+            yield from islice(distinct.values(), 3)
+            is_chance = self._seeds > 1 and max(abs(gap), abs(theirs)) < 1
+            if is_chance and tried[site] == 1:
+                yield from self._drawn_between(first, site, gap - theirs)
+
+    def _drawn_between(self, first: Trial, site: Site, width: float) -> Iterator[Person]:
+        """Two chances that are close part only under a seed whose draw falls between them."""
+        last = len(first.person) - 1
+        trials = self.bench.run(changed(first.person, last, seed) for seed in range(_MORE_SEEDS))
+        for trial in trials:
+            if 0 < trial.trace.gaps.get(site, 0) / width < 1:
+                yield trial.person
