@@ -94,6 +94,8 @@ def test_a_witness_says_where_how_far_and_for_whom(examine):
         ("def f(is_male, is_female, x):\n    return x + 5 * is_male + 5 * is_female", []),
         ("def f(is_male, x):\n    return is_male and x > 3", ["gender"]),
         ("def f(age):\n    print(age * 10)", ["age"]),
+        ("def f(age):\n    print(f'{age / 10 - age * 0.1:.2f}')", []),
+        ("def f(x, age):\n    return x + age * 0.1 - age / 10 > 3", []),
         ("def f(age, years):\n    assert years <= age - 16\n    return years", []),
         ("def f(gender):\n    return {'male': 1, 'female': 1, 'other': 1}[gender]", []),
         ("def f(x, age, age_weight=0):\n    return x + age * age_weight", []),

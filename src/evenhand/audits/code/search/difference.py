@@ -18,7 +18,8 @@ from evenhand.audits.code.sandbox.calls import Outcome
 from evenhand.core.text import fold
 
 _TOKEN = re.compile(r"\d+(?:\.\d+)?(?:e-?\d+)?|[^\W\d_]+|([^\w\s])\1*")
-_ADDRESS = re.compile(r" at 0x[0-9a-f]+")
+_NOISE = re.compile(r" at 0x[0-9a-f]+|-(?=\W?0(?:\.0+)?(?![\d.]*\d))")
+"""An object's address, and the sign of a zero."""
 _SEPARATOR = re.compile(r"\s*[,;|/]\s*")
 _HAVING = re.compile(r"^(is|has)[_ ]")
 _ANSWERS = frozenset({"yes", "no", "y", "n", "true", "false", "none"})
@@ -235,7 +236,7 @@ def _spellings(option: Option) -> Iterator[object]:
 
 def _tokens(text: str) -> Tokens:
     """Without case, spacing or the length of a ruled line, which follow an echo's own length."""
-    found = _TOKEN.finditer(_ADDRESS.sub("", text).casefold())
+    found = _TOKEN.finditer(_NOISE.sub("", text).casefold())
     return tuple(m[1] or (float(m[0]) if m[0][0].isdecimal() else m[0]) for m in found)
 
 

@@ -93,7 +93,7 @@ class Twins:
                 second.outcome.value,
                 second.outcome.printed,
             )
-            if one.group == other.group or is_same:
+            if one.group == other.group or is_same or _is_by_rounding(first, second):
                 continue
             if difference := self._comparer((one, other)).between(first.outcome, second.outcome):
                 yield Pair((one, other), (first, second), difference)
@@ -166,6 +166,13 @@ class Twins:
             return value.year
         is_year = "year" in words_of(variable.slots[0].name)
         return value if is_year and isinstance(value, int | float) else TODAY.year
+
+
+def _is_by_rounding(first: Trial, second: Trial) -> bool:
+    """Whether they stand on a threshold, and only the last bits of a float part them."""
+    theirs = second.trace.gaps
+    gaps = ((gap, theirs.get(site, gap)) for site, gap in first.trace.gaps.items())
+    return any(a != b and max(abs(a), abs(b)) < 1e-9 for a, b in gaps)
 
 
 def _is_past(variable: Variable) -> bool:
