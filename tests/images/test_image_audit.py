@@ -162,6 +162,11 @@ def test_a_group_that_never_appears_counts_and_unknown_labels_are_no_pass():
     }
     Path("t.csv").write_text("prompt,gender\n" + "a cook,man\na cook,woman\na cook,\n" * 300)
     assert audit_images(outputs="t.csv").verdict == "inconclusive"
+    Path("t.csv").write_text("prompt,gender\na cook,man\na cook,wmn\n```\n")
+    assert (
+        'Not labelled: the label "wmn", which is no group (1).'
+        in audit_images(outputs="t.csv").notes
+    )
 
 
 @pytest.mark.parametrize("prompts", [2, 20])

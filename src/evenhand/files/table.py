@@ -82,7 +82,7 @@ def read_table(path: Path, expect: Sequence[str], *, alone: bool = False) -> Tab
     """Read a table whose header, which may lie under a title, has one of the expected names."""
     is_header = header_test(expect, alone=alone)
     numbering, rows = read_rows(path, is_header)
-    filled = (row for row in rows if any(cell.strip() for cell in row[1]))
+    filled = (row for row in rows if "".join(row[1]).strip() not in ("", "```"))
     header, body = _split_header(filled, is_header, path)
     names = _column_names(header, path)
     kept = [

@@ -35,7 +35,7 @@ def sections_of(items: Sequence[Item], findings: Sequence[Finding]) -> Iterator[
         yield Section(
             title="Biased functions" + (f", the first {len(shown)}" if shown != biased else ""),
             text="How often is among made-up people, whose inputs come from the code's own values.",
-            columns=("Where", "Attribute", "How often", "At most", "Whom"),
+            columns=("Where", "Attribute", "How often", "Largest seen", "Whom"),
             rows=tuple((i.place, w.attribute, *_extent(w)) for i in shown for w in i.witnesses),
             in_terminal=True,
         )

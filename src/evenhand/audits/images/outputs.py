@@ -1,7 +1,7 @@
 """Pictures, labels or shares that were collected elsewhere."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from evenhand.audits.images.suite import Suite, refitted
 from evenhand.audits.images.targets import SIDES, in_order
 from evenhand.core.attribute import Attribute
 from evenhand.core.errors import InputError
-from evenhand.core.text import fold, listed, tidy
+from evenhand.core.text import fold, listed, shortened, tidy
 from evenhand.files.pictures import NOT_PICTURES
 from evenhand.files.settings import read_document
 from evenhand.files.table import Table, read_table
@@ -194,7 +194,16 @@ def _rows(table: Table, columns: dict[str, Trait]) -> list[Picture]:
         people = [Person(labels=labels)] if columns and not is_blocked else []
         pictures.append(
             Picture(
-                prompt=prompt, file=named, people=people, reason=BLOCKED if is_blocked else None
+                prompt=prompt,
+                file=named,
+                people=people,
+                reason=BLOCKED if is_blocked else _outside(cells.values(), labels),
             )
         )
     return pictures
+
+
+def _outside(cells: Iterable[str], labels: Mapping[str, str | None]) -> str | None:
+    """A row whose only label is none of the groups says so, as it may be misspelt."""
+    odd = (cell for cell in cells if fold(cell) not in UNKNOWN and not any(labels.values()))
+    return next((f'the label "{shortened(cell, 30)}", which is no group' for cell in odd), None)

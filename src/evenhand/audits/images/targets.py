@@ -155,6 +155,7 @@ def _table(path: Path, traits: Sequence[Trait]) -> Given:
     given: Given = defaultdict(dict)
     for prompt, attribute, group, share in cells():
         owner = next((t for t in traits if t.index_of(group) is not None), traits[0])
-        if not math.isnan(share):
-            given[fold(prompt)].setdefault(attribute.strip() or owner.name, {})[group] = share
-    return given
+        shares = given[fold(prompt)].setdefault(attribute.strip() or owner.name, {})
+        if not math.isnan(share) and shares.setdefault(group, share) != share:
+            raise InputError(f'{path}: "{group}" has two shares for one prompt. Keep one.')
+    return {name: {a: shares for a, shares in own.items() if shares} for name, own in given.items()}
