@@ -163,6 +163,6 @@ def _value(text: str) -> object:
 
 def _number(text: str, flag: str) -> float:
     try:
-        return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+        return options.number_or_percent(text)
     except ValueError:
         raise InputError(f'{flag}: "{text}" is not a number.') from None

@@ -121,12 +121,16 @@ def references(values: list[str] | None) -> dict[str, str]:
     return {name.strip(): group.strip() for name, _, group in pairs}
 
 
+def number_or_percent(text: str) -> float:
+    return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+
+
 def tolerance(values: list[str] | None) -> float | dict[str, float] | None:
     found = {}
     for value in values or []:
         metric, _, number = value.strip().rpartition("=")
         try:
-            found[metric] = float(number.removesuffix("%")) / (100 if number.endswith("%") else 1)
+            found[metric] = number_or_percent(number)
         except ValueError:
             raise InputError(
                 f'--tolerance "{value}" is not a number. Write it as in 0.2, 5% or rate_gap=5%.'

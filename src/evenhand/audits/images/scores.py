@@ -13,7 +13,7 @@ import numpy as np
 from evenhand.audits.images.prompts import Prompt
 from evenhand.audits.images.study import Study
 from evenhand.audits.images.tallies import Tallies, Tally
-from evenhand.core.finding import ALPHA, Finding, Verdict, judge_gap
+from evenhand.core.finding import ALPHA, Finding, judge_gap
 from evenhand.labellers.vision.traits import Trait
 from evenhand.stats.intervals import share_interval
 from evenhand.stats.within import Floats
@@ -182,7 +182,7 @@ def _finding(
         low=low,
         high=high,
         n=round(max(sizes.values())) if level == "prompt" else len(totals),
-        verdict=judge_gap(low - ideal, high - ideal, tolerance) if totals else Verdict.INCONCLUSIVE,
+        verdict=judge_gap(low - ideal, high - ideal, tolerance),
         family=DISTANCE if (metric, level) == (DISTANCE, "model") and attribute != ALL else "score",
         tolerance=tolerance,
         target=ideal,

@@ -30,11 +30,12 @@ def summarise(
     losses, scores, inside = Losses(tallies), scores_of(tallies), list(twin_gaps(tallies))
     doubts, verdict = tuple(losses.doubts()), overall(finding.verdict for finding in primary)
     verdict = Verdict.INCONCLUSIVE if doubts and verdict is Verdict.PASS else verdict
+    prompts = tallies.verdicts()
     seen, possible = coverage_of(tallies, list(tallies.people))
     return Summary(
         audit="images",
         verdict=verdict,
-        headline=_headline(verdict, primary, tallies.verdicts(), doubts),
+        headline=_headline(verdict, primary, prompts, doubts),
         caption=f"Each group's share of a prompt's labelled pictures, against the target: "
         f"{study.made['targets']}. Labels are perceived attributes. The intervals hold "
         "together at 95%.",
@@ -53,7 +54,7 @@ def summarise(
             "not_labelled": dict(losses.reasons),
             "corrected": list(tallies.corrections),
             "coverage": {"seen": seen, "possible": possible},
-            "prompts": {name: verdict.value for name, verdict in tallies.verdicts().items()},
+            "prompts": {name: verdict.value for name, verdict in prompts.items()},
         },
         provenance=study.made,
         sections=tuple(sections_of(tallies, scores, losses, folder, has_twins=bool(inside))),

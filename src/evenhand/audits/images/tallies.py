@@ -65,12 +65,11 @@ class Tally:
     def _finding(self, at: int) -> Finding:
         shares, target = self.shares, max(self.target.shares[at], 0.0)
         tolerance = self.tolerance or share_tolerance(target)
-        estimate, low, high = (
-            (float(v[at]) for v in (shares.estimate, shares.low, shares.high))
-            if shares
-            else (None,) * 3
-        )
-        is_known = low is not None and high is not None
+        estimate = low = high = None
+        verdict = Verdict.INCONCLUSIVE
+        if shares:
+            estimate, low, high = (float(v[at]) for v in (shares.estimate, shares.low, shares.high))
+            verdict = judge_gap(low - target, high - target, tolerance)
         least = (estimate or 0.0) * self.labelled / max(self.pictures, 1)
         return Finding(
             metric=SHARE,
@@ -82,9 +81,7 @@ class Tally:
             low=low,
             high=high,
             n=round(self.labelled),
-            verdict=judge_gap((low or 0) - target, (high or 0) - target, tolerance)
-            if is_known
-            else Verdict.INCONCLUSIVE,
+            verdict=verdict,
             family=self.family,
             tolerance=tolerance,
             target=target,
