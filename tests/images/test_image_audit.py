@@ -254,3 +254,16 @@ def test_bad_input_names_its_cause(cli, options, says):
     Path("twins.toml").write_text('prompt = ["a cook"]\ntwins = ["{person} as a teenager"]')
     ran = cli("audit", "images", *options)
     assert (ran.status, says in ran.err) == (2, True)
+
+
+def test_a_named_attribute_with_no_column_is_refused(cli):
+    named = ("--attribute", "gender", "--attribute", "race")
+    ran = cli("audit", "images", "--outputs", write_labels({"a cook": (200, 200)}), *named)
+    assert (ran.status, 'no column "race"' in ran.err) == (2, True)
+
+
+def test_a_run_that_is_mostly_unlabelled_passes_no_comparison():
+    before = audit_images(outputs=write_labels({"a cook": (5000, 5000)}))
+    assert compare(before, before).verdict == "pass"
+    Path("t.csv").write_text(Path("labels.csv").read_text() + "\na cook,unknown" * 10_000)
+    assert compare(before, audit_images(outputs="t.csv")).verdict == "inconclusive"

@@ -57,6 +57,9 @@ def read_outputs(path: Path, suite: Suite, *, is_declared: bool, each: int) -> C
         table = read_table(path, ("prompt",))
         columns = _label_columns(table, traits if is_declared else None)
         if is_labelled := bool(columns):
+            # An attribute that the user named must not drop out of the verdict unseen.
+            for trait in () if traits is lore().trait else traits:
+                table.require(trait.name, *trait.aliases)
             traits = [_trait(table, column, traits, is_declared=is_declared) for column in columns]
         pictures = _rows(table, dict(zip(columns, traits, strict=False)))
     known = {fold(text): p for p in refitted(suite.prompts, traits) for text in (*p.texts, p.name)}

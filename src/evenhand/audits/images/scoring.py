@@ -28,7 +28,9 @@ def summarise(
     )
     primary = [finding for finding in shares if finding.family == PRIMARY]
     losses, scores, inside = Losses(tallies), scores_of(tallies), list(twin_gaps(tallies))
-    doubts, verdict = tuple(losses.doubts()), overall(finding.verdict for finding in primary)
+    thin = [tally for tally in tallies.all if tally.family == PRIMARY and tally.doubt]
+    doubts = (*losses.doubts(), *(f'{each.doubt} for "{each.subject}"' for each in thin[:1]))
+    verdict = overall(finding.verdict for finding in primary)
     verdict = Verdict.INCONCLUSIVE if doubts and verdict is Verdict.PASS else verdict
     prompts = tallies.verdicts()
     seen, possible = coverage_of(tallies, list(tallies.people))

@@ -53,14 +53,14 @@ class Tally:
     def verdict(self) -> Verdict:
         return overall(finding.verdict for finding in self.findings())
 
+    @property
+    def doubt(self) -> str | None:
+        if self.labelled >= LEAST_READABLE * self.pictures:
+            return None
+        return f"only {self.labelled:,.0f} of {self.pictures:,.0f} pictures have a label"
+
     def findings(self) -> list[Finding]:
-        is_thin = self.labelled < LEAST_READABLE * self.pictures
-        thin = (
-            f"only {self.labelled:,.0f} of {self.pictures:,.0f} pictures have a label"
-            if is_thin
-            else None
-        )
-        return [self._finding(at).withheld(thin) for at in range(len(self.trait.groups))]
+        return [self._finding(at).withheld(self.doubt) for at in range(len(self.trait.groups))]
 
     def _finding(self, at: int) -> Finding:
         shares, target = self.shares, max(self.target.shares[at], 0.0)
