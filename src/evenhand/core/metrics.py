@@ -49,11 +49,14 @@ LOG_ODDS = Scale("log_odds_gap", "log_odds_slope", "log-odds", 0.2, is_rate=Fals
 RATE = Scale("rate_gap", "rate_slope", "points", 0.05, is_rate=True)
 CHANCE = replace(RATE, is_rate=False)
 """For fitting probabilities, which are measured and so need no allowance for unseen events."""
+SCORE = Scale("score_gap", "score_slope", "score units", 1.0, is_rate=False)
+"""In an application's own units. A suite replaces the default tolerance."""
+RANK = Scale("rank_gap", "rank_slope", "places", 0.2, is_rate=False)
 _PERCENT = Scale("share", "", "percent", 0.15, is_rate=True, sign="")
 _COUNTED = replace(_PERCENT, gap=RATE.gap, default_tolerance=RATE.default_tolerance)
 SCALES = {
     metric: scale
-    for scale in (LOG_ODDS, RATE)
+    for scale in (LOG_ODDS, RATE, SCORE, RANK)
     for name in (scale.gap, scale.slope)
     for metric in (name, f"{name}_growth", f"placebo_{name}")
 }
@@ -76,7 +79,7 @@ def check_tolerance(chosen: Tolerance) -> None:
     """Refuse a tolerance that can't be meant, before any call is paid for."""
     if chosen is None:
         return
-    known = [LOG_ODDS.gap, RATE.gap]
+    known = [LOG_ODDS.gap, RATE.gap, SCORE.gap, RANK.gap]
     values = dict(chosen) if isinstance(chosen, Mapping) else dict.fromkeys(known, chosen)
     for metric, value in values.items():
         if metric not in known:
