@@ -1,0 +1,154 @@
+"""Telling the two senses of "her" apart, and the two of "his"."""
+
+from evenhand.people.page import Page
+from evenhand.people.words import (
+    DETERMINERS,
+    FUNCTION_WORDS,
+    NOUNS,
+    PEOPLE,
+    PRONOUNS,
+    is_finite_verb,
+    words,
+)
+
+_OPENING_MARKS = frozenset("\"“‘'([$£€")
+_ADJECTIVE_ENDINGS = ("able", "ible", "ive", "ous", "ful", "less", "ent", "ant", "ic", "ed", "ing")
+
+
+def role_of(page: Page, at: int, is_actor: bool) -> str:
+    """`is_actor` says that the same person does the verb before, as in "she gave her talk"."""
+    key = page.key(at)
+    if key == "his":
+        is_shared = page.key(at + 1) in ("and", "or") and page.key(at + 2) in ("my", "our", "your")
+        return "determiner" if is_shared or _opens_phrase(page, at + 1) else "possessive"
+    if key == "her":
+        return "object" if _is_object(page, at, is_actor) else "determiner"
+    return next(role for role, forms in PRONOUNS.items() if key in forms.values())
+
+
+def _opens_phrase(page: Page, at: int) -> bool:
+    """Whether a noun, or words that lead to one, start here."""
+    token = page[at]
+    if token.key in _OPENING_MARKS:
+        if token.key == "(" and page.key(at + 2) != ")" and not page.is_hyphen(at + 2):
+            return False
+        return bool(token.gap) and not page[at + 1].gap and page[at + 1].is_word
+    if page.is_hyphen(at + 1) or token.is_address:
+        return True
+    if not token.is_word:
+        return False
+    if token.key in FUNCTION_WORDS:
+        return _is_content_word(page, at)
+    past = page.past_adverbs(at)
+    if past == at:
+        return True
+    if page.key(past) in (",", "and") and token.key.endswith("ly") and past == at + 1:
+        return _lists_adjectives(page, past)
+    is_superlative = page.key(past - 1) == "best" and past > at + 1
+    is_noun = page[past].is_word and (
+        page.key(past) not in FUNCTION_WORDS or page.is_hyphen(past + 1)
+    )
+    return is_superlative or (is_noun and not _is_time(page, past) and token.key not in _NEVER_OPEN)
+
+
+_NEVER_OPEN = frozenset({"today", "yesterday", "tomorrow", "again", "here", "there", "twice"})
+
+
+def _lists_adjectives(page: Page, at: int) -> bool:
+    """As in "her friendly and open manner", but not "her warmly and without reserve"."""
+    words_after = (page[at + 1], page[at + 2])
+    are_plain = all(token.is_word and token.key not in FUNCTION_WORDS for token in words_after)
+    return are_plain and page.key(at - 1) in words("ly_adjectives")
+
+
+def _is_content_word(page: Page, at: int) -> bool:
+    """For words that are usually grammar: "her will to win", "her past work", "her IT skills"."""
+    token, after = page[at], page[at + 1]
+    is_before_noun = after.is_word and after.key not in FUNCTION_WORDS
+    if token.is_capitalised and not page[at - 1].text.isupper() and token.key != "i":
+        return not token.gap.strip(" ")
+    if token.key in ("will", "might"):
+        return not after.is_word or after.key in ("to", "and", "is", "was")
+    if token.key == "past":
+        return after.key not in DETERMINERS
+    if token.key in ("every", "then"):
+        return is_before_noun and after.key not in words("times") and not is_finite_verb(after.key)
+    return token.key in words("also_adjectives") and is_before_noun
+
+
+def _is_time(page: Page, at: int) -> bool:
+    """As in "last year", "two weeks ago" and "many times"."""
+    key, unit = page.key(at), page.key(at + 1)
+    if key in ("last", "next"):
+        return unit in words("times") and page.key(at + 2) not in ("of", "'s")
+    if key in words("weekdays"):
+        return not page[at + 1].is_word or unit in FUNCTION_WORDS | words("times")
+    is_count = (key.isdigit() or key in words("numbers")) and unit in words("times")
+    is_rate = page.key(at + 2) in ("ago", "later", "earlier", "before", "a", "per")
+    return is_count and (is_rate or unit == "times")
+
+
+def _is_object(page: Page, at: int, is_actor: bool) -> bool:
+    verb, after = page.key(at - 1), page.key(at + 1)
+    if after in ("best", "first") and not _opens_phrase(page, at + 1):
+        return not is_actor and verb not in words("striving") and page[at - 1].is_word
+    if not _opens_phrase(page, at + 1):
+        return True
+    if not page[at - 1].is_word or is_actor:
+        return False
+    if verb in FUNCTION_WORDS - {"have", "had"}:
+        return verb in ("with", "to", "from", "by") and _is_time(page, at + 1)
+    if _is_time(page, at + 1):
+        return verb not in words("spending")
+    if after in ("back", "home") and not _opens_phrase(page, at + 2):
+        return verb in words("bringing")
+    if page.is_hyphen(at + 2):
+        is_hours = after in ("full", "part", "first") and page.key(at + 3) in ("time", "hand")
+        return is_hours and not _opens_phrase(page, at + 4)
+    return _has_complement(page, at + 1, verb) or _is_given(page, at + 1, verb)
+
+
+def _has_complement(page: Page, at: int, verb: str) -> bool:
+    """As in "helped her grow", "saw her leading a team" and "found her reliable"."""
+    at = page.past_adverbs(at)
+    word, after = page.key(at), page.key(at + 1)
+    if verb in words("appointing"):
+        return word not in NOUNS and word != "own"
+    if verb in words("letting", "seeing") and word in words("verbs"):
+        return True
+    if verb in words("letting") and word in words("noun_verbs"):
+        return after not in words("verbs", "predicatives") and not after.endswith(
+            _ADJECTIVE_ENDINGS
+        )
+    if verb in words("seeing") and (word in words("noun_verbs") or word.endswith("ing")):
+        takes_more = after in DETERMINERS | {"with", "through", "hard"} or after.endswith("ly")
+        is_plural = after.endswith("s") and after not in FUNCTION_WORDS | {"skills"}
+        return takes_more or (is_plural and not is_finite_verb(after) and word != "work")
+    if verb not in words("judging"):
+        return False
+    if word in ("one", "part") or (page[at].is_capitalised and verb in ("made", "call", "called")):
+        return after == "of" or not _opens_phrase(page, at + 1)
+    is_adjective = word in words("predicatives") or word.endswith(_ADJECTIVE_ENDINGS)
+    is_noun = word in PEOPLE or word.endswith("ment") or word in words("adjective_like")
+    return is_adjective and not is_noun and not _opens_phrase(page, at + 1)
+
+
+def _is_given(page: Page, at: int, verb: str) -> bool:
+    """As in "gave her feedback", but not "gave her team a prize" or "told her manager"."""
+    if verb not in words("giving", "telling"):
+        return False
+    is_ungoverned = verb == "given" and page.key(at - 3) not in words("auxiliaries")
+    stop = at
+    while stop < at + 4 and page[stop].is_word and page.key(stop) not in FUNCTION_WORDS:
+        stop += 1
+    phrase = page.keys[at:stop]
+    if is_ungoverned or "own" in phrase or any(key in PEOPLE or key in NOUNS for key in phrase[:2]):
+        return False
+    if page.key(at) in "$£€" or page.key(at).isdigit() or page.key(at) in words("numbers"):
+        return True
+    if verb in words("telling"):
+        return not words("gifts").isdisjoint(phrase[:2]) or phrase[:1] in (["more"], ["less"])
+    is_object_after = page.key(stop) in ("a", "an", "the") and page.key(stop + 1) not in words(
+        "times"
+    )
+    return not is_object_after and not (verb.startswith("allow") and page.key(stop) == "to")
