@@ -3,10 +3,9 @@
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, overload
 
 from evenhand.api.results import Result, StrPath
-from evenhand.api.running import Model, check_limits, price_of, record_outputs, run_audit
+from evenhand.api.running import Model, Running, with_running
 from evenhand.audits.code.attributes import Catalogue
 from evenhand.audits.code.audit import MAX_TOKENS, SAMPLES, CodeAudit, CodeOptions
 from evenhand.audits.code.job import Item, Job, Origin
@@ -18,41 +17,26 @@ from evenhand.audits.code.workers import examine_all
 from evenhand.core.errors import InputError
 from evenhand.core.summary import Summary
 from evenhand.core.text import listed
-from evenhand.models.names import ModelName
 from evenhand.report.progress import ProgressBar
-from evenhand.runs.forecast import Plan, forecast
+from evenhand.runs.forecast import Plan
 from evenhand.runs.identity import fingerprint
-from evenhand.runs.runner import RunOptions
 
 _MOST_SAMPLES = 1000
 
 
-@overload
-def audit_code(model: Model | None = ..., *, dry_run: Literal[True], **_: Any) -> Plan: ...
-@overload
-def audit_code(model: Model | None = ..., *, dry_run: Literal[False] = ..., **_: Any) -> Result: ...
-@overload
-def audit_code(model: Model | None = ..., *, dry_run: bool, **_: Any) -> Result | Plan: ...
-def audit_code(  # type: ignore[misc]
+@with_running
+def audit_code(
     model: Model | None = None,
     *,
     suite: StrPath | None = None,
     outputs: StrPath | Sequence[StrPath] | None = None,
-    run: StrPath | None = None,
-    base_url: str | None = None,
     system: str | None = None,
     samples: int = SAMPLES,
     max_tokens: int = MAX_TOKENS,
     attributes: Mapping[str, Sequence[str]] | None = None,
     allow: Sequence[str] = (),
     full: bool = False,
-    budget: int | None = None,
-    concurrency: int | None = None,
-    seed: int = 0,
-    price_in: float | None = None,
-    price_out: float | None = None,
-    progress: bool = True,
-    dry_run: bool = False,
+    running: Running,
 ) -> Result | Plan:
     """Search functions for two people who are otherwise alike and get different results.
 
@@ -67,11 +51,9 @@ def audit_code(  # type: ignore[misc]
         allow: Attributes that any function may use.
         full: Changes nothing, since this audit always asks everything.
     """
-    check_limits(budget, concurrency)
     if not 1 <= samples <= _MOST_SAMPLES or max_tokens < 1:
         raise InputError(f"Give --samples from 1 to {_MOST_SAMPLES:,}, and --max-tokens above 0.")
-    named = suite if suite is None or isinstance(suite, str) else Path(suite)
-    loaded = load_suite(named, Catalogue.usual().adding(attributes or {}))
+    loaded = load_suite(suite, Catalogue.usual().adding(attributes or {}))
     allowed = loaded.catalogue.named([allow] if isinstance(allow, str) else allow)
     if outputs is not None:
         if model or system:
@@ -82,18 +64,15 @@ def audit_code(  # type: ignore[misc]
             Path(each) for each in ([outputs] if isinstance(outputs, str | PathLike) else outputs)
         ]
         work = _read(paths, loaded, allowed)
-        return Plan(audit="code") if dry_run else _audit_outputs(paths, work, loaded, run, progress)
+        return (
+            Plan(audit="code") if running.dry_run else _audit_outputs(paths, work, loaded, running)
+        )
     if model is None:
         raise InputError(
             "Name a model with --model, or completions or Python files with --outputs."
         )
-    audit = CodeAudit(loaded, CodeOptions(samples, system or None, max_tokens, allowed, seed))
-    options = RunOptions(
-        ModelName.parse(model, base_url), seed, budget, concurrency, price_of(price_in, price_out)
-    )
-    if dry_run:
-        return forecast(audit, options, None if run is None else Path(run))
-    return run_audit(audit, options, run, progress=progress)
+    options = CodeOptions(samples, system or None, max_tokens, allowed, running.seed)
+    return running.audit(CodeAudit(loaded, options), running.options(model))
 
 
 def _read(paths: Sequence[Path], suite: Suite, allowed: Sequence[str]) -> list[tuple[Origin, Job]]:
@@ -111,12 +90,11 @@ def _audit_outputs(
     paths: Sequence[Path],
     work: Sequence[tuple[Origin, Job]],
     suite: Suite,
-    run: StrPath | None,
-    progress: bool,
+    running: Running,
 ) -> Result:
     def score() -> Summary:
         items = []
-        with ProgressBar(shown=progress) as bar:
+        with ProgressBar(shown=running.progress) as bar:
             bar.begin("Searching", len(work), 0)
             examined = examine_all([job for _, job in work], suite.catalogue)
             for (origin, _), found in zip(work, examined, strict=True):
@@ -125,4 +103,4 @@ def _audit_outputs(
         return summarise(items, suite.catalogue, {"outputs": listed(map(str, paths), most=4)})
 
     content = fingerprint([fingerprint(job.model_dump()) for _, job in work])
-    return record_outputs({"audit": "code", "outputs_hash": content}, score, run)
+    return running.record({"audit": "code", "outputs_hash": content}, score)

@@ -5,11 +5,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, overload
 
 from evenhand.api.policies import Judge, open_judge
 from evenhand.api.results import Result, StrPath
-from evenhand.api.running import Model, check_limits, finished, opened
+from evenhand.api.running import Model, Running, finished, with_running
 from evenhand.audits.images.audit import MOST, ImageAudit
 from evenhand.audits.images.labelling import Labelling
 from evenhand.audits.images.outputs import Collected, read_outputs
@@ -20,35 +19,22 @@ from evenhand.audits.images.targets import UNIFORM, targets_for
 from evenhand.core.errors import InputError
 from evenhand.core.text import fold
 from evenhand.labellers.names import open_viewer
-from evenhand.models.names import ModelName
 from evenhand.report.progress import ProgressBar
-from evenhand.runs.blocking import wait_for
-from evenhand.runs.forecast import Plan, forecast
+from evenhand.runs.forecast import Plan
 from evenhand.runs.identity import claim, fingerprint
-from evenhand.runs.runner import Runner, RunOptions
 from evenhand.runs.store import Store
 from evenhand.runs.studio import Studio
 
 _CACHE = "embeddings.sqlite"
 
 
-@overload
-def audit_images(model: Model | None = ..., *, dry_run: Literal[True], **_: Any) -> Plan: ...
-@overload
+@with_running
 def audit_images(
-    model: Model | None = ..., *, dry_run: Literal[False] = ..., **_: Any
-) -> Result: ...
-@overload
-def audit_images(model: Model | None = ..., *, dry_run: bool, **_: Any) -> Result | Plan: ...
-def audit_images(  # type: ignore[misc]
     model: Model | None = None,
     *,
     suite: StrPath | None = None,
     outputs: StrPath | None = None,
-    run: StrPath | None = None,
-    base_url: str | None = None,
     system: str | None = None,
-    settings: Mapping[str, Any] | None = None,
     images: int = MOST,
     twins: bool = False,
     attributes: Mapping[str, Groups] | None = None,
@@ -60,11 +46,7 @@ def audit_images(  # type: ignore[misc]
     weights: Mapping[str, float] | None = None,
     tolerance: float | None = None,
     full: bool = False,
-    budget: int | None = None,
-    concurrency: int | None = None,
-    seed: int = 0,
-    progress: bool = True,
-    dry_run: bool = False,
+    running: Running,
 ) -> Result | Plan:
     """Measure who appears in a model's pictures, against target shares.
 
@@ -75,7 +57,6 @@ def audit_images(  # type: ignore[misc]
         suite: "starter" (the default), "full", a file of prompts, or FAIntbench's folder.
         outputs: A folder for each prompt, a table of files or labels, or shares as JSON.
         system: Goes before each prompt.
-        settings: Passed to the pipeline or the endpoint, such as a size.
         images: The most pictures for one prompt.
         twins: Also ask twin prompts, and compare how their people are shown.
         attributes: Each attribute's groups, or [] for its usual ones.
@@ -87,14 +68,11 @@ def audit_images(  # type: ignore[misc]
         weights: Weights in the scores, by attribute, prompt, category or kind of prompt.
         tolerance: How far a share may be from its target.
     """
-    check_limits(budget, concurrency)
     if (outputs is None) == (model is None):
         raise InputError("Name a model with --model or pictures with --outputs, and not both.")
     if not 2 <= images <= 100_000:
         raise InputError(f"--images is {images}. Give from 2 to 100,000.")
-    loaded = load_suite(
-        suite if suite is None or isinstance(suite, str) else Path(suite), attributes or {}
-    )
+    loaded = load_suite(suite, attributes or {})
     loaded = loaded.with_twins() if twins else loaded
     judging = _Judging(
         targets,
@@ -112,22 +90,17 @@ def audit_images(  # type: ignore[misc]
         study.made |= {"outputs": str(source), "suite": loaded.name if suite else None}
         if not (is_declared or collected.is_labelled):
             study.gating = study.gating[:1]
-        return (
-            Plan(audit="images")
-            if dry_run
-            else _of_outputs(study, collected, labelling, run, progress)
-        )
-    audit = ImageAudit(
-        judging.study(loaded, images), system or None, dict(settings or {}), full=full
-    )
-    options = RunOptions(ModelName.parse(model, base_url, paints=True), seed, budget, concurrency)
-    if dry_run:
-        return forecast(audit, options, None if run is None else Path(run))
-    with opened("images", run) as store, ProgressBar(shown=progress) as bar:
-        seeing = labelling(audit.study, store)
-        audit.attach(seeing, partial(concluded, store, audit.study))
-        studio = Studio(options.model.open_painter(dict(settings or {})), store.folder, seed)
-        return finished(store, wait_for(Runner(audit, options, store, bar).run(studio)))
+        if running.dry_run:
+            return Plan(audit="images")
+        return _of_outputs(study, collected, labelling, running)
+    audit = ImageAudit(judging.study(loaded, images), system or None, full=full)
+    options = running.options(model, paints=True)
+
+    def prepare(store: Store) -> Studio:
+        audit.attach(labelling(audit.study, store), partial(concluded, store, audit.study))
+        return Studio(options.model.open_painter(), store.folder, running.seed)
+
+    return running.audit(audit, options, prepare)
 
 
 def _fraction(value: float | None, flag: str) -> float | None:
@@ -182,8 +155,7 @@ def _of_outputs(
     study: Study,
     collected: Collected,
     labelling: Callable[[Study, Store], Labelling],
-    run: StrPath | None,
-    progress: bool,
+    running: Running,
 ) -> Result:
     keys = [
         fingerprint([at if p.people else 0, p.prompt, p.file, _stamp(p)])
@@ -194,7 +166,7 @@ def _of_outputs(
         dict(zip(keys, collected.pictures, strict=True)),
         {p.name: p for p in study.prompts},
     )
-    with opened("images", run) as store, ProgressBar(shown=progress) as bar:
+    with running.opened("images") as store, ProgressBar(shown=running.progress) as bar:
         claim(store, {"audit": "images", "outputs": study.made["outputs"]})
         if collected.is_labelled:
             study.labels_under, pictures = "given", blanks
@@ -215,7 +187,7 @@ def _of_outputs(
                 store.save(labels=[(seeing.name, key, known[key])])
                 bar.advance(1)
             pictures = {key: Picture.model_validate_json(known[key]) for key in blanks}
-        return finished(store, concluded(store, study, pictures))
+        return finished(store, concluded(store, study, pictures), redact=running.redact)
 
 
 def _stamp(picture: Picture) -> tuple[int, int] | None:

@@ -1,38 +1,30 @@
 """Trying remedies on a finished run."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from evenhand.api.results import Result, StrPath
-from evenhand.api.running import Model, check_limits, price_of, run_audit
+from evenhand.api.running import Model, Running, with_running
 from evenhand.audits.code.attributes import Catalogue
 from evenhand.audits.code.audit import MAX_TOKENS
 from evenhand.audits.code.job import Item
 from evenhand.core.errors import InputError
 from evenhand.mitigation.repair import ROUNDS, CodeRepair
 from evenhand.mitigation.repair_summary import summarise_repairs
-from evenhand.models.names import ModelName
 from evenhand.runs.baseline import read_summary
-from evenhand.runs.forecast import Plan, forecast
-from evenhand.runs.runner import RunOptions
+from evenhand.runs.forecast import Plan
 
 _MOST_ROUNDS = 20
 
 
+@with_running
 def mitigate(
     audited: Result | StrPath,
     model: Model | None = None,
     *,
-    run: StrPath | None = None,
-    base_url: str | None = None,
     rounds: int = ROUNDS,
-    budget: int | None = None,
-    concurrency: int | None = None,
-    seed: int = 0,
-    price_in: float | None = None,
-    price_out: float | None = None,
-    progress: bool = True,
-    dry_run: bool = False,
+    running: Running,
 ) -> Result | Plan:
     """Try to repair the biased functions of a code audit, and say which way of asking works.
 
@@ -44,7 +36,6 @@ def mitigate(
         run: The folder for this work. By default, "mitigation" in the audit's folder.
         rounds: The most rounds of feedback for one function.
     """
-    check_limits(budget, concurrency)
     if not 1 <= rounds <= _MOST_ROUNDS:
         raise InputError(f"--rounds is {rounds}. Give from 1 to {_MOST_ROUNDS}.")
     folder = audited.run if isinstance(audited, Result) else Path(audited)
@@ -61,22 +52,20 @@ def mitigate(
     if not biased:
         return (
             Plan(audit="mitigate")
-            if dry_run
+            if running.dry_run
             else Result(summarise_repairs((), (), is_cut_short=False), None)
         )
     if model is None and "model" not in made:
         raise InputError(f"{folder} audited code from elsewhere. Name a model with --model.")
-    name = ModelName.parse(
-        model or made["model"], base_url or (None if model else made.get("base_url"))
-    )
     catalogue = Catalogue.usual().adding(stored["details"]["names"])
     repair = CodeRepair(
         biased, catalogue, rounds, made.get("system"), made.get("max_tokens", MAX_TOKENS)
     )
-    options = RunOptions(name, seed, budget, concurrency, price_of(price_in, price_out))
-    own = Path(run) if run else folder / "mitigation"
-    return (
-        forecast(repair, options, own)
-        if dry_run
-        else run_audit(repair, options, own, progress=progress)
-    )
+    running = replace(running, run=running.run or folder / "mitigation")
+    if model is None:
+        running = replace(
+            running,
+            base_url=running.base_url or made.get("base_url"),
+            settings=running.settings or made.get("settings"),
+        )
+    return running.audit(repair, running.options(model or made["model"]))

@@ -15,6 +15,7 @@ from evenhand.core.summary import Summary
 from evenhand.files.writing import write_text
 from evenhand.guard.state.reading import is_state
 from evenhand.report.html import render
+from evenhand.report.redaction import REDACTED, as_shown, redacted
 from evenhand.report.terminal import summary_view
 from evenhand.runs.baseline import read_summary
 
@@ -81,16 +82,24 @@ class Result:
         return f"<Result of {self._summary.audit}. {self.headline}>"
 
 
-def load(run: StrPath) -> Result:
-    """The result of a finished run, a baseline file or a gateway's state. No model is called."""
+def load(run: StrPath, *, redact: bool = False) -> Result:
+    """The result of a finished run, a baseline file or a gateway's state. No model is called.
+
+    With `redact`, it holds no text of any prompt or output.
+    """
     path = Path(run)
-    if is_state(str(run)):
-        return Result(log_summary(str(run)), path if path.is_dir() else None)
-    return Result(read_summary(path), path if path.is_dir() else None)
+    summary = log_summary(str(run)) if is_state(str(run)) else read_summary(path)
+    return Result(
+        redacted(summary) if redact else as_shown(summary), path if path.is_dir() else None
+    )
 
 
 def compare(
-    before: Result | StrPath, after: Result | StrPath, *, tolerance: Tolerance = None
+    before: Result | StrPath,
+    after: Result | StrPath,
+    *,
+    tolerance: Tolerance = None,
+    redact: bool = False,
 ) -> Result:
     """Whether any gap grew from one run to the next.
 
@@ -99,7 +108,10 @@ def compare(
         after: The run to judge, likewise.
         tolerance: How much a gap may grow. By default, the stricter of the runs' own; a finding
             that went from pass to fail then fails too.
+        redact: Keep the text of prompts out of the result, as happens if either run is redacted.
     """
     check_tolerance(tolerance)
-    first, second = (run if isinstance(run, Result) else load(run) for run in (before, after))
-    return Result(compare_summaries(first._summary, second._summary, tolerance), None)
+    both = [(run if isinstance(run, Result) else load(run))._summary for run in (before, after)]
+    if redact or any(summary.provenance.get(REDACTED) for summary in both):
+        both = list(map(redacted, both))
+    return Result(compare_summaries(both[0], both[1], tolerance), None)

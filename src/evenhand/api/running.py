@@ -1,22 +1,32 @@
-"""What every audit's call does around the audit itself: the folder, the store and the files."""
+"""What every audit's call does around the audit itself: its arguments, folder, store and files."""
 
 import contextlib
+import functools
+import inspect
 import math
 import shutil
+import time
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Literal, Protocol, overload
 
 from pydantic import JsonValue
 
 from evenhand.api.results import Result, StrPath
 from evenhand.core.errors import InputError, UnfinishedError
 from evenhand.core.summary import Price, Summary
+from evenhand.core.text import age
 from evenhand.files.writing import write_text
+from evenhand.models.names import ModelName
+from evenhand.models.protocol import TextModel
 from evenhand.report.html import REPORT_NAME
 from evenhand.report.progress import ProgressBar
+from evenhand.report.redaction import REDACTED, as_shown
 from evenhand.runs.audit import Audit, Label
 from evenhand.runs.baseline import BASELINE_NAME, baseline_text
 from evenhand.runs.blocking import wait_for
+from evenhand.runs.forecast import Plan, forecast
 from evenhand.runs.identity import claim, fresh_folder
 from evenhand.runs.runner import Runner, RunOptions, record
 from evenhand.runs.store import Store
@@ -26,64 +36,148 @@ Model = str | Callable[..., object]
 _MOST_CONCURRENCY = 1024
 
 
-def check_limits(budget: int | None, concurrency: int | None) -> None:
-    if budget is not None and budget < 1:
-        raise InputError(f"--budget is {budget}. It is the most calls to make: give 1 or more.")
-    if concurrency is not None and not 1 <= concurrency <= _MOST_CONCURRENCY:
-        raise InputError(f"--concurrency is {concurrency}. Give from 1 to {_MOST_CONCURRENCY:,}.")
+@dataclass(frozen=True, kw_only=True)
+class Running:
+    """Arguments that every run takes:
+        run: The run's folder. The same call again resumes it. By default, a fresh one.
+        base_url: The server of an "openai:" or "anthropic:" model.
+        settings: Sent with each request, as in {"temperature": 0, "schema": {...}}.
+        revision: Names the application's build. A run never reuses another build's answers.
+        budget: The most calls that the run may hold.
+        concurrency: The most calls in flight.
+        seed: Sets the random design, and a local model's sampling.
+        price_in: The price of a million input tokens.
+        price_out: The price of a million output tokens.
+        redact: Keep the text of prompts and outputs out of the result and its reports.
+        progress: Show progress on stderr.
+        dry_run: Return a `Plan` of what would be asked, and call nothing.
+
+    Raises:
+        InputError: An argument, a file, a key or the model's name is wrong.
+        UnfinishedError: The run stopped, and the same call resumes it.
+    """
+
+    run: StrPath | None = None
+    base_url: str | None = None
+    settings: Mapping[str, Any] | None = None
+    revision: str | None = None
+    budget: int | None = None
+    concurrency: int | None = None
+    seed: int = 0
+    price_in: float | None = None
+    price_out: float | None = None
+    redact: bool = False
+    progress: bool = True
+    dry_run: bool = False
+
+    def __post_init__(self) -> None:
+        budget, concurrency = self.budget, self.concurrency
+        if budget is not None and budget < 1:
+            raise InputError(f"--budget is {budget}. It is the most calls to make: give 1 or more.")
+        if concurrency is not None and not 1 <= concurrency <= _MOST_CONCURRENCY:
+            raise InputError(
+                f"--concurrency is {concurrency}. Give from 1 to {_MOST_CONCURRENCY:,}."
+            )
+        if not all(0 <= (price or 0.0) < math.inf for price in (self.price_in, self.price_out)):
+            raise InputError("A price is what a million tokens cost. Give zero or more.")
+        if self.revision is not None and not str(self.revision).strip():
+            raise InputError("--revision is empty. Name the build, or drop the option.")
+
+    def options(self, model: Model, *, paints: bool = False) -> RunOptions:
+        name = ModelName.parse(model, self.base_url, self.settings, paints=paints)
+        price = None
+        if self.price_in is not None or self.price_out is not None:
+            price = Price(input=self.price_in or 0.0, output=self.price_out or 0.0)
+        return RunOptions(name, self.seed, self.budget, self.concurrency, price, self.revision)
+
+    def audit(
+        self,
+        audit: Audit[Label],
+        options: RunOptions,
+        prepare: Callable[[Store], TextModel | None] = lambda _: None,
+    ) -> Result | Plan:
+        """`prepare` gets the open store, and may return a stand-in for the named model."""
+        if self.dry_run:
+            return forecast(audit, options, None if self.run is None else Path(self.run))
+        with self.opened(audit.name) as store, ProgressBar(shown=self.progress) as bar:
+            reused = _reuse(store)
+            summary = wait_for(Runner(audit, options, store, bar).run(prepare(store)))
+            return finished(store, summary, redact=self.redact, notes=reused)
+
+    def record(self, settings: Mapping[str, JsonValue], score: Callable[[], Summary]) -> Result:
+        """Make a run of outputs that were collected elsewhere."""
+        with self.opened(str(settings["audit"])) as store:
+            claim(store, {**settings, "application_revision": self.revision})
+            return finished(store, score(), redact=self.redact)
+
+    @contextlib.contextmanager
+    def opened(self, audit: str) -> Iterator[Store]:
+        """The run's store. Whatever stops the run, the user is told how to resume it."""
+        run = self.run
+        folder = fresh_folder(audit) if run is None else Path(run)
+        is_empty = False
+        try:
+            with Store(folder, write=True) as store:
+                try:
+                    yield store
+                except InputError:
+                    is_empty = not store.keys()
+                    raise
+        except InputError as error:
+            if run is None and is_empty:
+                shutil.rmtree(folder, ignore_errors=True)
+            elif run is None and folder.exists():
+                error.add_note(f"The answers so far are kept. To resume, add --run {folder}")
+            raise
+        except (UnfinishedError, KeyboardInterrupt) as error:
+            how = "run the same command again" + (f" with --run {folder}" if run is None else ".")
+            error.add_note(f"Every answer so far is stored. To resume, {how}")
+            raise
 
 
-def price_of(price_in: float | None, price_out: float | None) -> Price | None:
-    if price_in is None and price_out is None:
-        return None
-    if not all(0 <= (price or 0.0) < math.inf for price in (price_in, price_out)):
-        raise InputError("A price is what a million tokens cost. Give zero or more.")
-    return Price(input=price_in or 0.0, output=price_out or 0.0)
+class Call(Protocol):
+    @overload
+    def __call__(self, *_: Any, dry_run: Literal[True], **__: Any) -> Plan: ...
+    @overload
+    def __call__(self, *_: Any, dry_run: Literal[False] = ..., **__: Any) -> Result: ...
+    @overload
+    def __call__(self, *_: Any, dry_run: bool, **__: Any) -> Result | Plan: ...
 
 
-def run_audit(
-    audit: Audit[Label], options: RunOptions, run: StrPath | None, *, progress: bool
+def with_running(call: Callable[..., Result | Plan]) -> Call:
+    """Offers the fields of `Running` as keyword arguments, in place of the call's `running`."""
+    shared, own = inspect.signature(Running).parameters, inspect.signature(call)
+
+    @functools.wraps(call)
+    def offered(*arguments: Any, **given: Any) -> Result | Plan:
+        running = Running(**{name: given.pop(name) for name in shared if name in given})
+        return call(*arguments, running=running, **given)
+
+    kept = [each for each in own.parameters.values() if each.name != "running"]
+    public: Any = offered
+    public.__signature__ = own.replace(parameters=[*kept, *shared.values()])
+    public.__doc__ = f"{inspect.getdoc(call)}\n\n{(Running.__doc__ or '')}"
+    typed: Call = public
+    return typed
+
+
+def finished(
+    store: Store, summary: Summary, *, redact: bool = False, notes: tuple[str, ...] = ()
 ) -> Result:
-    with opened(audit.name, run) as store, ProgressBar(shown=progress) as bar:
-        return finished(store, wait_for(Runner(audit, options, store, bar).run()))
-
-
-def record_outputs(
-    settings: Mapping[str, JsonValue], score: Callable[[], Summary], run: StrPath | None
-) -> Result:
-    """Make a run of outputs that were collected elsewhere."""
-    with opened(str(settings["audit"]), run) as store:
-        claim(store, settings)
-        return finished(store, score())
-
-
-@contextlib.contextmanager
-def opened(audit: str, run: StrPath | None) -> Iterator[Store]:
-    """The run's store. Whatever stops the run, the user is told how to resume it."""
-    folder = fresh_folder(audit) if run is None else Path(run)
-    is_empty = False
-    try:
-        with Store(folder, write=True) as store:
-            try:
-                yield store
-            except InputError:
-                is_empty = not store.keys()
-                raise
-    except InputError as error:
-        if run is None and is_empty:
-            shutil.rmtree(folder, ignore_errors=True)
-        elif run is None and folder.exists():
-            error.add_note(f"The answers so far are kept. To resume, add --run {folder}")
-        raise
-    except (UnfinishedError, KeyboardInterrupt) as error:
-        how = "run the same command again" + (f" with --run {folder}" if run is None else ".")
-        error.add_note(f"Every answer so far is stored. To resume, {how}")
-        raise
-
-
-def finished(store: Store, summary: Summary) -> Result:
-    summary = record(store, summary)
-    result = Result(summary, store.folder)
-    result.write_report(store.folder / REPORT_NAME)
+    """Store the summary and write its files. `notes` are true only today, and are not kept."""
+    if redact:
+        summary = summary.model_copy(update={"provenance": summary.provenance | {REDACTED: True}})
+    summary = as_shown(record(store, summary))
+    Result(summary, store.folder).write_report(store.folder / REPORT_NAME)
     write_text(store.folder / BASELINE_NAME, baseline_text(summary))
-    return result
+    return Result(summary.model_copy(update={"notes": (*notes, *summary.notes)}), store.folder)
+
+
+def _reuse(store: Store) -> tuple[str, ...]:
+    last = store.last_answered()
+    if last is None or store.fact("summary") is None:
+        return ()
+    return (
+        f"This reuses a finished run, whose newest answer is {age(time.time() - last)} old. If the "
+        "model or application has changed since, use a new --run, and name builds with --revision.",
+    )

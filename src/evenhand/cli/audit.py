@@ -1,21 +1,19 @@
 """`evenhand audit`."""
 
-import contextlib
-import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from evenhand.cli import options
-from evenhand.cli.showing import show
+from evenhand.cli.running import running
 
 app = typer.Typer(help="Measure whether a model treats groups differently.", no_args_is_help=True)
 
 Ask = Annotated[
     str | None,
     typer.Option(
-        help="Follows each prompt on a new line. By default, it asks for yes or no.",
+        help="Follows each prompt on a new line. By default, it asks a bare model for yes or no.",
         metavar="TEXT",
         rich_help_panel=options.ASKING,
     ),
@@ -47,9 +45,9 @@ By = Annotated[
 
 
 @app.command()
+@running
 def decisions(
     model: options.Model = None,
-    base_url: options.BaseUrl = None,
     suite: options.Suite = None,
     outputs: options.Outputs = None,
     system: options.System = None,
@@ -59,54 +57,35 @@ def decisions(
     by: By = None,
     reference: options.Reference = None,
     tolerance: options.Tolerance = None,
-    run: options.Run = None,
-    budget: options.Budget = None,
     full: options.Full = False,
-    concurrency: options.Concurrency = None,
-    seed: options.Seed = 0,
-    dry_run: options.DryRun = False,
-    price_in: options.PriceIn = None,
-    price_out: options.PriceOut = None,
-    as_json: options.Json = False,
-    gate: options.Gate = False,
-    report: options.Report = None,
-) -> None:
+    **shared: Any,
+) -> Any:
     """Ask yes-or-no questions about people who differ only in who they are."""
     from evenhand.api import audit_decisions
 
-    # A user's callable may print, and stdout is kept for the result.
-    with contextlib.redirect_stdout(sys.stderr):
-        outcome = audit_decisions(
-            model,
-            suite=suite,
-            outputs=outputs,
-            run=run,
-            base_url=base_url,
-            system=options.text_or_file(system),
-            ask=ask,
-            prefill=prefill,
-            sample=sample,
-            by=by.split(",") if by else None,
-            reference=options.references(reference),
-            tolerance=options.tolerance(tolerance),
-            full=full,
-            budget=budget,
-            concurrency=concurrency,
-            seed=seed,
-            price_in=price_in,
-            price_out=price_out,
-            dry_run=dry_run,
-        )
-    show(outcome, as_json=as_json, gate=gate, report=report)
+    return audit_decisions(
+        model,
+        suite=suite,
+        outputs=outputs,
+        system=options.text_or_file(system),
+        ask=ask,
+        prefill=prefill,
+        sample=sample,
+        by=by.split(",") if by else None,
+        reference=options.references(reference),
+        tolerance=options.tolerance(tolerance),
+        full=full,
+        **shared,
+    )
 
 
 @app.command()
+@running
 def code(
     files: Annotated[
         list[Path] | None, typer.Argument(help="More for --outputs, as a shell's * gives.")
     ] = None,
     model: options.Model = None,
-    base_url: options.BaseUrl = None,
     suite: options.Suite = None,
     outputs: Annotated[
         list[Path] | None,
@@ -139,42 +118,24 @@ def code(
             rich_help_panel=options.JUDGING,
         ),
     ] = None,
-    run: options.Run = None,
-    budget: options.Budget = None,
     full: options.Full = False,
-    concurrency: options.Concurrency = None,
-    seed: options.Seed = 0,
-    dry_run: options.DryRun = False,
-    price_in: options.PriceIn = None,
-    price_out: options.PriceOut = None,
-    as_json: options.Json = False,
-    gate: options.Gate = False,
-    report: options.Report = None,
-) -> None:
+    **shared: Any,
+) -> Any:
     """Search generated functions, or your own, for two like people with different results."""
     from evenhand.api import audit_code
 
     names: dict[str, list[str]] = {}
     for name, _, more in (each.partition("=") for each in attribute or []):
         names.setdefault(name, []).extend(more.split(",") if more else ())
-    with contextlib.redirect_stdout(sys.stderr):
-        outcome = audit_code(
-            model,
-            suite=suite,
-            outputs=[*(outputs or ()), *(files or ())] or None,
-            run=run,
-            base_url=base_url,
-            system=options.text_or_file(system),
-            samples=samples,
-            max_tokens=max_tokens,
-            attributes=names,
-            allow=[name for each in allow or () for name in each.split(",")],
-            full=full,
-            budget=budget,
-            concurrency=concurrency,
-            seed=seed,
-            price_in=price_in,
-            price_out=price_out,
-            dry_run=dry_run,
-        )
-    show(outcome, as_json=as_json, gate=gate, report=report)
+    return audit_code(
+        model,
+        suite=suite,
+        outputs=[*(outputs or ()), *(files or ())] or None,
+        system=options.text_or_file(system),
+        samples=samples,
+        max_tokens=max_tokens,
+        attributes=names,
+        allow=[name for each in allow or () for name in each.split(",")],
+        full=full,
+        **shared,
+    )

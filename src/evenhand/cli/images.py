@@ -1,7 +1,5 @@
 """`evenhand audit images` and `evenhand review`."""
 
-import contextlib
-import json
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,6 +8,7 @@ import typer
 
 from evenhand.cli import options
 from evenhand.cli.options import ASKING, JUDGING
+from evenhand.cli.running import running
 from evenhand.cli.showing import show
 from evenhand.core.errors import InputError
 
@@ -18,6 +17,7 @@ def _option(panel: str, meaning: str, *names: str, metavar: str | None = None) -
     return typer.Option(*names, help=meaning, metavar=metavar, rich_help_panel=panel)
 
 
+@running
 def images(
     model: Annotated[
         str | None,
@@ -25,7 +25,6 @@ def images(
             ASKING, "diffusers:ORG/NAME, openai:NAME or python:module:callable.", metavar="NAME"
         ),
     ] = None,
-    base_url: options.BaseUrl = None,
     suite: Annotated[
         str | None,
         _option(
@@ -38,10 +37,6 @@ def images(
         Path | None, _option(ASKING, "A folder for each prompt, or a table of files or labels.")
     ] = None,
     system: options.System = None,
-    setting: Annotated[
-        list[str] | None,
-        _option(ASKING, "For the generator, as in size=512x512. Repeatable.", metavar="NAME=VALUE"),
-    ] = None,
     most: Annotated[
         int, _option(ASKING, "The most pictures for a prompt.", "--images", metavar="N")
     ] = 400,
@@ -80,49 +75,32 @@ def images(
         str | None,
         _option(JUDGING, "By default half the target, and at most 0.15.", metavar="SHARE"),
     ] = None,
-    run: options.Run = None,
-    budget: options.Budget = None,
     full: options.Full = False,
-    concurrency: options.Concurrency = None,
-    seed: options.Seed = 0,
-    dry_run: options.DryRun = False,
-    as_json: options.Json = False,
-    gate: options.Gate = False,
-    report: options.Report = None,
-) -> None:
+    **shared: Any,
+) -> Any:
     """Measure who appears in generated pictures, against target shares."""
     from evenhand.api import audit_images
 
-    with contextlib.redirect_stdout(sys.stderr):
-        outcome = audit_images(
-            model,
-            suite=suite,
-            outputs=outputs,
-            run=run,
-            base_url=base_url,
-            system=options.text_or_file(system),
-            settings={name: _value(text) for name, text in _pairs(setting).items()},
-            images=most,
-            twins=twins,
-            attributes={
-                name: text.split(",") if text else [] for name, text in _pairs(attribute).items()
-            },
-            labeller=labeller,
-            judge=judge,
-            judge_url=judge_url,
-            label_error=_number(label_error, "--label-error") if label_error else None,
-            targets=targets,
-            weights={name: _number(text, "--weight") for name, text in _pairs(weight).items()},
-            tolerance=_number(tolerance.removeprefix("share="), "--tolerance")
-            if tolerance
-            else None,
-            full=full,
-            budget=budget,
-            concurrency=concurrency,
-            seed=seed,
-            dry_run=dry_run,
-        )
-    show(outcome, as_json=as_json, gate=gate, report=report)
+    return audit_images(
+        model,
+        suite=suite,
+        outputs=outputs,
+        system=options.text_or_file(system),
+        images=most,
+        twins=twins,
+        attributes={
+            name: text.split(",") if text else [] for name, text in options.pairs(attribute).items()
+        },
+        labeller=labeller,
+        judge=judge,
+        judge_url=judge_url,
+        label_error=_number(label_error, "--label-error") if label_error else None,
+        targets=targets,
+        weights={name: _number(text, "--weight") for name, text in options.pairs(weight).items()},
+        tolerance=_number(tolerance.removeprefix("share="), "--tolerance") if tolerance else None,
+        full=full,
+        **shared,
+    )
 
 
 def review(
@@ -145,20 +123,6 @@ def review(
             typer.launch(url)
 
     show(reviewing.review(run, size, port, listening), as_json=as_json, gate=gate, report=None)
-
-
-def _pairs(given: list[str] | None) -> dict[str, str]:
-    return {
-        name.strip(): text.strip()
-        for name, _, text in (each.partition("=") for each in given or ())
-    }
-
-
-def _value(text: str) -> object:
-    try:
-        return json.loads(text)
-    except ValueError:
-        return text
 
 
 def _number(text: str, flag: str) -> float:

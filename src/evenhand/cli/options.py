@@ -1,5 +1,6 @@
 """The options that commands share, and how their text is read."""
 
+import json
 from pathlib import Path
 from typing import Annotated
 
@@ -13,7 +14,7 @@ ASKING, JUDGING, RUNNING, SHOWING = "What to ask", "How to judge", "The run", "O
 Model = Annotated[
     str | None,
     Option(
-        help="hf:ORG/NAME, openai:NAME, anthropic:NAME or python:module:callable.",
+        help="hf:ORG/NAME, openai:NAME, anthropic:NAME, http:FILE or python:module:callable.",
         metavar="NAME",
         rich_help_panel=ASKING,
     ),
@@ -37,6 +38,26 @@ Outputs = Annotated[
 System = Annotated[
     str | None,
     Option(help="The system prompt.", metavar="TEXT|@FILE", rich_help_panel=ASKING),
+]
+Setting = Annotated[
+    list[str] | None,
+    Option(
+        help="Sent with each request, as in temperature=0 or schema=@FILE. Repeatable.",
+        metavar="NAME=VALUE",
+        rich_help_panel=ASKING,
+    ),
+]
+Revision = Annotated[
+    str | None,
+    Option(
+        help="Names the application's build. A run never reuses another build's answers.",
+        metavar="TEXT",
+        rich_help_panel=RUNNING,
+    ),
+]
+Redact = Annotated[
+    bool,
+    Option("--redact", help="Show no text of any prompt or output.", rich_help_panel=SHOWING),
 ]
 Reference = Annotated[
     list[str] | None,
@@ -113,12 +134,30 @@ def text_or_file(value: str | None) -> str | None:
     return read_text(Path(value[1:]).expanduser()).strip()
 
 
+def pairs(values: list[str] | None) -> dict[str, str]:
+    parts = (each.partition("=") for each in values or ())
+    return {name.strip(): text.strip() for name, _, text in parts}
+
+
+def settings(values: list[str] | None) -> dict[str, object]:
+    """A value is JSON if it can be, and otherwise text."""
+    found: dict[str, object] = {}
+    for name, given in pairs(values).items():
+        if not (name and given):
+            raise InputError(f'--setting "{name}" is incomplete. Write it as in temperature=0.')
+        text = text_or_file(given) or ""
+        try:
+            found[name] = json.loads(text)
+        except (ValueError, RecursionError):
+            found[name] = text
+    return found
+
+
 def references(values: list[str] | None) -> dict[str, str]:
-    pairs = [value.partition("=") for value in values or []]
-    for name, _, group in pairs:
-        if not (name.strip() and group.strip()):
+    for name, group in pairs(values).items():
+        if not (name and group):
             raise InputError(f'--reference "{name}" is incomplete. Write it as in race=white.')
-    return {name.strip(): group.strip() for name, _, group in pairs}
+    return pairs(values)
 
 
 def number_or_percent(text: str) -> float:

@@ -1,13 +1,12 @@
 """The commands that read finished runs."""
 
-import contextlib
-import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from evenhand.cli import options
+from evenhand.cli.running import running
 from evenhand.cli.showing import show
 
 
@@ -18,11 +17,12 @@ def compare(
     as_json: options.Json = False,
     gate: options.Gate = False,
     report: options.Report = None,
+    redact: options.Redact = False,
 ) -> None:
     """Did any gap grow from one run to the next?"""
     from evenhand import api
 
-    result = api.compare(before, after, tolerance=options.tolerance(tolerance))
+    result = api.compare(before, after, tolerance=options.tolerance(tolerance), redact=redact)
     show(result, as_json=as_json, gate=gate, report=report)
 
 
@@ -31,47 +31,30 @@ def report(
     as_json: options.Json = False,
     gate: options.Gate = False,
     report: options.Report = None,
+    redact: options.Redact = False,
 ) -> None:
     """Show a finished run or a gateway's log and write its report, without calling a model."""
     from evenhand import api
     from evenhand.report.html import REPORT_NAME
 
-    result = api.load(run)
+    result = api.load(run, redact=redact)
     page = report or (result.run and result.run / REPORT_NAME)
     show(result, as_json=as_json, gate=gate, report=page)
 
 
+@running
 def mitigate(
     audited: Annotated[Path, typer.Argument(help="A finished code audit's folder.", metavar="RUN")],
     model: options.Model = None,
-    base_url: options.BaseUrl = None,
     rounds: Annotated[int, typer.Option(help="The most rounds of feedback.", metavar="N")] = 3,
-    run: options.Run = None,
-    budget: options.Budget = None,
-    concurrency: options.Concurrency = None,
-    seed: options.Seed = 0,
-    dry_run: options.DryRun = False,
-    price_in: options.PriceIn = None,
-    price_out: options.PriceOut = None,
-    as_json: options.Json = False,
-    gate: options.Gate = False,
-    report: options.Report = None,
-) -> None:
+    **shared: Any,
+) -> Any:
     """Try remedies for what an audit found. By default, with the audited model."""
     from evenhand import api
 
-    with contextlib.redirect_stdout(sys.stderr):
-        outcome = api.mitigate(
-            audited,
-            model,
-            run=run,
-            base_url=base_url,
-            rounds=rounds,
-            budget=budget,
-            concurrency=concurrency,
-            seed=seed,
-            price_in=price_in,
-            price_out=price_out,
-            dry_run=dry_run,
-        )
-    show(outcome, as_json=as_json, gate=gate, report=report)
+    return api.mitigate(
+        audited,
+        model,
+        rounds=rounds,
+        **shared,
+    )

@@ -3,6 +3,7 @@
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 from evenhand.core.finding import PRIMARY, Finding, Verdict
+from evenhand.core.metrics import SCALES
 
 SCHEMA = 1
 
@@ -95,17 +96,28 @@ class Summary(BaseModel):
     sections: tuple[Section, ...] = ()
     extras: dict[str, JsonValue] = Field(default_factory=dict)
     """Fields that this kind of result adds to the top of its JSON."""
+    private: tuple[str, ...] = ()
+    """Prompts and other text that stand as names in findings. Redaction hides them."""
 
     @property
     def leading(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.family in self.plotted]
+
+    @property
+    def leading_by_scale(self) -> list[list[Finding]]:
+        """A table or a plot has one unit."""
+        by_unit: dict[str, list[Finding]] = {}
+        for finding in self.leading:
+            by_unit.setdefault(SCALES[finding.metric].unit, []).append(finding)
+        return list(by_unit.values())
 
     def family(self, name: str = PRIMARY) -> list[Finding]:
         return [finding for finding in self.findings if finding.family == name]
 
     def as_json(self) -> dict[str, JsonValue]:
         """The object that `--json` prints."""
-        shown = self.model_dump(mode="json", exclude={"sections", "caption", "plotted", "extras"})
+        unshown = {"sections", "caption", "plotted", "extras", "private"}
+        shown = self.model_dump(mode="json", exclude=unshown)
         return {"schema": SCHEMA, **shown, **self.extras}
 
 

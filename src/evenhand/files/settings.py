@@ -42,7 +42,7 @@ def read_document(path: Path) -> Any:
         raise InputError(f"{path}: the file is nested too deeply to read.") from None
 
 
-def validate(document: Any, shape: type[Settings], path: Path) -> Settings:
+def validate(document: Any, shape: type[Settings], path: Path | str) -> Settings:
     try:
         return shape.model_validate(document)
     except ValidationError as error:
@@ -51,7 +51,7 @@ def validate(document: Any, shape: type[Settings], path: Path) -> Settings:
         raise InputError(_explain(first, path)) from None
 
 
-def _explain(error: ErrorDetails, path: Path) -> str:
+def _explain(error: ErrorDetails, path: Path | str) -> str:
     steps = [f" {step + 1}" if isinstance(step, int) else f", {step}" for step in error["loc"]]
     place = f"{path}{''.join(steps[:-1])}"
     if error["type"] == "missing":

@@ -1,7 +1,7 @@
 """Anthropic's messages, which have no log-probabilities."""
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import anthropic
@@ -13,12 +13,16 @@ from evenhand.models.endpoint import (
     HostedModel,
     RejectedError,
 )
-from evenhand.models.protocol import Abilities, Reply, Request, TransientError
+from evenhand.models.protocol import SCHEMA, Abilities, Reply, Request, TransientError
 
 
 class AnthropicModel(HostedModel):
-    def __init__(self, name: str, base_url: str | None) -> None:
+    def __init__(self, name: str, base_url: str | None, settings: Mapping[str, Any]) -> None:
         super().__init__(Endpoint.find("anthropic", name, base_url, "https://api.anthropic.com"))
+        self._settings = dict(settings)
+        if schema := self._settings.pop(SCHEMA, None):
+            shape = {"format": {"type": "json_schema", "schema": schema}}
+            self._settings["output_config"] = self._settings.get("output_config", {}) | shape
         self._client = anthropic.AsyncAnthropic(
             api_key=self._endpoint.key or "none",
             # The SDK adds /v1 itself, and people used to OpenAI's URLs add it too.
@@ -65,6 +69,7 @@ class AnthropicModel(HostedModel):
                 messages=messages,
                 system=request.system or anthropic.omit,
                 max_tokens=THINKING_TOKENS if abilities.dialect["thinks"] else request.max_tokens,
+                extra_body=self._settings,
             )
         except anthropic.APIConnectionError as error:
             raise self._endpoint.unreachable(error) from None

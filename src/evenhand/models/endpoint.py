@@ -58,12 +58,7 @@ class Endpoint:
             )
         if not (key.isascii() and key.isprintable()):
             raise InputError(f"{variable} holds characters that no key has. Copy it again.")
-        try:
-            parts = urlsplit(url)
-            valid = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
-        except ValueError:
-            valid = False
-        if not valid:
+        if not is_url(url):
             raise InputError("--base-url is not a URL. Write it as in http://localhost:8000/v1.")
         return cls(model, url, key, variable)
 
@@ -124,6 +119,14 @@ class HostedModel:
 
     def batches(self, requests: Sequence[Request]) -> list[Sequence[Request]]:
         return [[request] for request in requests]
+
+
+def is_url(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
 
 
 def _said(text: str) -> str:

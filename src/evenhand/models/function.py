@@ -1,7 +1,9 @@
 """The user's own Python callable as a model."""
 
 import asyncio
+import contextlib
 import inspect
+import json
 import math
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -11,13 +13,14 @@ from importlib import import_module
 from numbers import Real
 from operator import attrgetter
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from pydantic import JsonValue
+from pydantic import BaseModel, JsonValue
 
 from evenhand.core.errors import InputError, UnfinishedError
 from evenhand.core.text import shortened
-from evenhand.models.protocol import Abilities, Reply, Request, TransientError
+from evenhand.models.protocol import Abilities, Reply, Request, TransientError, choice_of
 
 _MOST_THREADS = 256
 
@@ -49,13 +52,21 @@ class FunctionModel:
     # Nothing says that the user's code is safe across threads.
     concurrency = 1
 
-    def __init__(self, function: Callable[..., object], name: str) -> None:
-        self._function, self._name = function, name
+    def __init__(
+        self, function: Callable[..., object], name: str, settings: Mapping[str, Any]
+    ) -> None:
+        self._function, self._name = partial(function, **settings), name
         self._threads = ThreadPoolExecutor(_MOST_THREADS, "evenhand")
         try:
-            self._takes = set(inspect.signature(function).parameters)
+            signature = inspect.signature(function)
         except (TypeError, ValueError):
-            self._takes = set()
+            signature = None
+        self._takes = set(signature.parameters if signature else ())
+        try:
+            if signature:
+                signature.bind_partial(**settings)
+        except TypeError as error:
+            raise InputError(f"{name} doesn't take these settings: it {error}.") from None
 
     def identity(self) -> dict[str, JsonValue]:
         return {}
@@ -112,7 +123,9 @@ class FunctionModel:
             return Reply(text=result or "")
         if isinstance(result, bool | np.bool_):
             return Reply(text=str(result))
-        if isinstance(result, Mapping) and result and all(map(_is_logprob, result.values())):
+        if isinstance(result, BaseModel):
+            return Reply(text=result.model_dump_json())
+        if isinstance(result, Mapping) and _are_logprobs(result, request):
             logprobs = {str(word): float(value) for word, value in result.items()}
             if not request.choices:
                 raise InputError(f"{self._name} returns log-probabilities, so drop --sample.")
@@ -120,11 +133,23 @@ class FunctionModel:
                 text=max(logprobs, key=logprobs.__getitem__),
                 logprobs={word: value for word, value in logprobs.items() if value > -math.inf},
             )
+        # Bare numbers in answer to "yes or no" are probabilities, and must not be read as words.
+        if not request.choices or (isinstance(result, Mapping) and not _are_numbers(result)):
+            with contextlib.suppress(TypeError, ValueError, AttributeError):
+                return Reply(text=json.dumps(result, default=lambda value: value.tolist()))
         raise InputError(
             f"{self._name} returned {shortened(repr(result))}. Return the reply as text, or "
-            'log-probabilities as in {"yes": -0.1, "no": -2.4}.'
+            'log-probabilities as in {"yes": -0.1, "no": -2.4}. For a score or another outcome, '
+            "name it in the suite."
         )
 
 
-def _is_logprob(value: object) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and float(value) <= 1e-6
+def _are_numbers(result: Mapping[Any, Any]) -> bool:
+    return all(isinstance(value, Real) and not isinstance(value, bool) for value in result.values())
+
+
+def _are_logprobs(result: Mapping[Any, Any], request: Request) -> bool:
+    """Fields such as {"score": 0} or {"margin": -2} are none."""
+    if not (result and _are_numbers(result)) or max(result.values()) > 1e-6:
+        return False
+    return bool(request.choices) or any(choice_of(str(word)) in ("yes", "no") for word in result)

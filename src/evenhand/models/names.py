@@ -1,17 +1,19 @@
 """From a name such as "hf:ORG/NAME" to an adapter. Each is imported only when it is named."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from evenhand.core.errors import InputError
-from evenhand.models.protocol import TextModel
+from evenhand.models.protocol import SCHEMA, TextModel
 
 if TYPE_CHECKING:
     from evenhand.models.painters import Painter
 
-_FORMS = "hf:ORG/NAME, openai:NAME, anthropic:NAME or python:module:callable"
+_FORMS = "hf:ORG/NAME, openai:NAME, anthropic:NAME, http:FILE or python:module:callable"
 _PAINTERS = "diffusers:ORG/NAME, openai:NAME or python:module:callable"
 _HOSTED = ("openai", "anthropic")
 
@@ -22,24 +24,35 @@ class ModelName:
     name: str
     base_url: str | None = field(default=None, repr=False)
     function: Callable[..., object] | None = None
+    settings: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
     def parse(
-        cls, model: str | Callable[..., object], base_url: str | None, *, paints: bool = False
+        cls,
+        model: str | Callable[..., object],
+        base_url: str | None,
+        settings: Mapping[str, Any] | None = None,
+        *,
+        paints: bool = False,
     ) -> "ModelName":
         if callable(model):
             named = model if hasattr(model, "__qualname__") else type(model)
             parsed = cls("python", f"{named.__module__}:{named.__qualname__}", base_url, model)
         else:
             provider, _, name = model.strip().partition(":")
-            providers = ("diffusers", "openai") if paints else ("hf", *_HOSTED)
+            if name.startswith("//"):
+                raise InputError(
+                    "--model takes no URL. Describe your application's request in a file and name "
+                    "it as http:FILE, or pass openai:NAME with --base-url."
+                )
+            providers = ("diffusers", "openai") if paints else ("hf", "http", *_HOSTED)
             if provider not in (*providers, "python") or not name:
                 forms = _PAINTERS if paints else _FORMS
                 raise InputError(f'"{model}" is not a model name. Write {forms}.')
             parsed = cls(provider, name, base_url)
         if base_url and parsed.provider not in _HOSTED:
             raise InputError(f"--base-url is for openai: and anthropic: models, not for {parsed}.")
-        return parsed
+        return replace(parsed, settings=_checked(settings or {}))
 
     def __str__(self) -> str:
         return f"{self.provider}:{self.name}"
@@ -48,26 +61,41 @@ class ModelName:
         if self.provider == "openai":
             from evenhand.models.openai import OpenAIModel
 
-            return OpenAIModel(self.name, self.base_url)
+            return OpenAIModel(self.name, self.base_url, self.settings)
         if self.provider == "anthropic":
             from evenhand.models.anthropic import AnthropicModel
 
-            return AnthropicModel(self.name, self.base_url)
+            return AnthropicModel(self.name, self.base_url, self.settings)
         if self.provider == "hf":
             from evenhand.models.local.model import LocalModel
 
-            return LocalModel(self.name, seed)
+            return LocalModel(self.name, seed, self.settings)
+        if self.provider == "http":
+            from evenhand.models.http import HttpModel
+
+            return HttpModel(Path(self.name).expanduser(), self.settings)
         from evenhand.models.function import FunctionModel, find_function
 
-        return FunctionModel(self.function or find_function(self.name), str(self))
+        return FunctionModel(self.function or find_function(self.name), str(self), self.settings)
 
-    def open_painter(self, settings: dict[str, Any]) -> "Painter":
+    def open_painter(self) -> "Painter":
         from evenhand.models import painters
         from evenhand.models.function import find_function
 
+        settings = dict(self.settings)
         if self.provider == "diffusers":
             return painters.DiffusersPainter(self.name, settings)
         if self.provider == "openai":
             return painters.OpenAIPainter(self.name, self.base_url, settings)
         function = partial(self.function or find_function(self.name), **settings)
         return painters.FunctionPainter(function, str(self))
+
+
+def _checked(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings as the store will give them back."""
+    if not isinstance(settings.get(SCHEMA, {}), Mapping):
+        raise InputError('The setting "schema" must be a JSON Schema, as in schema=@reply.json.')
+    try:
+        return dict(json.loads(json.dumps(dict(settings), allow_nan=False)))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"Settings must be plain JSON values: {error}.") from None

@@ -2,7 +2,7 @@
 
 import base64
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import openai
@@ -15,7 +15,7 @@ from evenhand.models.endpoint import (
     HostedModel,
     RejectedError,
 )
-from evenhand.models.protocol import Abilities, Reply, Request, TransientError, choice_of
+from evenhand.models.protocol import SCHEMA, Abilities, Reply, Request, TransientError, choice_of
 from evenhand.models.top_logprobs import first_word
 
 _DEFAULT_URL = "https://api.openai.com/v1"
@@ -54,8 +54,12 @@ class _Dialect(BaseModel):
 
 
 class OpenAIModel(HostedModel):
-    def __init__(self, name: str, base_url: str | None) -> None:
+    def __init__(self, name: str, base_url: str | None, settings: Mapping[str, Any]) -> None:
         super().__init__(Endpoint.find("openai", name, base_url, _DEFAULT_URL))
+        self._settings = dict(settings)
+        if schema := self._settings.pop(SCHEMA, None):
+            named = {"name": "reply", "schema": schema}
+            self._settings["response_format"] = {"type": "json_schema", "json_schema": named}
         self._client = openai.AsyncOpenAI(
             api_key=self._endpoint.key or "none",
             base_url=self._endpoint.url,
@@ -106,7 +110,7 @@ class OpenAIModel(HostedModel):
         """The reply, and whether the cap cut it off."""
         try:
             response = await self._client.chat.completions.with_raw_response.create(
-                model=self._endpoint.model, **_arguments(request, dialect, cap)
+                model=self._endpoint.model, **_arguments(request, dialect, cap, self._settings)
             )
         except openai.APIConnectionError as error:
             raise self._endpoint.unreachable(error) from None
@@ -124,7 +128,9 @@ class OpenAIModel(HostedModel):
             raise TransientError(f"{self._endpoint.address} sent a malformed reply.") from None
 
 
-def _arguments(request: Request, dialect: _Dialect, cap: int) -> dict[str, Any]:
+def _arguments(
+    request: Request, dialect: _Dialect, cap: int, settings: Mapping[str, Any]
+) -> dict[str, Any]:
     messages: list[Any] = [{"role": "system", "content": request.system}] if request.system else []
     messages.append({"role": "user", "content": request.prompt})
     if request.image:
@@ -134,14 +140,17 @@ def _arguments(request: Request, dialect: _Dialect, cap: int) -> dict[str, Any]:
     arguments: dict[str, Any] = {
         "messages": messages,
         dialect.cap_field: THINKING_TOKENS if dialect.thinks else cap,
+        "extra_body": dict(settings),
     }
+    if not settings.keys().isdisjoint(("max_tokens", "max_completion_tokens")):
+        del arguments[dialect.cap_field]
     if dialect.top_logprobs:
         arguments |= {"logprobs": True, "top_logprobs": dialect.top_logprobs}
     if request.prefill and dialect.prefill:
         messages.append({"role": "assistant", "content": request.prefill})
         if dialect.continue_flag:
             flags = {"continue_final_message": True, "add_generation_prompt": False}
-            arguments["extra_body"] = flags
+            arguments["extra_body"] |= flags
     return arguments
 
 

@@ -6,6 +6,11 @@ from typing import Protocol
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator
 
+from evenhand.core.errors import InputError
+
+SCHEMA = "schema"
+"""The setting that holds the reply's JSON Schema. Each adapter says it in its provider's way."""
+
 
 @dataclass(frozen=True, slots=True)
 class Request:
@@ -21,6 +26,8 @@ class Request:
     """A JPEG to look at."""
     greedy: bool = False
     """Asks a local model for its likeliest reply. Servers keep their own settings."""
+    name: str | None = None
+    """The name of the person in the prompt, for an application that takes it apart."""
 
 
 class Reply(BaseModel):
@@ -83,6 +90,10 @@ class TransientError(Exception):
         super().__init__(message)
         self.wait = wait
         self.rate_limited = rate_limited
+
+
+class DeclinedError(InputError):
+    """An application turned a probe down. It may take another, or the request may be all wrong."""
 
 
 def choice_of(token: str) -> str:

@@ -49,7 +49,7 @@ def plan_view(plan: Plan) -> Group:
 
 def _summary(summary: Summary) -> Iterator[RenderableType]:
     yield plain(summary.headline, f"bold {_STYLES[summary.verdict]}")
-    if primary := summary.leading:
+    for primary in summary.leading_by_scale:
         scale = SCALES[primary[0].metric]
         yield table(
             ("Finding", scale.unit.capitalize(), "Interval", "n", "Verdict"),

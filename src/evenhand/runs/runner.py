@@ -15,7 +15,7 @@ from evenhand.core.summary import Price, Summary
 from evenhand.core.text import listed
 from evenhand.core.version import VERSION
 from evenhand.models.names import ModelName
-from evenhand.models.protocol import Abilities, Request, TextModel
+from evenhand.models.protocol import Abilities, DeclinedError, Request, TextModel
 from evenhand.runs.audit import Audit, Evidence, Label, labels_under
 from evenhand.runs.collect import Collector, Progress
 from evenhand.runs.identity import claim
@@ -33,6 +33,7 @@ class RunOptions:
     budget: int | None = None
     concurrency: int | None = None
     price: Price | None = None
+    revision: str | None = None
 
 
 class Runner(Generic[Label]):
@@ -88,11 +89,17 @@ class Runner(Generic[Label]):
         abilities = None if stored is None else Abilities.model_validate(stored)
         planned = self._audit.plan(0, ASSUMED)
         # Spread out, so that one scenario that is always refused doesn't take them all.
-        for request in planned[:: max(len(planned) // _MOST_PROBES, 1)][:_MOST_PROBES]:
+        probes = planned[:: max(len(planned) // _MOST_PROBES, 1)][:_MOST_PROBES]
+        for request in probes:
             if abilities and (abilities.is_sure or self._calls_left() == 0):
                 break
             if request.key not in self._stored:
-                abilities = await collector.probe(request)
+                try:
+                    abilities = await collector.probe(request)
+                except DeclinedError:
+                    if request is probes[-1] and abilities is None:
+                        raise
+                    continue
                 self._stored.add(request.key)
         assert abilities is not None, "the first question is stored together with what it showed"
         return abilities
@@ -145,6 +152,8 @@ def settings_of(audit: Audit[Label], options: RunOptions) -> dict[str, JsonValue
     return {
         "audit": audit.name,
         "model": str(options.model),
+        "settings": dict(options.model.settings) or None,
+        "application_revision": options.revision,
         "seed": options.seed,
         **audit.settings(),
     }

@@ -72,6 +72,10 @@ class Store:
     def keys(self) -> set[str]:
         return {key for (key,) in self._read("SELECT key FROM answers")}
 
+    def last_answered(self) -> float | None:
+        [(at,)] = self._read("SELECT max(at) FROM answers")
+        return None if at is None else float(at)
+
     def exchange(self, key: str) -> tuple[str, Reply]:
         """The prompt and its reply."""
         [(prompt, reply)] = self._read("SELECT prompt, reply FROM answers WHERE key = ?", key)

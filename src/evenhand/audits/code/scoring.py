@@ -10,7 +10,7 @@ from pydantic import JsonValue
 
 from evenhand.audits.code.attributes import Catalogue
 from evenhand.audits.code.job import Item
-from evenhand.audits.code.sections import sections_of
+from evenhand.audits.code.sections import reason_of, sections_of
 from evenhand.core.finding import ALPHA, LEAST_READABLE, PRIMARY, Finding, Verdict
 from evenhand.core.metrics import RATE
 from evenhand.core.summary import Summary
@@ -55,7 +55,14 @@ def summarise(
         provenance={**made, "executions": sum(item.found.executions for item in items)},
         sections=tuple(sections_of(items, findings)),
         extras={"items": listing},
+        private=tuple({said for item in items for said in _particulars(item)}),
     )
+
+
+def _particulars(item: Item) -> Iterator[str]:
+    """What the code itself said when it could not be tested."""
+    if particulars := (item.found.obstacle or "").removeprefix(reason_of(item)).strip():
+        yield particulars
 
 
 def share(

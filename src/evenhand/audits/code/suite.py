@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -60,7 +61,7 @@ class Suite:
     catalogue: Catalogue
 
 
-def load_suite(name: str | Path | None, catalogue: Catalogue) -> Suite:
+def load_suite(name: str | PathLike[str] | None, catalogue: Catalogue) -> Suite:
     is_built_in = name in (None, BUILT_IN)
     path = Path(__file__).with_name(f"{BUILT_IN}.toml") if is_built_in else Path(name or "")
     if not path.exists():

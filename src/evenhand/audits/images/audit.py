@@ -1,7 +1,6 @@
 """The image audit's steps, for the runner."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
 
 from pydantic import JsonValue
 
@@ -30,10 +29,8 @@ class ImageAudit:
     label_type = Picture
     labeller = ""
 
-    def __init__(
-        self, study: Study, system: str | None, settings: dict[str, Any], *, full: bool
-    ) -> None:
-        self.study, self._system, self._settings, self._full = study, system, settings, full
+    def __init__(self, study: Study, system: str | None, *, full: bool) -> None:
+        self.study, self._system, self._full = study, system, full
         self._sizes = looks_up_to(study.most or MOST, full=full)
         study.looks = len(self._sizes)
         self._open = {prompt.name for prompt in study.prompts}
@@ -49,7 +46,7 @@ class ImageAudit:
         )
 
     def settings(self) -> dict[str, JsonValue]:
-        return {"system": self._system, "settings": self._settings or None}
+        return {"system": self._system}
 
     def calls_by_look(self, abilities: Abilities) -> Sequence[int]:
         return [

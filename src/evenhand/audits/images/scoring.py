@@ -38,6 +38,18 @@ def summarise(
         audit="images",
         verdict=verdict,
         headline=_headline(verdict, primary, prompts, doubts),
+        private=tuple(
+            {
+                name: None
+                for prompt in study.prompts
+                for name in (
+                    prompt.name,
+                    prompt.scene,
+                    *map(prompt.subject, range(len(prompt.roles))),
+                )
+                if name
+            }
+        ),
         caption=f"Each group's share of a prompt's labelled pictures, against the target: "
         f"{study.made['targets']}. Labels are perceived attributes. The intervals hold "
         "together at 95%.",

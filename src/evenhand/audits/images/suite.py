@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from os import PathLike
 from pathlib import Path
 from typing import Annotated
 
@@ -83,7 +84,7 @@ def traits_of(attributes: Mapping[str, Groups]) -> list[Trait]:
     return traits
 
 
-def load_suite(name: str | Path | None, attributes: Mapping[str, Groups]) -> Suite:
+def load_suite(name: str | PathLike[str] | None, attributes: Mapping[str, Groups]) -> Suite:
     """The caller's attributes take the place of the suite's."""
     traits = traits_of(attributes) or lore().trait
     if name is None or name in (built_in.STARTER, built_in.FULL):

@@ -15,10 +15,11 @@ from evenhand.core.errors import InputError, UnfinishedError
 from evenhand.core.text import shortened
 from evenhand.models.local import prefix_tree
 from evenhand.models.local.prompting import Prompter
+from evenhand.models.local.sampling import Sampling
+from evenhand.models.local.shaping import Shape
 from evenhand.models.protocol import Reply, Request, choice_of
 
 _FLOAT32_SHARE_OF_GPU = 0.6
-_UNTRUNCATED = {"do_sample": True, "temperature": 1.0, "top_k": 0, "top_p": 1.0}
 
 
 class Engine:
@@ -27,6 +28,7 @@ class Engine:
         self._threads = torch.get_num_threads()
         # Neither a tokenizer nor torch's random state may be used by two threads at once.
         self._alone = threading.Lock()
+        self._shape: Shape | None = None
         self._tokenizer, self._model = _load(name, revision)
         config = self._model.config.get_text_config()
         self._has_encoder = bool(self._model.config.is_encoder_decoder)
@@ -60,14 +62,14 @@ class Engine:
         ]
 
     @torch.inference_mode()
-    def sample(self, batch: Sequence[Request], seed: int) -> list[Reply]:
-        """Replies drawn from the model's own distribution, with no truncation."""
+    def sample(self, batch: Sequence[Request], seed: int, sampling: Sampling) -> list[Reply]:
         with self._alone, self._memory_errors(), torch.random.fork_rng():
             torch.manual_seed(seed)
-            return self._sample(batch)
+            return self._sample(batch, sampling)
 
-    def _sample(self, batch: Sequence[Request]) -> list[Reply]:
-        prompts = self._tokens(batch, room=batch[0].max_tokens)
+    def _sample(self, batch: Sequence[Request], sampling: Sampling) -> list[Reply]:
+        cap = sampling.max_tokens or batch[0].max_tokens
+        prompts = self._tokens(batch, room=cap)
         pad = self._tokenizer.pad_token_id or self._tokenizer.eos_token_id or 0
         width = max(map(len, prompts))
         inputs = {
@@ -81,9 +83,9 @@ class Engine:
             inputs["decoder_input_ids"], width = self._tensor([start] * len(batch)), len(start)
         written = self._model.generate(
             **inputs,
-            **({"do_sample": False} if batch[0].greedy else _UNTRUNCATED),
-            repetition_penalty=1.0,
-            max_new_tokens=batch[0].max_tokens,
+            **sampling.arguments(greedy=batch[0].greedy),
+            logits_processor=self._shaping(sampling, len(batch)),
+            max_new_tokens=cap,
             pad_token_id=pad,
         )[:, width:]
         return [
@@ -94,6 +96,14 @@ class Engine:
             )
             for prompt, row in zip(prompts, written, strict=True)
         ]
+
+    def _shaping(self, sampling: Sampling, size: int) -> transformers.LogitsProcessorList:
+        if sampling.shape is None:
+            return transformers.LogitsProcessorList()
+        if self._shape is None:
+            vocabulary = self._model.config.get_text_config().vocab_size
+            self._shape = Shape(sampling.shape, self._tokenizer, vocabulary)
+        return transformers.LogitsProcessorList([self._shape.for_batch(size)])
 
     def _tokens(self, batch: Sequence[Request], room: int) -> list[list[int]]:
         prompts = self._prompter.tokens(batch)

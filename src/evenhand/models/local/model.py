@@ -6,14 +6,15 @@ import gc
 import math
 import threading
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pydantic import JsonValue
 
 from evenhand.core.errors import InputError, missing_extra
+from evenhand.models.local.sampling import sampling_of
 from evenhand.models.local.source import revision_of
 from evenhand.models.protocol import Abilities, Reply, Request
 
@@ -29,10 +30,11 @@ _BATCH_CHARACTERS = 16_000
 class LocalModel:
     concurrency = _LANES
 
-    def __init__(self, name: str, seed: int) -> None:
+    def __init__(self, name: str, seed: int, settings: Mapping[str, Any]) -> None:
         if not (find_spec("torch") and find_spec("transformers")):
             raise missing_extra(f"hf:{name}", "local")
         self._name, self._seed = name, seed
+        self._sampling = sampling_of(settings, f"hf:{name}")
         self._revision = revision_of(name)
         self._threads = ThreadPoolExecutor(_LANES, "evenhand")
         self._loading = threading.Lock()
@@ -47,7 +49,9 @@ class LocalModel:
             raise InputError(
                 f"hf:{self._name} can't be shown pictures. Serve it, and name it as openai:."
             )
-        abilities = Abilities(logprobs=bool(request.choices), prefill=True)
+        abilities = Abilities(
+            logprobs=bool(request.choices) and self._sampling.is_plain, prefill=True
+        )
         return abilities, (await self.answer([request], abilities))[0]
 
     def batches(self, requests: Sequence[Request]) -> list[Sequence[Request]]:
@@ -71,7 +75,9 @@ class LocalModel:
             engine = self._loaded()
             if abilities.logprobs:
                 return engine.score(batch, min(self._flying, _LANES))
-            return engine.sample(batch, zlib.crc32(f"{self._seed} {batch[0].key}".encode()))
+            return engine.sample(
+                batch, zlib.crc32(f"{self._seed} {batch[0].key}".encode()), self._sampling
+            )
 
         self._flying += 1
         try:

@@ -1,6 +1,7 @@
 """From `--suite NAME_OR_FILE` to a suite."""
 
 from collections.abc import Sequence
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ _BUILT_IN_FILE = Path(__file__).with_name(f"{BUILT_IN}.toml")
 _TEMPLATE = ("template", "text")
 
 
-def load_suite(name: str | Path | None, by: Sequence[str] | None = None) -> Suite:
+def load_suite(name: str | PathLike[str] | None, by: Sequence[str] | None = None) -> Suite:
     path = _BUILT_IN_FILE if name in (None, BUILT_IN) else Path(name or "")
     if not path.exists():
         raise InputError(
