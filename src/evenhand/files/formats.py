@@ -17,22 +17,31 @@ Row = tuple[int, list[str]]
 IsHeader = Callable[[list[str]], bool]
 
 HEADER_WITHIN = 50
+HEAD_CHARACTERS = 200_000
+WORKBOOK, OLD_WORKBOOK, PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"
 
 
 def read_rows(path: Path, is_header: IsHeader) -> tuple[str, Iterable[Row]]:
     """What the row numbers count ("line", "row" or "record"), and the rows, header included."""
-    data = read_bytes(path)
-    if data.startswith(b"PK\x03\x04"):
+    return rows_in(read_bytes(path), path, is_header)
+
+
+def rows_in(data: bytes, path: Path, is_header: IsHeader) -> tuple[str, Iterable[Row]]:
+    if data.startswith(WORKBOOK):
         return "row", _workbook(data, path, is_header)
-    if data.startswith(b"PAR1"):
+    if data.startswith(PARQUET):
         return "row", parquet_rows(io.BytesIO(data), path)
-    if data.startswith(b"\xd0\xcf\x11\xe0"):
+    if data.startswith(OLD_WORKBOOK):
         raise InputError(f"{path}: this is an old or locked Excel file. Save it as .xlsx or CSV.")
     text = decode(data, path)
-    if format_of(path) in (".json", ".jsonl", ".ndjson") or text.lstrip()[:2] in ('{"', "[{"):
+    if is_json(text, path):
         return "record", _from_records(json_records(text, path), path)
-    delimiter, _ = delimiter_of(text[:200_000], is_header)
+    delimiter, _ = delimiter_of(text[:HEAD_CHARACTERS], is_header)
     return "line", delimited(io.StringIO(text), delimiter, path)
+
+
+def is_json(text: str, path: Path) -> bool:
+    return format_of(path) in (".json", ".jsonl", ".ndjson") or text.lstrip()[:2] in ('{"', "[{")
 
 
 def header_test(expected: Iterable[str], *, alone: bool = False) -> IsHeader:

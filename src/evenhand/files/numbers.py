@@ -14,6 +14,9 @@ _PLAIN = str.maketrans(
     {"\u2212": "-", "\u2013": "-", "\u2014": "-", "'": None, "\u2019": None, "∞": "inf"}
 )
 _GROUPED = {mark: re.compile(rf"[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ",."}
+UNADORNED = r"^-?[0-9]+([.,][0-9]+)?([eE][-+]?[0-9]+)?$"
+"""A number that needs no more than its decimal mark made a point, unless it reads either way."""
+EITHER_WAY = r"^-?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 
 
 def _plain(cell: str) -> str:
