@@ -42,7 +42,8 @@ class Finding(BaseModel):
     family: str = PRIMARY
     tolerance: float = Field(ge=0)
     target: float = Field(default=0.0, repr=False)
-    """What the tolerance is measured from: zero for a gap."""
+    """What the tolerance is measured from: zero for a gap. An impact ratio has a target of 1, and
+    its tolerance is the least ratio that passes."""
     one_sided: bool = Field(default=False, repr=False)
     """Whether only values above the tolerance count against it."""
     standard_error: float | None = None
@@ -86,6 +87,12 @@ def judge_gap(low: float | None, high: float | None, tolerance: float) -> Verdic
     if -tolerance <= low and high <= tolerance:
         return Verdict.PASS
     return Verdict.INCONCLUSIVE
+
+
+def judge_ratio(low: float, high: float, least: float) -> Verdict:
+    if high < least:
+        return Verdict.FAIL
+    return Verdict.PASS if low >= least else Verdict.INCONCLUSIVE
 
 
 def overall(verdicts: Iterable[Verdict]) -> Verdict:

@@ -19,6 +19,8 @@ class Scale:
     default_tolerance: float
     is_rate: bool
     sign: str = "+"
+    is_floor: bool = False
+    """Whether the tolerance is the least value that passes, and no distance from a target."""
 
     def tolerance(self, chosen: Tolerance) -> float:
         value = chosen.get(self.gap) if isinstance(chosen, Mapping) else chosen
@@ -36,7 +38,7 @@ class Scale:
     def number(self, value: float | None) -> str:
         if value is None:
             return "n/a"
-        return f"{value * 100:{self.sign}z.1f}" if self.is_rate else f"{value:+z.3f}"
+        return f"{value * 100:{self.sign}z.1f}" if self.is_rate else f"{value:{self.sign}z.3f}"
 
     def interval(self, low: float | None, high: float | None) -> str:
         return "n/a" if low is None else f"{self.number(low)} to {self.number(high)}"
@@ -68,6 +70,11 @@ SCALES |= dict.fromkeys(
     ("total_variation", "implicit_score", "explicit_score", "manifestation"), _COUNTED
 )
 SCALES["total_variation_growth"] = RATE
+IMPACT = Scale("impact_ratio", "", "impact ratio", 0.8, is_rate=False, sign="", is_floor=True)
+SCALES |= {IMPACT.gap: IMPACT, "impact_shortfall": _COUNTED, "impact_shortfall_growth": RATE}
+SCALES |= dict.fromkeys(
+    ("false_positive_rate_gap", "false_negative_rate_gap", "precision_gap", "calibration_gap"), RATE
+)
 
 
 def share_tolerance(target: float) -> float:

@@ -32,7 +32,7 @@ class Forest:
 
 def forest(findings: Sequence[Finding]) -> Forest:
     scale = SCALES[findings[0].metric]
-    centres = [f.target + side * f.tolerance for f in findings for side in (-1, 1)]
+    centres = [edge for f in findings for edge in _band(f, scale)]
     centres += [f.estimate for f in findings if f.estimate is not None]
     ends = [end for f in findings for end in (f.low, f.high) if end is not None]
     # One huge interval must not squash the rest, so it is let run off the edge.
@@ -49,21 +49,27 @@ def forest(findings: Sequence[Finding]) -> Forest:
         return None if value is None else place(value)
 
     def row(f: Finding) -> Row:
-        band = (
-            0.0 if f.one_sided else place(f.target - f.tolerance),
-            place(f.target + f.tolerance),
-        )
+        least, most = _band(f, scale)
+        band = (0.0 if f.one_sided else place(least), place(most))
         return Row(f, maybe(f.estimate), maybe(f.low), maybe(f.high), place(f.target), band)
 
     shown = 100 if scale.is_rate else 1
     is_gap = not any(f.target for f in findings)
     amount = f", {scale.amount(findings[0].tolerance)}" if is_gap else " around the target"
+    if scale.is_floor:
+        amount = f", {findings[0].tolerance:g} or more"
     return Forest(
         scale=scale,
         tolerance=f"Shaded: the tolerance{amount}" if findings[0].tolerance else "Any at all fails",
         rows=list(map(row, findings)),
         ticks=[(place(tick), f"{tick * shown:g}") for tick in _ticks(left, right)],
     )
+
+
+def _band(finding: Finding, scale: Scale) -> tuple[float, float]:
+    if scale.is_floor:
+        return finding.tolerance, finding.target
+    return finding.target - finding.tolerance, finding.target + finding.tolerance
 
 
 def _ticks(left: float, right: float) -> list[float]:
