@@ -22,6 +22,7 @@ def test_the_exported_names_are_pinned():
         "audit_code",
         "audit_decisions",
         "audit_images",
+        "audit_outcomes",
         "compare",
         "cover",
         "explain",
@@ -33,7 +34,7 @@ def test_the_exported_names_are_pinned():
     assert all(getattr(evenhand, name).__doc__ for name in evenhand.__all__)
 
 
-@pytest.mark.parametrize("command", [[], ["audit", "decisions"]])
+@pytest.mark.parametrize("command", [[], ["audit", "decisions"], ["audit", "outcomes"]])
 def test_help_imports_nothing_heavy(command):
     ran = subprocess.run(
         [sys.executable, "-X", "importtime", "-m", "evenhand", *command, "--help"],

@@ -6,6 +6,7 @@ from evenhand.api.enforcer import Enforcer
 from evenhand.api.guarding import cover, explain, label, monitor
 from evenhand.api.images import audit_images
 from evenhand.api.mitigating import mitigate
+from evenhand.api.outcomes import audit_outcomes
 from evenhand.api.results import Result, compare, load
 from evenhand.core.finding import Finding, Verdict
 from evenhand.guard.enforcer.delivery import Delivery
@@ -21,6 +22,7 @@ __all__ = [
     "audit_code",
     "audit_decisions",
     "audit_images",
+    "audit_outcomes",
     "compare",
     "cover",
     "explain",

@@ -1,0 +1,115 @@
+"""Each row's group under an attribute. A row whose group is not known is counted as such."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from evenhand.audits.decisions.suites.defaults import attribute_of, is_number
+from evenhand.audits.outcomes.selection import Codes
+from evenhand.audits.outcomes.study import Study
+from evenhand.core.attribute import Attribute
+from evenhand.core.text import fold, listed
+from evenhand.files import numbers
+from evenhand.files.columns import Column
+from evenhand.files.table import spellings
+
+MOST_GROUPS = 300
+_MOST_UNBANDED = 12
+_AGE_BANDS = (30.0, 40.0, 50.0, 60.0)
+_UNKNOWN = re.compile(
+    r"unknown|unk|missing|un(specified|disclosed|reported)|refused|noanswer|declined?(to.*)?"
+    r"|not(specified|disclosed|stated|provided|given|known|reported|available)"
+    r"|i?(prefer|choose|chose|wouldrather|rather)not(to.*|say)|i?(donot|don.?t)wishto.*"
+)
+# As a religion or a disability, these are answers.
+_GROUPS_AFTER_ALL = ("none", "nil")
+
+
+@dataclass(frozen=True)
+class Grouping:
+    attribute: Attribute
+    codes: Codes
+    """Each row's place among the groups. One past the last is unknown."""
+    notes: tuple[str, ...] = ()
+
+
+def read_grouping(column: Column, study: Study) -> Grouping:
+    edges = study.bands_of(column.name)
+    is_age = "age" in re.split(r"[\W_]+", column.name.lower())
+    if edges is None and is_age and column.has_more_kinds_than(_MOST_UNBANDED):
+        sample = column.kinds_in_first(10_000)
+        if sum(is_number(cell.replace(",", ".")) for cell in sample) > _MOST_UNBANDED:
+            edges = _AGE_BANDS
+    groups, codes, unknown = _banded(column, study, edges) if edges else _named(column, study)
+    sizes = np.bincount(codes, minlength=len(groups) + 1)[:-1]
+    present = [group for group, size in zip(groups, sizes, strict=True) if size]
+    if len(present) < 2:
+        has = f'only the group "{present[0]}"' if present else "nobody in any group"
+        raise column.error(
+            f'"{column.name}" has {has}, so there is nothing to compare. '
+            "Add the other groups' rows, or drop it from --by."
+        )
+    attribute = Attribute(column.name, groups)
+    reference = study.reference_of(column.name)
+    if reference is not None and attribute.find(reference) not in present:
+        raise column.error(
+            f'nobody is in the reference group "{reference}" of "{column.name}". '
+            f"Choose one of {listed(present, 'or')}."
+        )
+    usual = attribute_of(column.name, present, numeric=False).reference
+    words = sorted({f'"{cell.strip()}"' for cell in unknown if cell.strip()})
+    notes = [f'In "{column.name}", these count as unknown: {listed(words, most=5)}.'] * bool(words)
+    if edges and study.bands_of(column.name) is None:
+        notes.append(f'"{column.name}" is in bands. Set others as in --bands "{column.name}=40".')
+    largest = groups[int(sizes.argmax())]
+    return Grouping(attribute.against(reference or usual or largest), codes, tuple(notes))
+
+
+def _named(column: Column, study: Study) -> tuple[tuple[str, ...], Codes, list[str]]:
+    label = None
+    if not column.has_more_kinds_than(10 * MOST_GROUPS):
+        known = {cell: n for cell, n in column.counts.items() if not _is_unknown(cell, study)}
+        label = spellings(Counter(known))
+    if label is None or len(names := set(label.values())) > MOST_GROUPS:
+        raise column.error(
+            f'"{column.name}" has more than {MOST_GROUPS} groups. Drop it from --by or, if it '
+            f'holds numbers, divide them as in --bands "{column.name}=40,55".'
+        )
+    groups = tuple(
+        sorted(names, key=float) if all(map(is_number, names)) else sorted(names, key=fold)
+    )
+    place = {group: at for at, group in enumerate(groups)}
+    codes = column.coded(lambda cell: place[label[cell]] if cell in label else len(groups))
+    return groups, codes, [cell for cell in column.counts if cell not in label]
+
+
+def _banded(
+    column: Column, study: Study, edges: tuple[float, ...]
+) -> tuple[tuple[str, ...], Codes, list[str]]:
+    values, words = column.numbers(study.missing)
+    for word in words:
+        if not _is_unknown(word, study) and not numbers.is_missing(word):
+            raise column.error_at(
+                word,
+                f'"{word}" in "{column.name}" is not a number, and fits no band. Correct it, or '
+                "name it with --missing.",
+            )
+    is_unknown = np.isnan(values)
+    is_whole = all(edge.is_integer() for edge in edges) and not (values[~is_unknown] % 1).any()
+    inner = (
+        f"{low:.10g} to {high - 1:.10g}" if is_whole else f"{low:.10g} to under {high:.10g}"
+        for low, high in pairwise(edges)
+    )
+    groups = (f"under {edges[0]:.10g}", *inner, f"{edges[-1]:.10g} and over")
+    codes = np.searchsorted(edges, values, side="right").astype(np.int16)
+    codes[is_unknown] = len(groups)
+    return groups, codes, words
+
+
+def _is_unknown(cell: str, study: Study) -> bool:
+    name = fold(cell)
+    usual = numbers.is_missing(cell) and name not in _GROUPS_AFTER_ALL
+    return not name or usual or study.calls_missing(cell) or bool(_UNKNOWN.fullmatch(name))
