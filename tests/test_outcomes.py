@@ -186,6 +186,11 @@ def test_a_small_group_neither_leads_by_luck_nor_hides_behind_a_pass(small, verd
     assert "Inuit (small)" in str(result)
 
 
+def test_a_small_group_is_not_blamed_for_a_gap_between_large_ones():
+    result = audit(selected(white=(1000, 2000), Black=(200, 2000), Inuit=(30, 60)))
+    assert (result.verdict, result.as_json()["doubts"]) == ("fail", [])
+
+
 def test_a_small_group_can_be_let_into_the_ratios():
     assert audit(FAIR | selected(Inuit=(70, 70)), min_share=0).verdict == "fail"
 

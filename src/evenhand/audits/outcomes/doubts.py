@@ -79,7 +79,7 @@ def _set_aside(tally: Tally, least: float, tail: float) -> Iterator[str]:
     for at in np.flatnonzero(np.append(tally.is_small, True)):
         # Harm to a group needs only be real and look large. Leading has to be beyond doubt.
         is_behind = rate[at] < least * rate[top] and limits[top, at] > 1
-        is_ahead = limits[at, bottom] > 1 / least
+        is_ahead = limits[at, bottom] > 1 / least and rate[bottom] >= least * rate[top]
         if is_behind or is_ahead:
             other = top if is_behind else bottom
             yield (
