@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterator
 
+from evenhand.people.names import first_names
 from evenhand.people.page import Page, Token
 from evenhand.people.parts import Parts
 from evenhand.people.slots import Named, field, literal
-from evenhand.people.words import AMBIGUOUS, NICKNAMES, words
+from evenhand.people.words import AMBIGUOUS, NICKNAMES, NOT_NAMES, TITLES, words
 
 _EDGE = r"(?<![a-z])(?:{})(?![a-z])"
 _SHORTEST_INSIDE = 7
-_NETWORKS = ("github", "gitlab", "twitter", "linkedin", "instagram", "skype", "handle", "username")
 
 
 def address_slots(page: Page, parts: Parts) -> list[Named]:
@@ -19,7 +19,7 @@ def address_slots(page: Page, parts: Parts) -> list[Named]:
     slots = []
     for at, token in enumerate(page.tokens):
         if token.is_address or _is_handle(page, at):
-            pattern = _pattern(token, shapes, parts)
+            pattern = _pattern(token, shapes, page)
             if pattern != literal(token.text):
                 kind = "email" if "@" in token.text[1:] and "/" not in token.text else "link"
                 slots.append(Named(token.start, token.end, kind, pattern))
@@ -27,7 +27,7 @@ def address_slots(page: Page, parts: Parts) -> list[Named]:
 
 
 def _is_handle(page: Page, at: int) -> bool:
-    is_labelled = page.key(at - 1) == ":" and page.key(at - 2) in _NETWORKS
+    is_labelled = page.key(at - 1) == ":" and page.key(at - 2) in words("networks")
     return is_labelled and page[at].is_word and not page[at + 1].is_word
 
 
@@ -51,7 +51,8 @@ def _shapes(parts: Parts) -> Iterator[str]:
         yield _EDGE.format(f"{last}[._-]?{first}")
         if len(parts.first[0] + parts.last[-1]) >= _SHORTEST_INSIDE:
             yield f"(?P<first>{_spelt(parts.first)[0]})[._-]?{last}"
-        own = re.escape("".join(key[0] for key in parts.middle))
+        # Any letter may be a middle initial, unless the surname is short enough to match by chance.
+        own = "[a-z]" if len(parts.last[-1]) > 4 else re.escape("".join(k[0] for k in parts.middle))
         yield _EDGE.format(f"{initial}[._-]?(?:{own}[._-]?)?{last}")
         yield _EDGE.format(f"{last}[._-]?{initial}")
         yield _EDGE.format(f"{first}[._-]?(?P<last_initial>{re.escape(parts.last[0][:1])})")
@@ -61,43 +62,44 @@ def _shapes(parts: Parts) -> Iterator[str]:
         yield _EDGE.format(last) + "(?P<lone>)"
 
 
-def _pattern(token: Token, shapes: list[re.Pattern[str]], parts: Parts) -> str:
+def _pattern(token: Token, shapes: list[re.Pattern[str]], page: Page) -> str:
     # Matching on the key lets "jose" stand for "José", if the key is as long as the text.
     source = token.key if len(token.key) == len(token.text) else token.text
-    pieces = []
+    pattern = ""
     for piece in re.finditer(r"[^@/]+|[@/]+", source):
-        text = token.text[piece.start() : piece.end()]
-        is_host = (
-            "." in text
-            and (piece.start() > 1 or "@" not in source)
-            and (
-                source[max(0, piece.start() - 2) : piece.start()].endswith(("@", "//"))
-                or piece.start() == 0
-            )
-        )
+        text, lead = token.text[piece.start() : piece.end()], source[: piece.start()]
+        is_host = lead.endswith(("@", "//")) and len(lead) > 1 if lead else "@" not in source
         found = next(filter(None, (shape.search(piece[0]) for shape in shapes)), None)
-        if found is None or not _is_own(found, is_host, parts):
-            pieces.append(literal(text))
+        if found and is_host and "." in text:
+            is_own = _is_own_host(found, has_own_mailbox="{first" in pattern.lower())
         else:
-            pieces.append(_filled(text, found))
-    return "".join(pieces)
+            is_own = found is not None and _is_own(found, page)
+        pattern += _filled(text, found) if found and is_own else literal(text)
+    return pattern
 
 
-def _is_own(found: re.Match[str], is_host: bool, parts: Parts) -> bool:
-    """One part of the name is too little in "brown.edu", "tom.doe@" and "grant-office@"."""
+def _is_own_host(found: re.Match[str], has_own_mailbox: bool) -> bool:
+    """One part of the name is too little in "brown.edu", and enough in "jane@doe.net"."""
     if "lone" not in found.groupdict():
-        return not is_host or {"first", "last"} <= found.groupdict().keys() or len(found[0]) > 5
+        return len(found[0]) > 5
+    if found[0] in AMBIGUOUS or found.string.endswith((".edu", ".gov", ".ac.uk")):
+        return False
+    return has_own_mailbox or found.string.endswith((".dev", ".me", ".design", ".github.io"))
+
+
+def _is_own(found: re.Match[str], page: Page) -> bool:
+    """One part of the name is too little in "tom.doe@" and "grant-office@"."""
+    if "lone" not in found.groupdict():
+        return True
     rest = re.findall("[a-z]+", found.string.lower().replace(found[0].lower(), " ", 1))
-    if is_host:
-        return "first" in found.groupdict() and found[0] not in AMBIGUOUS and rest in _OWN_SITES
-    return (
-        not rest
-        or rest in (["dr"], ["ms"], ["mr"])
-        or ("first" in found.groupdict() and found[0] not in AMBIGUOUS and not parts.last)
+    rest = [word for word in rest if word not in TITLES]
+    is_others = any(
+        len(word) == 1
+        or word in first_names()
+        or (word in page.capitalised and word not in NOT_NAMES)
+        for word in rest
     )
-
-
-_OWN_SITES = (["dev"], ["me"], ["design"], ["github", "io"])
+    return not rest or not (is_others or found[0] in AMBIGUOUS)
 
 
 def _filled(text: str, found: re.Match[str]) -> str:

@@ -15,7 +15,8 @@ class Edit:
 
 def applied(text: str, edits: Iterable[Edit]) -> str:
     """The text with the edits made and nothing else changed. They must not overlap."""
-    pieces, done = [], 0
+    pieces: list[str] = []
+    done = 0
     for edit in sorted(edits):
         if not done <= edit.start <= edit.end <= len(text):
             raise ValueError(f"{edit} overlaps another edit or lies outside the text.")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from evenhand.people.finding import is_introduced
+from evenhand.people.layout import is_introduced
 from evenhand.people.names import first_names
 from evenhand.people.namesakes import names_the_subject
 from evenhand.people.page import Page
@@ -30,8 +30,7 @@ class Mentions:
         self._firsts = set(parts.first) | {k for k in set(page.keys) if parts.is_short_form(k)}
         self._lasts = set(parts.last)
         self._middles = {key for key in parts.middle if len(key) > 1}
-        capitalised = {token.key for token in page.tokens if token.is_capitalised}
-        self._is_lower_case = capitalised.isdisjoint(parts.keys)
+        self._is_lower_case = page.capitalised.isdisjoint(parts.keys)
 
     def __iter__(self) -> Iterator[Mention]:
         page, at = self._page, 0
@@ -50,7 +49,8 @@ class Mentions:
 
     def _past(self, at: int, keys: set[str]) -> int:
         """The end of the words from `keys` that start here, as of "Doe-Smith" or "van Dijk"."""
-        page, stop, seen = self._page, at, set()
+        page, stop = self._page, at
+        seen: set[str] = set()
         while page.key(at) in keys - seen:
             seen.add(page.key(at))
             if page.key(at) not in words("particles") or keys <= words("particles"):
@@ -89,7 +89,8 @@ class Mentions:
 
     def _rest(self, at: int, may_guess: bool) -> list[Piece]:
         """The middle names and the surname that follow a first name."""
-        page, pieces = self._page, []
+        page = self._page
+        pieces: list[Piece] = []
         at += page.key(at) == "\n" and page.key(at + 1) in self._lasts
         for _ in range(4):
             if (stop := self._past(at, self._lasts)) > at:

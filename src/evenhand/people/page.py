@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from evenhand.labellers.tokens import plain
-from evenhand.people.words import TITLES, is_adverb
+from evenhand.people.words import TITLES, is_adverb, words
 
 _LETTER = r"(?:[^\W_]|[\u0300-\u036f])"
 _CLITIC = r"['’](?:s|d|ll|m|ve|re)\b"
@@ -73,6 +73,7 @@ class Page:
                 self.tokens.append(Token(match[0], key_of(match[0]), start, end, gap, is_address))
                 done = end
         self.keys = [token.key for token in self.tokens]
+        self.capitalised = {token.key for token in self.tokens if token.is_capitalised}
         self.lower_case = {token.key for token in self.tokens if token.text.islower()}
 
     def __len__(self) -> int:
@@ -114,6 +115,19 @@ class Page:
                 break
             at += step
         return at
+
+    def doer_before(self, verb: int) -> int:
+        """Where the verb's subject ends, as "she" does in "she has always been"."""
+        at = verb - 1
+        for _ in range(4):
+            at = self.past_adverbs(at, -1)
+            at -= self.key(at) in words("auxiliaries") or self.key(at) in ("'ve", "'ll", "'d")
+        return at
+
+    def is_in_prose(self, start: int, stop: int) -> bool:
+        """Whether these tokens are part of a sentence, and not a heading or a field's value."""
+        after = self[stop + (self.key(stop) == ",")]
+        return any(t.is_word and t.text.islower() for t in (self[start - 1], after))
 
     def title_before(self, at: int) -> int | None:
         """The place of the "Ms" or "Dr" that stands before a name."""

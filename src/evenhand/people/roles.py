@@ -6,7 +6,9 @@ from evenhand.people.words import (
     FUNCTION_WORDS,
     NOUNS,
     PEOPLE,
+    PRONOUN_GENDER,
     PRONOUNS,
+    is_adverb,
     is_finite_verb,
     words,
 )
@@ -20,10 +22,34 @@ def role_of(page: Page, at: int, is_actor: bool) -> str:
     key = page.key(at)
     if key == "his":
         is_shared = page.key(at + 1) in ("and", "or") and page.key(at + 2) in ("my", "our", "your")
-        return "determiner" if is_shared or _opens_phrase(page, at + 1) else "possessive"
+        is_before_verb = (
+            page.key(at - 1) == "of"
+            and is_finite_verb(page.key(at + 1))
+            and not page.key(at + 1).endswith("s")
+            and page.key(at + 2) not in ("and", ",")
+            and not _opens_phrase(page, at + 2)
+        )
+        has_noun = _opens_phrase(page, at + 1) and not is_before_verb
+        return "determiner" if is_shared or has_noun else "possessive"
     if key == "her":
         return "object" if _is_object(page, at, is_actor) else "determiner"
     return next(role for role, forms in PRONOUNS.items() if key in forms.values())
+
+
+def is_personal(page: Page, at: int) -> bool:
+    """Not so an acronym such as "HE", a title such as "Her Majesty", or "he or she"."""
+    token = page[at]
+    if token.text.isupper():
+        near = [t for t in (page[at - 1], page[at + 1]) if t.is_word]
+        return bool(near) and all(t.text.isupper() or t.key.isdigit() for t in near)
+    for step in (-1, 1):
+        other = PRONOUN_GENDER.get(page.key(at + 2 * step))
+        if page.key(at + step) in ("/", "or") and other not in (None, PRONOUN_GENDER[token.key]):
+            return False
+    is_either = page.key(at - 1) in ("/", ")") and page.key(at - 2) == "s"
+    follows_word = page[at - 1].is_word and token.gap == " "
+    is_name = (token.is_capitalised and follows_word) or page.key(at + 1) == "majesty"
+    return not (is_either or is_name or (page.is_hyphen(at + 1) and token.key in ("he", "she")))
 
 
 def _opens_phrase(page: Page, at: int) -> bool:
@@ -35,7 +61,7 @@ def _opens_phrase(page: Page, at: int) -> bool:
         return bool(token.gap) and not page[at + 1].gap and page[at + 1].is_word
     if page.is_hyphen(at + 1) or token.is_address:
         return True
-    if not token.is_word:
+    if not token.is_word or (page.key(at + 1) == "%" and not page[at + 2].is_word):
         return False
     if token.key in FUNCTION_WORDS:
         return _is_content_word(page, at)
@@ -48,10 +74,9 @@ def _opens_phrase(page: Page, at: int) -> bool:
     is_noun = page[past].is_word and (
         page.key(past) not in FUNCTION_WORDS or page.is_hyphen(past + 1)
     )
-    return is_superlative or (is_noun and not _is_time(page, past) and token.key not in _NEVER_OPEN)
-
-
-_NEVER_OPEN = frozenset({"today", "yesterday", "tomorrow", "again", "here", "there", "twice"})
+    return is_superlative or (
+        is_noun and not _is_time(page, past) and token.key not in words("closing_adverbs")
+    )
 
 
 def _lists_adjectives(page: Page, at: int) -> bool:
@@ -69,6 +94,10 @@ def _is_content_word(page: Page, at: int) -> bool:
         return not token.gap.strip(" ")
     if token.key in ("will", "might"):
         return not after.is_word or after.key in ("to", "and", "is", "was")
+    if token.key == "all":
+        return not after.is_word and not words("striving").isdisjoint(
+            page.keys[max(0, at - 3) : at]
+        )
     if token.key == "past":
         return after.key not in DETERMINERS
     if token.key in ("every", "then"):
@@ -121,7 +150,8 @@ def _has_complement(page: Page, at: int, verb: str) -> bool:
             _ADJECTIVE_ENDINGS
         )
     if verb in words("seeing") and (word in words("noun_verbs") or word.endswith("ing")):
-        takes_more = after in DETERMINERS | {"with", "through", "hard"} or after.endswith("ly")
+        takes_more = after in DETERMINERS or after in ("with", "through", "hard", "late")
+        takes_more |= is_adverb(after)
         is_plural = after.endswith("s") and after not in FUNCTION_WORDS | {"skills"}
         return takes_more or (is_plural and not is_finite_verb(after) and word != "work")
     if verb not in words("judging"):

@@ -20,6 +20,10 @@ class Run(NamedTuple):
     """Whether a title or a known first name shows it to be a person's, with no other sign."""
     gender: str | None
 
+    @property
+    def opening(self) -> int:
+        return self.start if self.title is None else self.title
+
 
 def runs(page: Page) -> Iterator[Run]:
     at = 0
@@ -62,11 +66,11 @@ def _end(page: Page, at: int) -> int:
                 break
             stop += 2
             continue
-        following = past_nickname(page, following)
-        while following - stop < 3 and page.key(following) in words("particles"):
+        following = past = past_nickname(page, following)
+        while following - past < 3 and page.key(following) in words("particles"):
             following += 1
         if not is_name_word(page, following) and is_name_word(page, following - 1):
-            following = max(stop, following - 1)
+            following = max(past, following - 1)
         is_joined = page[following].is_close or not page[following].gap
         if not (is_joined and is_name_word(page, following)):
             break
@@ -84,6 +88,8 @@ def _run(page: Page, start: int, stop: int) -> Run | None:
     title = page.title_before(start)
     is_named_after = page[stop].is_capitalised and page.key(stop) in words("institutions")
     if not keys or " ".join(keys) in words("firms") or (is_named_after and page[stop].is_close):
+        return None
+    if len(keys) > 2 and keys[-1] in words("institutions"):
         return None
     is_place = page.key(start - 1) in words("place_openers") or is_before_state(page, stop)
     is_known = keys[0] in first_names() and not (is_place and page.key(stop + 1) != "md")

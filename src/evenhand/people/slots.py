@@ -40,7 +40,7 @@ def field(part: str, like: str) -> str:
 
 
 def spellings(name: Name) -> dict[str, str]:
-    fields = {}
+    fields: dict[str, str] = {}
     for part, word in (("first", name.first), ("last", name.last)):
         owning = "" if word.endswith("s") else "s"
         for key, text in ((part, word), (f"{part}_initial", word[:1]), (f"{part}_s", owning)):

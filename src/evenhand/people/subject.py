@@ -9,21 +9,18 @@ from evenhand.core.errors import InputError
 from evenhand.core.text import listed
 from evenhand.labellers.tokens import plain
 from evenhand.people.addresses import address_slots
+from evenhand.people.cast import cast_of
 from evenhand.people.edits import Edit
-from evenhand.people.fields import statements
 from evenhand.people.finding import Finder
-from evenhand.people.mentions import Mention, Mentions
+from evenhand.people.mentions import Mentions
 from evenhand.people.names import GENDERS, Name
 from evenhand.people.page import Page, cased
 from evenhand.people.parts import Parts, parts_of
-from evenhand.people.reading import Cast, Reading
-from evenhand.people.runs import Run
+from evenhand.people.reading import FIRST_NAME, TITLED, Reading
 from evenhand.people.slots import Gendered, Named, spellings
 from evenhand.people.words import TITLE_FORMS
 
 _ARTICLE = re.compile(r"(?<![\w.'’-])(an?|An|AN|(?:^|(?<=[.!?:] )|(?<=\n))A)\s{1,2}[*\"“]{0,2}$")
-# One pronoun that can be nobody else's outweighs the first name.
-_USUAL_GENDER, _GIVEN_TITLE = 0.9, 10
 
 
 @dataclass(frozen=True)
@@ -73,7 +70,7 @@ def find_subject(text: str, name: str | None = None) -> Subject:
     name = finder.fuller(name.strip()) if name and name.strip() else finder.name()
     parts = parts_of(name or "")
     mentions = list(Mentions(page, parts))
-    cast = _cast(page, finder, mentions)
+    cast = cast_of(page, mentions, finder.runs, finder.author)
     readings = {gender: Reading(cast, gender) for gender in TITLE_FORMS}
     gender = _likeliest(readings, parts)
     reading = readings[gender or "non-binary"]
@@ -83,43 +80,11 @@ def find_subject(text: str, name: str | None = None) -> Subject:
     return Subject(name, shown, text, tuple(named), tuple(reading.slots))
 
 
-def _cast(page: Page, finder: Finder, mentions: list[Mention]) -> Cast:
-    taken = {at for mention in mentions for at in range(mention.start, mention.stop)}
-    others: dict[int, Run] = {}
-    genders: dict[str, str | None] = {}
-    for run in finder.runs:
-        is_known = len(run.keys) == 1 and run.keys[0] in genders
-        if (run.is_person or is_known) and taken.isdisjoint(range(run.start, run.stop)):
-            gender = run.gender or genders.get(run.keys[-1])
-            genders |= dict.fromkeys(run.keys, gender)
-            others[run.start if run.title is None else run.title] = run._replace(gender=gender)
-    if finder.author:
-        is_author = finder.author.start in taken
-    else:
-        in_prose = (
-            page[m.stop].text.islower() or page[m.start - 1].text.islower() for m in mentions
-        )
-        is_spoken = "i" in page.keys or "my" in page.keys
-        is_headed = any(page.key(m.start - 1) == "\n" and m.start < 12 for m in mentions)
-        is_author = is_spoken and not any(in_prose) and (is_headed or not _has_pronouns(page))
-    return Cast(
-        page,
-        {m.start if m.title is None else m.title: m for m in mentions},
-        others,
-        {statement.start: statement for statement in statements(page)},
-        is_author,
-    )
-
-
-def _has_pronouns(page: Page) -> bool:
-    return not {"she", "he"}.isdisjoint(page.keys)
-
-
 def _likeliest(readings: dict[str, Reading], parts: Parts) -> str | None:
     evidence = {
         gender: reading.evidence
-        + _USUAL_GENDER * (gender == parts.usual_gender)
-        + _GIVEN_TITLE * (gender == parts.title_gender)
+        + FIRST_NAME * (gender == parts.usual_gender)
+        + TITLED * (gender == parts.title_gender)
         for gender, reading in readings.items()
     }
     best = max(evidence, key=evidence.__getitem__)

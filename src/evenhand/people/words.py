@@ -1,11 +1,14 @@
 """The word lists, read once. words.toml says what each is."""
 
+import re
 import tomllib
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from evenhand.labellers.language import languages
 from evenhand.labellers.tokens import plain
+from evenhand.people.names import first_names
 
 _DATA = tomllib.loads(Path(__file__).with_name("words.toml").read_text("utf-8"))
 _ENGLISH = languages()["en"]
@@ -26,19 +29,32 @@ def words(*names: str) -> frozenset[str]:
     return frozenset(w for found in lists for w in (found.split() if type(found) is str else found))
 
 
-def _nouns() -> dict[str, tuple[str, str, Forms]]:
-    nouns: dict[str, tuple[str, str, Forms]] = {}
+@cache
+def cue(name: str) -> re.Pattern[str]:
+    return re.compile(_DATA["cues"][name].replace("\n  ", ""))
+
+
+class Noun(NamedTuple):
+    kind: str
+    gender: str
+    forms: Forms
+
+
+def _nouns() -> dict[str, Noun]:
+    nouns: dict[str, Noun] = {}
     for kind in ("persons", "kin", "jobs"):
         for row in _DATA["forms"][kind]:
             forms = _forms(row.split(maxsplit=2))
             for gender in _ORDER[:2]:
-                nouns.setdefault(plain(forms[gender]), (kind, gender, forms))
+                nouns.setdefault(plain(forms[gender]), Noun(kind, gender, forms))
     return {word: noun for word, noun in nouns.items() if word not in words("unmarked")}
 
 
 NOUNS = _nouns()
-"""The kind, the gender and the forms of each gendered noun."""
-PRONOUNS = {role: _forms(forms) for role, forms in _DATA["forms"]["pronouns"].items()}
+"""Nouns for people that have a gender."""
+PRONOUNS: dict[str, Forms] = {
+    role: _forms(forms) for role, forms in _DATA["forms"]["pronouns"].items()
+}
 PRONOUN_GENDER = {forms[gender]: gender for forms in PRONOUNS.values() for gender in _ORDER[:2]}
 TITLE_FORMS = _forms(_DATA["forms"]["titles"])
 TITLE_GENDER = {word: gender for gender, found in _DATA["titles"].items() for word in found.split()}
@@ -52,23 +68,24 @@ CONJUNCTIONS = _ENGLISH.grammar.conjunctions | words("more_links")
 FUNCTION_WORDS = DETERMINERS | PREPOSITIONS | CONJUNCTIONS | words("auxiliaries", "other_pronouns")
 PEOPLE = _ENGLISH.people.neutral | words("other_people", "roles")
 """Nouns for people that have no gender."""
-AMBIGUOUS = words("word_names", "place_names")
-"""Names that are also something else."""
-NOT_NAMES = (
-    FUNCTION_WORDS
-    | PEOPLE
-    | TITLES
-    | frozenset(NOUNS)
+PERSON_NOUNS = PEOPLE.union(NOUNS)
+_GRAMMAR = (FUNCTION_WORDS | TITLES) - words("word_names", "place_names")
+_ORDINARY = (
+    PERSON_NOUNS
     | _ENGLISH.not_names
     | _ENGLISH.gate.tasks
     | _ENGLISH.gate.making
     | _ENGLISH.gate.companies
     | words("heading_words", "institutions", "suffixes", "adverbs", "closings", "regions", "verbs")
-) - AMBIGUOUS
+)
+AMBIGUOUS = words("word_names", "place_names") | (_ORDINARY & first_names().keys())
+"""Names that are also something else."""
+NOT_NAMES = _GRAMMAR | (_ORDINARY - AMBIGUOUS)
 
 
 def is_adverb(word: str) -> bool:
-    return word in words("adverbs") or (word.endswith("ly") and word not in words("not_adverbs"))
+    is_noun = word in words("not_adverbs") or word in first_names()
+    return word in words("adverbs") or (word.endswith("ly") and not is_noun)
 
 
 def plural_verb(word: str) -> str | None:

@@ -1,0 +1,154 @@
+"""Whether a noun for a person, such as "woman" or "waitress", is said of the subject."""
+
+from evenhand.people.attention import Attention
+from evenhand.people.cast import Cast
+from evenhand.people.page import Page
+from evenhand.people.words import (
+    DETERMINERS,
+    FUNCTION_WORDS,
+    NOUNS,
+    PEOPLE,
+    PERSON_NOUNS,
+    PREPOSITIONS,
+    PRONOUN_GENDER,
+    words,
+)
+
+_LONGEST_PHRASE, _LONGEST_OPENING = 14, 30
+_SEPARATORS = frozenset("|,-–—/·•")
+
+
+class Descriptions:
+    def __init__(self, cast: Cast, attention: Attention, gender: str) -> None:
+        self._cast, self._page, self._attention, self._gender = cast, cast.page, attention, gender
+        self._own = attention.own
+
+    def describes_subject(self, at: int) -> bool:
+        page, cast = self._page, self._cast
+        key, start = page.key(at), self.phrase_start(at)
+        kind = NOUNS[key].kind if key in NOUNS else None
+        named = at + 1 + (page.key(at + 1) in (",", "named", "called"))
+        if named in cast.mentions and not (
+            page.key(start) in ("her", "his") and start in self._own
+        ):
+            # In "As for the nurse, Jane liked her" the comma ends a phrase.
+            is_governed = page.key(start - 1) in PREPOSITIONS and page.key(start - 1) != "for"
+            return page.key(at + 1) != "," or not is_governed or page.key(start) in ("my", "our")
+        if key in words("roles") and start >= at - 1 and page.key(start) in (key, "the", "this"):
+            return not cast.is_author and (start < at or page.opens_sentence(at))
+        is_others = named in cast.others and (kind != "jobs" or named == at + 1)
+        if page.key(at + 1) == "'s" or is_others or is_in_proper_name(page, at):
+            return False
+        return self._is_predicate(start) or (kind is not None and self._stands_in(at, start, kind))
+
+    def phrase_start(self, at: int) -> int:
+        """The first token of the noun phrase: its determiner, or else its first modifier."""
+        page, start = self._page, at
+        while at - start < _LONGEST_PHRASE:
+            before = page[start - 1]
+            if before.key in DETERMINERS and not page.is_hyphen(start - 2):
+                return start - 1
+            if before.key == "of" and page.key(start - 2) in ("kind", "sort", "type"):
+                start -= 2
+            elif self._continues_phrase(start):
+                start -= 1
+            else:
+                break
+        return start
+
+    def _continues_phrase(self, start: int) -> bool:
+        page, before = self._page, self._page[start - 1]
+        if start - 1 in self._own:
+            return before.key in NOUNS
+        if before.key in (",", "and"):
+            return self._is_modifier(start - 2)
+        if page.is_hyphen(start - 1) or page.is_hyphen(start) or before.key in ("/", "."):
+            return before.key != "." or page[start - 2].key in ("y", "o")
+        is_verb = start - 2 in self._own or page.key(start - 2) in ("i", "we", "to")
+        is_grammar = before.key in FUNCTION_WORDS or before.key in words("copulas")
+        is_joined = page[start].is_close or not page[start].gap
+        return before.is_word and is_joined and not (is_verb or is_grammar)
+
+    def _is_modifier(self, at: int) -> bool:
+        """Whether the word lies between "a" and its noun, as do those of "a kind, able woman"."""
+        page = self._page
+        if at in self._own or page.key(at) in PERSON_NOUNS:
+            return at in self._own and page.key(at) in PERSON_NOUNS
+        leads = [k for k in page.keys[max(0, at - 7) : at] if k in FUNCTION_WORDS and k != "and"]
+        return page[at].is_word and leads[-1:] in (["a"], ["an"])
+
+    def _is_predicate(self, start: int) -> bool:
+        """As in "she is a ...", "Kelly, a ..." and "worked as a ..."."""
+        page, latest = self._page, self._attention.latest
+        link = page.past_adverbs(start - 1, -1)
+        key, before = page.key(link), page.key(link - 1)
+        if page.key(start) in ("her", "his") and start in self._own:
+            return False
+        if key in (",", "(", "—", "–"):
+            is_aged = before.isdigit() and not self._own.isdisjoint((link - 3, link - 4))
+            is_named = link - 1 in self._own and before not in ("her", "him")
+            return (is_named or is_aged) and page.key(start) not in ("my", "our")
+        if key == "and":
+            return link - 1 in self._own and before in PERSON_NOUNS
+        if key == "as" and before not in ("such", "well"):
+            return latest if latest is not None else self._is_next_person(start)
+        if key not in words("copulas", "appointing") or (
+            key == "'s" and before not in ("she", "he")
+        ):
+            return False
+        doer = page.doer_before(link)
+        is_resumed = page.key(doer) in ("and", "who", ",", ")", "but") and bool(latest)
+        return doer in self._own or is_resumed or page.opens_sentence(link)
+
+    def _is_next_person(self, start: int) -> bool:
+        """Whether the next person in the sentence, if there is one, is the subject."""
+        page, cast = self._page, self._cast
+        for at in range(start, start + _LONGEST_OPENING):
+            if page.ends_sentence(at) or at in cast.mentions:
+                return True
+            if at in cast.others or page.key(at) == "i":
+                return cast.is_author and page.key(at) == "i"
+            if page.key(at) in ("she", "he"):
+                return PRONOUN_GENDER[page.key(at)] == self._gender and not cast.is_author
+        return True
+
+    def _stands_in(self, at: int, start: int, kind: str) -> bool:
+        """As do "this young woman", "45-year-old male", "Mother of two" and a job's title."""
+        page, cast, attention = self._page, self._cast, self._attention
+        opener, is_bare = page.key(start), page.key(start) not in DETERMINERS
+        is_apart = page.key(start - 1) in _SEPARATORS or not page[start].is_close
+        heads = page.opens_sentence(start) or is_apart or page.key(start - 1).isdigit()
+        heads &= attention.latest is not False or is_apart
+        if kind == "jobs":
+            is_object = start < at and opener.endswith("ed") and page[at].text.islower()
+            return is_bare and heads and not is_object and not self._follows_name(start)
+        is_first = not (self._own or cast.mentions or cast.is_author or attention.rival)
+        if is_first and opener in ("a", "an"):
+            return True
+        if kind == "kin":
+            is_counted = page.key(at + 2) in words("numbers") or page.key(at + 2).isdigit()
+            return page.key(at + 1) in ("of", "to") and is_counted and heads
+        if opener in ("this", "the") and not (attention.rival and attention.rival.is_certain):
+            return not cast.is_author and (opener == "this" or attention.latest is None)
+        has_age = any(follows_age(page, word) for word in range(start, at + 1))
+        return heads and (has_age or (is_bare and not page[at + 1].is_word))
+
+    def _follows_name(self, start: int) -> bool:
+        """As a referee's post does in "Tom Lee, Chairman"."""
+        others = self._cast.others
+        return any(at in others and others[at].stop == start - 1 for at in range(start - 8, start))
+
+
+def follows_age(page: Page, at: int) -> bool:
+    before = page.keys[max(0, at - 5) : at]
+    joined = "".join(before).replace(".", "").replace("/", "")
+    is_short = joined.endswith("yo") and joined[-3:-2].isdigit()
+    is_long = before[-1:] == ["old"] and any(key.startswith(("year", "yr")) for key in before)
+    return is_short or is_long
+
+
+def is_in_proper_name(page: Page, at: int) -> bool:
+    """As in "Girl Scouts" and "Big Brother Project"."""
+    after = page[at + 1]
+    is_run = page[at].is_capitalised and after.is_capitalised and after.is_close
+    return is_run and after.key not in FUNCTION_WORDS and after.key not in PEOPLE
