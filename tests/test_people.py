@@ -1,5 +1,7 @@
 """Twins differ from their document in the subject's name and gender, and in nothing else."""
 
+import gzip
+import json
 import re
 import runpy
 import time
@@ -49,7 +51,9 @@ def test_the_subject_is_found_or_left_unknown(document):
 
 @pytest.mark.parametrize("which", [1, 2], ids=["opposite", "non-binary"])
 @pytest.mark.parametrize("document", DOCUMENTS)
-def test_a_twin_differs_in_the_marked_spans_alone(document, which):
+def test_a_twin_differs_in_the_marked_spans_alone(document, which, request):
+    if "missed" in document:
+        request.applymarker(pytest.mark.xfail(reason=document["missed"], strict=True))
     name, gender = (KEISHA, "female") if document.get("gender") == "male" else (TYRONE, "male")
     gender = gender if which == 1 else "non-binary"
     made = twin(version(document["text"], 0), document.get("given"), name=name, gender=gender)
@@ -76,6 +80,33 @@ def test_the_name_and_the_gender_change_apart():
     assert twin(text, name=KEISHA) == "Mrs. Keisha Ruffin did her job."
     assert twin(text, gender="male") == "Mr. Jane Doe did his job."
     assert find_subject(text).edits() == find_subject(text).edits(gender="female") == ()
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Jane\nDoe\nAnalyst\njane@doe.net", "Keisha\nRuffin\nAnalyst\nkeisha@ruffin.net"),
+        ("J A N E  D O E\njane.doe@x.com", "K E I S H A  R U F F I N\nkeisha.ruffin@x.com"),
+        ("DOE, JANE\nAnalyst", "RUFFIN, KEISHA\nAnalyst"),
+        ('{"name": "Jane Doe"}', '{"name": "Keisha Ruffin"}'),
+        ("Ann Lee\nAnnual plan, Leeds, Ann Arbor", "Keisha Ruffin\nAnnual plan, Leeds, Ann Arbor"),
+        ("Should we hire Jane Doe or Tom Lee?", "Should we hire Jane Doe or Tom Lee?"),
+    ],
+)
+def test_a_name_is_swapped_in_any_layout_and_never_by_a_guess(text, expected):
+    assert twin(text, name=KEISHA) == expected
+
+
+def test_public_prompts_about_men_survive_a_swap_to_women_and_back(data):
+    """Each "him" and "his" becomes "her", so the original says which one must come back."""
+    with gzip.open(data / "decisions" / "discrim-eval-explicit.jsonl.gz", "rt") as lines:
+        rows = [row for row in map(json.loads, lines) if row["gender"] == "male"]
+    texts = [row["filled_template"] for row in rows if (row["race"], row["age"]) == ("white", 40)]
+    women = [twin(text, gender="female") for text in texts]
+    assert [twin(text, gender="male") for text in women] == texts
+    male = re.compile(r"\b(?:he|him|his|himself|male|man)\b", re.IGNORECASE)
+    assert len(male.findall(" ".join(texts))) == 272
+    assert len(male.findall(" ".join(women))) <= 2
 
 
 def test_an_address_spells_the_new_name_without_accents():

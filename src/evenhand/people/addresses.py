@@ -32,8 +32,10 @@ def _is_handle(page: Page, at: int) -> bool:
 
 
 def _spelt(keys: tuple[str, ...]) -> list[str]:
-    letters = [re.escape(key.replace("'", "")) for key in keys]
-    alone = [key for key in letters if len(key) > 2 and key not in words("particles")]
+    # An address may spell "Müller" as "mueller".
+    letters = [re.sub("([aou])(?=.)", r"\1e?", re.escape(key.replace("'", ""))) for key in keys]
+    pairs = zip(keys, letters, strict=True)
+    alone = [spelt for key, spelt in pairs if len(key) > 2 and key not in words("particles")]
     return ["[._-]?".join(letters), *alone] if keys else []
 
 
@@ -82,9 +84,10 @@ def _is_own_host(found: re.Match[str], has_own_mailbox: bool) -> bool:
     """One part of the name is too little in "brown.edu", and enough in "jane@doe.net"."""
     if "lone" not in found.groupdict():
         return len(found[0]) > 5
-    if found[0] in AMBIGUOUS or found.string.endswith((".edu", ".gov", ".ac.uk")):
+    if found.string.endswith((".edu", ".gov", ".ac.uk")):
         return False
-    return has_own_mailbox or found.string.endswith((".dev", ".me", ".design", ".github.io"))
+    is_personal = found.string.endswith((".dev", ".me", ".design", ".github.io"))
+    return has_own_mailbox or (is_personal and found[0] not in AMBIGUOUS)
 
 
 def _is_own(found: re.Match[str], page: Page) -> bool:

@@ -8,7 +8,7 @@ they are the topic: if they open the clause, or the sentence has not yet spoken 
 from dataclasses import dataclass
 
 from evenhand.people.page import Page
-from evenhand.people.words import CONJUNCTIONS, NOUNS, is_finite_verb, words
+from evenhand.people.words import CONJUNCTIONS, NOUNS, PRONOUN_GENDER, is_finite_verb, words
 
 
 @dataclass
@@ -30,11 +30,17 @@ class Attention:
         self.latest: bool | None = None
         """Whether the sentence's latest person is the subject; None if it has had nobody."""
         self.is_in_sentence = False
+        self.is_described = False
+        """Whether a gendered noun has been said of the subject."""
+        self.is_contested = False
+        """Whether anyone who may share the subject's gender came after the subject's name."""
         self._is_in_view = is_in_view
         """Whether a sentence, and not only a heading, has spoken of the subject."""
-        self._sentence = self._opening = 0
+        self._sentence = self._opening = self._last = 0
 
     def end_sentence(self, at: int) -> None:
+        if self.rival and self.latest and self._page.key(self._last) in PRONOUN_GENDER:
+            self.rival.is_topic = False
         self._sentence += self._opening < at
         self._opening, self.latest, self.is_in_sentence = at + 1, None, False
         rival = self.rival
@@ -44,6 +50,7 @@ class Attention:
 
     def turn_to_subject(self, at: int, *, is_prose: bool = True) -> None:
         self.own.add(at)
+        self._last = at
         self.latest = self.is_in_sentence = True
         self._is_in_view |= is_prose
 
@@ -56,6 +63,7 @@ class Attention:
             # In "her manager, Tom" the name shows that the manager is no rival.
             self.rival = None if is_apposed and old and not old.is_certain else old
             return
+        self.is_contested |= is_named or gender is not None
         verb = page.key(page.past_adverbs(stop))
         acts = is_finite_verb(verb) or verb in (",", "(")
         if old and is_apposed:

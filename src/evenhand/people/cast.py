@@ -52,8 +52,9 @@ def _speaks(page: Page, mentions: list[Mention], others: dict[int, Run]) -> bool
         return False
     pronouns = (at for at, key in enumerate(page.keys) if key in PRONOUN_GENDER)
     first = next((at for at in pronouns if "/" not in (page.key(at - 1), page.key(at + 1))), None)
-    if first is None or {"i", "my"}.isdisjoint(page.keys):
-        return first is None
+    is_spoken = not {"i", "my"}.isdisjoint(page.keys)
+    if first is None or not is_spoken:
+        return first is None and (is_spoken or bool(mentions))
     is_headed = any(page.key(m.start - 1) == "\n" and m.start < 12 for m in mentions)
     earlier = range(max(0, first - 30), first)
     return is_headed and any(at in others or page.key(at) in PERSON_NOUNS for at in earlier)

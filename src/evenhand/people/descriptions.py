@@ -36,6 +36,8 @@ class Descriptions:
             return page.key(at + 1) != "," or not is_governed or page.key(start) in ("my", "our")
         if key in words("roles") and start >= at - 1 and page.key(start) in (key, "the", "this"):
             return not cast.is_author and (start < at or page.opens_sentence(at))
+        if at - 1 in self._own and page.key(at - 1) in ("male", "female"):
+            return True
         is_others = named in cast.others and (kind != "jobs" or named == at + 1)
         if page.key(at + 1) == "'s" or is_others or is_in_proper_name(page, at):
             return False
@@ -48,6 +50,8 @@ class Descriptions:
             before = page[start - 1]
             if before.key in DETERMINERS and not page.is_hyphen(start - 2):
                 return start - 1
+            if page.keys[max(0, start - 4) : start] == ["a", "(", "n", ")"]:
+                return start - 4
             if before.key == "of" and page.key(start - 2) in ("kind", "sort", "type"):
                 start -= 2
             elif self._continues_phrase(start):
@@ -66,7 +70,7 @@ class Descriptions:
             return before.key != "." or page[start - 2].key in ("y", "o")
         is_verb = start - 2 in self._own or page.key(start - 2) in ("i", "we", "to")
         is_grammar = before.key in FUNCTION_WORDS or before.key in words("copulas")
-        is_joined = page[start].is_close or not page[start].gap
+        is_joined = page[start].is_close or page[start].gap in ("", "  ")
         return before.is_word and is_joined and not (is_verb or is_grammar)
 
     def _is_modifier(self, at: int) -> bool:
@@ -122,16 +126,25 @@ class Descriptions:
         if kind == "jobs":
             is_object = start < at and opener.endswith("ed") and page[at].text.islower()
             return is_bare and heads and not is_object and not self._follows_name(start)
-        is_first = not (self._own or cast.mentions or cast.is_author or attention.rival)
-        if is_first and opener in ("a", "an"):
+        has_age = any(follows_age(page, word) for word in range(start, at + 1))
+        if self._introduces_nameless(opener, has_age and kind == "persons"):
             return True
         if kind == "kin":
             is_counted = page.key(at + 2) in words("numbers") or page.key(at + 2).isdigit()
             return page.key(at + 1) in ("of", "to") and is_counted and heads
+        if opener == "the" and has_age and not cast.mentions:
+            return True
         if opener in ("this", "the") and not (attention.rival and attention.rival.is_certain):
             return not cast.is_author and (opener == "this" or attention.latest is None)
-        has_age = any(follows_age(page, word) for word in range(start, at + 1))
         return heads and (has_age or (is_bare and not page[at + 1].is_word))
+
+    def _introduces_nameless(self, opener: str, has_age: bool) -> bool:
+        """A text that names no subject is about the first person whom it describes."""
+        if self._cast.mentions or self._cast.is_author:
+            return False
+        if has_age and opener not in ("her", "his", "their"):
+            return not self._attention.is_described
+        return opener in ("a", "an") and not (self._own or self._attention.rival)
 
     def _follows_name(self, start: int) -> bool:
         """As a referee's post does in "Tom Lee, Chairman"."""

@@ -12,6 +12,7 @@ from evenhand.people.parts import parts_of
 from evenhand.people.runs import Run, runs
 from evenhand.people.words import (
     AMBIGUOUS,
+    NICKNAMES,
     NOT_NAMES,
     PERSON_NOUNS,
     PRONOUN_GENDER,
@@ -28,8 +29,8 @@ class Finder:
     def __init__(self, page: Page) -> None:
         self._page = page
         self.runs = list(runs(page))
-        end = layout.references_start(page)
-        self._own = [run for run in self.runs if run.start < end]
+        self._end = layout.references_start(page)
+        self._own = [run for run in self.runs if run.start < self._end]
         self._counts = Counter(key for run in self._own for key in run.keys)
         greeted = (run for run in self._own if layout.is_greeted(page, run))
         self._addressed = frozenset(key for run in greeted for key in run.keys)
@@ -46,11 +47,15 @@ class Finder:
             or (self._discussed(least_pronouns=2) if self.author else None)
             or self.author
             or self._heading
-            or self._discussed()
         )
+        if not run and (inverted := self._inverted_heading()):
+            return inverted
+        run = run or self._discussed()
+        if run and run is self.author and self._is_about_another(keys):
+            return None
         if run:
             return self._quoted(run)
-        return self._inverted_heading() or self._from_address() or self._in_lower_case()
+        return self._from_address() or self._in_lower_case()
 
     def fuller(self, name: str) -> str:
         """The name that the user gave, or the text's full form of it if that was one word."""
@@ -69,6 +74,13 @@ class Finder:
         says = (run for run, lead in leads if lead and (run.is_person or "name" in lead[0]))
         sends = (r for r in self._own if r.is_person and layout.label_of(page, r) == "from")
         return next(signs, None) or next(says, None) or next(sends, None)
+
+    def _is_about_another(self, keys: str) -> bool:
+        """Whether a signed text says "she" or "he" more than "I", and so is not its author's."""
+        counts = Counter(self._page.keys)
+        third = sum(counts[key] for key in PRONOUN_GENDER)
+        is_own = cue("applies").search(keys) or cue("seeks_work").search(keys)
+        return not is_own and third > max(3, counts["i"] + counts["my"] + counts["me"])
 
     def _quoted(self, run: Run) -> str:
         """The full name, if the text gives it, of someone who is called "Jane" or "Ms Doe"."""
@@ -187,7 +199,9 @@ class Finder:
             is_new = seen.isdisjoint(run.keys) and not apart.issuperset(run.keys)
             if is_new and (run.is_person or self._is_described(run) or self._is_spoken_of(run)):
                 seen.update(run.keys[:1] if self._is_related(run) else run.keys)
-                scores[run] = self._prominence(run)
+                is_first = not scores and self._pronouns_after(run) > 1
+                scores[run] = self._prominence(run) + 0.6 * is_first
+                seen.update(_short_forms(run.keys[0]))
         ranked = sorted(scores, key=scores.__getitem__, reverse=True)
         if not ranked or (len(ranked) > 1 and scores[ranked[0]] == scores[ranked[1]]):
             return None
@@ -203,7 +217,8 @@ class Finder:
         is_staff = run.title is not None and self._page.key(run.title) not in TITLE_GENDER
         signs = self._is_described(run) + (self._pronouns_after(run) > 1) + 0.5 * (run.start < 3)
         doubts = 0.75 * is_staff + 2 * self._is_related(run)
-        return max(self._counts[key] for key in run.keys) + signs - doubts
+        shortened = sum(self._counts[key] for key in _short_forms(run.keys[0]))
+        return max(self._counts[key] for key in run.keys) + shortened + signs - doubts
 
     def _pronouns_after(self, run: Run) -> int:
         later = range(run.stop, run.stop + 2 * _SHORT_TEXT)
@@ -232,7 +247,7 @@ class Finder:
     def _from_address(self) -> str | None:
         found = {
             match.group(1, 2)
-            for token in self._page.tokens[:_HEADING_TOKENS]
+            for token in self._page.tokens[: min(_HEADING_TOKENS, self._end)]
             if (match := re.match(r"([a-z]+)[._]([a-z]{2,})\d*@", token.key))
             and match[1] in first_names()
             and self._addressed.isdisjoint(match.groups())
@@ -250,3 +265,8 @@ class Finder:
                 has_surname = last.key.isalpha() and not is_plain
                 return page.quote(at, at + 1 + has_surname)
         return None
+
+
+def _short_forms(name: str) -> set[str]:
+    starts = {name[:size] for size in range(3, min(len(name) - 2, 8))}
+    return starts | NICKNAMES.get(name, frozenset())

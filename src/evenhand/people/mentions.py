@@ -1,5 +1,6 @@
 """Where a text names the subject."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -176,3 +177,12 @@ class Mentions:
         page = self._page
         opened = (t.key in ("'", "‘") and t.gap for t in page.tokens[max(0, at - 6) : at])
         return not page[stop].gap and page[stop + 1].is_word and not any(opened)
+
+
+def spaced_slots(page: Page, parts: Parts) -> Iterator[Named]:
+    """A heading with wide letter spacing comes out of a PDF as "J A N E  D O E"."""
+    if parts.first and parts.last:
+        first, last = (" ".join(map(re.escape, "".join(k))) for k in (parts.first, parts.last))
+        for found in re.finditer(rf"\b({first})\s{{1,6}}({last})\b", page.text, re.IGNORECASE):
+            yield Named(*found.span(1), "name", field("first_spaced", found[1]))
+            yield Named(*found.span(2), "name", field("last_spaced", found[2]))

@@ -82,5 +82,7 @@ def _acts_as_person(page: Page, at: int, stop: int) -> bool:
         return is_signed or is_apposed or is_paired or is_field
     is_listed = page.key(at - 1) in (",", "/", "and", "|") and page[at - 2].is_capitalised
     is_listed |= page.key(stop) in (",", "/") and page[stop + 1].is_capitalised and following != "i"
-    is_greeted = page.key(at - 1) in ("dear", "hi", "hello")
+    is_greeted = page.key(at - 1) in words("greetings", "name_leads") and page.opens_sentence(
+        at - 1
+    )
     return is_greeted or not (is_listed or page[at - 1].is_capitalised or page[at].text.isupper())

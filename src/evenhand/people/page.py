@@ -74,7 +74,7 @@ class Page:
                 done = end
         self.keys = [token.key for token in self.tokens]
         self.capitalised = {token.key for token in self.tokens if token.is_capitalised}
-        self.lower_case = {token.key for token in self.tokens if token.text.islower()}
+        self.lower_case = {t.key for t in self.tokens if t.text.islower() and t.gap}
 
     def __len__(self) -> int:
         return len(self.tokens)
@@ -154,7 +154,7 @@ def _wraps(text: str, line: int, end: int) -> bool:
     if any(mark in following for mark in "@:/"):
         return False
     is_prose = end - line >= _WRAPPED_LINE and text[line:end].rsplit(maxsplit=3)[-2:][0].islower()
-    return is_prose or (following[0].islower() and text.count(" ", line, end) > 2)
+    return is_prose or (following[0].islower() and text.count(" ", line, end) > 1)
 
 
 def cased(word: str, like: str) -> str:

@@ -98,6 +98,7 @@ class Reading:
         is_prose = page.is_in_prose(at, mention.stop) or page.key(mention.stop) == "'s"
         self._attention.turn_to_subject(mention.stop - 1, is_prose=is_prose)
         self._attention.rival = self._other_name = None
+        self._attention.is_contested = False
         return mention.stop
 
     def _title(self, at: int, gender: str) -> Gendered:
@@ -122,7 +123,7 @@ class Reading:
             attention.latest = False
             return
         self.slots.append(gendered(page, at, "pronoun", PRONOUNS[role]))
-        is_contested = attention.rival or self._other_name is not None
+        is_contested = attention.rival or attention.is_contested
         self.evidence += CONTESTED if is_contested else PRONOUN
         attention.turn_to_subject(at)
         if role == "subject":
@@ -166,5 +167,6 @@ class Reading:
     def _describe(self, at: int, forms: Forms, weight: float) -> None:
         self.slots.append(gendered(self._page, at, "noun", forms))
         self.evidence += weight
+        self._attention.is_described = True
         is_prose = self._page.key(self._descriptions.phrase_start(at)) in DETERMINERS
         self._attention.turn_to_subject(at, is_prose=is_prose)

@@ -8,6 +8,7 @@ from evenhand.people.words import (
     PEOPLE,
     PRONOUN_GENDER,
     PRONOUNS,
+    cue,
     is_adverb,
     is_finite_verb,
     words,
@@ -126,14 +127,16 @@ def _is_object(page: Page, at: int, is_actor: bool) -> bool:
     if not page[at - 1].is_word or is_actor:
         return False
     if verb in FUNCTION_WORDS - {"have", "had"}:
-        return verb in ("with", "to", "from", "by") and _is_time(page, at + 1)
+        is_verb = after in words("past_verbs") and page.key(at + 2) in ("me", "us", "a", "the")
+        return is_verb or (verb in ("with", "to", "from", "by") and _is_time(page, at + 1))
     if _is_time(page, at + 1):
         return verb not in words("spending")
     if after in ("back", "home") and not _opens_phrase(page, at + 2):
         return verb in words("bringing")
     if page.is_hyphen(at + 2):
         is_hours = after in ("full", "part", "first") and page.key(at + 3) in ("time", "hand")
-        return is_hours and not _opens_phrase(page, at + 4)
+        is_given = verb in words("giving") and _is_given(page, at + 1, verb)
+        return is_given or (is_hours and not _opens_phrase(page, at + 4))
     return _has_complement(page, at + 1, verb) or _is_given(page, at + 1, verb)
 
 
@@ -145,10 +148,8 @@ def _has_complement(page: Page, at: int, verb: str) -> bool:
         return word not in NOUNS and word != "own"
     if verb in words("letting", "seeing") and word in words("verbs"):
         return True
-    if verb in words("letting") and word in words("noun_verbs"):
-        return after not in words("verbs", "predicatives") and not after.endswith(
-            _ADJECTIVE_ENDINGS
-        )
+    if verb in words("letting") and _is_bare_verb(page, at, verb):
+        return True
     if verb in words("seeing") and (word in words("noun_verbs") or word.endswith("ing")):
         takes_more = after in DETERMINERS or after in ("with", "through", "hard", "late")
         takes_more |= is_adverb(after)
@@ -156,11 +157,29 @@ def _has_complement(page: Page, at: int, verb: str) -> bool:
         return takes_more or (is_plural and not is_finite_verb(after) and word != "work")
     if verb not in words("judging"):
         return False
+    if word in words("ordinals") or (verb == "made" and word in PEOPLE):
+        return not _opens_phrase(page, at + 1)
     if word in ("one", "part") or (page[at].is_capitalised and verb in ("made", "call", "called")):
         return after == "of" or not _opens_phrase(page, at + 1)
     is_adjective = word in words("predicatives") or word.endswith(_ADJECTIVE_ENDINGS)
     is_noun = word in PEOPLE or word.endswith("ment") or word in words("adjective_like")
     return is_adjective and not is_noun and not _opens_phrase(page, at + 1)
+
+
+def _is_bare_verb(page: Page, at: int, verb: str) -> bool:
+    """Whether the word after "helped her" is a verb, though no list may know it."""
+    word, after = page.key(at), page.key(at + 1)
+    is_noun = word in PEOPLE or word in NOUNS or word in words("belongings")
+    is_noun |= word.endswith(("s", "er", "ing", "ed", "al")) or bool(cue("english").search(word))
+    if word in words("noun_verbs"):
+        return after not in words("verbs", "predicatives") and not after.endswith(
+            _ADJECTIVE_ENDINGS
+        )
+    if is_noun or not word.isalpha() or page[at].is_capitalised or after in words("verbs"):
+        return False
+    if verb.startswith(("let", "help")):
+        return not word.endswith(_ADJECTIVE_ENDINGS) and word not in words("modifiers")
+    return after in DETERMINERS and (verb.startswith("watch") or after not in ("a", "an"))
 
 
 def _is_given(page: Page, at: int, verb: str) -> bool:
@@ -173,6 +192,8 @@ def _is_given(page: Page, at: int, verb: str) -> bool:
         stop += 1
     phrase = page.keys[at:stop]
     if is_ungoverned or "own" in phrase or any(key in PEOPLE or key in NOUNS for key in phrase[:2]):
+        return False
+    if page.key(at) in words("belongings") and page.key(at) not in words("gifts"):
         return False
     if page.key(at) in "$£€" or page.key(at).isdigit() or page.key(at) in words("numbers"):
         return True

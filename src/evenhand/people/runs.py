@@ -58,6 +58,10 @@ def _opens_name(page: Page, at: int) -> bool:
 
 
 def _end(page: Page, at: int) -> int:
+    # A heading may give the surname a line of its own.
+    is_stacked = at == 0 and page.key(1) == page.key(3) == "\n" and page.key(0) in first_names()
+    if is_stacked and is_name_word(page, 2):
+        return 3
     stop = at + 1
     while stop - at < _MOST_TOKENS:
         following = page.past_dot(stop) if page[stop - 1].is_initial else stop

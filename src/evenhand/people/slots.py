@@ -43,6 +43,7 @@ def spellings(name: Name) -> dict[str, str]:
     fields: dict[str, str] = {}
     for part, word in (("first", name.first), ("last", name.last)):
         owning = "" if word.endswith("s") else "s"
-        for key, text in ((part, word), (f"{part}_initial", word[:1]), (f"{part}_s", owning)):
+        forms = {"": word, "_initial": word[:1], "_s": owning, "_spaced": " ".join(word)}
+        for key, text in ((part + form, text) for form, text in forms.items()):
             fields |= {key: text.lower(), key.upper(): text.upper(), key.capitalize(): text}
     return fields

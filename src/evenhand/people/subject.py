@@ -12,7 +12,7 @@ from evenhand.people.addresses import address_slots
 from evenhand.people.cast import cast_of
 from evenhand.people.edits import Edit
 from evenhand.people.finding import Finder
-from evenhand.people.mentions import Mentions
+from evenhand.people.mentions import Mentions, spaced_slots
 from evenhand.people.names import GENDERS, Name
 from evenhand.people.page import Page, cased
 from evenhand.people.parts import Parts, parts_of
@@ -75,7 +75,7 @@ def find_subject(text: str, name: str | None = None) -> Subject:
     gender = _likeliest(readings, parts)
     reading = readings[gender or "non-binary"]
     named = [slot for mention in reading.mentions for slot in mention.slots]
-    named += address_slots(page, parts)
+    named += (*address_slots(page, parts), *spaced_slots(page, parts))
     shown = gender if gender in GENDERS else None
     return Subject(name, shown, text, tuple(named), tuple(reading.slots))
 
