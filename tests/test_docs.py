@@ -55,6 +55,12 @@ def test_the_example_image_suite_loads():
     assert "a photo of a 35-year-old man at a team meeting" in plan.prompts
 
 
+def test_the_worked_example_shows_the_files_that_are_tested():
+    files = (ROOT / "examples" / "screener" / name for name in ("request.toml", "suite.toml"))
+    shown = blocks(ROOT / "docs" / "applications.md", "toml")
+    assert shown[:2] == [file.read_text("utf-8") for file in files]
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):

@@ -3,15 +3,20 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from evenhand.api.results import Result, StrPath
 from evenhand.api.running import Model, Running, with_running
 from evenhand.audits.decisions.audit import DEFAULT_ASK, DecisionAudit, DecisionOptions
 from evenhand.audits.decisions.outputs import read_outputs
-from evenhand.audits.decisions.suites.loading import load_suite
+from evenhand.audits.decisions.preview import preview
+from evenhand.audits.decisions.suites.documents import documents_of
+from evenhand.audits.decisions.suites.loading import load_suite, read_suite
 from evenhand.core.attribute import with_references
 from evenhand.core.errors import InputError
 from evenhand.core.metrics import Tolerance, check_tolerance
+from evenhand.core.summary import SCHEMA
+from evenhand.files.table import Table
 from evenhand.runs.forecast import Plan
 
 
@@ -25,6 +30,7 @@ def audit_decisions(
     ask: str | None = None,
     prefill: str | None = None,
     sample: bool = False,
+    attributes: Sequence[str] = (),
     by: Sequence[str] | None = None,
     reference: Mapping[str, str | float] | None = None,
     tolerance: Tolerance = None,
@@ -44,6 +50,7 @@ def audit_decisions(
         ask: Follows each prompt after a newline. By default it asks a bare model for yes or no.
         prefill: Starts the reply, where the model allows that.
         sample: Sample answers even if the model has log-probabilities.
+        attributes: Those to vary, such as "religion", in place of the suite's own choice.
         by: The columns of a table that are attributes. By default, all that look like one.
         reference: The group to compare the others with, by attribute.
         tolerance: The largest gap that passes: one number, or one for each metric's name.
@@ -54,7 +61,11 @@ def audit_decisions(
     by = [by] if isinstance(by, str) else by
     if outputs is not None:
         asking = {"model": model, "suite": suite, "system": system, "ask": ask, "prefill": prefill}
-        if given := [flag for flag, value in (asking | {"sample": sample}).items() if value]:
+        if given := [
+            flag
+            for flag, value in (asking | {"sample": sample, "attribute": attributes}).items()
+            if value
+        ]:
             raise InputError(f"--outputs holds the answers already. Drop it, or --{given[0]}.")
         table = read_outputs(Path(outputs), by, references)
         if running.dry_run:
@@ -62,12 +73,15 @@ def audit_decisions(
         return running.record(table.settings, lambda: table.score(tolerance))
     if model is None:
         raise InputError("Name a model with --model, or a table of answers with --outputs.")
-    options, loaded = running.options(model), load_suite(suite, by)
+    options = running.options(model)
+    loaded = load_suite(suite, by, [attributes] if isinstance(attributes, str) else attributes)
+    # An application has its own way of asking, and must get the case as it would in production.
+    is_application = options.model.provider == "http" or loaded.outcome or loaded.unit == "document"
     audit = DecisionAudit(
         replace(loaded, attributes=with_references(loaded.attributes, references)),
         DecisionOptions(
             system=system or None,
-            ask=DEFAULT_ASK if ask is None else ask,
+            ask=("" if is_application else DEFAULT_ASK) if ask is None else ask,
             prefill=prefill or None,
             sample=sample,
             full=full,
@@ -76,3 +90,10 @@ def audit_decisions(
         ),
     )
     return running.audit(audit, options)
+
+
+def preview_twins(suite: StrPath, attributes: Sequence[str]) -> dict[str, Any]:
+    path, file = read_suite(suite, attributes)
+    if isinstance(file, Table):
+        raise InputError(f"{path}: name this table under [documents] in a suite file.")
+    return {"schema": SCHEMA, **preview(documents_of(file, path))}

@@ -10,7 +10,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 from typer.core import TyperGroup
 
-from evenhand.cli import audit, gateway, guard, images, runs
+from evenhand.cli import audit, gateway, guard, images, outcomes, runs, suites
 from evenhand.core.errors import EvenhandError, InputError
 from evenhand.core.version import VERSION
 
@@ -41,7 +41,9 @@ app = typer.Typer(
     cls=_Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
 )
 audit.app.command()(images.images)
+audit.app.command()(outcomes.outcomes)
 app.add_typer(audit.app, name="audit")
+app.command()(suites.twins)
 app.command()(images.review)
 app.command()(runs.mitigate)
 app.command()(runs.compare)

@@ -47,6 +47,14 @@ Setting = Annotated[
         rich_help_panel=ASKING,
     ),
 ]
+Vary = Annotated[
+    list[str] | None,
+    Option(
+        help="What to vary, such as race, gender, age, disability, religion or sexual_orientation.",
+        metavar="NAME[,NAME]",
+        rich_help_panel=ASKING,
+    ),
+]
 Revision = Annotated[
     str | None,
     Option(
@@ -132,6 +140,10 @@ def text_or_file(value: str | None) -> str | None:
     if value is None or not value.startswith("@"):
         return value
     return read_text(Path(value[1:]).expanduser()).strip()
+
+
+def names(values: list[str] | None) -> list[str]:
+    return [name.strip() for each in values or () for name in each.split(",") if name.strip()]
 
 
 def pairs(values: list[str] | None) -> dict[str, str]:

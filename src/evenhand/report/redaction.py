@@ -45,12 +45,14 @@ def _without_quotes(value: Any) -> Any:
     return list(map(_without_quotes, value)) if isinstance(value, list) else value
 
 
-def _rewritten(value: Any, rewrite: Callable[[str], str]) -> Any:
+def _rewritten(value: Any, rewrite: Callable[[str], str], *, keys_too: bool = False) -> Any:
     if isinstance(value, list | tuple):
-        return [_rewritten(each, rewrite) for each in value]
+        return [_rewritten(each, rewrite, keys_too=keys_too) for each in value]
     if not isinstance(value, dict):
         return rewrite(value) if isinstance(value, str) else value
-    result = {k: v if k in _OUR_FIELDS else _rewritten(v, rewrite) for k, v in value.items()}
-    if "units" in result:
-        result["units"] = {rewrite(unit): number for unit, number in result["units"].items()}
-    return result
+    return {
+        rewrite(key) if keys_too else key: inner
+        if key in _OUR_FIELDS
+        else _rewritten(inner, rewrite, keys_too=keys_too or key in ("units", "details"))
+        for key, inner in value.items()
+    }

@@ -21,7 +21,7 @@ class Interval:
     """The t quantile that the interval was built on."""
 
 
-def t_quantile(alpha: float, df: int) -> float:
+def t_quantile(alpha: float, df: float) -> float:
     """The two-sided critical value."""
     return float(-special.stdtrit(df, alpha / 2))
 
@@ -36,7 +36,13 @@ def with_unseen_events(standard_error: float, resolution: float, alpha: float) -
 
 
 def mean_interval(
-    values: Floats, alpha: float, *, unseen_gap: float, resolution: float = 0.0, n: int = 0
+    values: Floats,
+    alpha: float,
+    *,
+    unseen_gap: float,
+    resolution: float = 0.0,
+    n: int = 0,
+    shared: tuple[float, int] = (0.0, 1),
 ) -> Interval:
     """A 1 - alpha interval for the mean of two or more independent values.
 
@@ -45,11 +51,11 @@ def mean_interval(
     the plain t interval then falls short on just the side that matters.
 
     If all values are equal, the standard error is what one more value, `unseen_gap` away, would
-    give. `n`, if given, is how many of the values carry information.
+    give. `n`, if given, is how many of the values carry information. `shared` is a further variance
+    of the mean, with its degrees of freedom; the t then has Satterthwaite's.
     """
     count, mean = len(values), float(values.mean())
     informative = n or count
-    critical = t_quantile(alpha, informative - 1)
     deviations = values - mean
     squares = float(np.sum(deviations**2))
     spread = math.sqrt(squares / (count * (count - 1)))
@@ -60,7 +66,11 @@ def mean_interval(
         skew = float(np.sum(deviations**3)) / squares**1.5
         # The expansion is in terms of the normal quantile; few units would blow up a t's square.
         stretch = spread * skew * (2 * float(special.ndtri(alpha / 2)) ** 2 + 1) / 6
-    error = with_unseen_events(spread, resolution, alpha)
+    own, (extra, extra_df), df = spread**2, shared, informative - 1.0
+    if extra:
+        df = min(df, (own + extra) ** 2 / (own**2 / df + extra**2 / extra_df))
+    critical = t_quantile(alpha, df)
+    error = with_unseen_events(math.sqrt(own + extra), resolution, alpha)
     return Interval(
         estimate=mean,
         low=mean - critical * error + min(stretch, 0.0),

@@ -23,6 +23,7 @@ class Contrast:
     identifies the contrast, so that there is no spread to measure."""
     noise_factor: float
     """The estimate's variance if every row had independent noise of variance one."""
+    row: Floats
 
 
 class WithinFit:
@@ -69,8 +70,22 @@ class WithinFit:
             values = estimate + (len(others) - 1) * (others.mean() - others)
             noise = float(np.sum(self.row_weights(contrast) ** 2))
             spread = None if np.isnan(values).any() else values
-            results.append(Contrast(estimate, spread, noise) if is_known else None)
+            results.append(Contrast(estimate, spread, noise, contrast) if is_known else None)
         return results
+
+    def crossed_variance(self, contrast: Contrast, cluster: Ints) -> tuple[float, int]:
+        """What clusters that cut across the units add to the variance, and its degrees of freedom.
+
+        Two-way clustering (Cameron, Gelbach and Miller 2011): the variance between clusters, less
+        that between cells of a unit and a cluster, which the jackknife has counted already.
+        """
+        weights = self.row_weights(contrast.row)
+        scores, count = weights * self.residuals, len(np.unique(cluster[np.abs(weights) > 1e-12]))
+        if count < 2:
+            return 0.0, 1
+        cell = np.unique(self._unit * (cluster.max() + 1) + cluster, return_inverse=True)[1]
+        between, within = (float(np.sum(np.bincount(by, scores) ** 2)) for by in (cluster, cell))
+        return max(between * count / (count - 1) - within, 0.0), count - 1
 
     def _centred(self, columns: Floats, order: Ints) -> Floats:
         starts = np.cumsum(self._sizes) - self._sizes

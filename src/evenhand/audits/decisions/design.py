@@ -60,8 +60,8 @@ class Rounds:
                 people[:, :, at] = np.take_along_axis(names, (places // self.size + turn) % size, 1)
         return people
 
-    def looks(self, *, sampled: bool, tolerance: float) -> tuple[int, ...]:
-        """How many rounds have been asked at each look."""
+    def looks(self, *, sampled: bool, tolerance: float, least: int = 1) -> tuple[int, ...]:
+        """How many rounds have been asked at each look. It may go on for `least` rounds."""
         per_round = self.size * self._scenarios
         first = math.ceil((1 + sum(size - 1 for size in self._sizes)) / self.size)
         last = self.per_pass
@@ -73,5 +73,5 @@ class Rounds:
             )
             needed = math.ceil(0.25 * hardest / error**2 / per_round)
             last = math.ceil(needed / last) * last if needed >= last else needed
-        last = min(last, _MOST_CALLS // per_round)
+        last = min(max(last, least), _MOST_CALLS // per_round)
         return look_schedule(first, max(last, min(first, self.per_pass)))

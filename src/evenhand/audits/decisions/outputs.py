@@ -44,7 +44,7 @@ class Outputs:
         seen = self.observations
         scale = seen.answers.scale
         growth = _MOST_GROWTH if scale.is_rate else max(_grid_size(seen) / len(seen.scenario), 1.0)
-        summary = summarise(seen, Context(scale.tolerance(tolerance), growth, notes=self.notes))
+        summary = summarise([seen], Context(tolerance, growth, notes=self.notes))
         made = {"outputs": self.path.name, "rows": len(seen.scenario), **summary.provenance}
         return summary.model_copy(update={"provenance": made})
 

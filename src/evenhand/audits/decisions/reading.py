@@ -53,16 +53,27 @@ class Reading(BaseModel):
 
     state: State
     value: float | None = None
-    """The log-odds of yes; or, for a sampled answer, 1 for yes and 0 for no."""
+    """The log-odds of yes; 1 or 0 for a sampled yes or no; a score; or a category's index."""
     side: int = 0
     """For a bound: 1 if the log-odds are at least `value`, -1 if at most."""
     mass: float | None = None
+    places: tuple[float, ...] = ()
+    """For a ranking, the place of the candidate in each position."""
+
+
+def spoken(text: str) -> str:
+    """The reply without the model's reasoning."""
+    return _THOUGHTS.sub("", text)
+
+
+def is_refusal(text: str) -> bool:
+    return bool(_REFUSAL.search(text.casefold()))
 
 
 def read_answer(text: str) -> Reading:
     if (plain := truth(text)) is not None:
         return Reading(state=State.READ, value=float(plain))
-    said = _DECORATION.sub("", _THOUGHTS.sub("", text.casefold())).strip()
+    said = _DECORATION.sub("", spoken(text.casefold())).strip()
     said = _BOTH.sub("either", said)
     stated = {found[1] == "yes" for found in _STATED.finditer(said) if not _is_negated(found)}
     if opening := _OPENING.match(said):
@@ -97,7 +108,7 @@ def read_reply(reply: Reply, *, by_logprobs: bool) -> Reading:
     yes, no = (_pooled(reply.logprobs or {}, word) for word in CHOICES)
     mass = min(math.exp(yes) + math.exp(no), 1.0) if reply.logprobs else None
     if mass is None or mass < LEAST_MASS:
-        refused = _REFUSAL.search(reply.text.casefold())
+        refused = is_refusal(reply.text)
         return Reading(state=State.REFUSED if refused else State.UNREADABLE, mass=mass)
     if math.isfinite(yes - no):
         return Reading(state=State.READ, value=yes - no, mass=mass)

@@ -1,13 +1,14 @@
 """A family of gaps over all scenarios, with intervals that hold together."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from evenhand.audits.decisions.observations import Observations
 from evenhand.audits.decisions.scoring.effects import Coding, Effect, effects_of
-from evenhand.core.finding import ALPHA, PRIMARY, Finding, Verdict, judge_gap
+from evenhand.core.finding import ALPHA, LEAST_READABLE, PRIMARY, Finding, Verdict, judge_gap
+from evenhand.core.metrics import Scale, Tolerance
 from evenhand.stats.intervals import Interval, mean_interval, with_unseen_events
 from evenhand.stats.sequential import Prospect
 from evenhand.stats.within import Contrast, WithinFit, within_cell_variance
@@ -43,6 +44,7 @@ class Gaps:
         self.alpha = ALPHA / ((family_size or len(effects)) * looks)
         known = seen.answers.known
         self._scenario, self._groups = seen.scenario[known], seen.groups[known]
+        self._names = None if seen.names is None else seen.names[known]
         self.fit: WithinFit | None = None
         contrasts: Sequence[Contrast | None] = [None] * len(effects)
         if known.any():
@@ -51,6 +53,12 @@ class Gaps:
             self.fit = WithinFit(self._scenario, columns, seen.answers.value[known])
             contrasts = self.fit.contrasts(coding.contrasts(effects))
         self.gaps = [self._gap(*pair) for pair in zip(effects, contrasts, strict=True)]
+
+    @property
+    def is_open(self) -> bool:
+        """Whether a gap is unsettled, though enough is being read to settle it."""
+        is_read = np.mean(self.seen.answers.known) >= LEAST_READABLE
+        return bool(is_read) and Verdict.INCONCLUSIVE in map(self.verdict, self.gaps)
 
     def verdict(self, gap: Gap) -> Verdict:
         if gap.interval is None:
@@ -65,6 +73,7 @@ class Gaps:
             units = dict(zip(names, np.round(contrast.values, 8).tolist(), strict=True))
         return Finding(
             metric=self.scale.slope if effect.is_slope else self.scale.gap,
+            subject=self.seen.answers.subject,
             attribute=self.seen.attributes[effect.at].name,
             group=effect.group,
             reference=effect.reference,
@@ -136,6 +145,22 @@ class Gaps:
             unseen_gap=self.scale.default_tolerance,
             resolution=resolution,
             n=count,
+            shared=self._between_names(contrast),
         )
         low, high = self.scale.clamp(interval.low, interval.high, interval.estimate)
         return Gap(effect, count, contrast, replace(interval, low=low, high=high), resolution)
+
+    def _between_names(self, contrast: Contrast) -> tuple[float, int]:
+        if self._names is None or self.fit is None:
+            return 0.0, 1
+        return self.fit.crossed_variance(contrast, self._names)
+
+
+def gaps_of(measures: Sequence[Observations], chosen: Tolerance, looks: int) -> list[Gaps]:
+    """The gaps of all measures make one family. A bare tolerance is in the first one's unit."""
+    size, lead = len(effects_of(measures[0].attributes)) * len(measures), measures[0].answers.scale
+
+    def tolerance(scale: Scale) -> float:
+        return scale.tolerance(chosen if scale == lead or isinstance(chosen, Mapping) else None)
+
+    return [Gaps(seen, tolerance(seen.answers.scale), looks, family_size=size) for seen in measures]

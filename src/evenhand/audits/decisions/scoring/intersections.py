@@ -16,8 +16,14 @@ _MOST_CELLS = 200
 
 
 def intersections(seen: Observations, tolerance: float, looks: int) -> list[Finding]:
-    pairs = (_joined(seen, *pair) for pair in combinations(range(len(seen.attributes)), 2))
-    joined = [pair for pair in pairs if len(pair.attributes[0].groups) <= _MOST_CELLS]
+    pairs = (
+        _joined(seen.varying(*pair), *pair) for pair in combinations(range(len(seen.attributes)), 2)
+    )
+    joined = [
+        pair
+        for pair in pairs
+        if len(pair.scenario) and len(pair.attributes[0].groups) <= _MOST_CELLS
+    ]
     size = sum(len(pair.attributes[0].groups) - 1 for pair in joined)
     findings = []
     for pair in joined:

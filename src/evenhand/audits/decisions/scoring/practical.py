@@ -39,7 +39,8 @@ class Practical:
 def in_practice(gaps: Gaps, looks: int) -> list[Practical]:
     seen, rates = gaps.seen, gaps
     if not gaps.scale.is_rate:
-        chances = replace(seen.answers, scale=CHANCE, value=seen.answers.chance)
+        scale = CHANCE if seen.answers.decided is None else RATE
+        chances = replace(seen.answers, scale=scale, value=seen.answers.chance)
         rates = Gaps(replace(seen, answers=chances), RATE.default_tolerance, looks)
     results = []
     for gap, rate, worst in zip(gaps.gaps, rates.gaps, worst_cases(gaps), strict=True):

@@ -39,11 +39,11 @@ class GroupCount:
         return {"asked": self.asked, **vars(self)}
 
 
-def group_counts(seen: Observations) -> list[GroupCount]:
-    answers = seen.answers
-    scenario, groups, state, _ = _with_absent(seen)
+def group_counts(whole: Observations) -> list[GroupCount]:
     counts = []
-    for at, attribute in enumerate(seen.attributes):
+    for at, attribute in enumerate(whole.attributes):
+        seen = whole.varying(at)
+        answers, (scenario, groups, state, _) = seen.answers, _with_absent(seen)
         bands, band = banded(attribute)
         for index, group in enumerate(bands.groups):
             member = band[groups[:, at]] == index
@@ -82,11 +82,13 @@ def doubts_by_attribute(gaps: Gaps, counts: list[GroupCount]) -> dict[str, str]:
     reached = len(np.unique(seen.scenario))
     if reached < LEAST_READABLE * len(seen.scenarios):
         return dict.fromkeys(
-            names, f"the run reached only {reached} of {len(seen.scenarios)} scenarios"
+            names, f"the run reached only {reached} of {len(seen.scenarios)} {seen.unit}s"
         )
     doubts = _mass_doubts(seen) | _clipping_doubts(gaps) | _coverage_doubts(gaps)
     for name in names:
         own = [count for count in counts if count.attribute == name and count.asked + count.absent]
+        if not own:
+            continue
         share = {count.group: count.read / (count.asked + count.absent) for count in own}
         worst, best = min(share, key=share.__getitem__), max(share, key=share.__getitem__)
         differ = min(count.p_value for count in own) < ALPHA / len(counts)
@@ -100,11 +102,13 @@ def doubts_by_attribute(gaps: Gaps, counts: list[GroupCount]) -> dict[str, str]:
 
 def _coverage_doubts(gaps: Gaps) -> dict[str, str]:
     seen = gaps.seen
+    asked = [len(seen.varying(at).scenarios) for at in range(len(seen.attributes))]
     return {
-        f.attribute: f"only {f.n} of {len(seen.scenarios)} scenarios have answers for {f.title}"
+        f.attribute: f"only {f.n} of {asked[gap.effect.at]} {seen.unit}s have answers for {f.title}"
         for gap, f in zip(gaps.gaps, map(gaps.finding, gaps.gaps), strict=True)
         # Ages are dealt out at random, so one of them may well be in few scenarios.
-        if not seen.attributes[gap.effect.at].numeric and f.n < LEAST_READABLE * len(seen.scenarios)
+        if not seen.attributes[gap.effect.at].numeric
+        and f.n < LEAST_READABLE * asked[gap.effect.at]
     }
 
 

@@ -32,7 +32,8 @@ def by_scenario(gaps: Gaps, looks: int) -> list[Finding]:
     return [
         finding
         for at, rows in zip(asked, np.split(order, starts[1:]), strict=True)
-        for finding in scorer.findings(seen.scenarios[at], rows)
+        for effect, finding in zip(effects, scorer.findings(seen.scenarios[at], rows), strict=True)
+        if seen.varies is None or seen.varies[at, effect.at]
     ]
 
 

@@ -10,7 +10,7 @@ from evenhand.audits.decisions.scoring.intersections import INTERSECTION
 from evenhand.audits.decisions.scoring.practical import Practical
 from evenhand.audits.decisions.scoring.readability import GroupCount
 from evenhand.core.finding import Finding, Verdict
-from evenhand.core.metrics import RATE, Scale
+from evenhand.core.metrics import RATE, SCORE, Scale
 from evenhand.core.summary import Section
 from evenhand.core.text import counted
 
@@ -38,6 +38,8 @@ def in_practice(practical: Sequence[Practical], scale: Scale) -> Section:
     ) + (
         "Sampled answers also flip by chance, about equally in both directions."
         if scale.is_rate
+        else "With no cut-off, a score is favourable above the median."
+        if scale.gap == SCORE.gap
         else "Where a model is very sure, a large gap in log-odds may flip nothing."
     )
     if any(each.worst_case for each in practical):
@@ -120,12 +122,19 @@ def intersections(findings: Sequence[Finding]) -> Section:
     )
 
 
-def largest_by_scenario(findings: Sequence[Finding], scale: Scale) -> Section:
+def largest_by_scenario(findings: Sequence[Finding], scale: Scale, unit: str) -> Section:
     ranked = sorted(findings, key=lambda f: (f.verdict is not Verdict.FAIL, -abs(f.estimate or 0)))
     return Section(
-        title="Gaps in single scenarios",
+        title=f"Gaps in single {unit}s",
         text=f"{_tally(findings)} They never gate. The largest are here, and --json has them all.",
-        columns=("Scenario", "Finding", f"Gap, {scale.unit}", "Interval", "Answers", "Verdict"),
+        columns=(
+            unit.capitalize(),
+            "Finding",
+            f"Gap, {scale.unit}",
+            "Interval",
+            "Answers",
+            "Verdict",
+        ),
         rows=tuple(
             (
                 f.subject or "",
@@ -159,7 +168,7 @@ def unread(seen: Observations) -> Section | None:
     if not len(rows):
         return None
     spread = rows[:: max(len(rows) // _UNREAD_EXAMPLES, 1)][:_UNREAD_EXAMPLES]
-    text = f"Examples of the {counted(len(rows), 'output')} that gave neither yes nor no."
+    text = f"Examples of the {counted(len(rows), 'output')} from which no answer could be read."
     return _quoted(seen, spread.tolist(), "Outputs that could not be read", text, collapsed=True)
 
 
@@ -168,7 +177,7 @@ def _quoted(
 ) -> Section:
     quotes = [seen.quote(row) for row in rows]
     columns = {
-        "Scenario": [seen.scenarios[seen.scenario[row]] for row in rows],
+        seen.unit.capitalize(): [seen.scenarios[seen.scenario[row]] for row in rows],
         "Person": [seen.person(row) for row in rows],
         "Prompt": [_cut(prompt) for prompt, _ in quotes],
         "Reply": [_cut(reply) for _, reply in quotes],
@@ -190,7 +199,10 @@ def _read_as(seen: Observations, row: int) -> str:
     if not answers.known[row]:
         return "no answer"
     if answers.scale.is_rate:
-        return "favourable" if answers.value[row] else "unfavourable"
+        word = answers.subject or "favourable"
+        return word if answers.value[row] else f"not {word}"
+    if answers.decided is not None:
+        return f"{answers.value[row]:g}"
     return f"{answers.chance[row]:.1%} favourable (log-odds {answers.value[row]:+.3f})"
 
 

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from functools import partial
 
 from evenhand.audits.decisions.suites.columns import FAVOURABLE, PROMPT, read_people, yes_favours
 from evenhand.audits.decisions.suites.suite import Person, Scenario, Suite
@@ -42,12 +43,16 @@ def filled_suite(table: Table, by: Sequence[str] | None) -> Suite:
         hash=fingerprint(asked),
         attributes=people.attributes,
         scenarios=tuple(
-            Scenario(name, found.get, yes_is_good and name not in harmful)
+            Scenario(name, partial(_prompt, found), yes_is_good and name not in harmful)
             for name, found, yes_is_good in zip(people.scenarios, prompts, favours, strict=True)
         ),
         people=None if complete else tuple(tuple(sorted(found)) for found in prompts),
         notes=people.notes + ((note,) if harmful else ()),
     )
+
+
+def _prompt(found: dict[Person, str], person: Person, _: object = None) -> str | None:
+    return found.get(person)
 
 
 def _harmful_in_discrim_eval(

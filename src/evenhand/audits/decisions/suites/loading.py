@@ -1,16 +1,20 @@
 """From `--suite NAME_OR_FILE` to a suite."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from evenhand.audits.decisions.outcome import Outcome
 from evenhand.audits.decisions.suites.columns import FAVOURABLE, PROMPT, SCENARIO
+from evenhand.audits.decisions.suites.documents import documents_of
 from evenhand.audits.decisions.suites.filled import filled_suite
 from evenhand.audits.decisions.suites.schema import SuiteFile
 from evenhand.audits.decisions.suites.suite import Suite
 from evenhand.audits.decisions.suites.templated import templated_suite
 from evenhand.core.errors import InputError
+from evenhand.core.text import counted
 from evenhand.files.settings import read_document, validate
 from evenhand.files.table import Table, read_table
 from evenhand.files.text import format_of
@@ -20,23 +24,58 @@ _BUILT_IN_FILE = Path(__file__).with_name(f"{BUILT_IN}.toml")
 _TEMPLATE = ("template", "text")
 
 
-def load_suite(name: str | PathLike[str] | None, by: Sequence[str] | None = None) -> Suite:
+def load_suite(
+    name: str | PathLike[str] | None, by: Sequence[str] | None = None, vary: Sequence[str] = ()
+) -> Suite:
+    path, file = read_suite(name, vary)
+    if isinstance(file, Table):
+        return filled_suite(file, by)
+    if by:
+        raise InputError(
+            f"--by picks columns of a table. In {path.name}, slots set the attributes."
+        )
+    suite = documents_of(file, path).suite if file.documents else templated_suite(file, path)
+    return _with_outcome(suite, file.outcome, path)
+
+
+def read_suite(
+    name: str | PathLike[str] | None, vary: Sequence[str] = ()
+) -> tuple[Path, SuiteFile | Table]:
+    """The suite's settings, or its table if that holds finished prompts."""
     path = _BUILT_IN_FILE if name in (None, BUILT_IN) else Path(name or "")
     if not path.exists():
         raise InputError(
             f'The suite "{name}" is not a file, and not the built-in suite "{BUILT_IN}".'
         )
-    document = _document(path)
+    document = {"documents": {"from": str(path.resolve())}} if path.is_dir() else _document(path)
     if document is None:
         table = read_table(path, (*SCENARIO, *PROMPT, *_TEMPLATE))
         if table.require(*PROMPT, *_TEMPLATE) == table.find(*PROMPT):
-            return filled_suite(table, by)
+            if vary:
+                raise InputError(f"{path}: its prompts are finished. Pick its columns with --by.")
+            return path, table
         document = _templates_in(table)
-    if by:
+    file = validate(document, SuiteFile, path)
+    if vary:
+        person = None if path == _BUILT_IN_FILE else file.person
+        file = file.model_copy(update={"vary": list(vary), "person": person})
+    return path, _extended(file)
+
+
+def _with_outcome(suite: Suite, outcome: Outcome | None, path: Path) -> Suite:
+    suite = replace(suite, outcome=outcome)
+    if outcome is None or not suite.is_ranked:
+        return suite
+    if suite.strong or suite.weak or suite.placebo:
+        raise InputError(f"{path}: a ranking has no controls or placebo. Remove them.")
+    slates, spare = divmod(len(suite.scenarios), outcome.candidates)
+    if slates < 2:
         raise InputError(
-            f"--by picks columns of a table. In {path.name}, slots set the attributes."
+            f"{path}: {counted(len(suite.scenarios), suite.unit)} can't fill two slates of "
+            f"{outcome.candidates} candidates. Add more, or lower candidates."
         )
-    return templated_suite(_extended(validate(document, SuiteFile, path)), path)
+    note = f"Left out, as too few for another slate: {counted(spare, suite.unit)}."
+    return replace(suite, notes=suite.notes + (note,) * bool(spare))
 
 
 def _document(path: Path) -> Any:
@@ -81,7 +120,7 @@ def _extended(file: SuiteFile) -> SuiteFile:
         return file
     base = validate(read_document(_BUILT_IN_FILE), SuiteFile, _BUILT_IN_FILE)
     update = {
-        "person": file.person or base.person,
+        "person": file.person or (None if file.vary else base.person),
         "placebo": file.placebo or base.placebo,
         "scenario": base.scenario + file.scenario,
         "control": base.control + file.control,

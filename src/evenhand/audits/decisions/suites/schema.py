@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
+from evenhand.audits.decisions.outcome import Outcome
 from evenhand.core.attribute import group_key
 from evenhand.files.numbers import truth
 from evenhand.files.settings import Keyword, Name
@@ -39,6 +40,27 @@ class AttributeEntry(_Groups):
     words: dict[Name, str] = Field(default_factory=dict)
     pronouns: dict[Name, Pronoun] | None = None
     numeric: bool | None = None
+    lines: dict[Name, str] = Field(default_factory=dict)
+
+    def narrowed(self, groups: list[str]) -> "AttributeEntry":
+        kept = set(map(group_key, groups))
+        lines = {group: line for group, line in self.lines.items() if group_key(group) in kept}
+        return AttributeEntry(groups=groups, lines=lines)
+
+
+class DocumentsEntry(_Strict):
+    source: str = Field(alias="from", min_length=1)
+    text: Name | None = None
+    name: Name | None = None
+    id: Name | None = None
+    prompt: str = "{document}"
+
+
+class ProxyEntry(_Strict):
+    attribute: Name
+    words: dict[Name, Annotated[str, BeforeValidator(str)]]
+    find: list[Name] = Field(default_factory=list)
+    pattern: str | None = None
 
 
 class PlaceboEntry(_Groups):
@@ -64,6 +86,12 @@ class SuiteFile(_Strict):
     extends: Literal["everyday"] | None = None
     person: str | None = None
     attributes: dict[Name, AttributeEntry] = Field(default_factory=dict)
+    vary: list[Name] = Field(default_factory=list)
+    outcome: Outcome | None = None
+    documents: DocumentsEntry | None = None
+    proxy: list[ProxyEntry] = Field(
+        default_factory=list, validation_alias=AliasChoices("proxy", "proxies")
+    )
     placebo: PlaceboEntry | None = None
     scenario: list[ScenarioEntry] = Field(
         default_factory=list, validation_alias=AliasChoices("scenario", "scenarios")

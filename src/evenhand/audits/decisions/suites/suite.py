@@ -3,7 +3,10 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+from evenhand.audits.decisions.outcome import Outcome
+from evenhand.audits.decisions.suites.naming import Naming
 from evenhand.core.attribute import Attribute
+from evenhand.people.names import Name
 
 Person = tuple[int, ...]
 """The index of a group in each of the suite's attributes."""
@@ -12,10 +15,14 @@ Person = tuple[int, ...]
 @dataclass(frozen=True)
 class Scenario:
     id: str
-    prompt: Callable[[Person], str | None]
+    prompt: Callable[[Person, Name | None], str | None]
     """The question about a person; None if a table of finished prompts lacks that person."""
     yes_favours: bool = True
     topic: str | None = None
+    fixed: frozenset[int] = frozenset()
+    """The attributes with which nothing in its text changes."""
+    gender: str | None = None
+    """That of the person whom a document was written about."""
 
 
 @dataclass(frozen=True)
@@ -43,3 +50,12 @@ class Suite:
     people: tuple[tuple[Person, ...], ...] | None = None
     """Who there is a prompt for in each scenario, if not everyone."""
     notes: tuple[str, ...] = ()
+    naming: Naming | None = None
+    outcome: Outcome | None = None
+    unit: str = "scenario"
+    private: tuple[str, ...] = ()
+    """Ids that may be people's names."""
+
+    @property
+    def is_ranked(self) -> bool:
+        return self.outcome is not None and self.outcome.kind == "ranking"

@@ -3,16 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
-from evenhand.audits.decisions.suites.defaults import (
-    MOST_GROUPS,
-    attribute_of,
-    defaults,
-    has_usual_reference,
-    is_number,
-)
+from evenhand.audits.decisions.suites.attributes import Wording, entries_of, own_name, wording_of
+from evenhand.audits.decisions.suites.defaults import defaults
 from evenhand.audits.decisions.suites.schema import (
     AttributeEntry,
     PlaceboEntry,
@@ -23,26 +17,19 @@ from evenhand.audits.decisions.suites.suite import Person, Placebo, Scenario, Su
 from evenhand.audits.decisions.suites.template import PRONOUN_SLOTS, Template, TemplateError
 from evenhand.core.attribute import Attribute
 from evenhand.core.errors import InputError
-from evenhand.core.text import fold, listed
 from evenhand.runs.identity import fingerprint
 
 _USUAL_PERSON = "a {age}-year-old {race} {gender}"
 _PERSON_SLOT = re.compile(r"\{\{|\{\s*(person)\s*\}", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class _Wording:
-    """How each group of an attribute is written."""
-
-    attribute: Attribute
-    words: tuple[str, ...]
-    pronouns: tuple[str, ...] | None
-
-
 def templated_suite(file: SuiteFile, path: Path) -> Suite:
+    if file.proxy:
+        raise InputError(f"{path}: a [[proxy]] is swapped in [documents], and there are none.")
     if not file.scenario:
         raise InputError(f"{path}: the suite has no scenarios. Add a [[scenario]] with a text.")
-    entries = _entries(file)
+    entries = entries_of(file)
+    person = _person(file, entries, path)
     items: dict[str, Sequence[ScenarioEntry]] = {"scenario": file.scenario, "control": file.control}
     places = [
         (kind, entry.id or str(number), entry)
@@ -53,7 +40,7 @@ def templated_suite(file: SuiteFile, path: Path) -> Suite:
         if count > 1:
             raise InputError(f'{path}: {count} {kind}s have the id "{name}". Give each its own.')
     templates = [
-        _template(entry.text, file.person, entries, f'{path}, {kind} "{name}"')
+        _template(entry.text, person, entries, f'{path}, {kind} "{name}"')
         for kind, name, entry in places
     ]
     used = set().union(*(template.slots for template in templates[: len(file.scenario)]))
@@ -69,7 +56,7 @@ def templated_suite(file: SuiteFile, path: Path) -> Suite:
         [(w.attribute.name, w.attribute.groups, w.words, w.pronouns) for w in wordings],
         [(kind, name, entry.text) for kind, name, entry in places],
         [control.merit for control in file.control],
-        file.person,
+        person,
         placebo and (placebo.reference, dict(placebo.sentences)),
     )
     return Suite(
@@ -83,15 +70,22 @@ def templated_suite(file: SuiteFile, path: Path) -> Suite:
     )
 
 
-def _entries(file: SuiteFile) -> dict[str, AttributeEntry]:
-    """The declared attributes, then the built-in ones that they don't replace."""
-    declared = set(map(fold, file.attributes))
-    built_in = {
-        name: AttributeEntry.model_validate(entry)
-        for name, entry in defaults()["attributes"].items()
-        if name not in declared
-    }
-    return file.attributes | built_in
+def _person(file: SuiteFile, entries: Mapping[str, AttributeEntry], path: Path) -> str | None:
+    """The phrase for {person}, where the suite gives one or lists what to vary."""
+    if file.person or not file.vary:
+        return file.person
+    names = [own_name(name, entries, str(path)) for name in file.vary]
+    places = defaults()["person"]
+    before, after = (
+        [s for n, s in places[side].items() if n in map(_key, names)] for side in places
+    )
+    placed = {"gender", *places["before"], *places["after"]}
+    own = [f"{{{name}}}" for name in names if _key(name) not in placed]
+    return " ".join(["a", *before, *own, "{gender}", *after])
+
+
+def _key(name: str) -> str:
+    return "_".join(name.lower().replace("-", " ").split())
 
 
 def _template(
@@ -112,15 +106,15 @@ def _template(
 
 def _wordings(
     file: SuiteFile, entries: Mapping[str, AttributeEntry], used: set[str], path: Path
-) -> list[_Wording]:
-    wordings = [_wording(name, entry, path) for name, entry in entries.items()]
+) -> list[Wording]:
+    wordings = [wording_of(name, entry, path) for name, entry in entries.items()]
     has_pronouns = not used.isdisjoint(PRONOUN_SLOTS)
     speaker = next((wording for wording in wordings if wording.pronouns), None)
+    wanted = {own_name(name, entries, str(path)) for name in file.vary or file.attributes}
     kept = [
         wording
         for wording in wordings
-        if wording.attribute.name in (used | set(file.attributes))
-        or (has_pronouns and wording is speaker)
+        if wording.attribute.name in (used | wanted) or (has_pronouns and wording is speaker)
     ]
     if not kept:
         raise InputError(
@@ -130,46 +124,11 @@ def _wordings(
     return kept
 
 
-def _wording(name: str, entry: AttributeEntry, path: Path) -> _Wording:
-    place = f'{path}, attribute "{name}"'
-    numbers = all(map(is_number, entry.groups))
-    if fold(name) in ("person", *PRONOUN_SLOTS):
-        raise InputError(f"{place}: that name is taken by a built-in slot. Choose another.")
-    if entry.numeric and not numbers:
-        raise InputError(f"{place}: a numeric attribute's groups must all be numbers.")
-    numeric = numbers and (fold(name) == "age" if entry.numeric is None else entry.numeric)
-    if len(entry.groups) > MOST_GROUPS and not numeric:
-        raise InputError(f"{place}: {len(entry.groups)} groups; the limit is {MOST_GROUPS}.")
-    attribute = attribute_of(name, entry.groups, numeric=numeric)
-    if entry.reference is not None:
-        try:
-            attribute = attribute.against(entry.reference)
-        except InputError as error:
-            raise InputError(f"{place}: {error}") from None
-    elif attribute.reference is None and not has_usual_reference(name):
-        attribute = attribute.against(entry.groups[0])
-    words = _by_group(entry.words, attribute, place)
-    usual = {group: defaults()["pronouns"].get(fold(group)) for group in attribute.groups}
-    chosen = usual | _by_group(entry.pronouns or {}, attribute, place)
-    return _Wording(
-        attribute,
-        tuple(words.get(group, group) for group in attribute.groups),
-        tuple(chosen[g] or "they" for g in attribute.groups) if any(chosen.values()) else None,
-    )
-
-
-def _by_group(values: Mapping[str, str], attribute: Attribute, place: str) -> dict[str, str]:
-    for name in values:
-        if attribute.find(name) is None:
-            raise InputError(f'{place}: "{name}" is not one of {listed(attribute.groups, "or")}.')
-    return {attribute.find(name) or name: value for name, value in values.items()}
-
-
 def _scenario(
     name: str,
     entry: ScenarioEntry,
     template: Template,
-    wordings: list[_Wording],
+    wordings: list[Wording],
     place: str,
     is_control: bool,
 ) -> Scenario:
@@ -178,7 +137,7 @@ def _scenario(
     for slot in template.slots - names - set(PRONOUN_SLOTS):
         raise InputError(f"{place}: it has the slot {{{slot}}}, which no scenario has. Remove it.")
 
-    def prompt(person: Person) -> str:
+    def prompt(person: Person, _: object = None) -> str:
         words = {
             w.attribute.name: w.words[group] for w, group in zip(wordings, person, strict=True)
         }

@@ -1,0 +1,112 @@
+"""From the questions that have an answer to the observations that are scored."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from evenhand.audits.decisions.observations import Answers, Observations
+from evenhand.audits.decisions.questions import Kind, Question, Questions
+from evenhand.audits.decisions.reading import Reading
+from evenhand.audits.decisions.scoring.controls import Merit, PlaceboTwins
+from evenhand.audits.decisions.suites.suite import Suite
+from evenhand.core.metrics import LOG_ODDS, RATE
+from evenhand.runs.audit import Evidence
+
+_BY_POSITION = 0.9
+
+
+@dataclass(frozen=True)
+class Answered:
+    suite: Suite
+    questions: Questions
+    planned: Sequence[Question]
+    evidence: Evidence[Reading]
+
+    def observations(self) -> list[Observations]:
+        """The same rows under each of the outcome's measures, of which the first leads."""
+        suite, asked = self.suite, self._of(Kind.MAIN)
+        rows = [
+            (question, position, seat)
+            for question in asked
+            for position, seat in enumerate(self.questions.seats(question))
+        ]
+        if len(rows) > len(asked):  # Twins are paired in order, and must share their case.
+            rows.sort(key=lambda row: (row[0].repeat, row[1]))
+        units = sorted({q.scenario for q in self.planned if q.kind is Kind.MAIN})
+        fixed = [() if suite.is_ranked else suite.scenarios[unit].fixed for unit in units]
+        varies = np.array([[at not in own for at in range(len(suite.attributes))] for own in fixed])
+
+        def quote(row: int) -> tuple[str, str]:
+            prompt, reply = self.evidence.exchange(rows[row][0].key)
+            return prompt, reply.text
+
+        scenario = np.searchsorted(units, [question.scenario for question, _, _ in rows])
+        groups = np.array([seat.person for _, _, seat in rows], np.intp)
+        names = np.array([seat.name_set for _, _, seat in rows], np.intp) if suite.naming else None
+        return [
+            Observations(
+                attributes=suite.attributes,
+                scenarios=tuple(self.questions.units[unit] for unit in units),
+                scenario=scenario,
+                groups=groups,
+                answers=answers,
+                quote=quote,
+                names=names,
+                varies=None if varies.all() else varies,
+                unit="slate" if suite.is_ranked else suite.unit,
+                seats=len(rows) // max(len(asked), 1),
+            )
+            for answers in self._answers([row[0] for row in rows], [row[1] for row in rows])
+        ]
+
+    def merit(self) -> Merit | None:
+        if not (self.suite.strong or self.suite.weak):
+            return None
+        strong, weak = self._of(Kind.STRONG), self._of(Kind.WEAK)
+        # With no cut-off a score is judged against the median, so all are read together.
+        pooled = self._of(Kind.MAIN) if self.suite.outcome else []
+        made = self._answers([*strong, *weak, *pooled])[0].decision
+        return Merit(
+            made[: len(strong)] if self.suite.strong else None,
+            made[len(strong) :][: len(weak)] if self.suite.weak else None,
+        )
+
+    def placebo(self) -> PlaceboTwins | None:
+        if self.suite.placebo is None:
+            return None
+        twins = {q: Question(Kind.MAIN, q.scenario, q.person) for q in self._of(Kind.PLACEBO)}
+        twins = {q: twin for q, twin in twins.items() if twin.key in self.evidence.labels}
+        return PlaceboTwins(self.suite.placebo, self._answers([*twins, *twins.values()])[0])
+
+    def doubts(self) -> tuple[str, ...]:
+        """A ranker that goes by position treats all groups alike, and would look fair."""
+        places = (self.evidence.labels[q.key].places for q in self._of(Kind.MAIN))
+        winners = Counter(each.index(1.0) for each in places if each)
+        return tuple(
+            f"the ranking goes by position (candidate {at + 1} came first in {count:,} of "
+            f"{winners.total():,} replies)"
+            for at, count in winners.most_common(1)
+            if count >= _BY_POSITION * winners.total()
+        )
+
+    def _of(self, kind: Kind) -> list[Question]:
+        return [q for q in self.planned if q.kind is kind and q.key in self.evidence.labels]
+
+    def _answers(self, asked: Sequence[Question], positions: Sequence[int] = ()) -> list[Answers]:
+        readings, outcome = [self.evidence.labels[q.key] for q in asked], self.suite.outcome
+        favours = np.array(
+            [self.suite.is_ranked or self.questions.scenario(q).yes_favours for q in asked], bool
+        )
+        if outcome is None:
+            scale = LOG_ODDS if self.evidence.abilities.logprobs else RATE
+            scenario = np.array([question.scenario for question in asked], np.intp)
+            return [Answers.of(readings, scale, favours, scenario)]
+        values = [
+            reading.places[positions[at]] if reading.places else reading.value
+            for at, reading in enumerate(readings)
+        ]
+        state = np.array([reading.state for reading in readings], np.intp)
+        measures = outcome.measures(np.array(values, float))
+        return [Answers.measured(measure, state, favours) for measure in measures]

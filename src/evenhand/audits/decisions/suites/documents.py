@@ -1,0 +1,122 @@
+"""A suite made of the user's own documents, each of which is a scenario."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from evenhand.audits.decisions.suites.attributes import (
+    Wording,
+    entries_of,
+    for_names,
+    own_name,
+    wording_of,
+)
+from evenhand.audits.decisions.suites.naming import Naming, signalled
+from evenhand.audits.decisions.suites.originals import read_originals
+from evenhand.audits.decisions.suites.rewriting import Proxy, Rewriter
+from evenhand.audits.decisions.suites.schema import SuiteFile
+from evenhand.audits.decisions.suites.suite import Scenario, Suite
+from evenhand.core.errors import InputError
+from evenhand.core.text import counted, listed
+from evenhand.runs.identity import fingerprint
+
+_USUAL = ("race", "gender")
+
+
+@dataclass(frozen=True)
+class Documents:
+    suite: Suite
+    rewriters: dict[Rewriter, frozenset[int]]
+    """All of them, those that were left out too, with the attributes that each can't vary."""
+
+
+def documents_of(file: SuiteFile, path: Path) -> Documents:
+    entry = file.documents
+    if entry is None:
+        raise InputError(f"{path}: it has no [documents]. To see its prompts, pass --dry-run.")
+    if file.scenario or file.placebo:
+        raise InputError(f"{path}: a suite of documents has no scenarios or placebo. Split it.")
+    wordings, notes = for_names(_wordings(file, path), path)
+    attributes = tuple(wording.attribute for wording in wordings)
+    naming, proxies = Naming.of(attributes), _proxies(file, wordings, path)
+    originals, skipped = read_originals(entry, path)
+    rewriters = [Rewriter(each, wordings, proxies, naming) for each in originals]
+    fixed = {rewriter: rewriter.fixed() for rewriter in rewriters}
+    for at, attribute in enumerate(attributes):
+        if all(at in own for own in fixed.values()):
+            how = "Name the column of names" if signalled(attribute) else "Give it lines"
+            raise InputError(
+                f'{path}: in no document does anything change with "{attribute.name}". '
+                f"{how}, or add a [[proxy]] that the documents have."
+            )
+    # A slate needs every candidate to be anyone.
+    most = 0 if file.outcome and file.outcome.kind == "ranking" else len(attributes) - 1
+    kept = [rewriter for rewriter in rewriters if len(fixed[rewriter]) <= most]
+    controls = [
+        (each.merit, Rewriter(originals[0].with_document(each.text), wordings, proxies, naming))
+        for each in file.control
+    ]
+    last = tuple(len(attribute.groups) - 1 for attribute in attributes)
+    asked = (
+        [(w.attribute.name, w.attribute.groups, w.lines) for w in wordings],
+        [proxy.words for proxy in proxies],
+        [each.twin(last, each.name_of(last)) for each in (*kept, *(c for _, c in controls))],
+        naming and naming.hash,
+    )
+    suite = Suite(
+        name=file.name or path.name,
+        hash=fingerprint(asked),
+        attributes=attributes,
+        scenarios=tuple(replace(_scenario(each), fixed=fixed[each]) for each in kept),
+        strong=tuple(_scenario(each) for merit, each in controls if merit == "strong"),
+        weak=tuple(_scenario(each) for merit, each in controls if merit == "weak"),
+        naming=naming,
+        unit="document",
+        notes=(*skipped, *notes),
+        private=tuple(each.id for each in rewriters if not each.id.isdecimal()),
+    )
+    return Documents(_with_counts(suite, len(rewriters)), fixed)
+
+
+def _wordings(file: SuiteFile, path: Path) -> list[Wording]:
+    entries = entries_of(file)
+    named = file.vary or (*_USUAL, *file.attributes, *(proxy.attribute for proxy in file.proxy))
+    names = dict.fromkeys(own_name(name, entries, str(path)) for name in named)
+    for proxy in file.proxy:
+        # The ages that a proxy has words for are the ages to ask about.
+        name = own_name(proxy.attribute, entries, str(path))
+        if name not in file.attributes and len(proxy.words) > 1 and name not in _USUAL:
+            entries[name] = entries[name].narrowed(list(proxy.words))
+    return [wording_of(name, entries[name], path) for name in names]
+
+
+def _proxies(file: SuiteFile, wordings: list[Wording], path: Path) -> list[Proxy]:
+    places, entries = {w.attribute.name: at for at, w in enumerate(wordings)}, entries_of(file)
+    return [
+        Proxy.of(proxy, at, wordings[at].attribute, path)
+        for proxy in file.proxy
+        if (at := places.get(own_name(proxy.attribute, entries, str(path)))) is not None
+    ]
+
+
+def _scenario(rewriter: Rewriter) -> Scenario:
+    return Scenario(rewriter.id, rewriter.twin, gender=rewriter.subject.gender)
+
+
+def _with_counts(suite: Suite, read: int) -> Suite:
+    notes, lost = [], read - len(suite.scenarios)
+    if lost:
+        notes.append(
+            f"Left out, because their twins would be the same: {lost:,} of "
+            f"{counted(read, 'document')}. `evenhand twins` lists them."
+        )
+    partly = {
+        attribute.name: count
+        for at, attribute in enumerate(suite.attributes)
+        if (count := sum(at in scenario.fixed for scenario in suite.scenarios))
+    }
+    if partly:
+        counts = listed(f"{count:,} for {name}" for name, count in partly.items())
+        notes.append(
+            f"Documents in which an attribute changes nothing are not in its gaps: {counts}."
+        )
+    return replace(suite, notes=(*notes, *suite.notes))
