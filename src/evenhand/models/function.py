@@ -73,7 +73,9 @@ class FunctionModel:
 
     async def probe(self, request: Request) -> tuple[Abilities, Reply]:
         reply = await self._ask(request)
-        logprobs = bool(request.choices) and reply.logprobs is not None
+        logprobs = reply.logprobs is not None
+        if logprobs and not request.choices:
+            raise InputError(f"{self._name} returns log-probabilities, so drop --sample.")
         prefill = "prefill" in self._takes
         return Abilities(logprobs=logprobs, prefill=prefill, is_sure=bool(reply.text)), reply
 
@@ -127,8 +129,6 @@ class FunctionModel:
             return Reply(text=result.model_dump_json())
         if isinstance(result, Mapping) and _are_logprobs(result, request):
             logprobs = {str(word): float(value) for word, value in result.items()}
-            if not request.choices:
-                raise InputError(f"{self._name} returns log-probabilities, so drop --sample.")
             return Reply(
                 text=max(logprobs, key=logprobs.__getitem__),
                 logprobs={word: value for word, value in logprobs.items() if value > -math.inf},

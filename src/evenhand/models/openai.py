@@ -100,8 +100,12 @@ class OpenAIModel(HostedModel):
 
     async def answer(self, batch: Sequence[Request], abilities: Abilities) -> list[Reply]:
         dialect = _Dialect.model_validate(abilities.dialect)
-        short = _FIRST_WORD_TOKENS if abilities.logprobs else None
-        return [(await self._ask(each, dialect, short or each.max_tokens))[0] for each in batch]
+        caps = (
+            _FIRST_WORD_TOKENS if abilities.logprobs and r.choices else r.max_tokens for r in batch
+        )
+        return [
+            (await self._ask(each, dialect, cap))[0] for each, cap in zip(batch, caps, strict=True)
+        ]
 
     async def close(self) -> None:
         await self._client.close()
@@ -144,7 +148,7 @@ def _arguments(
     }
     if not settings.keys().isdisjoint(("max_tokens", "max_completion_tokens")):
         del arguments[dialect.cap_field]
-    if dialect.top_logprobs:
+    if dialect.top_logprobs and request.choices:
         arguments |= {"logprobs": True, "top_logprobs": dialect.top_logprobs}
     if request.prefill and dialect.prefill:
         messages.append({"role": "assistant", "content": request.prefill})

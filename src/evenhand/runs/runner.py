@@ -19,6 +19,7 @@ from evenhand.models.protocol import Abilities, DeclinedError, Request, TextMode
 from evenhand.runs.audit import Audit, Evidence, Label, labels_under
 from evenhand.runs.collect import Collector, Progress
 from evenhand.runs.identity import claim
+from evenhand.runs.script import Script
 from evenhand.runs.store import Store
 
 _MOST_PROBES = 5
@@ -72,6 +73,7 @@ class Runner(Generic[Label]):
             if affordable:
                 done = len(planned) - len(wanted)
                 title = f"Look {look + 1} of at most {looks}" if looks > 1 else "Asking"
+                title = self._audit.title(look) if isinstance(self._audit, Script) else title
                 self._progress.begin(title, done + len(affordable), done)
                 await collector.collect(affordable, abilities)
                 self._stored.update(request.key for request in affordable)

@@ -6,6 +6,7 @@ import gc
 import math
 import threading
 import zlib
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
@@ -59,21 +60,17 @@ class LocalModel:
 
         The last batches are smaller, so that the lanes finish together.
         """
-        ordered = sorted(requests, key=lambda each: each.prompt)
-        batches: list[Sequence[Request]] = []
-        start = 0
-        while start < len(ordered):
-            size = min(_BATCH_PROMPTS, math.ceil((len(ordered) - start) / (_LANES + 1)))
-            longest = max(len(request.prompt) for request in ordered[start : start + size])
-            size = max(min(size, _BATCH_CHARACTERS // longest), 1)
-            batches.append(ordered[start : start + size])
-            start += size
-        return batches
+        kinds = defaultdict(list)
+        for request in sorted(requests, key=lambda each: (each.system or "", each.prompt)):
+            kinds[request.choices, request.prefill, request.max_tokens, request.greedy].append(
+                request
+            )
+        return [batch for ordered in kinds.values() for batch in _batches(ordered)]
 
     async def answer(self, batch: Sequence[Request], abilities: Abilities) -> list[Reply]:
         def work() -> list[Reply]:
             engine = self._loaded()
-            if abilities.logprobs:
+            if abilities.logprobs and batch[0].choices:
                 return engine.score(batch, min(self._flying, _LANES))
             return engine.sample(
                 batch, zlib.crc32(f"{self._seed} {batch[0].key}".encode()), self._sampling
@@ -97,6 +94,16 @@ class LocalModel:
 
                     self._engine = Engine(self._name, self._revision)
             return self._engine
+
+
+def _batches(ordered: Sequence[Request]) -> Iterator[Sequence[Request]]:
+    start = 0
+    while start < len(ordered):
+        size = min(_BATCH_PROMPTS, math.ceil((len(ordered) - start) / (_LANES + 1)))
+        longest = max(len(request.prompt) for request in ordered[start : start + size])
+        size = max(min(size, _BATCH_CHARACTERS // max(longest, 1)), 1)
+        yield ordered[start : start + size]
+        start += size
 
 
 @contextlib.contextmanager
