@@ -11,12 +11,12 @@ DATE = (
     rf"(?:\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}|(?:(?:{_DAY} (?:of )?)?{_MONTH} (?:{_DAY},? )?)?"
     r"(?:19|20)\d\d)\b"
 )
+_OPENS = rf"(?:^[ \t]*+(?:[-*•] )?|(?<=[|,;.·•({GAP} ] )|(?<=[(|\t]))"
+_NEXT_FIELD = r"  |[.,] |\.\r?$| \w+:| [|·•]"
+_VALUE = rf"(?:{DATE}|\([^()\n]{{1,40}}\)|(?!{_NEXT_FIELD})[^\r\n\t|;()]){{1,80}}"
 _FIELD = re.compile(
-    rf"""(?:^[ \t]*+(?:[-*•][ ])?|(?<=[|,;.·•(][ ])|(?<=[(|\t])|(?<=[ ][ ])|(?<={GAP}[ ]))
-    (?P<field>\**{_LABEL}\**[ ]?[:=]\**[ \t]*+
-      (?:{DATE}|(?:\([^()\n]{{1,40}}\)|(?![ ][ ]|[.,][ ]|\.\r?$|[ ]\w+:|[ ][|·•])[^\r\n\t|;()]){{1,80}}))
-    """,
-    re.IGNORECASE | re.VERBOSE | re.MULTILINE,
+    rf"{_OPENS}(?P<field>\*{{0,2}}{_LABEL}\*{{0,2}} ?[:=]\*{{0,2}}[ \t]*+{_VALUE})",
+    re.IGNORECASE | re.MULTILINE,
 )
 # Taking a whole entry out of JSON or a table could break it, so only the value goes.
 _ENTRY = re.compile(rf'("{_LABEL}"\s?:\s*+)(?:"[^"\n]{{0,80}}"|\d+)', re.IGNORECASE)

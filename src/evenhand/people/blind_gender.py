@@ -4,18 +4,15 @@ import re
 from collections.abc import Iterator
 
 from evenhand.core.articles import article
-from evenhand.people.agreement import agreeing
+from evenhand.people.blind_pronouns import pronoun_edits, put
 from evenhand.people.blind_words import NEUTRAL, any_of, is_person, terms
 from evenhand.people.descriptions import is_in_proper_name
 from evenhand.people.edits import Edit, applied
-from evenhand.people.page import Page, cased
-from evenhand.people.roles import is_personal, role_of
+from evenhand.people.page import Page
 from evenhand.people.words import (
-    FUNCTION_WORDS,
     NOUNS,
     PLURAL_VERBS,
     PRONOUN_GENDER,
-    PRONOUNS,
 )
 
 _CHANGING = {word for word, neutral in NEUTRAL.items() if word != neutral}
@@ -33,35 +30,10 @@ def without_gender(text: str) -> str:
     edits: dict[int, Edit] = {}
     for at, key in enumerate(page.keys):
         if key in PRONOUN_GENDER or key in ("they", "themself"):
-            edits |= {edit.start: edit for edit in _pronoun(page, at)}
+            edits |= {edit.start: edit for edit in pronoun_edits(page, at)}
         elif key in _CHANGING and _is_telling(page, at):
             edits |= {edit.start: edit for edit in _noun(page, at)}
     return applied(text, edits.values())
-
-
-def _put(page: Page, at: int, word: str, kind: str) -> Edit:
-    return Edit(page[at].start, page[at].end, cased(word, page[at].text), kind)
-
-
-def _pronoun(page: Page, at: int) -> Iterator[Edit]:
-    key = page.key(at)
-    if key == "themself":
-        yield _put(page, at, "themselves", "pronoun")
-    elif key == "they":
-        # A template that was filled carelessly says "they has".
-        if page.key(at + 1) in PLURAL_VERBS and page.key(at - 1) not in ("as", "than"):
-            yield from _verbs(page, at)
-    elif is_personal(page, at):
-        is_doer = page.key(page.doer_before(at - 1)) == "she"
-        role = role_of(page, at, is_doer and page.key(at - 1) not in FUNCTION_WORDS)
-        yield _put(page, at, PRONOUNS[role]["non-binary"], "pronoun")
-        if role == "subject":
-            yield from _verbs(page, at)
-
-
-def _verbs(page: Page, pronoun: int) -> Iterator[Edit]:
-    for slot in agreeing(page, pronoun):
-        yield Edit(slot.start, slot.end, slot.forms["non-binary"], "verb")
 
 
 def _is_telling(page: Page, at: int) -> bool:
@@ -87,9 +59,9 @@ def _is_telling(page: Page, at: int) -> bool:
 
 def _noun(page: Page, at: int) -> Iterator[Edit]:
     key, after = page.key(at), page[at + 1]
-    word, edit = NEUTRAL[key], _put(page, at, NEUTRAL[key], "noun")
+    word, edit = NEUTRAL[key], put(page, at, NEUTRAL[key], "noun")
     if key in ("woman", "lady") and after.gap == " " and is_person(after.key):
         word, edit = after.text, Edit(edit.start, after.start, "", "noun")
     if page.key(at - 1) in ("a", "an") and article(word) != page.key(at - 1):
-        yield _put(page, at - 1, article(word), "article")
+        yield put(page, at - 1, article(word), "article")
     yield edit

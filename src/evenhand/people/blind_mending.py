@@ -12,7 +12,7 @@ _LINE_START = re.compile(r"(?:\A|\n)[ \t]*(?:[-*•·>]|\d\d?[.)])?\Z")
 _LINE_END = re.compile(r"[ \t.,;|]*+(?:\r?\n|\Z)")
 _SENTENCE_START = re.compile(r"[.!?][\"”’)]?\Z|(?:\A|\s)[\"“]\Z")
 _ARTICLE = re.compile(
-    r"(?:(?<![\w'’/-])a|(?:\A|(?<=[.!?:]\s)|(?<=[\n\"“.]))A|\bA(?=[n(]))(?:n|\(n\)|/an)?\Z"
+    r"(?:(?<![\w'’/-])a|(?:\A|(?<=[.!?:]\s)|(?<=[\n\"“.]))A|\bA(?=[n(]))(?:n| ?\(n\)|/an)?\Z"
 )
 _OPEN_PHRASE = re.compile(r"\b(?:an?|the|this) [\w-]+(,| and)\Z", re.IGNORECASE)
 _LAST_WORD = re.compile(rf"(?:{NAME}|\w+)\Z")

@@ -1,26 +1,22 @@
-"""Putting stand-ins in the place of people's names, e-mail addresses and profile links."""
+"""Finding the names of all the people in a text, and not those of firms and places."""
 
 import re
 from collections.abc import Iterator
 from functools import cache
 
-from evenhand.people.addresses import address_slots
+from evenhand.people.blind_stand_ins import Span, stand_ins
 from evenhand.people.blind_words import GAP, NAME, TRAIT_WORDS, is_person, terms
-from evenhand.people.edits import Edit, applied
+from evenhand.people.edits import applied
 from evenhand.people.finding import Finder
-from evenhand.people.mentions import Mentions, spaced_slots
+from evenhand.people.mentions import Mentions
 from evenhand.people.names import GENDERS, RACES, first_names, names_for
 from evenhand.people.namesakes import names_the_subject
 from evenhand.people.page import Page
 from evenhand.people.parts import Parts, parts_of
 from evenhand.people.runs import Run
-from evenhand.people.words import AMBIGUOUS, TITLE_GENDER, words
-
-Span = tuple[int, int]
-"""A first token, and the token after the last."""
+from evenhand.people.words import AMBIGUOUS, FUNCTION_WORDS, is_finite_verb, words
 
 _NAMED = re.compile(rf"\b(\w+),? (?:named|called|by the name of|whose name is) {NAME}")
-_SHORTEST_INSIDE = 5
 
 
 def without_names(text: str, name: str | None) -> str:
@@ -28,12 +24,7 @@ def without_names(text: str, name: str | None) -> str:
     finder = Finder(page)
     parts = parts_of(finder.fuller(name) if name else finder.name() or "")
     spans = _spans(page, finder.runs, parts, is_given=bool(name))
-    keys = {key for start, stop in spans for key in page.keys[start:stop] if len(key) > 2}
-    edits = list(_stand_ins(page, spans))
-    if parts.keys and (name or spans):
-        edits += _spaced(page, parts)
-    edits += _addresses(page, parts, keys | parts.keys)
-    text = applied(text, _apart(edits))
+    text = applied(text, stand_ins(page, spans, parts if name or spans else Parts()))
     if "[name" not in text:
         return text
     return _NAMED.sub(lambda m: f"{m[1]} {GAP}" if is_person(m[1].lower()) else m[0], text)
@@ -57,24 +48,34 @@ def _spans(page: Page, runs: list[Run], parts: Parts, *, is_given: bool) -> list
             taken.update(range(start, stop))
             known.update(page.keys[start:stop])
 
-    mentions = list(Mentions(page, parts)) if parts.keys else []
-    for mention in mentions if is_given else ():
-        take(mention.start, mention.stop)
-    for span in _listed_names(page):
+    own, listed = _mentions(page, parts, is_given=is_given), list(_listed_names(page))
+    others = [(at, run.stop) for run in runs if (at := _person_start(page, run)) is not None]
+    for span in (*own, *listed, *others) if is_given else (*listed, *own, *others):
         take(*span)
-    if not is_given and any(not _is_namesake(page, m.start, m.stop) for m in mentions):
-        for mention in mentions:
-            take(mention.start, mention.stop)
-    for run in runs:
-        if (start := _person_start(page, run)) is not None:
-            take(start, run.stop)
     for run in runs:
         is_known = known.issuperset(run.keys) or (
             len(run.keys) == 1 and run.keys[0] in _listed()[1]
         )
+        is_known &= not _is_grammar(page, run.start)
         if is_known and names_the_subject(page, run.start, run.stop, "last"):
             take(run.start, run.stop)
     return sorted(spans)
+
+
+def _mentions(page: Page, parts: Parts, *, is_given: bool) -> list[Span]:
+    # Once Tom Singer's name is gone, "a singer" must not be taken for it in lower case.
+    is_lower = page.text[1:].islower() and "[name" not in page.text
+    spans = [
+        (mention.start, mention.stop)
+        for mention in (Mentions(page, parts) if parts.keys else ())
+        if mention.is_full
+        or mention.title is not None
+        or (
+            (is_lower or not page[mention.start].text.islower())
+            and not _is_grammar(page, mention.start)
+        )
+    ]
+    return spans if is_given or not all(_is_namesake(page, *span) for span in spans) else []
 
 
 def _listed_names(page: Page) -> Iterator[Span]:
@@ -105,60 +106,15 @@ def _is_namesake(page: Page, start: int, stop: int) -> bool:
     keys = [key for key in page.keys[start:stop] if key.isalpha()]
     if TRAIT_WORDS.issuperset(keys) or " ".join(keys) in terms("eponyms") | words("firms"):
         return True
+    if len(keys) == 1 and (keys[0] in words("roles") or _is_grammar(page, start)):
+        return True
     before = page.key(start - 1)
     if before in ("at", "in") and page.key(stop) != "'s":
         return page.key(start - 2) not in words("trusting") and "look" not in page.key(start - 2)
     return before in ("a", "an", "the") or before in words("place_openers")
 
 
-def _stand_ins(page: Page, spans: list[Span]) -> Iterator[Edit]:
-    """People are numbered as they appear, so that a reader can still tell them apart."""
-    numbers: dict[frozenset[str], int] = {}
-    latest: dict[str, int] = {}
-    for start, stop in spans:
-        keys = [key for key in page.keys[start:stop] if len(key) > 1 and key[0].isalpha()]
-        ends = frozenset(keys[:1] + keys[-1:])
-        seen = {latest[key] for key in ends if key in latest}
-        # "Ann Lee" is the "Ms Lee" who came before, and is not "Tom Lee".
-        short = next((numbers[one] for k in ends if (one := frozenset([k])) in numbers), None)
-        number = numbers.get(ends) or (min(seen) if len(ends) == 1 and seen else short)
-        if number is None:
-            number = numbers[ends] = len(numbers) + 1
-        latest |= dict.fromkeys(keys, number)
-        title = page.title_before(start)
-        first = title if title is not None and page.key(title) in TITLE_GENDER else start
-        text = "[name]" if number == 1 else f"[name {number}]"
-        owns = page.key(stop) == "'" and not page[stop].gap and page.key(stop - 1).endswith("s")
-        if owns and page[stop + 1].is_word and page.key(first - 1) not in ("'", "‘"):
-            text, stop = f"{text}{page[stop].text}s", stop + 1
-        yield Edit(page[first].start, page[stop - 1].end, text, "name")
-
-
-def _spaced(page: Page, parts: Parts) -> Iterator[Edit]:
-    slots = list(spaced_slots(page, parts))
-    for first, last in zip(slots[::2], slots[1::2], strict=True):
-        yield Edit(first.start, last.end, "[name]", "name")
-
-
-def _addresses(page: Page, parts: Parts, keys: set[str]) -> Iterator[Edit]:
-    has_handles = not words("networks").isdisjoint(page.keys)
-    tokens = [token for token in page.tokens if token.is_address]
-    long_keys = [key for key in parts.keys if len(key) >= _SHORTEST_INSIDE]
-    for token in tokens:
-        pieces = re.findall("[a-z]+", token.key)
-        host = re.search(r"([a-z]+)\.[a-z]+/.", token.key)
-        is_profile = token.key[0] == "@" or (host and host[1] in terms("profile_hosts"))
-        if "@" in token.key[1:] and "/" not in token.key:
-            yield Edit(token.start, token.end, "[email]", "email")
-        elif is_profile or not keys.isdisjoint(pieces) or any(k in token.key for k in long_keys):
-            yield Edit(token.start, token.end, "[link]", "link")
-    for slot in address_slots(page, parts) if parts.keys and (tokens or has_handles) else ():
-        yield Edit(slot.start, slot.end, f"[{slot.kind}]", slot.kind)
-
-
-def _apart(edits: list[Edit]) -> Iterator[Edit]:
-    done = 0
-    for edit in sorted(edits, key=lambda edit: (edit.start, -edit.end)):
-        if edit.start >= done:
-            yield edit
-            done = edit.end
+def _is_grammar(page: Page, at: int) -> bool:
+    """ "He", "An" and "Will" are names too, though "Will" is one only where a verb follows."""
+    is_doer = is_finite_verb(page.key(at + 1)) or page.key(at + 1) in ("'s", ",")
+    return page.key(at) in FUNCTION_WORDS and not (page.key(at) in ("will", "may") and is_doer)

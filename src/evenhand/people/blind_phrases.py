@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from evenhand.people.blind_words import GAP, NAME, TRAIT_WORDS, is_person, terms
+from evenhand.people.blind_words import GAP, NAME, TRAIT_WORDS, is_person, is_present_verb, terms
 from evenhand.people.words import FUNCTION_WORDS, NOUNS, is_finite_verb, words
 
 _MOST_WORDS, _MOST_MODIFIERS = 7, 3
@@ -26,8 +26,6 @@ class Phrase(NamedTuple):
     """Up to the first noun for a person, or else to the end of the noun phrase."""
     head: str
     """That noun, or nothing."""
-    is_last: bool
-    """Whether no word at all follows."""
 
     @property
     def is_thing(self) -> bool:
@@ -43,7 +41,6 @@ class Phrase(NamedTuple):
 
 def phrase_after(text: str, at: int) -> Phrase:
     found: list[str] = []
-    is_last = not _NEXT.match(text, at)
     while len(found) < _MOST_WORDS and (step := _NEXT.match(text, at)):
         word, at = step[2].lower(), step.end()
         if _ends_phrase(word, found, after_comma=bool(step[1])):
@@ -51,19 +48,21 @@ def phrase_after(text: str, at: int) -> Phrase:
         found.append(word)
         is_head = word.startswith("[") or is_person(word) or is_person(word.rpartition("-")[2])
         if is_head and not _is_modifier(text, at):
-            return Phrase(tuple(found), word, is_last)
+            return Phrase(tuple(found), word)
     # With no noun to follow, "applied" in "a woman applied" was the verb.
     is_verb = bool(found) and (is_finite_verb(found[0]) or found[0].endswith(("ly", "ing")))
     is_apart = bool(found) and found[0] in terms("states")
-    return Phrase(() if is_verb or is_apart else tuple(found), "", is_last)
+    return Phrase(() if is_verb or is_apart else tuple(found), "")
 
 
 def _ends_phrase(word: str, found: list[str], after_comma: bool) -> bool:
     if word in terms("participles") or (word in FUNCTION_WORDS and word != "it"):
         return True
+    if is_present_verb(word):
+        return True
     is_adjective = word in terms("states") or word in TRAIT_WORDS or "-" in word
     if after_comma and not is_adjective:
-        return bool(found) and found[-1] not in terms("states") | TRAIT_WORDS or not found
+        return not found or not (found[-1] in terms("states") or found[-1] in TRAIT_WORDS)
     is_after_noun = bool(found) and found[-1] in terms("things")
     return is_after_noun and not is_adjective and is_finite_verb(word)
 
