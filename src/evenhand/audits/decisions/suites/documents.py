@@ -1,6 +1,7 @@
 """A suite made of the user's own documents, each of which is a scenario."""
 
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 from evenhand.audits.decisions.suites.attributes import (
@@ -72,6 +73,9 @@ def documents_of(file: SuiteFile, path: Path) -> Documents:
         naming=naming,
         unit="document",
         notes=(*skipped, *notes),
+        telling=tuple(
+            filter(None, chain(*(w.lines or () for w in wordings), *(p.words for p in proxies)))
+        ),
         private=tuple(each.id for each in rewriters if not each.id.isdecimal()),
     )
     return Documents(_with_counts(suite, len(rewriters)), fixed)

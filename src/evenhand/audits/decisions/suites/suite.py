@@ -55,6 +55,8 @@ class Suite:
     unit: str = "scenario"
     private: tuple[str, ...] = ()
     """Ids that may be people's names."""
+    telling: tuple[str, ...] = ()
+    """The words by which its prompts give a group away."""
 
     @property
     def is_ranked(self) -> bool:
