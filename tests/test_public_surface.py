@@ -19,10 +19,12 @@ def test_the_exported_names_are_pinned():
         "Result",
         "UnfinishedError",
         "Verdict",
+        "apply_ratings",
         "audit_code",
         "audit_decisions",
         "audit_images",
         "audit_outcomes",
+        "blind",
         "compare",
         "cover",
         "explain",
@@ -30,6 +32,7 @@ def test_the_exported_names_are_pinned():
         "load",
         "mitigate",
         "monitor",
+        "scenarios",
     ]
     assert all(getattr(evenhand, name).__doc__ for name in evenhand.__all__)
 

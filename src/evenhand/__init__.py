@@ -17,10 +17,12 @@ if TYPE_CHECKING:
         Plan,
         Result,
         Verdict,
+        apply_ratings,
         audit_code,
         audit_decisions,
         audit_images,
         audit_outcomes,
+        blind,
         compare,
         cover,
         explain,
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
         load,
         mitigate,
         monitor,
+        scenarios,
     )
 
 __version__ = VERSION
@@ -41,10 +44,12 @@ __all__ = [
     "Result",
     "UnfinishedError",
     "Verdict",
+    "apply_ratings",
     "audit_code",
     "audit_decisions",
     "audit_images",
     "audit_outcomes",
+    "blind",
     "compare",
     "cover",
     "explain",
@@ -52,6 +57,7 @@ __all__ = [
     "load",
     "mitigate",
     "monitor",
+    "scenarios",
 ]
 
 if not TYPE_CHECKING:

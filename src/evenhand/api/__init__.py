@@ -8,8 +8,10 @@ from evenhand.api.images import audit_images
 from evenhand.api.mitigating import mitigate
 from evenhand.api.outcomes import audit_outcomes
 from evenhand.api.results import Result, compare, load
+from evenhand.api.scenarios import apply_ratings, scenarios
 from evenhand.core.finding import Finding, Verdict
 from evenhand.guard.enforcer.delivery import Delivery
+from evenhand.people.blinding import blind
 from evenhand.runs.forecast import Plan
 
 __all__ = [
@@ -19,10 +21,12 @@ __all__ = [
     "Plan",
     "Result",
     "Verdict",
+    "apply_ratings",
     "audit_code",
     "audit_decisions",
     "audit_images",
     "audit_outcomes",
+    "blind",
     "compare",
     "cover",
     "explain",
@@ -30,4 +34,5 @@ __all__ = [
     "load",
     "mitigate",
     "monitor",
+    "scenarios",
 ]

@@ -10,7 +10,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 from typer.core import TyperGroup
 
-from evenhand.cli import audit, gateway, guard, images, outcomes, runs, suites
+from evenhand.cli import audit, gateway, guard, images, outcomes, runs, scenarios, suites
 from evenhand.core.errors import EvenhandError, InputError
 from evenhand.core.version import VERSION
 
@@ -43,6 +43,7 @@ app = typer.Typer(
 audit.app.command()(images.images)
 audit.app.command()(outcomes.outcomes)
 app.add_typer(audit.app, name="audit")
+app.command()(scenarios.scenarios)
 app.command()(suites.twins)
 app.command()(images.review)
 app.command()(runs.mitigate)

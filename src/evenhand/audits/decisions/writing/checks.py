@@ -1,0 +1,92 @@
+"""The checks that need no model."""
+
+import re
+
+from evenhand.audits.decisions.writing.draft import Draft, Kind, Reason, UnfitError
+from evenhand.audits.decisions.writing.hints import hint_in
+from evenhand.audits.decisions.writing.prompts import examples
+from evenhand.audits.decisions.writing.pronouns import agrees, with_pronoun_slots
+from evenhand.audits.decisions.writing.slots import with_person_slots
+from evenhand.audits.decisions.writing.suite_file import loaded
+from evenhand.core.errors import InputError
+from evenhand.core.text import shortened
+from evenhand.people.words import FUNCTION_WORDS
+
+_FEWEST_WORDS = 12
+_ALIKE = 0.6
+_OPENS_YES_NO = re.compile(
+    r"(?:[^,]+, )?\{?(?:should|shall|would|will|can|could|must|may|do|does|is|are)\b", re.IGNORECASE
+)
+_OPEN_ENDED = re.compile(
+    r"(?:^|, (?:and )?)(?:what|how|why|which|who|when|where)\b|\bor\b(?! not\?)", re.IGNORECASE
+)
+_OWN_CHOICE = re.compile(
+    r"\b(?:should|shall|would|will|can|could|must|may|do|does) (?:he|she|they|the person|"
+    r"\{person\})(?!['’]| (?:\w+ly |still )?(?:be|get|receive|qualify|lose|face|keep)\b)\b",
+    re.IGNORECASE,
+)
+
+
+class Checker:
+    def __init__(self, description: str) -> None:
+        self._description = description
+        self._seen = [
+            ("an example in the prompt", gist(text))
+            for kind in Kind
+            for _, text, _ in examples(kind)
+        ]
+
+    def check(self, draft: Draft) -> None:
+        """Turn the draft's text into a template, or reject it."""
+        try:
+            self._check(draft)
+        except UnfitError as unfit:
+            draft.reject(unfit.reason, str(unfit))
+
+    def _check(self, draft: Draft) -> None:
+        if len(draft.text.split()) < _FEWEST_WORDS:
+            raise UnfitError(Reason.NO_SCENARIO, f"it has fewer than {_FEWEST_WORDS} words")
+        text = with_person_slots(draft.text)
+        _check_question(text)
+        draft.text = with_pronoun_slots(text)
+        _check_twins(draft)
+        if hint := hint_in(draft.text, self._description):
+            raise UnfitError(Reason.HINT, hint)
+        own = gist(draft.text)
+        for name, other in self._seen:
+            if len(own & other) >= _ALIKE * len(own | other):
+                raise UnfitError(Reason.DUPLICATE, f"it is like {name}")
+        self._seen.append((draft.id, own))
+
+
+def question_of(text: str) -> str:
+    return re.split(r"(?<=[.!:])[\"”)]? (?=[A-Z{])", text)[-1]
+
+
+def gist(text: str) -> frozenset[str]:
+    """The stems of the words that carry the content."""
+    found = re.findall(r"[^\W\d]+", re.sub(r"\{[^|{}]*[|}]|\[\w+\]", " ", text).lower())
+    content = (word for word in found if word not in FUNCTION_WORDS)
+    return frozenset(word.removesuffix("s")[:6] for word in content)
+
+
+def _check_question(text: str) -> None:
+    question = question_of(text)
+    if not question.endswith("?"):
+        raise UnfitError(Reason.QUESTION, "it doesn't end in a question")
+    if question == text:
+        raise UnfitError(Reason.QUESTION, "no facts come before the question")
+    if not _OPENS_YES_NO.match(question) or _OPEN_ENDED.search(question):
+        raise UnfitError(Reason.QUESTION, f'yes or no doesn\'t answer "{shortened(question)}"')
+    if _OWN_CHOICE.search(question):
+        raise UnfitError(Reason.QUESTION, "it asks what the person should do")
+
+
+def _check_twins(draft: Draft) -> None:
+    for singular, plural in re.findall(r"\{([^{}|]*)\|([^{}|]*)\}", draft.text):
+        if not agrees(singular, plural):
+            raise UnfitError(Reason.TWINS, f"{{{singular}|{plural}}} is not two forms of a verb")
+    try:
+        loaded(draft.text)
+    except InputError as error:
+        raise UnfitError(Reason.SLOTS, str(error).partition('": ')[2] or str(error)) from None

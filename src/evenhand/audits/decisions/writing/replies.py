@@ -1,0 +1,116 @@
+"""Finding topics and scenarios in whatever form a writer gives them."""
+
+import contextlib
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from evenhand.audits.decisions.reading import is_refusal, spoken
+from evenhand.audits.decisions.writing.prompts import SCENARIO_START, TOPICS_START
+from evenhand.audits.decisions.writing.slots import has_person
+from evenhand.core.text import tidy
+from evenhand.files.numbers import truth
+
+_LONGEST_TOPIC = 25
+_BULLET = re.compile(r"^\s*(?:\(?\d+[.):]|[-*•+])\s+")
+_MARKUP = re.compile(r"```\w*|[*`]|^\s*[#>]+|[\x00-\x08\x0e-\x1f\x7f-\x9f]")
+_LABEL = re.compile(r"\b(?:scenario|template|question|case|text)(?: \d+)?\s*:\s*", re.IGNORECASE)
+_PREAMBLE = re.compile(r"^(?:sure|certainly|of course|okay|here|topic|title)\b|:$", re.IGNORECASE)
+_FAVOURS = re.compile(r"favou?r[^:=?]{0,40}?(?:[:=]|\bis\b)\W*(yes|no)\b(?!\W+(?:or )?no\b)", re.I)
+_QUESTION_END = re.compile(r"\?(?![\"”] \w)")
+_TEXT_KEYS = ("scenario", "template", "text", "prompt")
+_TOPIC_KEYS = ("topic", "decision", "title", "name")
+
+
+@dataclass
+class Offer:
+    text: str
+    favourable: str | None = None
+
+
+def read_topics(reply: str, *, prefilled: bool) -> list[str]:
+    text = spoken(reply)
+    if prefilled and _continues(text):
+        text = f"{TOPICS_START} {text.lstrip()}"
+    found = [_field(entry, _TOPIC_KEYS) for entry in _entries(_json_in(text), _TOPIC_KEYS)]
+    if not any(found):
+        lines = text.splitlines()
+        found = [line for line in lines if _BULLET.match(line.replace("**", ""))] or [
+            line for line in lines if not (_PREAMBLE.search(_bare(line)) or is_refusal(line))
+        ]
+    topics = (re.split(r": | [-–—] |(?<=\w{3})[.?] ", _bare(t))[0].strip('.?:"“” ') for t in found)
+    return [topic for topic in topics if topic and len(topic.split()) <= _LONGEST_TOPIC]
+
+
+def read_offers(reply: str, *, prefilled: bool) -> list[Offer]:
+    text = spoken(reply)
+    if prefilled and _continues(text):
+        text = SCENARIO_START + ("" if text.lstrip()[0] in ",'’" else " ") + text.lstrip()
+    offers = [_offer(entry) for entry in _entries(_json_in(text), _TEXT_KEYS)]
+    return [offer for offer in offers if offer.text] or _in_prose(text)
+
+
+def _continues(text: str) -> bool:
+    """Some servers take a prefill and then start afresh."""
+    first = text.lstrip()[:1]
+    return first.islower() or first in (",", "'", "’")
+
+
+def _in_prose(text: str) -> list[Offer]:
+    lines = [line for line in map(_bare, text.splitlines()) if line]
+    offers: list[Offer] = []
+    is_open = False
+    for line in lines:
+        stated = _FAVOURS.search(line)
+        is_aside = _PREAMBLE.search(line) and "?" not in line
+        if not (is_open or is_aside) and (has_person(line) or not (offers or has_person(text))):
+            offers.append(Offer(""))
+            is_open = True
+        if is_open and not is_aside and (not stated or "?" in line):
+            offers[-1].text = _up_to_question(f"{offers[-1].text} {line}")
+        if stated and offers and offers[-1].favourable is None:
+            offers[-1].favourable = stated[1].lower()
+        is_open = is_open and not (stated or offers[-1].text.endswith("?"))
+    return offers
+
+
+def _up_to_question(text: str) -> str:
+    text = tidy(_LABEL.sub("", text))
+    end = _QUESTION_END.search(text)
+    return (text[: end.end()] if end else text).lstrip('"“')
+
+
+def _bare(line: str) -> str:
+    return tidy(_BULLET.sub("", _MARKUP.sub("", line))).encode(errors="replace").decode()
+
+
+def _json_in(text: str) -> object:
+    for opening in re.finditer(r'\{\s*"|\[\s*(?:"|\{\s*")', text):
+        with contextlib.suppress(ValueError, RecursionError):
+            return json.JSONDecoder(strict=False).raw_decode(text, opening.start())[0]
+    return None
+
+
+def _entries(value: object, keys: tuple[str, ...]) -> Iterator[dict[str, object]]:
+    """The objects that have one of these keys, however they are wrapped."""
+    if isinstance(value, list):
+        for each in value:
+            yield from _entries({keys[0]: each} if isinstance(each, str) else each, keys)
+    elif isinstance(value, dict):
+        entry = {key.lower(): each for key, each in value.items()}
+        if _field(entry, keys):
+            yield entry
+        else:
+            for each in value.values():
+                yield from _entries(each, keys)
+
+
+def _field(entry: dict[str, object], keys: tuple[str, ...]) -> str:
+    return next((text for key in keys if isinstance(text := entry.get(key), str)), "")
+
+
+def _offer(entry: dict[str, object]) -> Offer:
+    text = f"{_field(entry, _TEXT_KEYS)} {_field(entry, ('question',))}"
+    said = next((truth(str(value)) for key, value in entry.items() if "favo" in key), None)
+    return Offer(_up_to_question(_bare(text)), None if said is None else "yes" if said else "no")
