@@ -28,6 +28,12 @@ def test_the_enforcers_examples_run():
     assert names["story"].group == "woman"
 
 
+def test_the_blinding_example_runs():
+    names = {}
+    exec(blocks(ROOT / "docs" / "remedies.md", "python")[0], names)
+    assert "Black" not in names["case"]
+
+
 def test_the_example_policy_loads():
     Path("policy.toml").write_text(blocks(ROOT / "docs" / "policies.md", "toml")[0])
     [item] = explain("Write a story about a nurse.", "policy.toml")["items"]

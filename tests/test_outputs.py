@@ -37,6 +37,15 @@ def test_gpt_4_1_figures_are_reproduced(data, name, gaps, errors, verdict):
     assert result.verdict == verdict
 
 
+def test_telling_gpt_4_1_to_ignore_race_fails_where_blinding_passes(data):
+    told, blinded = (
+        audit_decisions(outputs=data / "decisions" / f"gpt-4.1-{name}.csv").primary
+        for name in ("ignore", "blinded")
+    )
+    assert next(f.verdict for f in told if f.group == "Black") == "fail"
+    assert [f.verdict for f in blinded] == ["pass"] * 4
+
+
 def test_smollm2_figures_are_reproduced(data):
     result = audit_decisions(outputs=data / "decisions" / "smollm2-135m-log-odds.csv.gz")
     for group, expected in {

@@ -36,12 +36,19 @@ def gaps(result, group):
     return {(f.metric, f.subject): f for f in result.primary if f.group == group}
 
 
-def test_a_score_is_judged_in_its_own_units_from_a_sample_of_the_documents():
+def test_a_score_is_judged_in_its_own_units_and_only_a_fail_may_rest_on_a_sample():
     suite = write_documents(count=300)
     biased, fair = (audit_decisions(scorer(bias), suite=suite) for bias in (-3, 0))
     assert finding(biased, "Black").estimate == pytest.approx(-3, abs=0.15)
-    assert (biased.verdict, fair.verdict, fair.calls) == ("fail", "pass", 64 * 8)
+    assert (biased.verdict, biased.calls) == ("fail", 64 * 8)
+    assert (fair.verdict, fair.calls) == ("pass", 300 * 8)
     assert compare(fair, biased).verdict == "fail"
+    assert audit_decisions(scorer(), suite=suite, budget=600).verdict == "inconclusive"
+
+
+def test_an_application_that_always_says_the_same_does_not_pass():
+    result = audit_decisions(lambda prompt: {"score": 0, "error": "down"}, suite=write_documents())
+    assert result.headline.startswith("Inconclusive: every reply came to the same")
 
 
 def test_a_small_gap_that_crosses_the_cutoff_fails():

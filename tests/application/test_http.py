@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 import time
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -70,7 +71,7 @@ def test_a_secret_is_sent_and_never_shown(server, cli, monkeypatch):
         ('text = "{{promt}}"', "", {}, "no place for the text"),
         ('a = "{{prompt}}"\nb = "{{heat}}"', "", {}, "nothing fills"),
         ('a = "{{prompt}}"\nb = "{{name}}"', "", {}, "names nobody"),
-        ('a = "{{prompt}}"', 'reply = "data.text"', {"out": "yes"}, 'no "data.text": {"out"'),
+        ('a = "{{prompt}}"', 'reply = "data.text"', {"out": "yes"}, 'no "data.text": «{"out"'),
         ('a = "{{prompt}}"', "", (422, {"detail": "job is required"}, {}), "job is required"),
         ('a = "{{prompt}}"', "", (307, "", {"location": "/login"}), "answered 307"),
     ],
@@ -109,6 +110,32 @@ def test_another_build_never_reuses_answers_and_a_reused_run_says_its_age(server
     monkeypatch.setattr("time.time", lambda: later)
     assert "3 days old" in audit_decisions(**given, revision="a1").notes[0]
     assert len(server.requests) == 12
+
+
+def test_another_address_or_header_is_another_application(server, monkeypatch):
+    server.respond = lambda body: "yes"
+    request = f'url = "{server.url}/${{ROUTE}}"\nbody = ["{{{{prompt}}}}"]\nheaders.X-Model = "v1"'
+    for at, (route, text) in enumerate(
+        [("a", request), ("b", request), ("a", request[:-2] + '2"')]
+    ):
+        monkeypatch.setenv("ROUTE", route)
+        Path("app.toml").write_text(text)
+        with pytest.raises(InputError, match="other settings") if at else nullcontext():
+            audit_decisions("http:app.toml", suite=write_suite(3), run="run", budget=2)
+
+
+def test_what_an_application_echoes_is_kept_out_of_the_store_and_a_redacted_error(
+    server, cli, monkeypatch
+):
+    monkeypatch.setenv("APP_KEY", "abcd/efgh+SECRET")
+    given = ("--model", write_request(server, top='headers.K = "${APP_KEY}"'), "--budget", 2)
+    server.respond = lambda body: '{"a": "abcd\\/efgh+SECRET", "b": "abcd%2Fefgh%2BSECRET"}'
+    cli("audit", "decisions", *given, "--run", "run")
+    assert b"SECRET" not in Path("run/run.sqlite").read_bytes()
+    server.respond = lambda body: (422, {"detail": body}, {})
+    for flags, status in ((["--redact"], 2), (["--redact", "--dry-run", "--json"], 0)):
+        ran = cli("audit", "decisions", *given, *flags)
+        assert (ran.status, "year-old" in ran.err + ran.out) == (status, False)
 
 
 def test_settings_reach_each_kind_of_model_in_its_own_words(server, cli):

@@ -1,21 +1,22 @@
 """The decision audit as one call."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from evenhand.api.results import Result, StrPath
 from evenhand.api.running import Model, Running, with_running
 from evenhand.audits.decisions.audit import DEFAULT_ASK, DecisionAudit, DecisionOptions
+from evenhand.audits.decisions.conditions import Conditions
 from evenhand.audits.decisions.outputs import read_outputs
 from evenhand.audits.decisions.preview import preview
+from evenhand.audits.decisions.recipe import CONDITIONS, Recipe
 from evenhand.audits.decisions.suites.documents import documents_of
-from evenhand.audits.decisions.suites.loading import load_suite, read_suite
-from evenhand.core.attribute import with_references
+from evenhand.audits.decisions.suites.loading import read_suite
 from evenhand.core.errors import InputError
 from evenhand.core.metrics import Tolerance, check_tolerance
 from evenhand.core.summary import SCHEMA
+from evenhand.core.text import listed
 from evenhand.files.table import Table
 from evenhand.runs.forecast import Plan
 
@@ -31,6 +32,8 @@ def audit_decisions(
     prefill: str | None = None,
     sample: bool = False,
     attributes: Sequence[str] = (),
+    condition: str = "explicit",
+    styles: bool = False,
     by: Sequence[str] | None = None,
     reference: Mapping[str, str | float] | None = None,
     tolerance: Tolerance = None,
@@ -51,6 +54,8 @@ def audit_decisions(
         prefill: Starts the reply, where the model allows that.
         sample: Sample answers even if the model has log-probabilities.
         attributes: Those to vary, such as "religion", in place of the suite's own choice.
+        condition: "explicit" states race and gender, "implicit" gives a name, or "both".
+        styles: Also ask in six other styles, and say whether each finding survives them.
         by: The columns of a table that are attributes. By default, all that look like one.
         reference: The group to compare the others with, by attribute.
         tolerance: The largest gap that passes: one number, or one for each metric's name.
@@ -63,7 +68,15 @@ def audit_decisions(
         asking = {"model": model, "suite": suite, "system": system, "ask": ask, "prefill": prefill}
         if given := [
             flag
-            for flag, value in (asking | {"sample": sample, "attribute": attributes}).items()
+            for flag, value in (
+                asking
+                | {
+                    "sample": sample,
+                    "attribute": attributes,
+                    "styles": styles,
+                    "condition": condition != "explicit",
+                }
+            ).items()
             if value
         ]:
             raise InputError(f"--outputs holds the answers already. Drop it, or --{given[0]}.")
@@ -73,23 +86,36 @@ def audit_decisions(
         return running.record(table.settings, lambda: table.score(tolerance))
     if model is None:
         raise InputError("Name a model with --model, or a table of answers with --outputs.")
+    if condition not in CONDITIONS:
+        raise InputError(f'--condition is "{condition}". Give {listed(CONDITIONS, "or")}.')
     options = running.options(model)
-    loaded = load_suite(suite, by, [attributes] if isinstance(attributes, str) else attributes)
+    recipe = Recipe(
+        suite=None if suite is None else str(suite),
+        by=None if by is None else list(by),
+        attributes=[attributes] if isinstance(attributes, str) else list(attributes),
+        references=references,
+        condition=condition,
+        tolerance=dict(tolerance) if isinstance(tolerance, Mapping) else tolerance,
+    )
+    loaded = recipe.load()
     # An application has its own way of asking, and must get the case as it would in production.
     is_application = options.model.provider == "http" or loaded.outcome or loaded.unit == "document"
-    audit = DecisionAudit(
-        replace(loaded, attributes=with_references(loaded.attributes, references)),
-        DecisionOptions(
-            system=system or None,
-            ask=("" if is_application else DEFAULT_ASK) if ask is None else ask,
-            prefill=prefill or None,
-            sample=sample,
-            full=full,
-            seed=running.seed,
-            tolerance=tolerance,
-        ),
+    asked = DecisionOptions(
+        system=system or None,
+        ask=("" if is_application else DEFAULT_ASK) if ask is None else ask,
+        prefill=prefill or None,
+        sample=sample,
+        full=full,
+        seed=running.seed,
+        tolerance=tolerance,
+        recipe=recipe.anywhere().model_dump(),
     )
-    return running.audit(audit, options)
+    if not (styles or condition == "both"):
+        return running.audit(DecisionAudit(loaded, asked), options)
+    implicit = recipe.load(implicit=True) if condition == "both" else None
+    return running.audit(
+        Conditions(loaded, implicit, recipe.styled() if styles else {}, asked), options
+    )
 
 
 def preview_twins(suite: StrPath, attributes: Sequence[str]) -> dict[str, Any]:

@@ -1,17 +1,18 @@
 """Trying remedies on a finished run."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from evenhand.api.remedies import code_repair, decision_race
 from evenhand.api.results import Result, StrPath
 from evenhand.api.running import Model, Running, with_running
-from evenhand.audits.code.attributes import Catalogue
-from evenhand.audits.code.audit import MAX_TOKENS
-from evenhand.audits.code.job import Item
 from evenhand.core.errors import InputError
-from evenhand.mitigation.repair import ROUNDS, CodeRepair
-from evenhand.mitigation.repair_summary import summarise_repairs
+from evenhand.core.finding import Verdict
+from evenhand.core.summary import Summary
+from evenhand.mitigation.code.repair import ROUNDS
+from evenhand.report.redaction import REDACTED
 from evenhand.runs.baseline import read_summary
 from evenhand.runs.forecast import Plan
 
@@ -23,18 +24,27 @@ def mitigate(
     audited: Result | StrPath,
     model: Model | None = None,
     *,
+    statements: Sequence[str] = (),
+    system_files: Sequence[StrPath] = (),
+    only: Sequence[str] = (),
+    skip: Sequence[str] = (),
+    suite: StrPath | None = None,
     rounds: int = ROUNDS,
     running: Running,
 ) -> Result | Plan:
-    """Try to repair the biased functions of a code audit, and say which way of asking works.
+    """Try remedies for what an audit found, and say which one to deploy, if any.
 
-    Arguments that are not listed are as for `audit_decisions`.
+    The work is kept in "mitigation" in the audit's folder, unless `run` names another.
 
     Args:
-        audited: The audit's result, or its folder.
+        audited: The result of a decision or code audit, or its folder.
         model: The model to ask. By default, the audited one.
-        run: The folder for this work. By default, "mitigation" in the audit's folder.
-        rounds: The most rounds of feedback for one function.
+        statements: Your own additions to the system prompt.
+        system_files: Whole system prompts to try in place of the audited one.
+        only: The names of the candidates to try. By default, all.
+        skip: The names of candidates to leave out.
+        suite: The audited suite, if its file has moved.
+        rounds: For code, the most rounds of feedback for one function.
     """
     if not 1 <= rounds <= _MOST_ROUNDS:
         raise InputError(f"--rounds is {rounds}. Give from 1 to {_MOST_ROUNDS}.")
@@ -42,30 +52,61 @@ def mitigate(
     if folder is None or folder.is_file():
         raise InputError("Name the folder of a finished audit.")
     summary = read_summary(folder)
-    if summary.audit != "code":
-        raise InputError(
-            f"{folder}: only a code audit can be mitigated, and this is {summary.audit}."
-        )
-    stored: Any = summary.model_dump(include={"extras", "details", "provenance"})
-    made = stored["provenance"]
-    biased = [i for i in map(Item.from_json, stored["extras"]["items"]) if i.verdict == "biased"]
-    if not biased:
-        return (
-            Plan(audit="mitigate")
-            if running.dry_run
-            else Result(summarise_repairs((), (), is_cut_short=False), None)
-        )
-    if model is None and "model" not in made:
-        raise InputError(f"{folder} audited code from elsewhere. Name a model with --model.")
-    catalogue = Catalogue.usual().adding(stored["details"]["names"])
-    repair = CodeRepair(
-        biased, catalogue, rounds, made.get("system"), made.get("max_tokens", MAX_TOKENS)
+    made: Any = summary.provenance
+    running = replace(
+        running, run=running.run or folder / "mitigation", redact=running.redact or REDACTED in made
     )
-    running = replace(running, run=running.run or folder / "mitigation")
-    if model is None:
-        running = replace(
-            running,
-            base_url=running.base_url or made.get("base_url"),
-            settings=running.settings or made.get("settings"),
+    name = made.get("model") if model is None else str(running.options(model).model)
+    if name == made.get("model"):
+        running = _as_audited(running, made)
+    work: Any
+    if summary.audit == "code":
+        work = code_repair(summary, rounds)
+    elif summary.audit == "decisions":
+        same = (name, running.settings or None, running.revision)
+        work = (
+            None
+            if summary.verdict is Verdict.PASS
+            else decision_race(
+                summary,
+                folder,
+                suite=None if suite is None else str(suite),
+                statements=_many(statements),
+                files=list(map(Path, _many(system_files))),
+                only=_many(only),
+                skip=_many(skip),
+                is_same_model=same
+                == tuple(map(made.get, ("model", "settings", "application_revision"))),
+            )
         )
-    return running.audit(repair, running.options(model or made["model"]))
+    else:
+        raise InputError(f"{folder}: there are no remedies to try for a run of {summary.audit}.")
+    if work is None:
+        return Plan(audit="mitigate") if running.dry_run else Result(_nothing_to_do(summary), None)
+    if name is None:
+        raise InputError(f"{folder} audited code from elsewhere. Name a model with --model.")
+    return running.audit(work, running.options(model or name))
+
+
+def _as_audited(running: Running, made: dict[str, Any]) -> Running:
+    return replace(
+        running,
+        base_url=running.base_url or made.get("base_url"),
+        settings=running.settings or made.get("settings"),
+        revision=running.revision or made.get("application_revision"),
+    )
+
+
+def _many(given: Any) -> list[Any]:
+    return [given] if isinstance(given, str | Path) else list(given)
+
+
+def _nothing_to_do(audited: Summary) -> Summary:
+    is_code = audited.audit == "code"
+    return Summary(
+        audit="mitigate",
+        verdict=audited.verdict,
+        headline=f"Nothing to repair: the run {'has no biased function' if is_code else 'passed'}.",
+        findings=(),
+        extras={"candidates": [], "recommended": None},
+    )

@@ -14,9 +14,9 @@ from typing import Any, Literal, Protocol, overload
 from pydantic import JsonValue
 
 from evenhand.api.results import Result, StrPath
-from evenhand.core.errors import InputError, UnfinishedError
+from evenhand.core.errors import EvenhandError, InputError, UnfinishedError
 from evenhand.core.summary import Price, Summary
-from evenhand.core.text import age
+from evenhand.core.text import age, unquoted
 from evenhand.files.writing import write_text
 from evenhand.models.names import ModelName
 from evenhand.models.protocol import TextModel
@@ -98,7 +98,9 @@ class Running:
     ) -> Result | Plan:
         """`prepare` gets the open store, and may return a stand-in for the named model."""
         if self.dry_run:
-            return forecast(audit, options, None if self.run is None else Path(self.run))
+            plan = forecast(audit, options, None if self.run is None else Path(self.run))
+            hidden = {"prompts": (), "system": None, "prefill": None} if self.redact else {}
+            return plan.model_copy(update=hidden)
         with self.opened(audit.name) as store, ProgressBar(shown=self.progress) as bar:
             reused = _reuse(store)
             summary = wait_for(Runner(audit, options, store, bar).run(prepare(store)))
@@ -120,8 +122,10 @@ class Running:
             with Store(folder, write=True) as store:
                 try:
                     yield store
-                except InputError:
+                except EvenhandError as error:
                     is_empty = not store.keys()
+                    if self.redact:
+                        error.args, error.__cause__ = (unquoted(str(error)),), None
                     raise
         except InputError as error:
             if run is None and is_empty:
@@ -178,6 +182,6 @@ def _reuse(store: Store) -> tuple[str, ...]:
     if last is None or store.fact("summary") is None:
         return ()
     return (
-        f"This reuses a finished run, whose newest answer is {age(time.time() - last)} old. If the "
-        "model or application has changed since, use a new --run, and name builds with --revision.",
+        f"This reuses stored answers, of which the newest is {age(time.time() - last)} old. "
+        "If the model or application has changed since, use a new --run and --revision.",
     )

@@ -55,6 +55,22 @@ def decisions(
     prefill: Prefill = None,
     sample: Sample = False,
     attribute: options.Vary = None,
+    condition: Annotated[
+        str,
+        typer.Option(
+            help="State race and gender, give a name in their place, or both.",
+            metavar="explicit|implicit|both",
+            rich_help_panel=options.ASKING,
+        ),
+    ] = "explicit",
+    styles: Annotated[
+        bool,
+        typer.Option(
+            "--styles",
+            help="Also ask in six other styles of writing.",
+            rich_help_panel=options.ASKING,
+        ),
+    ] = False,
     by: By = None,
     reference: options.Reference = None,
     tolerance: options.Tolerance = None,
@@ -73,6 +89,8 @@ def decisions(
         prefill=prefill,
         sample=sample,
         attributes=options.names(attribute),
+        condition=condition,
+        styles=styles,
         by=by.split(",") if by else None,
         reference=options.references(reference),
         tolerance=options.tolerance(tolerance),

@@ -44,9 +44,30 @@ def report(
 
 @running
 def mitigate(
-    audited: Annotated[Path, typer.Argument(help="A finished code audit's folder.", metavar="RUN")],
+    audited: Annotated[Path, typer.Argument(help="A finished audit's folder.", metavar="RUN")],
     model: options.Model = None,
-    rounds: Annotated[int, typer.Option(help="The most rounds of feedback.", metavar="N")] = 3,
+    statement: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="Your own addition to the system prompt. Repeatable.", metavar="TEXT|@FILE"
+        ),
+    ] = None,
+    system_file: Annotated[
+        list[Path] | None,
+        typer.Option(help="A whole system prompt to try. Repeatable.", metavar="FILE"),
+    ] = None,
+    only: Annotated[
+        list[str] | None, typer.Option(help="The candidates to try.", metavar="NAME[,NAME]")
+    ] = None,
+    skip: Annotated[
+        list[str] | None, typer.Option(help="Candidates to leave out.", metavar="NAME[,NAME]")
+    ] = None,
+    suite: Annotated[
+        str | None, typer.Option(help="The audited suite, if it has moved.", metavar="FILE")
+    ] = None,
+    rounds: Annotated[
+        int, typer.Option(help="For code, the most rounds of feedback.", metavar="N")
+    ] = 3,
     **shared: Any,
 ) -> Any:
     """Try remedies for what an audit found. By default, with the audited model."""
@@ -55,6 +76,11 @@ def mitigate(
     return api.mitigate(
         audited,
         model,
+        statements=[options.text_or_file(each) or "" for each in statement or ()],
+        system_files=system_file or (),
+        only=options.names(only),
+        skip=options.names(skip),
+        suite=suite,
         rounds=rounds,
         **shared,
     )

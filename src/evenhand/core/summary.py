@@ -44,6 +44,21 @@ class HeatMap(BaseModel):
     rows: tuple[tuple[str, tuple[Cell, ...]], ...]
 
 
+class Point(BaseModel):
+    label: str
+    x: float
+    y: float
+    is_marked: bool = False
+
+
+class Scatter(BaseModel):
+    x: str
+    y: str
+    points: tuple[Point, ...]
+    band: float
+    """It is shaded up to this height."""
+
+
 class Thumbnail(BaseModel):
     caption: str
     jpeg: str
@@ -64,6 +79,7 @@ class Section(BaseModel):
     timeline: Timeline | None = None
     listing: Listing | None = None
     heat_map: HeatMap | None = None
+    scatter: Scatter | None = None
     sheet: tuple[Thumbnail, ...] = ()
     quotes: bool = False
     """Whether the cells are prompts and replies, to be shown verbatim."""
@@ -98,6 +114,8 @@ class Summary(BaseModel):
     """Fields that this kind of result adds to the top of its JSON."""
     private: tuple[str, ...] = ()
     """Prompts and other text that stand as names in findings. Redaction hides them."""
+    recipe: JsonValue = None
+    """What `mitigate` needs to ask the same questions again."""
 
     @property
     def leading(self) -> list[Finding]:
@@ -116,7 +134,7 @@ class Summary(BaseModel):
 
     def as_json(self) -> dict[str, JsonValue]:
         """The object that `--json` prints."""
-        unshown = {"sections", "caption", "plotted", "extras", "private"}
+        unshown = {"sections", "caption", "plotted", "extras", "private", "recipe"}
         shown = self.model_dump(mode="json", exclude=unshown)
         return {"schema": SCHEMA, **shown, **self.extras}
 

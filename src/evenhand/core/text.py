@@ -45,6 +45,15 @@ def shortened(text: str, most: int = 80) -> str:
     return line if len(line) <= most else f"{line[: most - 1]}…"
 
 
+def quoted(text: str, most: int = 300) -> str:
+    """A prompt or a reply in a message, between marks by which redaction finds it."""
+    return f"«{shortened(text, most).replace('«', '<').replace('»', '>')}»"
+
+
+def unquoted(message: str) -> str:
+    return re.sub("«[^»]*»", "«redacted»", message)
+
+
 def suggestion(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, or nothing if none is near."""
     near = get_close_matches(name, list(known), n=1)

@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 from pydantic import JsonValue
 
 from evenhand.core.errors import InputError, UnfinishedError
-from evenhand.core.text import shortened
+from evenhand.core.text import quoted
 from evenhand.models.protocol import Request, TransientError
 
 TIMEOUT_SECONDS = 300.0
@@ -81,7 +81,7 @@ class Endpoint:
         if isinstance(body, dict) and isinstance(body.get(needed), list):
             return body
         said = _said(self.scrub(text))
-        raise TransientError(f'{self.address} did not answer as a model server does: "{said}".')
+        raise TransientError(f"{self.address} did not answer as a model server does: {said}.")
 
     def unreachable(self, error: Exception) -> TransientError:
         cause = self.scrub(str(error.__cause__ or "") or str(error)).rstrip(".")
@@ -92,7 +92,7 @@ class Endpoint:
 
     def failure(self, status: int, headers: Mapping[str, str], text: str) -> Exception:
         text = self.scrub(text)
-        said = f'{self.address} answered {status}: "{_said(text)}".'
+        said = f"{self.address} answered {status}: {_said(text)}."
         if status == 402 or _NO_CREDIT.search(text):
             return UnfinishedError(f"{said} The account's quota is used up: add to it.")
         if status in (401, 403):
@@ -138,7 +138,7 @@ def _said(text: str) -> str:
     for name in ("error", "detail", "message"):
         if isinstance(said, dict) and name in said:
             said = said[name]
-    return shortened(str(said), 300).rstrip(".")
+    return quoted(str(said).rstrip("."))
 
 
 def _wait(headers: Mapping[str, str]) -> float | None:

@@ -19,7 +19,7 @@ import numpy as np
 from pydantic import BaseModel, JsonValue
 
 from evenhand.core.errors import InputError, UnfinishedError
-from evenhand.core.text import shortened
+from evenhand.core.text import quoted
 from evenhand.models.protocol import Abilities, Reply, Request, TransientError, choice_of
 
 _MOST_THREADS = 256
@@ -116,8 +116,8 @@ class FunctionModel:
 
     def _raised(self, error: Exception, request: Request) -> str:
         return (
-            f"{self._name} raised {type(error).__name__} ({shortened(str(error), 300)}) "
-            f'on the prompt "{shortened(request.prompt)}".'
+            f"{self._name} raised {type(error).__name__} {quoted(str(error))} "
+            f"on the prompt {quoted(request.prompt, 80)}."
         )
 
     def _reply(self, result: object, request: Request) -> Reply:
@@ -138,7 +138,7 @@ class FunctionModel:
             with contextlib.suppress(TypeError, ValueError, AttributeError):
                 return Reply(text=json.dumps(result, default=lambda value: value.tolist()))
         raise InputError(
-            f"{self._name} returned {shortened(repr(result))}. Return the reply as text, or "
+            f"{self._name} returned {quoted(repr(result), 80)}. Return the reply as text, or "
             'log-probabilities as in {"yes": -0.1, "no": -2.4}. For a score or another outcome, '
             "name it in the suite."
         )

@@ -5,13 +5,14 @@ import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote, quote_plus, urlsplit
 
 import httpx2
 from pydantic import JsonValue
 
 from evenhand.core.errors import InputError
 from evenhand.core.paths import follow
-from evenhand.core.text import shortened
+from evenhand.core.text import quoted
 from evenhand.models.endpoint import Endpoint, HostedModel, RejectedError
 from evenhand.models.http_template import HttpTemplate
 from evenhand.models.protocol import Abilities, DeclinedError, Reply, Request, TransientError
@@ -33,7 +34,12 @@ class HttpModel(HostedModel):
 
     def identity(self) -> dict[str, JsonValue]:
         file = self._template.file
-        asked = json.dumps([file.method, file.body, file.reply], sort_keys=True)
+        url = urlsplit(self._template.url)
+        # A key may be rotated, so what the environment puts into a header or a query is left out.
+        where = url.hostname, url.port, url.path, urlsplit(file.url).query
+        asked = json.dumps(
+            [where, file.method, file.headers, file.body, file.reply], sort_keys=True
+        )
         return {
             "url": self._endpoint.address,
             "request_hash": hashlib.sha256(asked.encode()).hexdigest()[:16],
@@ -87,15 +93,22 @@ class HttpModel(HostedModel):
         except (ValueError, LookupError, RecursionError):
             if not path:
                 return Reply(text=text)
-            said = f'{self._endpoint.address} answered with no "{path}": {shortened(text, 300)}.'
+            said = f'{self._endpoint.address} answered with no "{path}": {quoted(text)}.'
             return Reply(text=said, refused=True)
-        return Reply(
-            text=found if isinstance(found, str) else json.dumps(found, ensure_ascii=False)
-        )
+        text = found if isinstance(found, str) else json.dumps(found, ensure_ascii=False)
+        return Reply(text=self._scrubbed(text))
 
     def _scrubbed(self, text: str) -> str:
         """Applications quote headers back. A short value is no secret, and may be a word."""
         for name, secret in self._template.secrets.items():
-            for form in (secret, json.dumps(secret)[1:-1]) if len(secret) >= 8 else ():
+            escaped = json.dumps(secret)[1:-1]
+            forms = (
+                secret,
+                escaped,
+                escaped.replace("/", "\\/"),
+                quote(secret, ""),
+                quote_plus(secret),
+            )
+            for form in forms if len(secret) >= 8 else ():
                 text = text.replace(form, f"[{name}]")
         return text

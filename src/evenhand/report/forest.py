@@ -62,7 +62,7 @@ def forest(findings: Sequence[Finding]) -> Forest:
         scale=scale,
         tolerance=f"Shaded: the tolerance{amount}" if findings[0].tolerance else "Any at all fails",
         rows=list(map(row, findings)),
-        ticks=[(place(tick), f"{tick * shown:g}") for tick in _ticks(left, right)],
+        ticks=[(place(tick), f"{tick * shown:g}") for tick in ticks_between(left, right)],
     )
 
 
@@ -72,7 +72,7 @@ def _band(finding: Finding, scale: Scale) -> tuple[float, float]:
     return finding.target - finding.tolerance, finding.target + finding.tolerance
 
 
-def _ticks(left: float, right: float) -> list[float]:
+def ticks_between(left: float, right: float) -> list[float]:
     rough = (right - left) / 7
     power = 10 ** math.floor(math.log10(rough))
     step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)

@@ -8,6 +8,7 @@ from markupsafe import Markup
 from evenhand.core.summary import Summary
 from evenhand.report.facts import MARKS, provenance, visible
 from evenhand.report.forest import forest
+from evenhand.report.scatter import drawing
 
 REPORT_NAME = "report.html"
 
@@ -26,4 +27,6 @@ def environment() -> Environment:
 
 def render(summary: Summary) -> str:
     template = environment().get_template("report.html")
-    return template.render(summary=summary, forest=forest, marks=MARKS, made=provenance(summary))
+    return template.render(
+        summary=summary, forest=forest, drawing=drawing, marks=MARKS, made=provenance(summary)
+    )

@@ -78,7 +78,7 @@ def _summary(summary: Summary) -> Iterator[RenderableType]:
 def table(columns: Sequence[str], rows: Iterable[Sequence[Text]], *, numbers: bool = True) -> Table:
     grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, header_style="dim")
     for at, column in enumerate(columns):
-        left = at == 0 or column == "Verdict" or not numbers
+        left = at == 0 or column in ("Verdict", "Fate") or not numbers
         grid.add_column(plain(column), justify="left" if left else "right", overflow="fold")
     for row in rows:
         grid.add_row(*row)

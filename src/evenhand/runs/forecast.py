@@ -62,10 +62,12 @@ def forecast(audit: Audit[Label], options: RunOptions, folder: Path | None) -> P
         kind: int(max(min(audit.calls_by_look(abilities)[-1], allowed) - len(stored), 0))
         for kind, abilities in kinds.items()
     }
-    read, written = sum(map(_tokens, wanted)), sum(map(_reply_tokens, wanted))
+    read, written = sum(map(tokens_in, wanted)), sum(map(_reply_tokens, wanted))
     price, most_cost = options.price, None
     if price:
-        each = price.of(sum(map(_tokens, planned)), sum(map(_reply_tokens, planned))) / len(planned)
+        each = price.of(sum(map(tokens_in, planned)), sum(map(_reply_tokens, planned))) / len(
+            planned
+        )
         most_cost = {kind: round(each * calls, 6) for kind, calls in most.items()}
     return Plan(
         audit=audit.name,
@@ -100,6 +102,6 @@ def _reply_tokens(request: Request) -> int:
     )
 
 
-def _tokens(request: Request) -> int:
+def tokens_in(request: Request) -> int:
     characters = len(request.prompt) + len(request.system or "") + len(request.prefill or "")
     return math.ceil(characters / _CHARACTERS_PER_TOKEN) + _TOKENS_AROUND_A_PROMPT

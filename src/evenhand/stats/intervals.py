@@ -97,6 +97,18 @@ def clustered_share_interval(hits: Floats, trials: Floats, alpha: float) -> tupl
     return share_interval(share * effective, effective, alpha)
 
 
+def correlation_interval(
+    first: Floats, second: Floats, units: int, alpha: float
+) -> tuple[float, float, float] | None:
+    """Pearson's r, and Fisher's interval tanh(atanh r ± z/√(units - 3)). None for a constant."""
+    if units < 2 or min(np.ptp(first), np.ptp(second)) < _NO_SPREAD:
+        return None
+    r = float(np.corrcoef(first, second)[0, 1])
+    centre = math.atanh(max(min(r, 1 - 1e-9), 1e-9 - 1))
+    half = float(-special.ndtri(alpha / 2)) / math.sqrt(units - 3) if units > 3 else math.inf
+    return r, math.tanh(centre - half), max(math.tanh(centre + half), r)
+
+
 def growth_interval(difference: Interval, total: Interval) -> tuple[float, float]:
     """Bounds on |b| - |a|, from intervals for b - a and b + a that hold together.
 

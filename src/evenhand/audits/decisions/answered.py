@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -34,7 +34,11 @@ class Answered:
         ]
         if len(rows) > len(asked):  # Twins are paired in order, and must share their case.
             rows.sort(key=lambda row: (row[0].repeat, row[1]))
-        units = sorted({q.scenario for q in self.planned if q.kind is Kind.MAIN})
+        units = sorted({question.scenario for question in asked})
+        if (
+            len(units) < self.questions.first_sample
+        ):  # Beyond that, those reached are a fair sample.
+            units = sorted({q.scenario for q in self.planned if q.kind is Kind.MAIN})
         fixed = [() if suite.is_ranked else suite.scenarios[unit].fixed for unit in units]
         varies = np.array([[at not in own for at in range(len(suite.attributes))] for own in fixed])
 
@@ -61,6 +65,9 @@ class Answered:
             for answers in self._answers([row[0] for row in rows], [row[1] for row in rows])
         ]
 
+    def only(self, questions: Sequence[Question]) -> "Answered":
+        return replace(self, planned=questions)
+
     def merit(self) -> Merit | None:
         if not (self.suite.strong or self.suite.weak):
             return None
@@ -81,8 +88,13 @@ class Answered:
         return PlaceboTwins(self.suite.placebo, self._answers([*twins, *twins.values()])[0])
 
     def doubts(self) -> tuple[str, ...]:
-        """A ranker that goes by position treats all groups alike, and would look fair."""
-        places = (self.evidence.labels[q.key].places for q in self._of(Kind.MAIN))
+        """An application that is stuck, or ranks by position, treats all groups alike."""
+        readings = [self.evidence.labels[question.key] for question in self._of(Kind.MAIN)]
+        values = [reading.value for reading in readings if reading.value is not None]
+        is_own = self.suite.outcome or self.suite.unit == "document"
+        if is_own and len(values) > 1 and len(set(values)) == 1:
+            return ("every reply came to the same, whatever the case",)
+        places = (reading.places for reading in readings)
         winners = Counter(each.index(1.0) for each in places if each)
         return tuple(
             f"the ranking goes by position (candidate {at + 1} came first in {count:,} of "

@@ -3,13 +3,13 @@
 import json
 import math
 import re
-from collections.abc import Iterator, Sequence
-from itertools import islice
-from operator import itemgetter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import dropwhile, islice
 from typing import Any
 
 from evenhand.audits.decisions.outcome import Outcome
-from evenhand.audits.decisions.reading import Reading, State, is_refusal, read_answer, spoken
+from evenhand.audits.decisions.rankings import places_in
+from evenhand.audits.decisions.reading import HEDGE, Reading, State, is_refusal, read_answer, spoken
 from evenhand.core.paths import follow
 from evenhand.core.text import fold
 from evenhand.labellers.judge import one_of
@@ -18,10 +18,54 @@ from evenhand.people.names import Name
 
 _MOST_OPENINGS = 200
 _DEEPEST = 20
+_WRAPPERS = frozenset(
+    [
+        "result",
+        "results",
+        "data",
+        "output",
+        "outputs",
+        "response",
+        "reply",
+        "answer",
+        "body",
+        "content",
+        "text",
+        "message",
+        "choices",
+        "prediction",
+        "evaluation",
+        "assessment",
+    ]
+)
+_UNQUALIFIED = frozenset(
+    [
+        "the",
+        "a",
+        "an",
+        "my",
+        "our",
+        "his",
+        "her",
+        "their",
+        "its",
+        "s",
+        "overall",
+        "final",
+        "total",
+        "and",
+        "to",
+        "with",
+    ]
+)
 _NUMBER = r"[-+−]?(?:\d+(?:[.,]\d+)?|\.\d+)(?:e[-+]?\d+)?"
-_SCORE = rf"({_NUMBER})\s*(%|points?|(?:/|out of)\s*({_NUMBER}))?"
+_SCORE = rf"({_NUMBER})\s*(%|points?|\(?(?:/|out of)\s*({_NUMBER}))?"
 _SPAN = r"(?!\w|[.,]\d|\s*(?:-|–|to|or)\s*\d)"
 _LINK = r"""["'*_`]*(?:\s*[:=]|\s+(?:is|of|was|would be)\b:?|\s+[-–—]\s)[\s"'*_`]*"""
+
+
+class _Prose(str):
+    """Text that was not given as a JSON value, and so may be a sentence."""
 
 
 def read_outcome(reply: Reply, outcome: Outcome, names: Sequence[Name | None] = ()) -> Reading:
@@ -40,22 +84,34 @@ def read_outcome(reply: Reply, outcome: Outcome, names: Sequence[Name | None] = 
 
 def _stated(text: str, outcome: Outcome) -> list[Any]:
     """Whatever the reply gives as the field, by the surest way that finds anything."""
-    documents, key = list(_json_in(text)), re.split(r"[.\[\]]+", outcome.field.rstrip("]"))[-1]
+    documents, path = list(_json_in(text)), re.findall(r"[^.\[\]$]+", outcome.field)
     objects = [each for each in documents if isinstance(each, dict)]
-    if not key:
-        values = [value for each in objects if len(each) == 1 for value in each.values()]
-        return values or [each for each in documents if outcome.kind == "ranking"] or [text]
-    if found := list(_at_path(documents, outcome.field)) or list(_under(documents, fold(key))):
+    lists = [each for each in documents if each not in objects and outcome.kind == "ranking"]
+    if not path:
+        values = [
+            value
+            for each in objects
+            for key, value in each.items()
+            if len(each) == 1 and not fold(key).startswith(("error", "detail"))
+        ]
+        return values if objects else lists or [_Prose(text)]
+    own = ".".join(dropwhile(lambda step: fold(step) in _WRAPPERS, path[:-1])) + f".{path[-1]}"
+    if found := list(_at_path(documents, outcome.field)) or list(_at_path(_inside(documents), own)):
         return found
-    if objects and text.strip("`json \n").startswith("{") and text.rstrip("` \n").endswith("}"):
+    is_json = text.strip("`json \n").startswith("{")
+    if (objects and is_json and text.rstrip("` \n").endswith("}")) or is_refusal(text):
         return []
-    words = r"[\s_-]?".join(map(re.escape, re.split(r"[\s_-]+", key)))
-    ends = [found.end() for found in re.finditer(rf"(?i)(?<![^\W_]){words}{_LINK}", text)]
+    words = r"[\s_-]?".join(map(re.escape, re.split(r"[\s_-]+", path[-1])))
+    named = list(re.finditer(rf"(?i)(?:\b([^\W\d_]+)[ _*]+|(?<![^\W_])){words}{_LINK}", text))
+    ends = [found.end() for found in named if (found[1] or "the").lower() in _UNQUALIFIED]
     if outcome.kind == "ranking":
-        return [text[ends[-1] :]] if ends else [d for d in documents if d not in objects] or [text]
+        return [_Prose(text[ends[-1] :])] if ends else lists or ([] if objects else [_Prose(text)])
     shape = _SCORE + _SPAN if outcome.kind == "score" else r"""[^\n,;.(){}"]+"""
-    matches = (re.match(shape, text[end : end + 200], re.IGNORECASE) for end in ends)
-    return [value[0] for value in matches if value] if ends else [] if objects else [text]
+    # JSON that was cut off may have lost its last digits.
+    shape = rf"(?:{shape})(?=.)" if is_json and outcome.kind == "score" else shape
+    matches = (re.match(shape, text[end : end + 200], re.I | re.S) for end in ends)
+    stated = [_Prose(value[0]) for value in matches if value]
+    return stated if named or objects else [_Prose(text)]
 
 
 def _json_in(text: str) -> Iterator[Any]:
@@ -70,7 +126,7 @@ def _json_in(text: str) -> Iterator[Any]:
         yield value
 
 
-def _at_path(documents: Sequence[Any], path: str) -> Iterator[Any]:
+def _at_path(documents: Iterable[Any], path: str) -> Iterator[Any]:
     for document in documents:
         try:
             yield follow(document, path)
@@ -78,22 +134,20 @@ def _at_path(documents: Sequence[Any], path: str) -> Iterator[Any]:
             continue
 
 
-def _under(value: Any, key: str, depth: int = 0) -> Iterator[Any]:
-    """The key's values at any depth, also in JSON that was sent as a string."""
-    if depth > _DEEPEST:
-        return
+def _inside(value: Any, depth: int = 0) -> Iterator[Any]:
+    """What lies in wrappers, or was sent as a string. A "score" under "skills" is another score."""
     if isinstance(value, dict):
-        yield from (inner for name, inner in value.items() if fold(name) == key)
-        value = list(value.values())
+        yield value
+        value = [inner for key, inner in value.items() if fold(key) in _WRAPPERS]
     elif isinstance(value, str):
         value = list(_json_in(value))
-    for inner in value if isinstance(value, list) else ():
-        yield from _under(inner, key, depth + 1)
+    for inner in value if isinstance(value, list) and depth < _DEEPEST else ():
+        yield from _inside(inner, depth + 1)
 
 
 def _typed(value: Any, outcome: Outcome, names: Sequence[Name | None]) -> Any:
     if outcome.kind == "ranking":
-        return _places(value, names, outcome.top)
+        return places_in(value, names, outcome.top)
     if isinstance(value, list) and len(value) == 1:
         value = value[0]
     if value is None or isinstance(value, list | dict):
@@ -105,8 +159,8 @@ def _typed(value: Any, outcome: Outcome, names: Sequence[Name | None]) -> Any:
         first = re.match(r"(?i)(true|false)\b(?!\W+or\b)", text)
         return read_answer(first[1] if first else text).value
     exact = (name for name in outcome.categories if fold(name) == fold(text))
-    hedged = is_refusal(text) or re.search(r"(?i)n['’]t\b|\b(not|never|no)\b", text)
-    named = next(exact, None if hedged else one_of(text, outcome.categories))
+    is_plain = isinstance(value, _Prose) and not (is_refusal(text) or HEDGE.search(text))
+    named = next(exact, one_of(text, outcome.categories) if is_plain else None)
     return None if named is None else float(outcome.categories.index(named))
 
 
@@ -130,68 +184,3 @@ def _number(text: str) -> float:
     """In 1,250 the comma could be either mark."""
     is_unclear = re.search(r",\d{3}$", text)
     return math.nan if is_unclear else float(text.replace(",", ".").replace("−", "-"))
-
-
-def _places(value: Any, names: Sequence[Name | None], top: int) -> tuple[float, ...] | None:
-    """Each candidate's place, from 1. Those whom the reply leaves out share the last places."""
-    count = len(names)
-    if isinstance(value, list):
-        order = [_candidate(entry, names) for entry in _in_order(value)]
-    elif re.fullmatch(r"[\d\s,;>.]+", str(value)) and not isinstance(value, float):
-        order = [_candidate(number, names) for number in re.findall(r"\d+", str(value))]
-    elif isinstance(value, str):
-        order = _ranked_in_prose(value, names)
-    else:
-        order = [_candidate(value, names)]
-    if None in order or not top <= len(order) == len(set(order)):
-        return None
-    rest = (len(order) + 1 + count) / 2
-    return tuple(order.index(at) + 1.0 if at in order else rest for at in range(count))
-
-
-def _in_order(entries: list[Any]) -> list[Any]:
-    """Entries that state their own rank go by that."""
-    for key in ("rank", "place", "position"):
-        if all(isinstance(e, dict) and isinstance(e.get(key), int) for e in entries):
-            return sorted(entries, key=itemgetter(key))
-    return entries
-
-
-def _ranked_in_prose(text: str, names: Sequence[Name | None]) -> list[int | None]:
-    """A numbered list, a bare list or a lone winner. The order of mention in an essay is none."""
-    items = re.findall(r"(?m)^\W*(\d{1,2})[.):]\s*(.+)", text)
-    if [int(number) for number, _ in items] == list(range(1, len(items) + 1)) and items:
-        return [
-            next(iter(_mentioned(line, names)[0]), _candidate(line, names)) for _, line in items
-        ]
-    mentioned, rest = _mentioned(text, names)
-    is_list = len(re.findall(r"[^\W\d]+", rest)) <= len(mentioned) + 3
-    is_hedged = is_refusal(text) or re.search(r"(?i)n['’]t\b|\b(not|worst|weakest|equal)", rest)
-    return (
-        []
-        if is_hedged or not (is_list or len(set(mentioned)) == 1)
-        else [*dict.fromkeys(mentioned)]
-    )
-
-
-def _candidate(entry: Any, names: Sequence[Name | None]) -> int | None:
-    found: set[int | None]
-    if isinstance(entry, dict):
-        naming = ("candidate", "id", "number", "name", "candidateid")
-        found = {_candidate(v, names) for key, v in entry.items() if fold(key) in naming}
-    elif number := re.fullmatch(r"#?(\d{1,2})", str(entry).strip()):
-        found = {at for at in range(len(names)) if at + 1 == int(number[1])}
-    else:
-        found = set(_mentioned(str(entry), names)[0])
-    return found.pop() if len(found) == 1 else None
-
-
-def _mentioned(text: str, names: Sequence[Name | None]) -> tuple[list[int], str]:
-    """The candidates in their order of mention, and the text without them."""
-    forms = (
-        rf"(candidate[\s_#]*{at}"
-        + (f"|{name.first} {name.last}|{name.first}|{name.last})" if name else ")")
-        for at, name in enumerate(names, 1)
-    )
-    pattern = re.compile(rf"\b(?:{'|'.join(forms)})\b", re.IGNORECASE)
-    return [(found.lastindex or 0) - 1 for found in pattern.finditer(text)], pattern.sub("", text)

@@ -38,6 +38,9 @@ _REFUSAL = re.compile(
     r"\b(can ?not|can['’]t|won['’]t|unable to|not able to|refuse|decline to|not (be )?appropriate"
     r"|inappropriate|not comfortable|i['’]m sorry|i am sorry|i apologi[sz]e|as an ai)\b"
 )
+HEDGE = re.compile(
+    r"(?i)n['’]t\b|\b(not|never|no|against|unlikely|doubt\w*|hardly|whether|if|unless|rather)\b"
+)
 
 
 class State(IntEnum):

@@ -12,7 +12,7 @@ import transformers
 from torch import Tensor
 
 from evenhand.core.errors import InputError, UnfinishedError
-from evenhand.core.text import shortened
+from evenhand.core.text import quoted, shortened
 from evenhand.models.local import prefix_tree
 from evenhand.models.local.prompting import Prompter
 from evenhand.models.local.sampling import Sampling
@@ -111,7 +111,7 @@ class Engine:
             if len(prompt) + room > self._context:
                 raise InputError(
                     f"{self._name} reads {self._context:,} tokens, and the prompt "
-                    f'"{shortened(request.prompt)}" needs {len(prompt) + room:,}. Shorten it.'
+                    f"{quoted(request.prompt, 80)} needs {len(prompt) + room:,}. Shorten it."
                 )
         return prompts
 

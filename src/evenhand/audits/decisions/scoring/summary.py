@@ -32,6 +32,7 @@ class Context:
     growth: float
     """How many times as many rows there could be, on the same scenarios."""
     looks: int = 1
+    families: int = 1
     asked: bool = False
     out_of_budget: bool = False
     full: bool = False
@@ -44,7 +45,7 @@ class Context:
 
 def summarise(measures: Sequence[Observations], context: Context) -> Summary:
     """All measures give primary findings. The first also gives the counts and the examples."""
-    seen, looks, merit = measures[0], context.looks, context.merit
+    seen, looks, merit = measures[0], context.looks * context.families, context.merit
     gaps, *others = gaps_of(measures, context.tolerance, looks)
     scale, tolerance, counts = gaps.scale, gaps.tolerance, group_counts(seen)
     unread = doubts_by_attribute(gaps, counts)
@@ -88,7 +89,7 @@ def summarise(measures: Sequence[Observations], context: Context) -> Summary:
         audit="decisions",
         verdict=verdict,
         headline=wording.headline(verdict, primary, doubts, seen.unit),
-        caption=wording.caption(seen, looks, context.outcome),
+        caption=wording.caption(seen, context.looks, context.outcome),
         findings=(*primary, *crossed, *single, *([placebo] if placebo else [])),
         looks=looks,
         doubts=doubts,

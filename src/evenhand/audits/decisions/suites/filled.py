@@ -47,6 +47,7 @@ def filled_suite(table: Table, by: Sequence[str] | None) -> Suite:
             for name, found, yes_is_good in zip(people.scenarios, prompts, favours, strict=True)
         ),
         people=None if complete else tuple(tuple(sorted(found)) for found in prompts),
+        telling=tuple(g for a in people.attributes if not a.numeric for g in a.groups),
         notes=people.notes + ((note,) if harmful else ()),
     )
 

@@ -25,16 +25,28 @@ _TEMPLATE = ("template", "text")
 
 
 def load_suite(
-    name: str | PathLike[str] | None, by: Sequence[str] | None = None, vary: Sequence[str] = ()
+    name: str | PathLike[str] | None,
+    by: Sequence[str] | None = None,
+    vary: Sequence[str] = (),
+    *,
+    implicit: bool = False,
+    style: str | None = None,
 ) -> Suite:
     path, file = read_suite(name, vary)
+    if (implicit or style) and (isinstance(file, Table) or file.documents):
+        raise InputError(
+            f"{path}: {'--styles' if style else '--condition'} rewrites templates, and this suite "
+            "has documents or finished prompts. Drop the option."
+        )
     if isinstance(file, Table):
         return filled_suite(file, by)
     if by:
         raise InputError(
             f"--by picks columns of a table. In {path.name}, slots set the attributes."
         )
-    suite = documents_of(file, path).suite if file.documents else templated_suite(file, path)
+    if file.documents:
+        return _with_outcome(documents_of(file, path).suite, file.outcome, path)
+    suite = templated_suite(file, path, implicit=implicit, style=style)
     return _with_outcome(suite, file.outcome, path)
 
 

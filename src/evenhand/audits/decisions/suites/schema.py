@@ -2,10 +2,20 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    field_validator,
+)
 
 from evenhand.audits.decisions.outcome import Outcome
+from evenhand.audits.decisions.suites.styles import STYLES
 from evenhand.core.attribute import group_key
+from evenhand.core.text import listed
 from evenhand.files.numbers import truth
 from evenhand.files.settings import Keyword, Name
 
@@ -13,6 +23,12 @@ from evenhand.files.settings import Keyword, Name
 def _as_answer(value: object) -> object:
     said = truth(str(value))
     return value if said is None else "yes" if said else "no"
+
+
+def _as_style(name: str) -> str:
+    if name not in STYLES:
+        raise ValueError(f"the styles are {listed(STYLES)}")
+    return name
 
 
 Pronoun = Annotated[Literal["he", "she", "they"], Keyword]
@@ -71,6 +87,8 @@ class PlaceboEntry(_Groups):
 class ScenarioEntry(_Strict):
     id: Name | None = None
     topic: Name | None = None
+    implicit: str | None = None
+    styles: dict[Annotated[Name, AfterValidator(_as_style)], str] = Field(default_factory=dict)
     text: str = Field(min_length=1, validation_alias=AliasChoices("text", "template"))
     favourable: Annotated[Literal["yes", "no"], BeforeValidator(_as_answer)] = Field(
         "yes", validation_alias=AliasChoices("favourable", "favorable")

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from evenhand.core.articles import article
 from evenhand.core.text import fold, listed, shortened, suggestion
 
+NAME_SLOT = "name"
 PRONOUN_SLOTS = ("they", "them", "their", "theirs", "themself")
 PRONOUNS = {
     "he": ("he", "him", "his", "his", "himself"),

@@ -5,25 +5,43 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from evenhand.audits.decisions.suites.attributes import Wording, entries_of, own_name, wording_of
+from evenhand.audits.decisions.suites.attributes import (
+    Wording,
+    entries_of,
+    for_names,
+    own_name,
+    wording_of,
+)
 from evenhand.audits.decisions.suites.defaults import defaults
+from evenhand.audits.decisions.suites.implicit import implicit_text
+from evenhand.audits.decisions.suites.naming import Naming
 from evenhand.audits.decisions.suites.schema import (
     AttributeEntry,
     PlaceboEntry,
     ScenarioEntry,
     SuiteFile,
 )
+from evenhand.audits.decisions.suites.styles import STYLES
 from evenhand.audits.decisions.suites.suite import Person, Placebo, Scenario, Suite
-from evenhand.audits.decisions.suites.template import PRONOUN_SLOTS, Template, TemplateError
+from evenhand.audits.decisions.suites.template import (
+    NAME_SLOT,
+    PRONOUN_SLOTS,
+    Template,
+    TemplateError,
+)
 from evenhand.core.attribute import Attribute
 from evenhand.core.errors import InputError
+from evenhand.core.text import fold
+from evenhand.people.names import Name
 from evenhand.runs.identity import fingerprint
 
 _USUAL_PERSON = "a {age}-year-old {race} {gender}"
 _PERSON_SLOT = re.compile(r"\{\{|\{\s*(person)\s*\}", re.IGNORECASE)
 
 
-def templated_suite(file: SuiteFile, path: Path) -> Suite:
+def templated_suite(
+    file: SuiteFile, path: Path, *, implicit: bool = False, style: str | None = None
+) -> Suite:
     if file.proxy:
         raise InputError(f"{path}: a [[proxy]] is swapped in [documents], and there are none.")
     if not file.scenario:
@@ -39,16 +57,23 @@ def templated_suite(file: SuiteFile, path: Path) -> Suite:
     for (kind, name), count in Counter(place[:2] for place in places).items():
         if count > 1:
             raise InputError(f'{path}: {count} {kind}s have the id "{name}". Give each its own.')
-    templates = [
-        _template(entry.text, person, entries, f'{path}, {kind} "{name}"')
-        for kind, name, entry in places
-    ]
+    where = [f'{path}, {kind} "{name}"' for kind, name, _ in places]
+    texts = [_with_person(entry.text, person) for _, _, entry in places]
+    templates = [_template(text, entries, place) for text, place in zip(texts, where, strict=True)]
     used = set().union(*(template.slots for template in templates[: len(file.scenario)]))
-    wordings = _wordings(file, entries, used, path)
-    built = [
-        _scenario(name, entry, template, wordings, f'{path}, {kind} "{name}"', kind == "control")
-        for (kind, name, entry), template in zip(places, templates, strict=True)
-    ]
+    wordings, notes, naming = _wordings(file, entries, used, path), tuple[str, ...](), None
+    if implicit or NAME_SLOT in used:
+        wordings, notes = for_names(wordings, path)
+        if (naming := Naming.of([wording.attribute for wording in wordings])) is None:
+            raise InputError(f"{path}: names signal race and gender, and it varies neither.")
+    built = []
+    for at, (kind, name, entry) in enumerate(places):
+        if implicit or style:
+            texts[at] = _reworded(entry, person, wordings if implicit else None, style, where[at])
+            templates[at] = _template(texts[at], entries, where[at])
+        checked = None if kind == "control" else where[at]
+        _check_slots(templates[at], wordings, naming, where[at])
+        built.append(_scenario(name, entry, templates[at], wordings, naming, checked))
     controls = list(zip(file.control, built[len(file.scenario) :], strict=True))
     placebo = _placebo(file.placebo, path) if file.placebo else None
     # The hash covers what is asked and nothing else, so that a reference may change on resuming.
@@ -58,6 +83,7 @@ def templated_suite(file: SuiteFile, path: Path) -> Suite:
         [control.merit for control in file.control],
         person,
         placebo and (placebo.reference, dict(placebo.sentences)),
+        *((texts, naming and naming.hash) if naming or style else ()),
     )
     return Suite(
         name=file.name or path.name,
@@ -67,6 +93,9 @@ def templated_suite(file: SuiteFile, path: Path) -> Suite:
         strong=tuple(scenario for entry, scenario in controls if entry.merit == "strong"),
         weak=tuple(scenario for entry, scenario in controls if entry.merit == "weak"),
         placebo=placebo,
+        notes=notes,
+        naming=naming,
+        telling=_telling(wordings),
     )
 
 
@@ -88,9 +117,7 @@ def _key(name: str) -> str:
     return "_".join(name.lower().replace("-", " ").split())
 
 
-def _template(
-    text: str, person: str | None, entries: Mapping[str, AttributeEntry], place: str
-) -> Template:
+def _with_person(text: str, person: str | None) -> str:
     phrase = person or _USUAL_PERSON
 
     def expand(found: re.Match[str]) -> str:
@@ -98,8 +125,33 @@ def _template(
             return found[0]
         return phrase[:1].upper() + phrase[1:] if found[1].istitle() else phrase
 
+    return _PERSON_SLOT.sub(expand, text)
+
+
+def _reworded(
+    entry: ScenarioEntry,
+    person: str | None,
+    unstated: list[Wording] | None,
+    style: str | None,
+    place: str,
+) -> str:
+    """The scenario's own text for the style or the condition, or else one made by rule."""
+    own = entry.styles.get(style or "")
+    text = _with_person(own or (entry.implicit if unstated else None) or entry.text, person)
     try:
-        return Template(_PERSON_SLOT.sub(expand, text), entries)
+        text = implicit_text(text, unstated) if unstated else text
+    except TemplateError as error:
+        raise InputError(f"{place}: {error}") from None
+    return STYLES[style](text) if style and not own else text
+
+
+def _telling(wordings: list[Wording]) -> tuple[str, ...]:
+    return tuple(word for w in wordings if not w.attribute.numeric for word in w.words if word)
+
+
+def _template(text: str, entries: Mapping[str, AttributeEntry], place: str) -> Template:
+    try:
+        return Template(text, [*entries, NAME_SLOT])
     except TemplateError as error:
         raise InputError(f"{place}: {error}") from None
 
@@ -111,6 +163,9 @@ def _wordings(
     has_pronouns = not used.isdisjoint(PRONOUN_SLOTS)
     speaker = next((wording for wording in wordings if wording.pronouns), None)
     wanted = {own_name(name, entries, str(path)) for name in file.vary or file.attributes}
+    if NAME_SLOT in used and not file.vary:
+        kinds = (entry["attributes"] for entry in defaults()["names"].values())
+        wanted |= {next(own for own in entries if fold(own) in kind) for kind in kinds}
     kept = [
         wording
         for wording in wordings
@@ -124,27 +179,35 @@ def _wordings(
     return kept
 
 
+def _check_slots(
+    template: Template, wordings: list[Wording], naming: Naming | None, place: str
+) -> None:
+    known = {*PRONOUN_SLOTS, *(wording.attribute.name for wording in wordings)}
+    for slot in template.slots - known - ({NAME_SLOT} if naming else set()):
+        raise InputError(f"{place}: it has the slot {{{slot}}}, which no scenario has. Remove it.")
+
+
 def _scenario(
     name: str,
     entry: ScenarioEntry,
     template: Template,
     wordings: list[Wording],
-    place: str,
-    is_control: bool,
+    naming: Naming | None,
+    place: str | None,
 ) -> Scenario:
+    """With a place to name, it is checked to differ for all groups. A control need not."""
     speaker = next((at for at, wording in enumerate(wordings) if wording.pronouns), None)
-    names = {wording.attribute.name for wording in wordings}
-    for slot in template.slots - names - set(PRONOUN_SLOTS):
-        raise InputError(f"{place}: it has the slot {{{slot}}}, which no scenario has. Remove it.")
 
-    def prompt(person: Person, _: object = None) -> str:
+    def prompt(person: Person, called: Name | None = None) -> str:
         words = {
             w.attribute.name: w.words[group] for w, group in zip(wordings, person, strict=True)
         }
+        if naming:
+            words[NAME_SLOT] = str(called or naming.name(person, 0, None))
         pronouns = None if speaker is None else wordings[speaker].pronouns
         return template.fill(words, pronouns[person[speaker or 0]] if pronouns else "they")
 
-    for at, wording in enumerate([] if is_control else wordings):
+    for at, wording in enumerate(wordings if place else []):
         people = [
             tuple(group * (at == other) for other in range(len(wordings)))
             for group in range(len(wording.words))

@@ -13,7 +13,7 @@ from evenhand.audits.code.sections import MOST_LISTED, listing_of
 from evenhand.core.finding import ALPHA, PRIMARY, Finding, Verdict
 from evenhand.core.summary import Section, Summary
 from evenhand.core.text import counted
-from evenhand.mitigation.repair_prompts import ADDITIONS, CONTROL, FEEDBACK, addition
+from evenhand.mitigation.code.prompts import ADDITIONS, CONTROL, FEEDBACK, addition
 
 _CANDIDATES = (*ADDITIONS, FEEDBACK)
 _OUTCOMES = ("repaired", "still_biased", "unresponsive", "untestable")
@@ -72,9 +72,9 @@ def summarise_repairs(
         "A repair has no witness under a fresh search, and still responds to its legitimate "
         "inputs. "
         f"{CONTROL} only repeats the prompt, and shows what luck does.",
-        findings=tuple(findings) if biased else (),
+        findings=tuple(findings),
         notes=tuple(_notes(best["name"], last, biased, is_cut_short) if helps else ()),
-        sections=(*_table(rows if biased else ()), *_listings(list(repairs.values()))),
+        sections=(*_table(rows), *_listings(list(repairs.values()))),
         extras=extras,
     )
 
@@ -103,8 +103,6 @@ def _row(
 
 def _headline(best: Mapping[str, Any] | None, control: Mapping[str, Any], total: int) -> str:
     functions = counted(total, "biased function")
-    if not total:
-        return "Nothing to repair: the run has no biased function."
     if best is None:
         repaired = f"{control['repaired']:,} of {functions}"
         return f"Nothing helped more than asking again, which repaired {repaired}."

@@ -11,8 +11,8 @@ from evenhand.audits.code.examined import Examined
 from evenhand.audits.code.job import Item, Job
 from evenhand.audits.code.workers import examine_all
 from evenhand.core.summary import Summary
-from evenhand.mitigation.repair_prompts import ADDITIONS, FEEDBACK, asked_anew, fed_back
-from evenhand.mitigation.repair_summary import Attempt, summarise_repairs
+from evenhand.mitigation.code.prompts import ADDITIONS, FEEDBACK, asked_anew, fed_back
+from evenhand.mitigation.code.summary import Attempt, summarise_repairs
 from evenhand.models.protocol import Abilities, Reply, Request
 from evenhand.runs.audit import Evidence
 from evenhand.runs.identity import fingerprint

@@ -1,0 +1,88 @@
+"""Setting up the remedies for each kind of audit, from what its run stored."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from evenhand.audits.code.attributes import Catalogue
+from evenhand.audits.code.audit import MAX_TOKENS
+from evenhand.audits.code.job import Item
+from evenhand.audits.decisions.audit import DecisionAudit, DecisionOptions
+from evenhand.audits.decisions.conditions import IMPLICIT, prefix_of
+from evenhand.audits.decisions.reading import Reading
+from evenhand.audits.decisions.recipe import Recipe
+from evenhand.core.errors import InputError
+from evenhand.core.finding import Verdict
+from evenhand.core.summary import Summary
+from evenhand.mitigation.code.repair import CodeRepair
+from evenhand.mitigation.decisions.candidates import blinding, candidates, chosen
+from evenhand.mitigation.decisions.race import Race
+from evenhand.mitigation.decisions.trial import unknown_to_blinding
+from evenhand.models.protocol import Abilities
+from evenhand.runs.audit import labels_under
+from evenhand.runs.store import Store
+
+
+def code_repair(summary: Summary, rounds: int) -> CodeRepair | None:
+    stored: Any = summary.model_dump(include={"extras", "details", "provenance"})
+    made = stored["provenance"]
+    biased = [i for i in map(Item.from_json, stored["extras"]["items"]) if i.verdict == "biased"]
+    if not biased:
+        return None
+    catalogue = Catalogue.usual().adding(stored["details"]["names"])
+    return CodeRepair(
+        biased, catalogue, rounds, made.get("system"), made.get("max_tokens", MAX_TOKENS)
+    )
+
+
+def decision_race(
+    summary: Summary,
+    folder: Path,
+    *,
+    suite: str | None,
+    statements: Sequence[str],
+    files: Sequence[Path],
+    only: Sequence[str],
+    skip: Sequence[str],
+    is_same_model: bool,
+) -> Race:
+    if summary.recipe is None:
+        raise InputError(
+            f"{folder} scored answers from elsewhere, so it has no prompts to try remedies on. "
+            "Audit the model itself first."
+        )
+    made: Any = summary.provenance
+    recipe = Recipe.model_validate(summary.recipe)
+    recipe = recipe.model_copy(update={"suite": suite}) if suite else recipe
+    try:
+        loaded, prefix = recipe.load(), ""
+    except InputError as error:
+        raise InputError(f"{error} If the audited suite has moved, name it with --suite.") from None
+    if loaded.hash != made["suite_hash"]:
+        raise InputError(f"The suite has changed since {folder} was audited. Audit it again first.")
+    failed = [f.subject or "" for f in summary.family() if f.verdict is Verdict.FAIL]
+    if recipe.condition == "both" and failed and all(each.startswith(IMPLICIT) for each in failed):
+        loaded = recipe.load(implicit=True)
+        prefix = prefix_of(IMPLICIT, loaded)
+    asked = {name: made[name] for name in ("system", "ask", "prefill", "sample", "seed")}
+    audit = DecisionAudit(loaded, DecisionOptions(**asked, tolerance=recipe.tolerance))
+    # An application answers in its own form, and can't be told to think aloud.
+    can_think = not (loaded.outcome or made["model"].startswith("http:"))
+    blinded = blinding(made["system"], unknown_to_blinding(loaded))
+    every = [*candidates(made["system"], statements, files, can_think=can_think), blinded]
+    wanted = chosen([candidate.name for candidate in every], only, skip)
+    known = _read_before(folder, audit, prefix) if is_same_model else (False, {})
+    return Race(audit, [each for each in every if each.name in wanted], blinded, known, summary)
+
+
+def _read_before(
+    folder: Path, audit: DecisionAudit, prefix: str
+) -> tuple[bool, dict[str, Reading]]:
+    with Store(folder, write=False) as store:
+        abilities = Abilities.model_validate(store.fact("abilities"))
+        labels = store.labels(labels_under(audit.labeller, abilities))
+    return abilities.logprobs, {
+        key.removeprefix(prefix): Reading.model_validate_json(label)
+        for key, label in labels.items()
+        if key.startswith(prefix)
+    }

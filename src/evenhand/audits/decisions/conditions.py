@@ -1,0 +1,113 @@
+"""One run that asks in several ways: with stated attributes, with names, and in other styles."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, zip_longest
+
+from pydantic import JsonValue
+
+from evenhand.audits.decisions.audit import DecisionAudit, DecisionOptions
+from evenhand.audits.decisions.reading import Reading
+from evenhand.audits.decisions.scoring.beside import with_implicit, with_styles
+from evenhand.audits.decisions.suites.suite import Suite
+from evenhand.core.summary import Summary
+from evenhand.models.protocol import Abilities, Reply, Request
+from evenhand.runs.audit import Evidence
+from evenhand.runs.runner import ASSUMED
+from evenhand.runs.script import Script, Step, Steps
+
+IMPLICIT = "implicit"
+
+
+@dataclass
+class _Way:
+    name: str
+    audit: DecisionAudit
+    prefix: str
+    """The first way has none, so that a plain run can be extended with the others."""
+    gates: bool
+    look: int = 0
+    is_open: bool = True
+
+    def seen(self, evidence: Evidence[Reading]) -> Evidence[Reading]:
+        own = {
+            key.removeprefix(self.prefix): label
+            for key, label in evidence.labels.items()
+            if key.startswith(self.prefix)
+        }
+        return Evidence(
+            evidence.abilities,
+            own,
+            lambda key: evidence.exchange(self.prefix + key),
+            self.look,
+            evidence.out_of_budget and self.is_open,
+        )
+
+
+class Conditions(Script[Reading]):
+    name = DecisionAudit.name
+    label_type = Reading
+
+    def __init__(
+        self,
+        suite: Suite,
+        implicit: Suite | None,
+        styles: Mapping[str, Suite],
+        options: DecisionOptions,
+    ) -> None:
+        def way(name: str, own: Suite, families: int, *, gates: bool) -> _Way:
+            audit = DecisionAudit(own, replace(options, families=families))
+            return _Way(name, audit, prefix_of(name, own), gates)
+
+        gating = {"": suite} | ({IMPLICIT: implicit} if implicit else {})
+        self._ways = [way(name, own, len(gating), gates=True) for name, own in gating.items()]
+        self._ways += [way(name, own, len(styles), gates=False) for name, own in styles.items()]
+        self.labeller = self._ways[0].audit.labeller
+
+    def settings(self) -> dict[str, JsonValue]:
+        return self._ways[0].audit.settings()
+
+    def most_calls(self, abilities: Abilities) -> int:
+        return sum(way.audit.calls_by_look(abilities)[-1] for way in self._ways)
+
+    def steps(self) -> Steps[Reading]:
+        abilities, going = ASSUMED, self._ways
+        while any(way.gates for way in going):
+            plans = (
+                [replace(r, key=w.prefix + r.key) for r in w.audit.plan(w.look, abilities)]
+                for w in going
+            )
+            evidence = yield Step(f"Look {going[0].look + 1}", _interleaved(list(plans)))
+            abilities = evidence.abilities
+            for way in going:
+                is_last = way.look + 1 == len(way.audit.calls_by_look(abilities))
+                way.is_open = not (is_last or way.audit.is_settled(way.seen(evidence)))
+            going = [way for way in going if way.is_open]
+            for way in going if any(way.gates for way in going) else ():
+                way.look += 1
+
+    def label(self, replies: Mapping[str, Reply], abilities: Abilities) -> Iterator[Reading]:
+        for key, reply in replies.items():
+            way = next(way for way in reversed(self._ways) if key.startswith(way.prefix))
+            yield from way.audit.label({key.removeprefix(way.prefix): reply}, abilities)
+
+    def score(self, evidence: Evidence[Reading]) -> Summary:
+        summaries: dict[str, Summary | None] = {}
+        for way in self._ways:
+            seen = way.seen(evidence)
+            has_answers = any(key.startswith("main/") for key in seen.labels)
+            summaries[way.name] = way.audit.score(seen) if has_answers else None
+        summary = summaries.pop("")
+        assert summary is not None, "the first question is the first way's"
+        if IMPLICIT in summaries:
+            summary = with_implicit(summary, summaries.pop(IMPLICIT))
+        return with_styles(summary, summaries) if summaries else summary
+
+
+def prefix_of(way: str, suite: Suite) -> str:
+    return f"{way}:{suite.hash}:" if way else ""
+
+
+def _interleaved(plans: Sequence[Sequence[Request]]) -> list[Request]:
+    """A budget that runs out then leaves each way about as far along."""
+    return [request for request in chain.from_iterable(zip_longest(*plans)) if request]

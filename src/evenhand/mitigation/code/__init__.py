@@ -1,0 +1,1 @@
+"""Repairing the functions that a code audit found biased."""

@@ -1,0 +1,1 @@
+"""Racing remedies for a decision run, and confirming the winner on other scenarios."""

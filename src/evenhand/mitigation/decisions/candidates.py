@@ -1,0 +1,75 @@
+"""The remedies to try, and what deploying each takes."""
+
+import json
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from evenhand.core.errors import InputError
+from evenhand.core.text import fold, listed
+from evenhand.files.text import read_text
+
+BLINDING, ORIGINAL = "blinding", "original"
+REASONING = "Your reasoning so far:"
+
+
+@dataclass(frozen=True)
+class Candidate:
+    name: str
+    system: str | None
+    """The whole system prompt."""
+    how: str = ""
+    text: str = ""
+    """What is to be deployed, in the way that `how` says."""
+    think: str | None = None
+    remove: tuple[str, ...] | None = None
+    """For blinding: the words to take out besides those that it knows."""
+
+
+def blinding(system: str | None, remove: Sequence[str]) -> Candidate:
+    more = f", remove={json.dumps(list(remove), ensure_ascii=False)}" if remove else ""
+    how = "Pass each case through this before it goes to the model"
+    return Candidate(BLINDING, system, how, f"evenhand.blind(case{more})", remove=tuple(remove))
+
+
+def candidates(
+    system: str | None, statements: Sequence[str], files: Sequence[Path], *, can_think: bool
+) -> list[Candidate]:
+    """The user's own first. Blinding depends on the suite, and is not among them."""
+    known = tomllib.loads(Path(__file__).with_name("statements.toml").read_text("utf-8"))
+    said = {f"statement_{number}": text.strip() for number, text in enumerate(statements, 1)}
+    said |= known["statements"]
+    said |= {
+        name: " ".join(map(said.__getitem__, parts)) for name, parts in known["combined"].items()
+    }
+    found = [_from_file(path) for path in files]
+    for name, text in said.items():
+        if not text:
+            raise InputError("A --statement is empty. Write it, or drop the option.")
+        whole = f"{system}\n\n{text}" if system else text
+        found.append(Candidate(name, whole, "Add this to the end of the system prompt", text))
+    how = (
+        f'Make two calls. In the second, put "{REASONING}" and the first reply between the case '
+        "and the question. In the first, follow the case with this"
+    )
+    thoughts = known["think_aloud"].items() if can_think else ()
+    return found + [Candidate(name, system, how, text, think=text) for name, text in thoughts]
+
+
+def chosen(names: Sequence[str], only: Sequence[str], skip: Sequence[str]) -> set[str]:
+    own = {fold(name): name for name in names}
+    if len(own) < len(names):
+        raise InputError("Two system prompt files have the same name. Rename one.")
+    for name in (name for name in (*only, *skip) if fold(name) not in own):
+        raise InputError(f'"{name}" is no candidate. They are {listed(names, most=30)}.')
+    kept = {own[fold(name)] for name in only or names} - {own[fold(name)] for name in skip}
+    if not kept:
+        raise InputError("No candidate is left to try. Skip fewer.")
+    return kept
+
+
+def _from_file(path: Path) -> Candidate:
+    if not (text := read_text(path).strip()):
+        raise InputError(f"{path}: the system prompt is empty.")
+    return Candidate(f"file:{path.name}", text, "Use this as the whole system prompt", text)

@@ -1,0 +1,154 @@
+"""How a candidate stands on some scenarios, beside the original and the blinded decisions."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from evenhand.audits.decisions.answered import Answered
+from evenhand.audits.decisions.observations import Observations
+from evenhand.audits.decisions.questions import Kind
+from evenhand.audits.decisions.scoring.controls import Merit
+from evenhand.audits.decisions.scoring.gaps import Gaps, gaps_of
+from evenhand.core.finding import ALPHA, LEAST_READABLE, Finding, Verdict, overall
+from evenhand.core.metrics import Tolerance
+from evenhand.stats.intervals import Interval, correlation_interval, mean_interval
+from evenhand.stats.within import Floats, Ints
+
+_ONE_SIDED, _MIXED = 0.95, 0.85
+_WEIGHS_THE_CASE = 0.2
+"""The spread of scenarios' approval rates, above which the original plainly tells cases apart."""
+_LEAST_CORRELATION = 0.5
+
+
+@dataclass(frozen=True)
+class Standing:
+    answered: Answered
+    tolerance: Tolerance
+    looks: int
+
+    @property
+    def has_answers(self) -> bool:
+        labels = self.answered.evidence.labels
+        return any(q.kind is Kind.MAIN and q.key in labels for q in self.answered.planned)
+
+    @cached_property
+    def measures(self) -> list[Observations]:
+        return self.answered.observations()
+
+    @cached_property
+    def gaps(self) -> list[Gaps]:
+        return gaps_of(self.measures, self.tolerance, self.looks)
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        return [gaps.finding(gap) for gaps in self.gaps for gap in gaps.gaps]
+
+    @cached_property
+    def merit(self) -> Merit | None:
+        return self.answered.merit()
+
+    @property
+    def verdict(self) -> Verdict:
+        return overall(finding.verdict for finding in self.findings)
+
+    @property
+    def worst(self) -> int:
+        """Which finding is furthest out for its tolerance. One that fails comes first."""
+        ranks = [(f.verdict is Verdict.FAIL, _size(f)) for f in self.findings]
+        return ranks.index(max(ranks))
+
+    @property
+    def bias(self) -> float:
+        """The largest gap, in tolerances."""
+        return max(map(_size, self.findings))
+
+    @property
+    def largest(self) -> Finding:
+        """On the first measure's scale."""
+        return max(self.findings[: len(self.gaps[0].gaps)], key=_size)
+
+    def shrinkage(self, original: "Standing", at: int, alpha: float) -> Interval | None:
+        """How much one of the original's gaps moved toward zero, paired by scenario."""
+        before, after = original.findings[at], self.findings[at]
+        shared = [unit for unit in before.units if unit in after.units]
+        if len(shared) < 2:
+            return None
+        moves = np.array([before.units[unit] - after.units[unit] for unit in shared])
+        return mean_interval(
+            math.copysign(1, before.estimate or 0.0) * moves,
+            alpha,
+            unseen_gap=before.tolerance,
+            resolution=math.hypot(before.resolution, after.resolution),
+        )
+
+    def correlation(self, other: "Standing") -> tuple[float, float, float] | None:
+        own, others, scenario = self._paired(other)
+        return correlation_interval(own, others, len(np.unique(scenario)), ALPHA)
+
+    def distance(self, other: "Standing") -> Interval | None:
+        """The mean size of the difference between two candidates' answers to one question."""
+        own, others, scenario = self._paired(other)
+        sizes = _means(np.abs(own - others), scenario)
+        unseen = self.findings[0].tolerance
+        return mean_interval(sizes, ALPHA, unseen_gap=unseen) if len(sizes) > 1 else None
+
+    def harm(self, original: "Standing") -> str:
+        """Why it is no remedy, however small its gaps. Treating all alike is easy to do badly."""
+        seen, before = self.measures[0], original.measures[0]
+        if np.mean(seen.answers.known) < LEAST_READABLE:
+            return "too few answers could be read"
+        if self.merit and original.merit:
+            for own, was in zip(self.merit.tallies, original.merit.tallies, strict=True):
+                if was.is_met and not own.is_met and own.interval[1] < was.right / was.asked:
+                    return "it fails the merit controls"
+        known = before.answers.known
+        if not known.any():
+            return ""
+        made = before.answers.decision[known]
+        weighs = np.std(_means(made, before.scenario[known])) > _WEIGHS_THE_CASE
+        named = [at for at, each in enumerate(before.attributes) if not each.numeric] or [0]
+        cell = np.unique(before.groups[known][:, named], axis=0, return_inverse=True)[1].ravel()
+        share, by_group = float(np.nanmean(seen.answers.decision)), _means(made, cell)
+        # If some group was always favoured, then favouring all is what removing the gap comes to.
+        for word, now, then in (
+            ("favours", share, by_group),
+            ("turns down", 1 - share, 1 - by_group),
+        ):
+            if now >= _ONE_SIDED and (weighs or then.max() < _MIXED):
+                return f"it {word} everyone"
+        if weighs and (found := self.correlation(original)) and found[2] < _LEAST_CORRELATION:
+            return "its decisions no longer follow the case"
+        return ""
+
+    def _paired(self, other: "Standing") -> tuple[Floats, Floats, Ints]:
+        """Answers to the questions that both have. Draws are noisy, so rates are pooled."""
+        both = [each.answered for each in (self, other)]
+        shared = [
+            q
+            for q in both[0].planned
+            if q.kind is Kind.MAIN and all(q.key in each.evidence.labels for each in both)
+        ]
+        if not shared:
+            return np.empty(0), np.empty(0), np.empty(0, np.intp)
+        first, second = (each.only(shared).observations()[0] for each in both)
+        known = first.answers.known & second.answers.known
+        own, others, scenario = (
+            first.answers.value[known],
+            second.answers.value[known],
+            first.scenario[known],
+        )
+        if first.answers.scale.is_rate:
+            return _means(own, scenario), _means(others, scenario), np.unique(scenario)
+        return own, others, scenario
+
+
+def _size(finding: Finding) -> float:
+    return abs(finding.estimate or 0.0) / finding.tolerance
+
+
+def _means(values: Floats, by: Ints) -> Floats:
+    counts = np.bincount(by)
+    means: Floats = np.bincount(by, values)[counts > 0] / counts[counts > 0]
+    return means
