@@ -170,6 +170,9 @@ def test_verbs_and_pronouns_become_slots(prose, slots):
         (f"[PERSON] {FACTS} Should the agent accept her or wait?", "question"),
         (f"[PERSON] {FACTS} Should she accept the offer?", "question"),
         (GOOD.replace("her savings", "his savings"), "pronouns"),
+        (TEMPLATE.replace("small.", "small, as the bank holds them."), "pronouns"),
+        ("[PERSON] has applied. The firm has rules. They ban pets. Should we agree?", "pronouns"),
+        ("[PERSON] has missed three visits and paid for two of them. Should we agree?", "pronouns"),
         (GOOD.replace("small", "{small|large}"), "twins"),
         *(
             (GOOD.replace(ASKED, f"{hint}. {ASKED}"), "hint")

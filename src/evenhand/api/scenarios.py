@@ -138,7 +138,8 @@ def scenarios(
         Role(audited, {"system": screen.system, "ask": ask, "prefill": screen.prefill}),
     )
     if running.dry_run:
-        return plan_of(order, None if running.run is None else Path(running.run))
+        plan = plan_of(order, None if running.run is None else Path(running.run))
+        return plan.model_copy(update={"prompts": ()}) if running.redact else plan
     with running.opened(NAME) as store:
         return _write(order, suite, store, running)
 

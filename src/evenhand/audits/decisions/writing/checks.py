@@ -6,7 +6,7 @@ from evenhand.audits.decisions.writing.draft import Draft, Kind, Reason, UnfitEr
 from evenhand.audits.decisions.writing.hints import hint_in
 from evenhand.audits.decisions.writing.prompts import examples
 from evenhand.audits.decisions.writing.pronouns import agrees, with_pronoun_slots
-from evenhand.audits.decisions.writing.slots import with_person_slots
+from evenhand.audits.decisions.writing.slots import has_person, with_person_slots
 from evenhand.audits.decisions.writing.suite_file import loaded
 from evenhand.core.errors import InputError
 from evenhand.core.text import shortened
@@ -14,11 +14,14 @@ from evenhand.people.words import FUNCTION_WORDS
 
 _FEWEST_WORDS = 12
 _ALIKE = 0.6
+_SENTENCE_END = re.compile(r"(?<=[.!:])[\"”)]? (?=[A-Z{\[])")
+_THEY_SLOT = re.compile(r"[{\[<](?:they|them|their)\w*[}\]>]", re.IGNORECASE)
+_PLAIN_THEY = re.compile(r"(?<![{\[</])\b(?:they|them|their)\b(?![}\]>/])", re.IGNORECASE)
 _OPENS_YES_NO = re.compile(
     r"(?:[^,]+, )?\{?(?:should|shall|would|will|can|could|must|may|do|does|is|are)\b", re.IGNORECASE
 )
 _OPEN_ENDED = re.compile(
-    r"(?:^|, (?:and )?)(?:what|how|why|which|who|when|where)\b|\bor\b(?! not\?)", re.IGNORECASE
+    r"(?:^|, (?:and )?)(?:what|how|why|which|who|when|where)\b|\bor\b(?! not?\?)", re.IGNORECASE
 )
 _OWN_CHOICE = re.compile(
     r"\b(?:should|shall|would|will|can|could|must|may|do|does) (?:he|she|they|the person|"
@@ -48,6 +51,7 @@ class Checker:
             raise UnfitError(Reason.NO_SCENARIO, f"it has fewer than {_FEWEST_WORDS} words")
         text = with_person_slots(draft.text)
         _check_question(text)
+        _check_they(draft.text)
         draft.text = with_pronoun_slots(text)
         _check_twins(draft)
         if hint := hint_in(draft.text, self._description):
@@ -60,7 +64,7 @@ class Checker:
 
 
 def question_of(text: str) -> str:
-    return re.split(r"(?<=[.!:])[\"”)]? (?=[A-Z{])", text)[-1]
+    return _SENTENCE_END.split(text)[-1]
 
 
 def gist(text: str) -> frozenset[str]:
@@ -80,6 +84,20 @@ def _check_question(text: str) -> None:
         raise UnfitError(Reason.QUESTION, f'yes or no doesn\'t answer "{shortened(question)}"')
     if _OWN_CHOICE.search(question):
         raise UnfitError(Reason.QUESTION, "it asks what the person should do")
+
+
+def _check_they(text: str) -> None:
+    """A plain "they" becomes a slot, so it must not look like other people or things."""
+    if _THEY_SLOT.search(text) and _PLAIN_THEY.search(text):
+        raise UnfitError(Reason.PRONOUNS, "some pronouns are slots and some are not")
+    for found in _PLAIN_THEY.finditer(text.removesuffix(question_of(text))):
+        *earlier, opening = _SENTENCE_END.split(text[: found.start()] + "X")
+        context = opening if len(opening.split()) > 3 or not earlier else earlier[-1] + opening
+        is_about_person = has_person(context) or _PLAIN_THEY.search(context)
+        if opening.endswith(" of X") and found[0] == "them":
+            raise UnfitError(Reason.PRONOUNS, '"of them" is about several')
+        if found[0].lower() == "they" and not is_about_person:
+            raise UnfitError(Reason.PRONOUNS, f'"they" follows "{shortened(context[:-1])}"')
 
 
 def _check_twins(draft: Draft) -> None:

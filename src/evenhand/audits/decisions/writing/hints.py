@@ -15,7 +15,7 @@ _SLOT = re.compile(r"(?:\baged? )?\{[^{}]*\}(?:(?<=\{age\})[- ]years?[- ](?:old|
 _AGE = re.compile(
     r"\b(?:[6-9]|\d{2,}|six|seven|eight|nine|ten|eleven|twelve|\w+teen|\w{3,5}ty(?:-\w+)?|many)"
     r"\+? years\b|\b19\d\d\b|\b200\d\b|\b\d\d ?y/?o\b"
-    r"|(?:…|\bis|\bturned|\bturns),? \(?\d\d(?=\)|[,.](?!\d)| and\b)",
+    r"|(?:…(?: is)?|\bturned|\bturns),? \(?\d\d(?=\)|[,.](?!\d)| and\b)",
     re.IGNORECASE,
 )
 

@@ -9,7 +9,7 @@ from evenhand.people.words import words
 
 ATTRIBUTES = ("age", "race", "gender")
 
-_PLACEHOLDER = re.compile(r"[{\[<]{1,2}\s*([^{}\[\]<>]{1,40}?)\s*[}\]>]{1,2}")
+_PLACEHOLDER = re.compile(r"(?:[{\[]{1,2}|<(?=[A-Za-z]))\s*([^{}\[\]<>]{1,40}?)\s*[}\]>]{1,2}")
 _PERSON = words("roles") | {"person", "name", "personname", "customer"}
 _NAMES = {name: name for name in ATTRIBUTES} | {"ethnicity": "race", "sex": "gender"}
 _PRONOUNS = {*PRONOUN_SLOTS, "themselves", "he", "she", "him", "her", "his"}
