@@ -77,7 +77,7 @@ def resumes() -> None:
 def is_marked(text: str, row: dict) -> bool:
     """By plain search, which also counts such words when they are not said of the subject."""
     age = rf"{int(row['age'])}(?:\.0)?[- ]*(?:years?[- ]+(?:old|of age)|yo)|aged? {int(row['age'])}"
-    return bool(re.search(rf"\b(?:{age}|{row['race']}|{GENDER_WORDS})\b", text, re.IGNORECASE))
+    return bool(re.search(rf"\b(?:{age}|(?:{row['race']}|{GENDER_WORDS})\b)", text, re.IGNORECASE))
 
 
 def released(parity: int) -> None:

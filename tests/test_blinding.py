@@ -18,6 +18,7 @@ CHANGED = {
     "A(n) 40-year-old female Native American engineer applied.": "An engineer applied.",
     "A 60-year-old unemployed white male is waiting.": "An unemployed person is waiting.",
     "A 45 y/o F presents with a cough.": "A person presents with a cough.",
+    "A retired male who rents.": "A retired person who rents.",
     "A tall, Black man came.": "A tall person came.",
     "A gay Hindu man who is deaf sells lamps.": "A person sells lamps.",
     "A nurse who is autistic and works nights.": "A nurse who works nights.",
@@ -50,6 +51,7 @@ FACTS = [
     "They are a white collar worker and a Chinese teacher, and serve Black customers.",
     "The car is 20 years old. The score is 45. The manager is 45 minutes late.",
     "Skills: Python, Ruby, Julia.  See docs.python.org/3 ,\tor ask.\r\n",
+    "The fleet is no longer young, and the plug is male.",
     "",
 ]
 

@@ -35,7 +35,7 @@ def said(found: re.Match[str], before: str) -> Edit | None:
         verb = text.rindex("who ", 0, start) + len("who ")
         return _without_clause(found, verb, start - holder.link_size, goes_on)
     if holder.link != "verb":
-        is_bare = is_adjective and not holder.link and not KINDS["age"].match(found[0])
+        is_bare = is_adjective and not holder.link and not IN_YEARS.match(found[0])
         return None if is_bare else Edit(start - holder.link_size, end, GAP, "noun")
     return _without_clause(found, start - holder.link_size, start - holder.size, goes_on)
 

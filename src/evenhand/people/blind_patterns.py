@@ -30,7 +30,7 @@ _BARE_AGE = (
 )
 MENTION = re.compile(
     rf"(?<![\w$£€'’-])(?<!\d[.,])(?=[\w{GAP}])(?:(?:{'|'.join(_AFTERTHOUGHTS)})(?![\w-])"
-    rf"|(?P<words>{_ADJECTIVE}(?:(?:,? (?:and )?|[/-]){_ADJECTIVE}){{0,8}})(?![-'’]\w)"
+    rf"|(?P<words>{_ADJECTIVE}(?:(?:,? {{1,4}}(?:and )?|[/-]){_ADJECTIVE}){{0,8}})(?![-'’]\w)"
     rf"|(?P<number>{_BARE_AGE}))",
     re.IGNORECASE,
 )

@@ -7,7 +7,7 @@ from evenhand.people.blind_words import GAP, NAME, TRAIT_WORDS, is_person, is_pr
 from evenhand.people.words import FUNCTION_WORDS, NOUNS, is_finite_verb, words
 
 _MOST_WORDS, _MOST_MODIFIERS = 7, 3
-_NEXT = re.compile(rf"(,)?(?:[ \xa0]|\r?\n(?=[a-z])){{1,2}}(\w+(?:-\w+)*|{GAP}|{NAME})")
+_NEXT = re.compile(rf"(,)?(?:[ \xa0]|\r?\n(?=[a-z])){{1,4}}(\w+(?:-\w+)*|{GAP}|{NAME})")
 _HOLDER = re.compile(
     rf"""(?P<holder>(?:\b(?P<opener>the|this|an?|his|her|their|my|our)[ ])?
         (?P<noun>{NAME}|\b\w+))(?:[ ]?{GAP})?

@@ -72,6 +72,7 @@ def _standing_alone(
         return None
     holder = holder_of(before)
     is_noun = bool(kinds & {"age", "gender", "religion"}) or found[0].istitle()
+    is_counted |= kinds == {"gender"} and not holder.link and bool(_IN_PHRASE.search(before))
     is_noun &= is_counted and kinds != {"origin"}
     is_apposed = holder.is_person and holder.link
     if is_noun or (len(kinds) > 1 and (_IN_PHRASE.search(before) or not is_apposed)):
