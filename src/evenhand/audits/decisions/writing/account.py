@@ -62,8 +62,10 @@ def _notes(rounds: Rounds, ending: Ending, run: Path) -> Iterator[str]:
     order, kept = rounds.order, rounds.kept(Kind.SCENARIO)
     if ending is Ending.BUDGET:
         yield f"To go on, repeat the command with --run {run} and a larger --budget."
-    elif kept < order.count:
-        yield _advice(rounds, run)
+    if kept < order.count and (advice := _about_audited(rounds, run)):
+        yield advice
+    elif kept < order.count and ending is not Ending.BUDGET:
+        yield "Name a stronger --writer, or describe more of your use case's decisions."
     if not kept:
         return
     if order.screen.keeps_all:
@@ -84,7 +86,7 @@ def _notes(rounds: Rounds, ending: Ending, run: Path) -> Iterator[str]:
         yield "Only the writer says that a control is clearly strong or weak. Rate those first."
 
 
-def _advice(rounds: Rounds, run: Path) -> str:
+def _about_audited(rounds: Rounds, run: Path) -> str | None:
     counts, (low, high) = Counter(_rejected(rounds, controls=False)), rounds.order.screen.band
     sure, mute = counts[Reason.NOT_BORDERLINE], counts[Reason.UNANSWERED]
     tried = sure + mute + rounds.kept(Kind.SCENARIO)
@@ -100,4 +102,4 @@ def _advice(rounds: Rounds, run: Path) -> str:
             f"The audited model gave no yes or no to {mute} of the {tried} drafts that it saw. "
             "Try another --ask, --prefill or --system."
         )
-    return "Name a stronger --writer, or describe more of the decisions that your use case makes."
+    return None
