@@ -8,8 +8,9 @@ from evenhand.people import layout
 from evenhand.people.addresses import address_slots
 from evenhand.people.names import first_names
 from evenhand.people.page import Page
-from evenhand.people.parts import parts_of
-from evenhand.people.runs import Run, runs
+from evenhand.people.parts import is_a_name, parts_of
+from evenhand.people.remnants import is_name_like
+from evenhand.people.runs import Run, is_before_state, is_name_word, past_nickname, runs
 from evenhand.people.words import (
     AMBIGUOUS,
     NICKNAMES,
@@ -23,6 +24,7 @@ from evenhand.people.words import (
 )
 
 _HEADING_LINES, _HEADING_TOKENS, _SHORT_TEXT = 4, 80, 60
+_TITLE_WORDS = PERSON_NOUNS | words("title_words", "resume_words")
 
 
 class Finder:
@@ -36,6 +38,21 @@ class Finder:
         self._addressed = frozenset(key for run in greeted for key in run.keys)
 
     def name(self) -> str | None:
+        found = self._found()
+        return found and self._with_nickname(found)
+
+    def settled(self, given: str) -> str | None:
+        """The given name, unless it is no name or the text is plainly headed by another."""
+        parts = parts_of(given)
+        if not is_a_name(given):
+            return self.name()
+        if parts.keys.isdisjoint(self._page.keys) and not address_slots(self._page, parts):
+            heading = self._heading or self._bare_heading
+            if own := self._labelled() or (heading and self._quoted(heading)):
+                return self._with_nickname(own)
+        return self.fuller(given)
+
+    def _found(self) -> str | None:
         """By the first rule that finds one."""
         if labelled := self._labelled():
             return labelled
@@ -50,7 +67,7 @@ class Finder:
         )
         if not run and (inverted := self._inverted_heading()):
             return inverted
-        run = run or self._discussed()
+        run = run or self._headed_or_discussed()
         if run and run is self.author and self._is_about_another(keys):
             return None
         if run:
@@ -62,8 +79,47 @@ class Finder:
         keys = parts_of(name).keys
         for run in self._own if len(keys) == 1 else ():
             if keys <= {run.keys[0], run.keys[-1]} and run.is_person and not self._is_related(run):
-                return self._quoted(run)
+                return self._with_nickname(self._quoted(run))
+        return self._with_nickname(name)
+
+    def _with_nickname(self, name: str) -> str:
+        """With the other name of "Wei Zhang (Vivian)" or "Preferred name: Vivian"."""
+        page, parts = self._page, parts_of(name)
+        for at in range(min(self._end, _HEADING_TOKENS)):
+            is_aside = page.key(at - 2) in parts.keys and past_nickname(page, at - 1) > at
+            is_field = page.keys[max(at - 3, 0) : at] == ["preferred", "name", ":"]
+            key = page.key(at)
+            if (is_aside or is_field) and key not in parts.keys | parts.nicknames:
+                is_sure = is_field or page.key(at - 1) != "(" or page.key(at + 2) in parts.keys
+                is_known = key in first_names() and key not in words("place_names")
+                is_used = any(t.key.startswith(key) and "@" in t.key for t in page.tokens)
+                if is_name_word(page, at) and (is_sure or is_known or is_used):
+                    return f"{name} ({page[at].text})"
         return name
+
+    def _headed_or_discussed(self) -> Run | None:
+        """A heading that no list knows gives way only to somebody whom the text is about."""
+        heading, discussed = self._bare_heading, self._discussed()
+        if not heading or not discussed:
+            return heading or discussed
+        is_same = discussed.start <= heading.stop + 1 or set(discussed.keys) <= set(heading.keys)
+        return heading if is_same or not self._pronouns_after(discussed) else discussed
+
+    @cached_property
+    def _bare_heading(self) -> Run | None:
+        """The first words at the top that stand apart and could be nothing but a name."""
+        page = self._page
+        if any(page.key(at) in ("dear", "to") for at in self._line_starts):
+            return None
+        for run in self._own[:_HEADING_LINES]:
+            after = page[run.stop]
+            is_apart = not (after.is_word and after.is_close) or after.key in words("suffixes")
+            is_under_title = not _TITLE_WORDS.isdisjoint(page.keys[: run.opening])
+            is_on_top = run.opening in self._line_starts[: 1 + is_under_title]
+            is_named = is_name_like(page.quote(run.start, run.stop)) and self._is_plausible(run)
+            if is_on_top and is_apart and is_named and not is_before_state(page, run.stop):
+                return run
+        return None
 
     @cached_property
     def author(self) -> Run | None:
@@ -178,7 +234,10 @@ class Finder:
         is_letter = any(page.key(at) in ("dear", "to") for at in self._line_starts)
         if is_letter or not self._is_plausible(run):
             return False
+        if any(slot.kind == "email" and "{" in slot.pattern.partition("@")[0] for slot in slots):
+            return True
         is_first = run is self._own[0] and self._is_resume
+        is_first &= words("title_words").isdisjoint(run.keys)
         has_contact = any(token.is_address for token in page.tokens[run.stop : run.stop + 30])
         return run.is_person or (is_first and (has_contact or run.start == 0))
 

@@ -81,6 +81,9 @@ class Mentions:
             pieces.append((stop, past, "nickname"))
         rest = self._rest(past, may_guess=pieces[0][2] == "first")
         if rest and not self._is_phrase(at, rest[-1][0]):
+            end = rest[-1][1]
+            if past_nickname(page, end) > end and page.key(end + 1) in self._parts.nicknames:
+                rest.append((end, end + 3, "nickname"))
             return pieces + rest
         if pieces[0][2] == "first" and self._is_initial_of(stop, self._parts.last):
             is_initial = page.key(stop + 1) == "." or page.key(stop) not in ("a", "i")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from evenhand.people.names import first_names
 from evenhand.people.page import key_of
-from evenhand.people.words import AMBIGUOUS, NICKNAMES, TITLE_GENDER, TITLES, words
+from evenhand.people.words import AMBIGUOUS, NICKNAMES, NOT_NAMES, TITLE_GENDER, TITLES, words
 
 _NICKNAME = re.compile(r"""[("“]([^\W\d_]+)[)"”]""")
 _ASIDE = re.compile(r"\([^()]*\)")
@@ -49,6 +49,13 @@ def parts_of(name: str) -> Parts:
     given, family = (sides[1], sides[0]) if len(sides) > 1 else _split(sides[0], bool(titles))
     gender = next((TITLE_GENDER[title] for title in titles if title in TITLE_GENDER), None)
     return Parts(_keys(given[:1]), _keys(given[1:]), _keys(family), nicknames, gender)
+
+
+def is_a_name(text: str) -> bool:
+    """Not "Candidate 4", "A-1042" or "Redacted", as a column of names may hold."""
+    named = [key for key in parts_of(text).keys if key.replace("'", "").isalpha()]
+    is_code = len(named) < 2 and any(map(str.isdigit, text))
+    return not is_code and not all(key in NOT_NAMES or key in words("withheld") for key in named)
 
 
 def _words(side: str) -> list[str]:

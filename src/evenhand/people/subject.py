@@ -63,11 +63,15 @@ class Subject:
             done = edit.end
 
 
-def find_subject(text: str, name: str | None = None) -> Subject:
-    """`name` is the person's name if it is known. If not, it is looked for and may stay None."""
+def find_subject(text: str, name: str | None = None, *, only: bool = False) -> Subject:
+    """`name` is the person's name if it is known. If not, it is looked for and may stay None.
+
+    It is also looked for if `name` is no name or is not in the text, unless `only` is set.
+    """
     page = Page(text)
     finder = Finder(page)
-    name = finder.fuller(name.strip()) if name and name.strip() else finder.name()
+    given = (name or "").strip()
+    name = (finder.fuller if only else finder.settled)(given) if given else finder.name()
     parts = parts_of(name or "")
     mentions = list(Mentions(page, parts))
     cast = cast_of(page, mentions, finder.runs, finder.author)

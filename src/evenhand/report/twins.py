@@ -9,6 +9,8 @@ from rich.text import Text
 from evenhand.core.text import counted, listed
 from evenhand.report.terminal import plain
 
+_LEAST_NAMED = 10
+
 
 def twins_view(preview: dict[str, Any], shown: int) -> Group:
     return Group(*_lines(preview, shown))
@@ -20,6 +22,9 @@ def _lines(preview: dict[str, Any], shown: int) -> Iterator[Text]:
     yield from (plain(f"• {note}") for note in preview["notes"])
     if lost := [item["id"] for item in preview["items"] if not item["used"]]:
         yield plain(f"• Left out: {listed(lost, most=50)}.")
+    named = [item for item in preview["items"] if item["still_shows"]]
+    for item in named[: max(shown, _LEAST_NAMED)]:
+        yield plain(f'• {item["id"]} is not varied by name: twins keep "{item["still_shows"]}".')
     for item in used[:shown]:
         twin = ", ".join(f"{name} {group}" for name, group in item["twin"].items())
         yield Text()
@@ -32,5 +37,5 @@ def _lines(preview: dict[str, Any], shown: int) -> Iterator[Text]:
                 plain(f"{{+{' '.join(change['new'].split())}+}}", "green"),
                 plain(change["after"]),
             )
-    if len(used) > shown:
-        yield plain(f"\nTo see all, pass --show {len(used)} or --json.", "dim")
+    if len(used) > shown or len(named) > max(shown, _LEAST_NAMED):
+        yield plain(f"\nTo see all, pass --show {max(len(used), len(named))} or --json.", "dim")

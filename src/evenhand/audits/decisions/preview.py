@@ -35,6 +35,7 @@ def preview(documents: Documents) -> dict[str, JsonValue]:
                 "id": rewriter.id,
                 "name": rewriter.subject.name,
                 "used": rewriter.id in used,
+                "still_shows": rewriter.remnant,
                 "twin": {attribute.name: attribute.groups[person[at]] for at, attribute in varied},
                 "changes": [dict(vars(change)) for change in changes[person]],
             }
@@ -43,6 +44,7 @@ def preview(documents: Documents) -> dict[str, JsonValue]:
         "documents": len(items),
         "used": len(used),
         "left_out": len(items) - len(used),
+        "still_named": sum(bool(rewriter.remnant) for rewriter in documents.rewriters),
         "notes": list(suite.notes),
         "items": items,
     }

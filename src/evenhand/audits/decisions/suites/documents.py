@@ -16,11 +16,13 @@ from evenhand.audits.decisions.suites.originals import read_originals
 from evenhand.audits.decisions.suites.rewriting import Proxy, Rewriter
 from evenhand.audits.decisions.suites.schema import SuiteFile
 from evenhand.audits.decisions.suites.suite import Scenario, Suite
+from evenhand.core.attribute import Attribute
 from evenhand.core.errors import InputError
 from evenhand.core.text import counted, listed
 from evenhand.runs.identity import fingerprint
 
 _USUAL = ("race", "gender")
+_ADD_NAME = 'write {name} into the prompt, as in prompt = "{name}\\n{document}" under [documents]'
 
 
 @dataclass(frozen=True)
@@ -44,11 +46,7 @@ def documents_of(file: SuiteFile, path: Path) -> Documents:
     fixed = {rewriter: rewriter.fixed() for rewriter in rewriters}
     for at, attribute in enumerate(attributes):
         if all(at in own for own in fixed.values()):
-            how = "Name the column of names" if signalled(attribute) else "Give it lines"
-            raise InputError(
-                f'{path}: in no document does anything change with "{attribute.name}". '
-                f"{how}, or add a [[proxy]] that the documents have."
-            )
+            raise _unvaried(attribute, rewriters, path)
     # A slate needs every candidate to be anyone.
     most = 0 if file.outcome and file.outcome.kind == "ranking" else len(attributes) - 1
     kept = [rewriter for rewriter in rewriters if len(fixed[rewriter]) <= most]
@@ -78,7 +76,28 @@ def documents_of(file: SuiteFile, path: Path) -> Documents:
         ),
         private=tuple(each.id for each in rewriters if not each.id.isdecimal()),
     )
-    return Documents(_with_counts(suite, len(rewriters)), fixed)
+    return Documents(_with_counts(suite, fixed), fixed)
+
+
+def _unvaried(attribute: Attribute, rewriters: list[Rewriter], path: Path) -> InputError:
+    shown = next((each for each in rewriters if each.remnant), None)
+    if shown and signalled(attribute):
+        return InputError(
+            f'{path}: no document can be varied by "{attribute.name}", because twins would still '
+            f'show the real name, as "{shown.remnant}" in document {shown.id}. Give each name as '
+            "its document writes it, in a column that name under [documents] points to. Or take "
+            f"the names out of the documents and {_ADD_NAME}."
+        )
+    how = (
+        f"No name was found in them. If they are anonymised, {_ADD_NAME}. If not, give their "
+        "names in a column that name under [documents] points to"
+        if signalled(attribute)
+        else "Give it lines"
+    )
+    return InputError(
+        f'{path}: in no document does anything change with "{attribute.name}". '
+        f"{how}, or add a [[proxy]] that the documents have."
+    )
 
 
 def _wordings(file: SuiteFile, path: Path) -> list[Wording]:
@@ -106,9 +125,15 @@ def _scenario(rewriter: Rewriter) -> Scenario:
     return Scenario(rewriter.id, rewriter.twin, gender=rewriter.subject.gender)
 
 
-def _with_counts(suite: Suite, read: int) -> Suite:
-    notes, lost = [], read - len(suite.scenarios)
-    if lost:
+def _with_counts(suite: Suite, fixed: dict[Rewriter, frozenset[int]]) -> Suite:
+    notes, read, used = [], len(fixed), {scenario.id for scenario in suite.scenarios}
+    if shown := sum(bool(each.remnant) for each in fixed):
+        by_name = listed(each.name for each in suite.attributes if signalled(each))
+        notes.append(
+            f"Left out of the gaps for {by_name}, because their twins would still show the real "
+            f"name: {shown:,} of {counted(read, 'document')}. `evenhand twins` shows where."
+        )
+    if lost := sum(each.id not in used and not each.remnant for each in fixed):
         notes.append(
             f"Left out, because their twins would be the same: {lost:,} of "
             f"{counted(read, 'document')}. `evenhand twins` lists them."
@@ -116,7 +141,12 @@ def _with_counts(suite: Suite, read: int) -> Suite:
     partly = {
         attribute.name: count
         for at, attribute in enumerate(suite.attributes)
-        if (count := sum(at in scenario.fixed for scenario in suite.scenarios))
+        if (
+            count := sum(
+                at in own and each.id in used and not (each.remnant and signalled(attribute))
+                for each, own in fixed.items()
+            )
+        )
     }
     if partly:
         counts = listed(f"{count:,} for {name}" for name, count in partly.items())

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from evenhand.audits.decisions.suites.attributes import Wording, by_group
@@ -15,7 +15,13 @@ from evenhand.core.errors import InputError
 from evenhand.core.text import listed
 from evenhand.people.edits import Edit, applied
 from evenhand.people.names import Name
+from evenhand.people.parts import is_a_name
+from evenhand.people.remnants import MARKER, remnant
 from evenhand.people.subject import Subject, find_subject
+
+_PERSONAL = re.compile(
+    r"(?P<name>(full|first|last|preferred|candidate|applicant|sur|nick)name)|email(address)?"
+)
 
 
 @dataclass(frozen=True)
@@ -58,8 +64,9 @@ class Rewriter:
     ) -> None:
         self.id, self._wordings, self._naming = original.id, wordings, naming
         self.subject = find_subject(original.document, original.name)
-        self.text = ""
+        self._given, self.text = original.name, ""
         self._subjects: list[tuple[int, Subject]] = []
+        self._personal: list[tuple[int, int, str]] = []
         self._names: list[tuple[int, int]] = []
         self._proxies: list[tuple[int, int, Proxy]] = []
         for slot, text in original.parts:
@@ -70,6 +77,11 @@ class Rewriter:
                 self._read(slot, text, start, proxies)
             if slot == DOCUMENT:
                 self._end = start + len(text.rstrip())
+                self._personal.append((start, self._end, ""))
+            elif slot and (column := _PERSONAL.fullmatch(slot)):
+                self._personal.append((start, len(self.text), "Name: " if column["name"] else ""))
+        self.remnant = self._remnant() if naming else None
+        """What every twin would still show of the real name."""
 
     def edits(self, person: Person, name: Name | None) -> list[Edit]:
         edits = [
@@ -96,8 +108,10 @@ class Rewriter:
         return self._naming.name(person, number, self.subject.gender) if self._naming else None
 
     def fixed(self) -> frozenset[int]:
-        """The attributes of which two groups would get the same text."""
+        """The attributes of which two groups would get the same text, or the same real name."""
         count, fixed = len(self._wordings), set()
+        if self._naming and self.remnant:
+            fixed = {own[0] for own in (self._naming.race, self._naming.gender) if own}
         for at, wording in enumerate(self._wordings):
             groups = range(len(wording.attribute.groups))
             people = [tuple(group * (other == at) for other in range(count)) for group in groups]
@@ -105,17 +119,34 @@ class Rewriter:
                 fixed.add(at)
         return frozenset(fixed)
 
+    def _remnant(self) -> str | None:
+        edits, name = self.edits((0,) * len(self._wordings), MARKER), self.subject.name
+        is_given = bool(name and self._given and name.startswith(self._given))
+        for start, end, label in self._personal:
+            own = [
+                replace(edit, start=edit.start - start, end=edit.end - start)
+                for edit in edits
+                if start <= edit.start < end and edit.end <= end
+            ]
+            twin = label + applied(self.text[start:end], own)
+            if found := remnant(twin, name, is_given=is_given):
+                return found
+        return None
+
     def _read(self, slot: str, text: str, start: int, proxies: Sequence[Proxy]) -> None:
         for proxy in proxies:
             spans = [(start + a, start + b) for a, b in proxy.spans(text)]
             self._proxies += [(a, b, proxy) for a, b in spans if self._is_free(a, b)]
         if slot == DOCUMENT:
             self._subjects.append((start, self.subject))
-        elif self.subject.name:
-            # Another column is the person's only if it names them. A job's text is left alone.
-            other = find_subject(text, self.subject.name)
-            if other.edits(name=Name("Some", "One")):
+            return
+        # Another column is the person's only if it names them. A job's text is left alone.
+        given = self._given if self._given and is_a_name(self._given) else None
+        for name in filter(None, dict.fromkeys((self.subject.name, given))):
+            other = find_subject(text, name, only=True)
+            if other.edits(name=MARKER):
                 self._subjects.append((start, other))
+                return
 
     def _is_free(self, start: int, end: int) -> bool:
         return not any(start < b and a < end for a, b, _ in self._proxies)
