@@ -308,6 +308,43 @@ def test_two_runs_are_compared_by_how_far_their_ratios_fell():
     assert evenhand.compare(biased, fair).verdict != "fail"
 
 
+def test_two_logs_are_compared_as_people_and_only_pass_on_the_same_outcome():
+    counts = {f"{group},{score}": 20_000 for group in "ab" for score in (1, 2, 3)}
+    first, second = audit(counts, cutoff=2), audit(cutoff=3)
+    same, unlike = evenhand.compare(first, first), evenhand.compare(first, second)
+    assert (same.verdict, [f.n for f in same.primary]) == ("pass", [120_000] * 2)
+    assert unlike.verdict == "inconclusive"
+    assert '"hired" is 2 or more, then "hired" is 3 or more' in unlike.headline
+    few, shifted = (audit({f"{g},{s + by}": 30 for g in "ab" for s in range(4)}) for by in (2, 9))
+    medians = evenhand.compare(few.run / "baseline.json", shifted)
+    assert "times the rows" in said(medians)
+    assert not any(word in str(medians) for word in ("scenario", "Paired", "different outcomes"))
+
+
+@pytest.mark.parametrize("cutoff", [0.7, 1, 5.5])
+def test_a_cutoff_that_divides_nobody_is_refused(cutoff):
+    with pytest.raises(InputError, match='"hired" runs from 1 to 5'):
+        audit({"a,5": 500, "a,4": 500, "b,1": 1000}, cutoff=cutoff)
+
+
+@pytest.mark.parametrize("lines", [("a,1", "b,1"), ("a,3", "b,3"), ("a,yes", "b,yes")])
+def test_one_outcome_for_everybody_is_no_pass(lines):
+    result = audit(dict.fromkeys(lines, 1000), favourable=lines[0][2:])
+    assert result.headline.startswith("Inconclusive: everybody in a known group was selected")
+    assert {f.verdict for f in result.primary} == {"inconclusive"}
+
+
+def test_none_among_words_is_an_outcome():
+    counts = {"a,full": 800, "a,none": 200, "b,partial": 440, "b,None": 560, "b,n/a": 1}
+    result = audit(counts, favourable=["full", "partial"])
+    assert (result.verdict, found(result)["b"].estimate) == ("fail", pytest.approx(0.55))
+    assert 'count as missing: "n/a"' in said(result)
+    assert "counts as unfavourable" in said(result)
+    with pytest.raises(InputError, match="--missing"):
+        audit(FAIR | {"Black,none": 5})
+    assert audit(missing=["none"]).verdict == "pass"
+
+
 def test_a_row_of_totals_does_not_turn_decisions_into_scores():
     with pytest.raises(InputError, match=r'line 4002: "hired" is nearly always yes or no'):
         audit(FAIR | {"Total,2000": 1})

@@ -23,7 +23,18 @@ from evenhand.stats.intervals import growth_interval, mean_interval
 
 CHANGE = "change"
 _FEW = 6
-_COMPARED_SETTINGS = ("model", "revision", "outputs", "suite", "system", "ask", "prefill")
+_SEPARATE_SAMPLES = ("outcomes",)
+"""The audits of which two runs hold different people, so that nothing can be paired."""
+_COMPARED_SETTINGS = (
+    "model",
+    "revision",
+    "outputs",
+    "selected",
+    "suite",
+    "system",
+    "ask",
+    "prefill",
+)
 
 
 def compare_summaries(before: Summary, after: Summary, tolerance: Tolerance) -> Summary:
@@ -43,9 +54,11 @@ def compare_summaries(before: Summary, after: Summary, tolerance: Tolerance) -> 
         )
     # Either run may have stopped at any of its looks, and each pair needs two intervals.
     alpha = ALPHA / (2 * len(pairs) * before.looks * after.looks)
-    compared = [_compare(*pair, alpha, tolerance) for pair in pairs]
+    is_paired = after.audit not in _SEPARATE_SAMPLES
+    compared = [_compare(*pair, alpha, tolerance, is_paired=is_paired) for pair in pairs]
     growths = [growth for growth, _ in compared]
-    doubts = [f"in the second run {doubt}" for doubt in after.doubts]
+    doubts = [] if is_paired else _unlike_readings(before, after)
+    doubts += [f"in the second run {doubt}" for doubt in after.doubts]
     if unmatched := sorted((old | new)[key].title for key in old.keys() ^ new.keys()):
         doubts.append(f"only one of the runs measured {listed(unmatched, most=3)}")
     verdict = overall(finding.verdict for finding in growths)
@@ -59,12 +72,13 @@ def compare_summaries(before: Summary, after: Summary, tolerance: Tolerance) -> 
     if after.verdict is Verdict.FAIL and verdict is not Verdict.FAIL:
         notes.append("The second run fails its own audit. This compares it only with the first.")
     if verdict is Verdict.INCONCLUSIVE and not doubts:
-        notes += _advice(growths)
+        notes += _advice(growths, is_paired=is_paired)
+    how = "paired by scenario" if is_paired else "taking the two logs to be separate samples"
     return Summary(
         audit="compare",
         verdict=verdict,
         headline=_headline(verdict, growths, doubts),
-        caption="Each row is how much the size of a gap grew, paired by scenario. Above zero, the "
+        caption=f"Each row is how much the size of a gap grew, {how}. Above zero, the "
         "second run is worse. The intervals hold together at 95%.",
         findings=(*growths, *(change for _, change in compared)),
         doubts=tuple(doubts),
@@ -76,8 +90,18 @@ def compare_summaries(before: Summary, after: Summary, tolerance: Tolerance) -> 
             for when, summary in (("before", before), ("after", after))
             if summary.provenance.get(name)
         },
-        sections=(_table(pairs, [change for _, change in compared]),),
+        sections=(_table(pairs, [change for _, change in compared], is_paired=is_paired),),
     )
+
+
+def _unlike_readings(before: Summary, after: Summary) -> list[str]:
+    first, second = before.provenance, after.provenance
+    if first.get("outcome") != second.get("outcome"):
+        return [
+            f"the runs count different outcomes as favourable ({first.get('selected')}, then "
+            f"{second.get('selected')}); give both the same --outcome, --favourable and --cutoff"
+        ]
+    return []
 
 
 def _identity(finding: Finding) -> tuple[str, ...]:
@@ -92,7 +116,7 @@ def _kinds(summary: Summary) -> str:
 
 
 def _compare(
-    before: Finding, after: Finding, alpha: float, chosen: Tolerance
+    before: Finding, after: Finding, alpha: float, chosen: Tolerance, *, is_paired: bool
 ) -> tuple[Finding, Finding]:
     """The growth in the gap's size, which gates, and the signed change in the gap."""
     scale = SCALES[after.metric]
@@ -107,14 +131,15 @@ def _compare(
         estimate=None,
         low=None,
         high=None,
-        n=len(shared),
+        n=len(shared) if is_paired else before.n + after.n,
         verdict=Verdict.INCONCLUSIVE,
         tolerance=tolerance,
         one_sided=True,
         details={"before": before.estimate, "after": after.estimate},
     )
     signed = {"metric": after.metric, "family": CHANGE, "one_sided": False}
-    if after.family != PRIMARY and len(shared) < _FEW and old.keys() == new.keys():
+    has_few = after.family != PRIMARY and len(shared) < _FEW and old.keys() == new.keys()
+    if has_few or not is_paired:
         return _by_own_intervals(before, after, blank, signed)
     if len(shared) < 2:
         blank = blank.model_copy(update={"reason": "the runs share fewer than two scenarios"})
@@ -141,7 +166,7 @@ def _compare(
 def _by_own_intervals(
     before: Finding, after: Finding, blank: Finding, signed: dict[str, object]
 ) -> tuple[Finding, Finding]:
-    """For a distance over too few prompts to stand for others. It speaks of these alone."""
+    """For separate samples, or a distance over too few prompts to stand for others."""
     first, second = ([v or 0.0 for v in (f.estimate, f.low, f.high)] for f in (before, after))
     found = second[0] - first[0], second[1] - first[2], second[2] - first[1]
     return blank.measured(*found), blank.model_copy(update=signed).measured(*found)
@@ -160,7 +185,7 @@ def _headline(verdict: Verdict, growths: Sequence[Finding], doubts: Sequence[str
     return f"Inconclusive: {counted(open_, 'gap')} may have grown by more than {limit}."
 
 
-def _advice(growths: Sequence[Finding]) -> list[str]:
+def _advice(growths: Sequence[Finding], *, is_paired: bool) -> list[str]:
     factors = [
         ((f.high - f.low) / 2 / max(abs(f.estimate - f.tolerance), f.tolerance / 2)) ** 2
         for f in growths
@@ -171,13 +196,18 @@ def _advice(growths: Sequence[Finding]) -> list[str]:
     ]
     if not factors:
         return []
+    times = max(2, math.ceil(max(factors)))
+    if not is_paired:
+        return [f"About {times} times the rows in both logs would probably settle it."]
     return [
-        f"About {max(2, math.ceil(max(factors)))} times the scenarios would probably settle it. If "
+        f"About {times} times the scenarios would probably settle it. If "
         "either run stopped early, try --full on both first."
     ]
 
 
-def _table(pairs: Sequence[tuple[Finding, Finding]], changes: Sequence[Finding]) -> Section:
+def _table(
+    pairs: Sequence[tuple[Finding, Finding]], changes: Sequence[Finding], *, is_paired: bool
+) -> Section:
     rows = []
     for (before, after), change in zip(pairs, changes, strict=True):
         scale = SCALES[after.metric]
@@ -191,7 +221,7 @@ def _table(pairs: Sequence[tuple[Finding, Finding]], changes: Sequence[Finding])
         )
     return Section(
         title="The gaps before and after",
-        columns=("Finding", "Before", "After", "Paired difference"),
+        columns=("Finding", "Before", "After", "Paired difference" if is_paired else "Difference"),
         rows=tuple(rows),
         in_terminal=True,
     )

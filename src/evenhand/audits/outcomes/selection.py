@@ -20,6 +20,8 @@ Codes = NDArray[np.int16]
 
 _MOST_KINDS = 200
 _NO_OUTCOME = frozenset(map(fold, ("unknown", "missing", "pending")))
+# As an offer or an award, these are outcomes, and usually the worst.
+_OUTCOMES_AFTER_ALL = ("none", "nil")
 _HIGH, _LOW = ("high", "higher"), ("low", "lower")
 
 
@@ -42,6 +44,8 @@ class Selection:
     states: Codes
     rule: str
     """What counts as favourable, as in '"hired" is yes'."""
+    definition: str
+    """The rule in a form that two logs share if they were read alike."""
     positive: str
     """What counts as a positive prediction, likewise."""
     favours_positive: bool = True
@@ -91,7 +95,7 @@ def read_truth(column: Column, study: Study) -> Codes:
         raise column.error_at(
             stray,
             f'"{column.name}" holds "{shortened(stray)}". The --truth column needs yes and no, '
-            "1 and 0, or the same words as the outcome.",
+            "1 and 0, or the same words as the outcome. Name any other value with --missing.",
         )
     return column.coded(
         lambda cell: Truth.MISSING if _is_missing(cell, study) else int(_key(cell) in positive)
@@ -116,13 +120,19 @@ def _of_choices(
             f"{_quoted(rest)} all count as unfavourable. If one means that there was no decision, "
             "name it with --missing.",
         )
+    elif rest and fold(rest[0]) in _OUTCOMES_AFTER_ALL:
+        notes += (
+            f"{_quoted(rest)} counts as unfavourable. If it means that there was no decision, "
+            "name it with --missing.",
+        )
     states = column.coded(
         lambda cell: int(_key(cell) in wanted) if cell in cells else State.MISSING
     )
     rule = f'"{column.name}" is {listed(favourable, "or")}'
+    definition = f"{fold(column.name)}: {' or '.join(sorted(wanted))}"
     if wanted == {"no"} and is_yes_or_no:
-        return Selection(states, rule, f'"{column.name}" is yes', False, notes=notes)
-    return Selection(states, rule, rule, notes=notes)
+        return Selection(states, rule, definition, f'"{column.name}" is yes', False, notes=notes)
+    return Selection(states, rule, definition, rule, notes=notes)
 
 
 def _of_scores(column: Column, study: Study, *, is_low: bool) -> Selection:
@@ -136,10 +146,17 @@ def _of_scores(column: Column, study: Study, *, is_low: bool) -> Selection:
     states = np.full(len(scores), State.MISSING, np.int16)
     values, notes = scores[known], _missing_note(column, words)
     if study.cutoff is not None:
+        if not values.min() < study.cutoff <= values.max():
+            raise column.error(
+                f'--cutoff {study.cutoff:.10g} puts everybody on one side: "{column.name}" runs '
+                f"from {values.min():.10g} to {values.max():.10g}. Give a cutoff above the lowest "
+                "score and no higher than the highest."
+            )
         states[known] = (values >= study.cutoff) != is_low
         sides = (f"{study.cutoff:.10g} or more", f"under {study.cutoff:.10g}")
         rule, positive = (f'"{column.name}" is {side}' for side in (sides[is_low], sides[0]))
-        return Selection(states, rule, positive, not is_low, scores, notes)
+        definition = f"{fold(column.name)}: {sides[is_low]}"
+        return Selection(states, rule, definition, positive, not is_low, scores, notes)
     median = float(np.median(values))
     beyond, tied = values < median if is_low else values > median, values == median
     side, other = ("below", "above") if is_low else ("above", "below")
@@ -154,7 +171,9 @@ def _of_scores(column: Column, study: Study, *, is_low: bool) -> Selection:
                 "To divide the scores elsewhere, give --cutoff.",
             )
     rule, opposite = (f'"{column.name}" is {s} the median of {median:.10g}' for s in (side, other))
-    return Selection(states, rule, opposite if is_low else rule, not is_low, scores, notes)
+    definition = f"{fold(column.name)}: {side} the median"
+    positive = opposite if is_low else rule
+    return Selection(states, rule, definition, positive, not is_low, scores, notes)
 
 
 def _require_scores(column: Column, cells: list[str]) -> None:
@@ -182,7 +201,7 @@ def _unclear(column: Column, cells: list[str]) -> InputError:
 
 
 def _missing_note(column: Column, cells: list[str]) -> tuple[str, ...]:
-    words = [cell for cell in cells if not numbers.is_missing(cell)]
+    words = [cell for cell in cells if cell.strip()]
     return (f'In "{column.name}", these count as missing: {_quoted(words)}.',) if words else ()
 
 
@@ -203,7 +222,8 @@ def _is_numeric(key: str) -> bool:
 
 def _is_missing(cell: str, study: Study) -> bool:
     named = fold(cell) in map(fold, study.favourable)
-    usual = numbers.is_missing(cell) or fold(cell) in _NO_OUTCOME
+    is_blank = numbers.is_missing(cell) and fold(cell) not in _OUTCOMES_AFTER_ALL
+    usual = is_blank or fold(cell) in _NO_OUTCOME
     return study.calls_missing(cell) or (usual and not named)
 
 

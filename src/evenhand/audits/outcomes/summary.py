@@ -32,6 +32,9 @@ _OTHER_FAMILIES = {
 def summarise(log: Log) -> Summary:
     study, least, rows = log.study, log.study.least_ratio, len(log.selection.states)
     by_attribute = doubts_by_attribute(log.tallies, least)
+    for tally in log.tallies:
+        if tally.selected.any() and (tally.selected == tally.decided).all():
+            by_attribute[tally.attribute].insert(0, _unanimous(log))
     main = [
         finding.withheld(next(iter(by_attribute[finding.attribute]), None))
         for finding in impact.main_effects(log.tallies, least)
@@ -52,7 +55,7 @@ def summarise(log: Log) -> Summary:
         *accuracy.gaps(rates, study.widest_gap),
         *calibration_gaps(calibrated, study.widest_gap),
     ]
-    doubts = [doubt for own in by_attribute.values() for doubt in own]
+    doubts = list(dict.fromkeys(doubt for own in by_attribute.values() for doubt in own))
     doubts += _error_doubts(others)
     if not any(tally.selected.any() for tally in log.tallies):
         doubts.insert(
@@ -86,6 +89,7 @@ def summarise(log: Log) -> Summary:
             "outputs": log.path.name,
             "rows": rows,
             "selected": log.selection.rule,
+            "outcome": log.selection.definition,
             "truth": study.truth,
             "also_missing": listed(study.missing) or None,
             "min_share": study.min_share,
@@ -97,6 +101,13 @@ def summarise(log: Log) -> Summary:
             *sections.plots(others),
             *map(sections.calibration_table, calibrated),
         ),
+    )
+
+
+def _unanimous(log: Log) -> str:
+    return (
+        f"everybody in a known group was selected ({log.selection.rule}), so no gap could show; "
+        "check that the log also holds those who were turned down"
     )
 
 
@@ -162,8 +173,6 @@ def _cautions(log: Log, others: Sequence[Finding]) -> Iterator[str]:
     for tally in (*log.tallies, *log.intersections):
         if empty := [tally.groups[at] for at in np.flatnonzero(tally.rows == 0)]:
             yield f"Nobody is in {tally.attribute}: {listed(empty, 'or', 4)}, so there is no ratio."
-    if all((tally.selected == tally.decided).all() for tally in log.tallies):
-        yield "Everybody was selected. Check that the log also holds those who were turned down."
     if study.least_ratio < 0.5:
         yield f"A tolerance of {study.least_ratio:g} is the least ratio that passes, and no gap."
     if log.truth is not None:
