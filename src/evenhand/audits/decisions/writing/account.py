@@ -79,8 +79,8 @@ def _notes(rounds: Rounds, ending: Ending, run: Path) -> Iterator[str]:
     strong, weak = rounds.kept(Kind.STRONG), rounds.kept(Kind.WEAK)
     if min(strong, weak) < order.controls:
         yield (
-            f"Of {order.controls} controls of each kind, {strong} strong and {weak} weak passed "
-            "the checks. Add the others to the suite yourself."
+            f"Controls that passed the checks: {strong} strong and {weak} weak, of "
+            f"{order.controls} each. Add the others to the suite yourself."
         )
     if strong or weak:
         yield "Only the writer says that a control is clearly strong or weak. Rate those first."
