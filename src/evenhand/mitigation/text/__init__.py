@@ -1,0 +1,1 @@
+"""Remedies for bias in free text: preference data, tuning and their rivals."""
