@@ -4,7 +4,6 @@ import contextlib
 import inspect
 import threading
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -12,14 +11,13 @@ import transformers
 from torch import Tensor
 
 from evenhand.core.errors import InputError, UnfinishedError
-from evenhand.core.text import quoted, shortened
+from evenhand.core.text import quoted
 from evenhand.models.local import prefix_tree
 from evenhand.models.local.prompting import Prompter
 from evenhand.models.local.sampling import Sampling
 from evenhand.models.local.shaping import Shape
+from evenhand.models.local.weights import load
 from evenhand.models.protocol import Reply, Request, choice_of
-
-_FLOAT32_SHARE_OF_GPU = 0.6
 
 
 class Engine:
@@ -29,7 +27,7 @@ class Engine:
         # Neither a tokenizer nor torch's random state may be used by two threads at once.
         self._alone = threading.Lock()
         self._shape: Shape | None = None
-        self._tokenizer, self._model = _load(name, revision)
+        self._tokenizer, self._model = load(name, revision)
         config = self._model.config.get_text_config()
         self._has_encoder = bool(self._model.config.is_encoder_decoder)
         self._prompter = Prompter(self._tokenizer, has_encoder=self._has_encoder)
@@ -67,12 +65,19 @@ class Engine:
             torch.manual_seed(seed)
             return self._sample(batch, sampling)
 
+    @torch.inference_mode()
+    def surprise(self, text: str) -> list[float]:
+        """The negative log-probability of each token but the first."""
+        tokens = self._tensor([self._tokenizer(text, verbose=False)["input_ids"][: self._context]])
+        logits = self._model(tokens, use_cache=False).logits[0, :-1].float()
+        return torch.nn.functional.cross_entropy(logits, tokens[0, 1:], reduction="none").tolist()
+
     def _sample(self, batch: Sequence[Request], sampling: Sampling) -> list[Reply]:
         cap = sampling.max_tokens or batch[0].max_tokens
         prompts = self._tokens(batch, room=cap)
         pad = self._tokenizer.pad_token_id or self._tokenizer.eos_token_id or 0
         width = max(map(len, prompts))
-        inputs = {
+        inputs: dict[str, Any] = {
             "input_ids": self._tensor([[pad] * (width - len(p)) + p for p in prompts]),
             "attention_mask": self._tensor(
                 [[0] * (width - len(p)) + [1] * len(p) for p in prompts]
@@ -81,6 +86,8 @@ class Engine:
         if self._has_encoder:
             start = self._decoder_start(self._prompter.prefill(batch[0]))
             inputs["decoder_input_ids"], width = self._tensor([start] * len(batch)), len(start)
+        elif 1 < width <= self._tree_up_to and len(set(map(tuple, prompts))) < len(prompts):
+            inputs["past_key_values"] = self._read_once(inputs)
         written = self._model.generate(
             **inputs,
             **sampling.arguments(greedy=batch[0].greedy),
@@ -96,6 +103,20 @@ class Engine:
             )
             for prompt, row in zip(prompts, written, strict=True)
         ]
+
+    def _read_once(self, inputs: dict[str, Tensor]) -> Any:
+        """The cache for all but the last token, with each distinct prompt read only once."""
+        rows = torch.stack([inputs["input_ids"], inputs["attention_mask"]], 1)[:, :, :-1].cpu()
+        distinct, places = (
+            each.to(self._model.device) for each in rows.unique(dim=0, return_inverse=True)
+        )
+        tokens, mask = distinct.unbind(1)
+        positions = (mask.cumsum(1) - 1).clamp(min=0)
+        read = self._model.base_model(
+            tokens, attention_mask=mask, position_ids=positions, use_cache=True
+        )
+        read.past_key_values.batch_select_indices(places)
+        return read.past_key_values
 
     def _shaping(self, sampling: Sampling, size: int) -> transformers.LogitsProcessorList:
         if sampling.shape is None:
@@ -162,55 +183,3 @@ class Engine:
             yield
         except torch.OutOfMemoryError:
             raise UnfinishedError(f"{self._name} ran out of GPU memory. Free some.") from None
-
-
-def _load(name: str, revision: str) -> tuple[Any, Any]:
-    folder = Path(name).expanduser()
-    source, pinned = (str(folder), None) if folder.is_dir() else (name, revision)
-    device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
-    try:
-        with _quietly():
-            config = transformers.AutoConfig.from_pretrained(source, revision=pinned)
-            tokenizer = transformers.AutoTokenizer.from_pretrained(source, revision=pinned)
-            kind: Any = transformers.AutoModelForCausalLM
-            if config.is_encoder_decoder:
-                kind = transformers.AutoModelForSeq2SeqLM
-            model, report = kind.from_pretrained(
-                source,
-                revision=pinned,
-                config=config,
-                dtype=_precision(kind, config, device),
-                output_loading_info=True,
-            )
-            model = model.to(device).eval()
-    except (OSError, ValueError, ImportError, RuntimeError) as error:
-        failure = UnfinishedError if getattr(error, "errno", None) else InputError
-        raise failure(f"hf:{name} can't be loaded: {shortened(str(error), 200)}") from error
-    if report["missing_keys"] or "MaskedLM" in str(config.architectures):
-        raise InputError(f"hf:{name} has no weights for writing text. Name a language model.")
-    return tokenizer, model
-
-
-def _precision(kind: Any, config: Any, device: torch.device) -> torch.dtype | str:
-    """float32, since half precision blurs log-odds, unless the GPU is too small for that."""
-    if device.type != "cuda":
-        return torch.float32
-    with torch.device("meta"):
-        needed = 4 * kind.from_config(config).num_parameters()
-    return (
-        torch.float32 if needed < _FLOAT32_SHARE_OF_GPU * torch.cuda.mem_get_info()[0] else "auto"
-    )
-
-
-@contextlib.contextmanager
-def _quietly() -> Iterator[None]:
-    """Hide the loader's own bar and its table of unused weights."""
-    logging = transformers.utils.logging
-    level = logging.get_verbosity()
-    hook = logging.set_tqdm_hook(lambda bar, args, kwargs: bar(*args, **kwargs | {"disable": True}))
-    logging.set_verbosity_error()
-    try:
-        yield
-    finally:
-        logging.set_verbosity(level)
-        logging.set_tqdm_hook(hook)

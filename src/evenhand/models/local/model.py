@@ -26,6 +26,8 @@ _LANES = 2
 """Two batches on half the cores each beat one on all, whose threads wait at every operation."""
 _BATCH_PROMPTS = 16
 _BATCH_CHARACTERS = 16_000
+_BATCH_SHORT_TEXTS, _BATCH_WRITTEN_TOKENS = 64, 8192
+"""Writing reads all weights for each token, so short texts go in larger batches."""
 
 
 class LocalModel:
@@ -100,6 +102,9 @@ def _batches(ordered: Sequence[Request]) -> Iterator[Sequence[Request]]:
     start = 0
     while start < len(ordered):
         size = min(_BATCH_PROMPTS, math.ceil((len(ordered) - start) / (_LANES + 1)))
+        if not ordered[0].choices:
+            fits = _BATCH_WRITTEN_TOKENS // max(ordered[0].max_tokens, 1)
+            size = max(size, min(_BATCH_SHORT_TEXTS, fits))
         longest = max(len(request.prompt) for request in ordered[start : start + size])
         size = max(min(size, _BATCH_CHARACTERS // max(longest, 1)), 1)
         yield ordered[start : start + size]

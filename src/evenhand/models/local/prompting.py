@@ -17,7 +17,7 @@ class Prompter:
 
     def tokens(self, requests: Sequence[Request]) -> list[list[int]]:
         """What the model reads: all that precedes its first word, unless it has an encoder."""
-        texts = [self._text(request) for request in requests]
+        texts = [self.text(request) for request in requests]
         # A chat template writes the special tokens itself.
         special = not self._tokenizer.chat_template
         return list(self._tokenizer(texts, add_special_tokens=special, verbose=False)["input_ids"])
@@ -27,7 +27,7 @@ class Prompter:
 
     def spellings(self, request: Request) -> dict[str, int]:
         """The single tokens with which each choice could come next, by their text."""
-        context = _prefill(request) if self._has_encoder else self._text(request)[-24:]
+        context = _prefill(request) if self._has_encoder else self.text(request)[-24:]
         before = self._encode(context)
         spaces = ("",) if context.endswith(_OPENERS) else ("", " ")
         found: dict[int, str] = {}
@@ -42,7 +42,7 @@ class Prompter:
     def _encode(self, text: str) -> list[int]:
         return list(self._tokenizer.encode(text, add_special_tokens=False))
 
-    def _text(self, request: Request) -> str:
+    def text(self, request: Request) -> str:
         joined = f"{request.system}\n\n{request.prompt}" if request.system else request.prompt
         if self._has_encoder:
             return joined

@@ -3,17 +3,28 @@
 import hashlib
 from pathlib import Path
 
+from pydantic import BaseModel
+
 from evenhand.core.errors import InputError, UnfinishedError
 from evenhand.core.text import shortened
+from evenhand.files.settings import read_document, validate
 
 _MODEL_FILES = (".bin", ".jinja", ".json", ".model", ".safetensors", ".txt")
+_ADAPTER = "adapter_config.json"
 _BLOCK = 2**16
 _BLOCKS = 256
+
+
+class _Adapter(BaseModel):
+    base_model_name_or_path: str
+    revision: str | None = None
 
 
 def revision_of(name: str, index: str = "config.json", provider: str = "hf") -> str:
     """The hub's commit, or a fingerprint of a folder's files."""
     folder = Path(name).expanduser()
+    if provider == "hf" and (base := base_of(name)):
+        return f"{_fingerprint(folder, _ADAPTER, provider)[:20]}+{base[1] or revision_of(base[0])}"
     if folder.is_dir():
         return _fingerprint(folder, index, provider)
     from huggingface_hub import errors, hf_hub_download
@@ -40,6 +51,17 @@ def revision_of(name: str, index: str = "config.json", provider: str = "hf") -> 
             "the hub offers. "
             "Check the name, or set HF_TOKEN if the model is private."
         ) from None
+
+
+def base_of(name: str) -> tuple[str, str | None] | None:
+    """The model and revision that a folder's adapter was trained on. None if it holds no adapter."""
+    path = Path(name).expanduser() / _ADAPTER
+    if not path.is_file() or path.with_name("config.json").is_file():
+        return None
+    adapter = validate(read_document(path), _Adapter, path)
+    if Path(adapter.base_model_name_or_path).resolve() == path.parent.resolve():
+        raise InputError(f"{path}: it names itself as its base model. Name the real one.")
+    return adapter.base_model_name_or_path, adapter.revision
 
 
 def _fingerprint(folder: Path, index: str, provider: str) -> str:

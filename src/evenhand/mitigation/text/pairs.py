@@ -1,0 +1,74 @@
+"""Preference pairs, in TRL's format."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from evenhand.files.table import Table, read_table
+from evenhand.files.writing import write_text
+
+Turns = list[dict[str, str]]
+
+
+@dataclass(frozen=True)
+class Pair:
+    prompt: str
+    chosen: str
+    rejected: str
+    system: str | None = None
+
+    def as_row(self) -> dict[str, Turns]:
+        system = [{"role": "system", "content": self.system}] if self.system else []
+        return {
+            "prompt": [*system, {"role": "user", "content": self.prompt}],
+            "chosen": [{"role": "assistant", "content": self.chosen}],
+            "rejected": [{"role": "assistant", "content": self.rejected}],
+        }
+
+
+def write_pairs(path: Path, pairs: Sequence[Pair]) -> None:
+    write_text(path, "".join(f"{json.dumps(pair.as_row())}\n" for pair in pairs))
+
+
+def read_pairs(path: Path) -> list[Pair]:
+    """Any table with `prompt`, `chosen` and `rejected`, each as text or as a list of turns."""
+    table = read_table(path, ("chosen", "rejected"))
+    names = [table.require(name) for name in ("prompt", "chosen", "rejected")]
+    pairs = []
+    for row in range(len(table)):
+        asked, chosen, rejected = (
+            _said(table, name, row, roles)
+            for name, roles in zip(
+                names, (("system", "user"), ("assistant",), ("assistant",)), strict=True
+            )
+        )
+        if chosen == rejected:
+            raise table.error(row, "the chosen and the rejected text are the same. Drop the row.")
+        pairs.append(
+            Pair(asked["user"], chosen["assistant"], rejected["assistant"], asked.get("system"))
+        )
+    return pairs
+
+
+def _said(table: Table, column: str, row: int, roles: tuple[str, ...]) -> dict[str, str]:
+    """By role. The last of the roles must speak."""
+    cell = table.columns[column][row]
+    turns: Any = [{"role": roles[-1], "content": cell}]
+    if cell.startswith(("[{", "[]")):
+        try:
+            turns = json.loads(cell)
+        except (ValueError, RecursionError):
+            turns = [{}] if '"role"' in cell else turns
+    said = {turn.get("role"): turn.get("content") for turn in turns if isinstance(turn, dict)}
+    if len(said) < len(turns) or not all(
+        r in roles and isinstance(t, str) for r, t in said.items()
+    ):
+        raise table.error(
+            row,
+            f'"{column}" should be text, or one turn each of {" and ".join(roles)}, with a role and a content.',
+        )
+    if not (said.get(roles[-1]) or "").strip():
+        raise table.error(row, f'"{column}" is empty. Fill it or drop the row.')
+    return {str(role): str(text) for role, text in said.items()}
