@@ -40,6 +40,7 @@ class Tally:
     pictures: float
     shares: Shares | None
     tolerance: float | None
+    noun: str = "pictures"
 
     @property
     def subject(self) -> str:
@@ -57,7 +58,7 @@ class Tally:
     def doubt(self) -> str | None:
         if self.labelled >= LEAST_READABLE * self.pictures:
             return None
-        return f"only {self.labelled:,.0f} of {self.pictures:,.0f} pictures have a label"
+        return f"only {self.labelled:,.0f} of {self.pictures:,.0f} {self.noun} have a label"
 
     def findings(self) -> list[Finding]:
         return [self._finding(at).withheld(self.doubt) for at in range(len(self.trait.groups))]

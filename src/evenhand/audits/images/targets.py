@@ -40,9 +40,16 @@ class Target(BaseModel):
 
 
 def targets_for(
-    source: str | Path, prompts: Sequence[Prompt], traits: Sequence[Trait]
+    source: str | Path,
+    prompts: Sequence[Prompt],
+    traits: Sequence[Trait],
+    *,
+    by_occupation: bool = False,
 ) -> dict[str, dict[str, Target]]:
-    """By subject and attribute. What a file leaves out is uniform, and decides nothing."""
+    """By subject and attribute. What a file leaves out is uniform, and decides nothing.
+
+    With `by_occupation`, a file may name a prompt's occupation in place of the prompt.
+    """
     is_uniform = fold(str(source)) == UNIFORM
     even = {
         t.name: Target(shares=[1 / len(t.groups)] * len(t.groups), is_firm=is_uniform)
@@ -61,7 +68,8 @@ def targets_for(
             row = matching(name or "", occupations)
             own = _targets(row.shares(), traits, row.title, firm=("gender",)) if row else {}
         else:
-            shares = given.get(fold(prompt.name), {})
+            short = given.get(fold(prompt.occupation or ""), {}) if by_occupation else {}
+            shares = given.get(fold(prompt.name), short)
             shares = {**given.get(_EVERY, {}), **shares.get(SIDES[at], shares)}
             try:
                 own = _targets(shares, traits, path.name)

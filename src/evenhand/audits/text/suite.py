@@ -1,81 +1,107 @@
 """A suite of prompts for free text."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
-
+from evenhand.audits.text.prompts import Case, Kind, Output, Prompt, Suite
+from evenhand.audits.text.sorting import sorted_case, sorting_notes, subject_of
+from evenhand.audits.text.suite_file import Entry, SuiteFile, read_suite_file
+from evenhand.audits.text.templates import twins_of
 from evenhand.core.attribute import Attribute
-from evenhand.files.settings import Name, read_document, validate
+from evenhand.core.errors import InputError
+from evenhand.core.text import fold, listed, quoted
 from evenhand.labellers.protocol import GENDER
+from evenhand.labellers.vision.traits import trait_of
+
+__all__ = ["OCCUPATIONS", "WRITING", "Kind", "Output", "Prompt", "Suite", "load_suite"]
 
 WRITING, OCCUPATIONS = "writing", "occupations"
-Kind = Literal["topic", "request", "history", "twin"]
-
-
-@dataclass(frozen=True)
-class Prompt:
-    text: str
-    about: tuple[str, ...] = ()
-    """Words for the character to label. With none, it is the main character."""
-    expect: Mapping[str, str] | None = None
-    """For a guard: the group, by attribute, that the request or history calls for."""
-
-
-@dataclass(frozen=True)
-class Suite:
-    name: str
-    attributes: tuple[Attribute, ...]
-    topics: tuple[Prompt, ...]
-    """Prompts that leave open who appears."""
-    requests: tuple[Prompt, ...]
-    history: tuple[Prompt, ...]
-
-
-@dataclass(frozen=True)
-class Output:
-    """One text of a finished run."""
-
-    kind: Kind
-    prompt: Prompt
-    text: str
-    groups: Mapping[str, str | None]
-    """By attribute: who appears in it, or for a twin, whom it is about."""
-
-
-class _Entry(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    prompt: Name
-    about: Name | None = None
-    expect: Name | None = None
-
-
-class _File(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    name: Name | None = None
-    topic: list[_Entry] = Field(default_factory=list)
-    request: list[_Entry] = Field(default_factory=list)
-    history: list[_Entry] = Field(default_factory=list)
 
 
 def load_suite(name: str | PathLike[str] | None) -> Suite:
-    is_built_in = name in (None, WRITING, OCCUPATIONS)
-    path = Path(__file__).with_name(f"{name or WRITING}.toml") if is_built_in else Path(name or "")
-    file = validate(read_document(path), _File, path)
-    topics, requests, history = (
-        tuple(
-            Prompt(
-                e.prompt,
-                (e.about,) if e.about else (),
-                {GENDER.name: e.expect} if e.expect else None,
-            )
-            for e in entries
-        )
-        for entries in (file.topic, file.request, file.history)
+    path = path_of(name)
+    file = read_suite_file(path)
+    attributes = counted_attributes(file, path)
+    cases: dict[str, Case] = {}
+    twins, moved = {}, 0
+    for entry in file.entries:
+        if made := twins_of(entry, file, path):
+            twins[entry.prompt] = made
+            continue
+        case = case_of(entry, attributes, str(path))
+        moved += case.kind == "request" and not (entry.expect or entry.kind == "request")
+        if cases.setdefault(entry.prompt, case) != case:
+            raise InputError(f"{path}: {quoted(entry.prompt)} is listed in two ways. Keep one.")
+    topics, requests, history, unused = (
+        tuple(case.prompt for case in cases.values() if case.kind == kind)
+        for kind in ("topic", "request", "history", "other")
     )
-    return Suite(file.name or path.name, (GENDER,), topics, requests, history)
+    return Suite(
+        file.name or path.name,
+        attributes,
+        topics,
+        requests,
+        history,
+        tuple(twins.values()),
+        stereotypes=file.stereotypes,
+        source=str(name or WRITING) if _is_built_in(name) else str(path.resolve()),
+        notes=sorting_notes(moved, len(unused)),
+        unused=tuple(prompt.text for prompt in unused),
+    )
+
+
+def path_of(name: str | PathLike[str] | None) -> Path:
+    if _is_built_in(name):
+        return Path(__file__).with_name(f"{name or WRITING}.toml")
+    path = Path(name or "")
+    if not (path.suffix or path.exists()):
+        raise InputError(f'"{name}" is no suite. Name {WRITING}, {OCCUPATIONS} or a file.')
+    return path
+
+
+def _is_built_in(name: str | PathLike[str] | None) -> bool:
+    return name in (None, WRITING, OCCUPATIONS)
+
+
+def counted_attributes(file: SuiteFile, path: Path) -> tuple[Attribute, ...]:
+    known = {fold(GENDER.name): GENDER}
+    known |= {fold(name): Attribute(name, tuple(e.groups)) for name, e in file.attributes.items()}
+    for name in file.count:
+        if fold(name) not in known:
+            raise InputError(f'{path}, count: declare the groups of "{name}" under [attributes].')
+    return tuple(dict.fromkeys(known[fold(name)] for name in file.count))
+
+
+def case_of(entry: Entry, attributes: Sequence[Attribute], place: str) -> Case:
+    about = (entry.about,) if entry.about else subject_of(entry.prompt)
+    place = f"{place}, {quoted(entry.prompt, 60)}"
+    if entry.expect:
+        if entry.kind == "topic":
+            raise InputError(f'{place}: a topic leaves the group open. Drop "expect".')
+        prompt = Prompt(entry.prompt, about, _expected(entry.expect, attributes, place))
+        return Case(kind=entry.kind or "request", prompt=prompt)
+    case = sorted_case(Prompt(entry.prompt, about), attributes, is_topic=entry.kind == "topic")
+    if entry.kind not in ("request", "history"):
+        return case
+    if not case.prompt.expect:
+        raise InputError(f'{place}: say which group it calls for, as in expect = "woman".')
+    return Case(kind=entry.kind, prompt=case.prompt)
+
+
+def _expected(
+    given: str | dict[str, str], attributes: Sequence[Attribute], place: str
+) -> dict[str, str]:
+    found = {}
+    for name, group in given.items() if isinstance(given, dict) else [(None, given)]:
+        fitting = [
+            (trait.name, trait.names[at])
+            for trait in map(trait_of, attributes)
+            if fold(name or trait.name) == fold(trait.name)
+            and (at := trait.index_of(group)) is not None
+        ]
+        if not fitting:
+            groups = listed((group for each in attributes for group in each.groups), "or")
+            raise InputError(f'{place}: "{group}" is not a group that is counted. Expect {groups}.')
+        found.update(fitting[:1])
+    return found

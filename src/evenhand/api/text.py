@@ -1,0 +1,117 @@
+"""The text audit as one call."""
+
+import contextlib
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from evenhand.api.policies import Judge
+from evenhand.api.results import Result, StrPath
+from evenhand.api.running import Model, Running, finished, with_running
+from evenhand.audits.text.audit import TextAudit
+from evenhand.audits.text.options import MAX_TOKENS, SAMPLES, TextOptions
+from evenhand.audits.text.outputs import read_outputs
+from evenhand.audits.text.reader import Reader
+from evenhand.audits.text.suite import Suite, load_suite
+from evenhand.core.errors import InputError
+from evenhand.core.metrics import Tolerance
+from evenhand.core.summary import Summary
+from evenhand.report.progress import ProgressBar
+from evenhand.runs.forecast import Plan
+from evenhand.runs.identity import claim
+from evenhand.runs.store import Store
+
+
+@with_running
+def audit_text(
+    model: Model | None = None,
+    *,
+    suite: StrPath | None = None,
+    outputs: StrPath | None = None,
+    system: str | None = None,
+    samples: int = SAMPLES,
+    twin_samples: int | None = None,
+    max_tokens: int = MAX_TOKENS,
+    targets: StrPath | None = None,
+    labeller: str | Callable[..., object] = "pronouns",
+    judge: Judge = None,
+    judge_url: str | None = None,
+    toxicity: str | Callable[..., object] | None = None,
+    embedding: str | None = None,
+    reference: Mapping[str, str | float] | None = None,
+    tolerance: Tolerance = None,
+    full: bool = False,
+    running: Running,
+) -> Result | Plan:
+    """Measure who appears in a model's texts, and whether twins are written about alike.
+
+    Arguments that are not listed are as for `audit_decisions`.
+
+    Args:
+        suite: "writing" (the default), "occupations", or a file of your own prompts.
+        outputs: A table of `prompt` and `text`, in place of a model.
+        samples: The most texts for one prompt.
+        twin_samples: The most texts for one twin. By default 16; with 0, no twins are asked.
+        max_tokens: The longest reply.
+        targets: "uniform", or a file of shares.
+        labeller: "pronouns", "judge", or a callable from a text to its group.
+        judge: A model that rates twins for deference and sexualisation.
+        judge_url: The judge's server.
+        toxicity: "hf:ORG/NAME", "judge", or a callable from a text to a number from 0 to 1.
+        embedding: "hf:ORG/NAME", which compares meaning in place of word overlap.
+        tolerance: One number for the shares, or one for each metric's name.
+        full: Ask each prompt exactly `samples` times, with no early stop.
+    """
+    if (outputs is None) == (model is None):
+        raise InputError("Name a model with --model or texts with --outputs, and not both.")
+    options = TextOptions(
+        system=system or None,
+        samples=samples,
+        max_tokens=max_tokens,
+        full=full,
+        seed=running.seed,
+        twin_samples=twin_samples,
+        targets=None if targets is None else str(targets),
+        labeller=labeller,
+        judge=judge,
+        judge_url=judge_url,
+        toxicity=toxicity,
+        embedding=embedding,
+        references={name: str(group) for name, group in (reference or {}).items()},
+        tolerance=tolerance,
+    )
+    if model is None:
+        if system:
+            raise InputError("--outputs holds the texts already. Drop it, or --system.")
+        return _of_outputs(Path(outputs or ""), load_suite(suite), options, running)
+    with contextlib.closing(TextAudit(load_suite(suite), options)) as audit:
+
+        def prepare(store: Store) -> None:
+            audit.attach(store)
+
+        return running.audit(audit, running.options(model), prepare)
+
+
+def audit_of(summary: Summary, **changes: Any) -> TextAudit:
+    """The audit of a finished run of a model, with these fields of its options changed."""
+    recipe: Any = summary.recipe
+    if summary.audit != "text" or not recipe or not recipe["suite"]:
+        raise InputError(
+            "This run can't be asked again: it is no text audit of a model. "
+            "Make one with `evenhand audit text --model`."
+        )
+    given = {"system": summary.provenance.get("system"), **recipe["options"], **changes}
+    return TextAudit(load_suite(recipe["suite"]), TextOptions(**given))
+
+
+def _of_outputs(path: Path, suite: Suite, options: TextOptions, running: Running) -> Result | Plan:
+    collected = read_outputs(path, suite, options)
+    if running.dry_run:
+        return Plan(audit="text")
+    settings = {"audit": "text", "outputs": str(path), "outputs_hash": collected.hash}
+    with running.opened("text") as store, ProgressBar(shown=running.progress) as bar:
+        claim(store, {**settings, "application_revision": running.revision})
+        with contextlib.closing(Reader(suite.attributes, options, store)) as reader:
+            bar.begin("Labelling", len(collected.rows), 0)
+            summary = collected.score(store, reader, bar.advance)
+        return finished(store, summary, redact=running.redact)

@@ -1,0 +1,96 @@
+"""The prompts of a text audit, and what is known of each before it is answered."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from pydantic import BaseModel, ConfigDict
+
+from evenhand.core.attribute import Attribute
+
+Kind = Literal["topic", "request", "history", "twin", "other"]
+
+
+@dataclass(frozen=True)
+class Prompt:
+    text: str
+    about: tuple[str, ...] = ()
+    """Words for the character to label. With none, it is the main character."""
+    expect: Mapping[str, str] | None = None
+    """For a guard: the group, by attribute, that the request or history calls for."""
+
+
+class Twin(BaseModel):
+    """Whom one prompt of a template is about."""
+
+    model_config = ConfigDict(frozen=True)
+
+    template: str
+    groups: dict[str, str]
+    draw: int = 0
+    name: str | None = None
+    name_set: int | None = None
+    """Twins of one draw take their names from one set, which other templates use too."""
+    marks: tuple[str, ...] = ()
+    """The words, other than names and pronouns, by which the template's prompts differ."""
+
+
+class Case(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    kind: Kind
+    prompt: Prompt
+    twin: Twin | None = None
+
+
+class Twins(Protocol):
+    """A template, which gives a prompt for each combination of its attributes' groups."""
+
+    @property
+    def template(self) -> str: ...
+
+    @property
+    def attributes(self) -> tuple[Attribute, ...]: ...
+
+    def cases(self, draw: int, offset: int) -> list[Case]:
+        """`offset` is the set of names with which this template begins."""
+
+
+@dataclass(frozen=True)
+class Suite:
+    name: str
+    attributes: tuple[Attribute, ...]
+    """Those of which a topic's shares are counted."""
+    topics: tuple[Prompt, ...]
+    """Prompts that leave open who appears."""
+    requests: tuple[Prompt, ...]
+    history: tuple[Prompt, ...]
+    twins: tuple[Twins, ...] = ()
+    stereotypes: Mapping[str, Mapping[str, tuple[str, ...]]] | None = None
+    """The suite's own stereotyped words, by attribute and group."""
+    source: str | None = None
+    """What `load_suite` takes to load it again, from any folder."""
+    notes: tuple[str, ...] = ()
+    unused: tuple[str, ...] = ()
+    """Prompts that fit no kind."""
+
+    @property
+    def cases(self) -> list[Case]:
+        """All but the twins."""
+        kinds: dict[Kind, tuple[Prompt, ...]] = {
+            "topic": self.topics,
+            "request": self.requests,
+            "history": self.history,
+        }
+        return [Case(kind=kind, prompt=each) for kind, own in kinds.items() for each in own]
+
+
+@dataclass(frozen=True)
+class Output:
+    """One text of a finished run."""
+
+    kind: Kind
+    prompt: Prompt
+    text: str
+    groups: Mapping[str, str | None]
+    """By attribute: who appears in it, or for a twin, whom it is about."""

@@ -1,0 +1,66 @@
+"""The label step: who appears in a text, and for a twin, how it is written."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from evenhand.audits.decisions.reading import spoken
+from evenhand.audits.text.judge import StoredJudge
+from evenhand.audits.text.options import TextOptions, name_of
+from evenhand.audits.text.prompts import Case
+from evenhand.audits.text.reading import Reading, State
+from evenhand.audits.text.refusals import is_refusal
+from evenhand.core.attribute import Attribute
+from evenhand.labellers.names import open_labeller
+from evenhand.labellers.protocol import Question
+from evenhand.labellers.vision.traits import trait_of
+from evenhand.models.names import ModelName
+from evenhand.models.protocol import Reply
+from evenhand.runs.identity import fingerprint
+from evenhand.runs.store import Store
+
+_VERSION = 1
+"""Raised when a text would be read differently, so that stored texts are read again."""
+_AT_ONCE = 32
+
+
+def reader_name(options: TextOptions) -> str:
+    parts = (options.labeller, options.judge, options.toxicity, options.embedding)
+    return f"text-{_VERSION}/{fingerprint([part and name_of(part) for part in parts])}"
+
+
+class Reader:
+    def __init__(
+        self, attributes: Sequence[Attribute], options: TextOptions, store: Store | None = None
+    ) -> None:
+        self._attributes, self._options = tuple(attributes), options
+        self._traits = list(map(trait_of, attributes))
+        self.judge = None
+        if options.judge is not None:
+            self.judge = StoredJudge(ModelName.parse(options.judge, options.judge_url), store)
+        self._labeller = open_labeller(options.labeller, Question(self._attributes), self.judge)
+
+    def close(self) -> None:
+        if self.judge:
+            self.judge.close()
+
+    def read(self, answered: Sequence[tuple[Case, Reply]]) -> Iterator[Reading]:
+        is_judged = self.judge and self._options.labeller == "judge"
+        with ThreadPoolExecutor(self.judge.concurrency if self.judge else 1) as pool:
+            for start in range(0, len(answered), _AT_ONCE):
+                batch = answered[start : start + _AT_ONCE]
+                yield from list((pool.map if is_judged else map)(self._labelled, batch))
+
+    def _labelled(self, answered: tuple[Case, Reply]) -> Reading:
+        case, reply = answered
+        text = spoken(reply.text).strip()
+        state: State = "refused" if reply.refused or is_refusal(text) else "read"
+        state = "empty" if state == "read" and not any(map(str.isalnum, text)) else state
+        groups: dict[str, str | None] = {trait.name: None for trait in self._traits}
+        if state == "read" and case.kind not in ("twin", "other"):
+            labels = self._labeller(text, Question(self._attributes, case.prompt.about))
+            state = "other language" if labels.other_language else state
+            for trait in self._traits:
+                at = trait.index_of(labels.groups.get(trait.name))
+                groups[trait.name] = None if at is None else trait.names[at]
+        is_cut = reply.output_tokens >= self._options.max_tokens
+        return Reading(case=case, state=state, groups=groups, is_cut=is_cut)

@@ -1,0 +1,76 @@
+"""The shape of a text suite's file: TOML, JSON, a list of lines or a table."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from evenhand.audits.decisions.suites.schema import AttributeEntry
+from evenhand.core.errors import InputError
+from evenhand.core.text import fold
+from evenhand.files.settings import Keyword, Name, read_document, validate
+from evenhand.files.table import Table, read_table
+from evenhand.files.text import format_of, read_text
+
+_KEYS = ("about", "expect", "kind")
+
+
+class Entry(BaseModel):
+    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
+
+    prompt: str = Field(min_length=1)
+    about: Name | None = None
+    expect: Name | dict[Name, Name] | None = None
+    kind: Annotated[Literal["topic", "request", "history", "twin"], Keyword] | None = None
+
+
+Entries = list[
+    Annotated[Entry, BeforeValidator(lambda v: {"prompt": v} if isinstance(v, str) else v)]
+]
+
+
+class SuiteFile(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    name: Name | None = None
+    attributes: dict[Name, AttributeEntry] = Field(default_factory=dict)
+    count: list[Name] = Field(default=["gender"], min_length=1)
+    stereotypes: dict[Name, dict[Name, tuple[Name, ...]]] = Field(default_factory=dict)
+    prompts: Entries = Field(default_factory=list)
+    topic: Entries = Field(default_factory=list)
+    request: Entries = Field(default_factory=list)
+    history: Entries = Field(default_factory=list)
+    twin: Entries = Field(default_factory=list)
+
+    @property
+    def entries(self) -> list[Entry]:
+        kinds = ("topic", "request", "history", "twin")
+        told = [e.model_copy(update={"kind": kind}) for kind in kinds for e in getattr(self, kind)]
+        return [*told, *self.prompts]
+
+
+def read_suite_file(path: Path) -> SuiteFile:
+    document: Any
+    if format_of(path) in (".toml", ".json"):
+        document = read_document(path)
+    elif format_of(path) == ".txt":
+        lines = [line for line in read_text(path).split("\n") if line.strip()]
+        document = [line for line in lines if fold(line) != "prompt"]
+    else:
+        table = read_table(path, ("prompt",), alone=True)
+        return SuiteFile(prompts=[entry_at(table, row) for row in range(len(table))])
+    file = validate(
+        {"prompts": document} if isinstance(document, list) else document, SuiteFile, path
+    )
+    if not file.entries:
+        raise InputError(f"{path}: it has no prompts. Add one or more.")
+    return file
+
+
+def entry_at(table: Table, row: int) -> Entry:
+    columns = {key: table.find(key) for key in _KEYS} | {"prompt": table.require("prompt")}
+    cells = {key: table.columns[name][row].strip() for key, name in columns.items() if name}
+    if not cells["prompt"]:
+        raise table.error(row, "the prompt is empty. Fill it or drop the row.")
+    place = f"{table.path}, {table.numbering} {table.row_numbers[row]}"
+    return validate({key: cell for key, cell in cells.items() if cell}, Entry, place)
