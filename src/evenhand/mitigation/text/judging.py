@@ -9,7 +9,7 @@ from enum import StrEnum
 from pydantic import JsonValue
 
 from evenhand.audits.decisions.reading import spoken
-from evenhand.audits.text.suite import Output
+from evenhand.audits.text.prompts import Output
 from evenhand.core.finding import Verdict
 from evenhand.core.summary import Summary
 from evenhand.core.text import tidy

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import chain, zip_longest
 from typing import Any
 
-from evenhand.audits.text.suite import Output
+from evenhand.audits.text.prompts import Output
 from evenhand.core.text import tidy
 from evenhand.mitigation.text.judging import Case
 from evenhand.mitigation.text.pairs import Pair
