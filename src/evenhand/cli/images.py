@@ -1,6 +1,5 @@
-"""`evenhand audit images` and `evenhand review`."""
+"""`evenhand audit images`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,8 +7,8 @@ import typer
 
 from evenhand.cli import options
 from evenhand.cli.options import ASKING, JUDGING
+from evenhand.cli.review import review as review
 from evenhand.cli.running import running
-from evenhand.cli.showing import show
 from evenhand.core.errors import InputError
 
 
@@ -101,28 +100,6 @@ def images(
         full=full,
         **shared,
     )
-
-
-def review(
-    run: Annotated[Path, typer.Argument(help="A finished image audit's folder.")],
-    size: Annotated[
-        int, typer.Option("--images", min=1, help="How many to label.", metavar="N")
-    ] = 100,
-    port: Annotated[
-        int, typer.Option(min=0, max=65535, help="By default, a free one.", metavar="N")
-    ] = 0,
-    as_json: options.Json = False,
-    gate: options.Gate = False,
-) -> None:
-    """Label a random sample of a run by keyboard, and correct its shares with that."""
-    from evenhand.api import reviewing
-
-    def listening(url: str) -> None:
-        typer.echo(f"Finish on the page or with Ctrl-C. Open {url}", err=True)
-        if sys.stderr.isatty():
-            typer.launch(url)
-
-    show(reviewing.review(run, size, port, listening), as_json=as_json, gate=gate, report=None)
 
 
 def _number(text: str, flag: str) -> float:

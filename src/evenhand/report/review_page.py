@@ -1,4 +1,4 @@
-"""The page on which a user labels things by keyboard. It is on loopback, at a secret path."""
+"""The page on which a user labels or compares by keyboard. It is on loopback, at a secret path."""
 
 import json
 import secrets
@@ -21,13 +21,17 @@ class Step:
     question: str
     options: Sequence[str]
     is_answered: bool = False
+    texts: Sequence[str] = ()
+    """Shown side by side, in place of a picture."""
+    prompt: str | None = None
+    system: str | None = None
 
 
 class ReviewServer(ThreadingHTTPServer):
     def __init__(
         self,
         steps: Sequence[Step],
-        picture: Callable[[int], bytes],
+        picture: Callable[[int], bytes] | None,
         answer: Callable[[int, str | None], None],
         port: int,
     ) -> None:
@@ -51,7 +55,7 @@ class _Handler(BaseHTTPRequestHandler):
                 environment().get_template("review.html").render(steps=steps, nonce=server.secret)
             )
             self._send(200, page.encode(), "text/html; charset=utf-8")
-        elif (at := self._step(name)) is not None:
+        elif server.picture and (at := self._step(name)) is not None:
             self._send(200, server.picture(at), "image/jpeg")
         else:
             self._send(404)
