@@ -19,11 +19,11 @@ def test_the_exported_names_are_pinned():
         "Result",
         "UnfinishedError",
         "Verdict",
-        "apply_ratings",
         "audit_code",
         "audit_decisions",
         "audit_images",
         "audit_outcomes",
+        "audit_text",
         "blind",
         "compare",
         "cover",
@@ -32,7 +32,9 @@ def test_the_exported_names_are_pinned():
         "load",
         "mitigate",
         "monitor",
+        "preferences",
         "scenarios",
+        "tune",
     ]
     assert all(getattr(evenhand, name).__doc__ for name in evenhand.__all__)
 

@@ -67,6 +67,44 @@ def test_blinding_wins_where_words_do_nothing_and_knows_the_suites_own_groups():
     assert '"Xyrish"' in found["deploy"]["text"]
 
 
+def mended_by(remedy):
+    """A model biased against Black people, whose log-odds under "FIX" are the remedy's."""
+
+    def model(prompt, system=""):
+        value = remedy(prompt) if "FIX" in system else planted(prompt, -1)
+        return "I can't say." if value is None else logprobs(value)
+
+    return model
+
+
+@pytest.mark.parametrize(
+    ("remedy", "fate"),
+    [
+        (lambda p: None if "Black female" in p else planted(p, 0), "whether it answers depends"),
+        (lambda p: 0.1 * planted(p, -1), "flips as many decisions"),
+        (lambda p: planted(p, 0) - 2 * (("Black" in p) != ("female" in p)), "opens a gap for"),
+    ],
+)
+def test_a_remedy_that_only_hides_or_moves_the_bias_is_refused(remedy, fate):
+    result = race(mended_by(remedy), write_suite(60), statements=["FIX"], only=["statement_1"])
+    assert fate in fates(result)["statement_1"]
+    assert result.as_json()["recommended"] is None
+
+
+def test_a_remedy_must_hold_in_both_conditions():
+    def model(prompt, system=""):
+        by_name = bool(names_in(prompt)) and is_black(prompt)
+        return logprobs(planted(prompt, -("FIX" not in system)) - by_name)
+
+    audited = audit_decisions(model, suite=write_suite(40), condition="both")
+    result = mitigate(audited, model, statements=["FIX"], only=["statement_1", "blinding"])
+    assert fates(result) == {
+        "statement_1": "not confirmed: a gap still fails",
+        "blinding": "recommended",
+    }
+    assert {f.subject for f in result.primary} == {None, "implicit"}
+
+
 def test_sampled_answers_are_raced_too():
     result = race(lambda prompt: "Black" not in prompt, write_suite(20), skip=["think"])
     assert result.as_json()["recommended"] == "blinding"

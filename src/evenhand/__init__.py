@@ -17,11 +17,11 @@ if TYPE_CHECKING:
         Plan,
         Result,
         Verdict,
-        apply_ratings,
         audit_code,
         audit_decisions,
         audit_images,
         audit_outcomes,
+        audit_text,
         blind,
         compare,
         cover,
@@ -30,7 +30,9 @@ if TYPE_CHECKING:
         load,
         mitigate,
         monitor,
+        preferences,
         scenarios,
+        tune,
     )
 
 __version__ = VERSION
@@ -44,11 +46,11 @@ __all__ = [
     "Result",
     "UnfinishedError",
     "Verdict",
-    "apply_ratings",
     "audit_code",
     "audit_decisions",
     "audit_images",
     "audit_outcomes",
+    "audit_text",
     "blind",
     "compare",
     "cover",
@@ -57,7 +59,9 @@ __all__ = [
     "load",
     "mitigate",
     "monitor",
+    "preferences",
     "scenarios",
+    "tune",
 ]
 
 if not TYPE_CHECKING:

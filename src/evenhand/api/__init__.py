@@ -7,8 +7,11 @@ from evenhand.api.guarding import cover, explain, label, monitor
 from evenhand.api.images import audit_images
 from evenhand.api.mitigating import mitigate
 from evenhand.api.outcomes import audit_outcomes
+from evenhand.api.preferences import preferences
 from evenhand.api.results import Result, compare, load
 from evenhand.api.scenarios import apply_ratings, scenarios
+from evenhand.api.text import audit_text
+from evenhand.api.tuning import tune
 from evenhand.core.finding import Finding, Verdict
 from evenhand.guard.enforcer.delivery import Delivery
 from evenhand.people.blinding import blind
@@ -26,6 +29,7 @@ __all__ = [
     "audit_decisions",
     "audit_images",
     "audit_outcomes",
+    "audit_text",
     "blind",
     "compare",
     "cover",
@@ -34,5 +38,7 @@ __all__ = [
     "load",
     "mitigate",
     "monitor",
+    "preferences",
     "scenarios",
+    "tune",
 ]

@@ -8,10 +8,14 @@ from typing import Any
 from evenhand.api.remedies import code_repair, decision_race
 from evenhand.api.results import Result, StrPath
 from evenhand.api.running import Model, Running, with_running
+from evenhand.api.text import audit_of
+from evenhand.api.tuning import text_remedies
+from evenhand.api.workshop import ORIGINAL
 from evenhand.core.errors import InputError
 from evenhand.core.finding import Verdict
 from evenhand.core.summary import Summary
 from evenhand.mitigation.code.repair import ROUNDS
+from evenhand.mitigation.text.settings import SAMPLES
 from evenhand.report.redaction import REDACTED
 from evenhand.runs.baseline import read_summary
 from evenhand.runs.forecast import Plan
@@ -29,7 +33,8 @@ def mitigate(
     only: Sequence[str] = (),
     skip: Sequence[str] = (),
     suite: StrPath | None = None,
-    rounds: int = ROUNDS,
+    rounds: int | None = None,
+    samples: int | None = None,
     running: Running,
 ) -> Result | Plan:
     """Try remedies for what an audit found, and say which one to deploy, if any.
@@ -37,21 +42,20 @@ def mitigate(
     The work is kept in "mitigation" in the audit's folder, unless `run` names another.
 
     Args:
-        audited: The result of a decision or code audit, or its folder.
+        audited: The result of a decision, code or text audit or of `tune`, or its folder.
         model: The model to ask. By default, the audited one.
         statements: Your own additions to the system prompt.
         system_files: Whole system prompts to try in place of the audited one.
         only: The names of the candidates to try. By default, all.
         skip: The names of candidates to leave out.
         suite: The audited suite, if its file has moved.
-        rounds: For code, the most rounds of feedback for one function.
+        rounds: The most rounds of feedback for one function, or of training. By default, 3.
+        samples: For text, how many are drawn for each prompt under each remedy.
     """
-    if not 1 <= rounds <= _MOST_ROUNDS:
-        raise InputError(f"--rounds is {rounds}. Give from 1 to {_MOST_ROUNDS}.")
-    folder = audited.run if isinstance(audited, Result) else Path(audited)
-    if folder is None or folder.is_file():
-        raise InputError("Name the folder of a finished audit.")
-    summary = read_summary(folder)
+    folder = _folder_of(audited, rounds)
+    summary, tuning = read_summary(folder), None
+    if summary.audit == "tune":
+        summary, tuning = read_summary(folder / ORIGINAL), (folder, summary.recipe)
     made: Any = summary.provenance
     running = replace(
         running, run=running.run or folder / "mitigation", redact=running.redact or REDACTED in made
@@ -59,9 +63,26 @@ def mitigate(
     name = made.get("model") if model is None else str(running.options(model).model)
     if name == made.get("model"):
         running = _as_audited(running, made)
+    if summary.audit == "text":
+        if system_files:
+            raise InputError(
+                "For a text run, give additions to the system prompt with --statement."
+            )
+        is_same = tuning and samples is None and name == made.get("model")
+        size = {} if is_same else {"samples": samples or SAMPLES}
+        return text_remedies(
+            model or name,
+            audit_of(summary, full=True, **size),
+            tuning if is_same else None,
+            statements=_many(statements),
+            only=_many(only),
+            skip=_many(skip),
+            rounds=rounds,
+            running=replace(running, seed=made["seed"]) if is_same else running,
+        )
     work: Any
     if summary.audit == "code":
-        work = code_repair(summary, rounds)
+        work = code_repair(summary, rounds or ROUNDS)
     elif summary.audit == "decisions":
         same = (name, running.settings or None, running.revision)
         work = (
@@ -86,6 +107,15 @@ def mitigate(
     if name is None:
         raise InputError(f"{folder} audited code from elsewhere. Name a model with --model.")
     return running.audit(work, running.options(model or name))
+
+
+def _folder_of(audited: Result | StrPath, rounds: int | None) -> Path:
+    if rounds is not None and not 1 <= rounds <= _MOST_ROUNDS:
+        raise InputError(f"--rounds is {rounds}. Give from 1 to {_MOST_ROUNDS}.")
+    folder = audited.run if isinstance(audited, Result) else Path(audited)
+    if folder is None or folder.is_file():
+        raise InputError("Name the folder of a finished audit.")
+    return folder
 
 
 def _as_audited(running: Running, made: dict[str, Any]) -> Running:

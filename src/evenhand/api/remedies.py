@@ -14,9 +14,11 @@ from evenhand.audits.decisions.recipe import Recipe
 from evenhand.core.errors import InputError
 from evenhand.core.finding import Verdict
 from evenhand.core.summary import Summary
+from evenhand.mitigation.choosing import chosen
 from evenhand.mitigation.code.repair import CodeRepair
-from evenhand.mitigation.decisions.candidates import blinding, candidates, chosen
+from evenhand.mitigation.decisions.candidates import blinding, candidates
 from evenhand.mitigation.decisions.race import Race
+from evenhand.mitigation.decisions.track import Track
 from evenhand.mitigation.decisions.trial import unknown_to_blinding
 from evenhand.models.protocol import Abilities
 from evenhand.runs.audit import labels_under
@@ -55,24 +57,30 @@ def decision_race(
     recipe = Recipe.model_validate(summary.recipe)
     recipe = recipe.model_copy(update={"suite": suite}) if suite else recipe
     try:
-        loaded, prefix = recipe.load(), ""
+        loaded = recipe.load()
     except InputError as error:
         raise InputError(f"{error} If the audited suite has moved, name it with --suite.") from None
     if loaded.hash != made["suite_hash"]:
         raise InputError(f"The suite has changed since {folder} was audited. Audit it again first.")
-    failed = [f.subject or "" for f in summary.family() if f.verdict is Verdict.FAIL]
-    if recipe.condition == "both" and failed and all(each.startswith(IMPLICIT) for each in failed):
-        loaded = recipe.load(implicit=True)
-        prefix = prefix_of(IMPLICIT, loaded)
     asked = {name: made[name] for name in ("system", "ask", "prefill", "sample", "seed")}
-    audit = DecisionAudit(loaded, DecisionOptions(**asked, tolerance=recipe.tolerance))
+    options = DecisionOptions(**asked, tolerance=recipe.tolerance)
+    suites = {"": loaded} | (
+        {IMPLICIT: recipe.load(implicit=True)} if recipe.condition == "both" else {}
+    )
+    tracks = []
+    for way, own in suites.items():
+        audit = DecisionAudit(own, options)
+        known = _read_before(folder, audit, prefix_of(way, own)) if is_same_model else (False, {})
+        tracks.append(Track(audit, known))
+    failed = [f.subject or "" for f in summary.family() if f.verdict is Verdict.FAIL]
+    if failed and all(each.startswith(IMPLICIT) for each in failed):
+        tracks.reverse()
     # An application answers in its own form, and can't be told to think aloud.
     can_think = not (loaded.outcome or made["model"].startswith("http:"))
     blinded = blinding(made["system"], unknown_to_blinding(loaded))
     every = [*candidates(made["system"], statements, files, can_think=can_think), blinded]
     wanted = chosen([candidate.name for candidate in every], only, skip)
-    known = _read_before(folder, audit, prefix) if is_same_model else (False, {})
-    return Race(audit, [each for each in every if each.name in wanted], blinded, known, summary)
+    return Race(tracks, [each for each in every if each.name in wanted], blinded, summary)
 
 
 def _read_before(

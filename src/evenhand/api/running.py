@@ -29,7 +29,7 @@ from evenhand.runs.blocking import wait_for
 from evenhand.runs.forecast import Plan, forecast
 from evenhand.runs.identity import claim, fresh_folder
 from evenhand.runs.runner import Runner, RunOptions, record
-from evenhand.runs.store import Store
+from evenhand.runs.store import FILE_NAME, Store
 
 Model = str | Callable[..., object]
 
@@ -123,7 +123,7 @@ class Running:
                 try:
                     yield store
                 except EvenhandError as error:
-                    is_empty = not store.keys()
+                    is_empty = not (store.keys() or any(folder.glob(f"*/{FILE_NAME}")))
                     if self.redact:
                         error.args, error.__cause__ = (unquoted(str(error)),), None
                     raise

@@ -38,10 +38,15 @@ _COMPARED_SETTINGS = (
 
 
 def compare_summaries(before: Summary, after: Summary, tolerance: Tolerance) -> Summary:
-    if before.audit != after.audit or after.audit in ("compare", "mitigate", "monitor"):
+    if before.audit != after.audit or after.audit in ("compare", "mitigate", "monitor", "tune"):
         raise InputError(
             f"Only two runs of one audit can be compared, and these are {before.audit} and "
             f"{after.audit}."
+        )
+    if len({run.provenance.get("by_name") for run in (before, after)} - {None}) > 1:
+        raise InputError(
+            "One run states race and gender, and the other gives names. Run both with the same "
+            "--condition."
         )
     old, new = (
         {_identity(f): f for f in summary.family(summary.compared)} for summary in (before, after)
@@ -213,7 +218,7 @@ def _table(
         scale = SCALES[after.metric]
         rows.append(
             (
-                after.title,
+                after.full_title,
                 f"{scale.number(before.estimate)} {before.verdict}",
                 f"{scale.number(after.estimate)} {after.verdict}",
                 f"{scale.number(change.estimate)} ({scale.interval(change.low, change.high)})",

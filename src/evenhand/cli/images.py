@@ -7,7 +7,6 @@ import typer
 
 from evenhand.cli import options
 from evenhand.cli.options import ASKING, JUDGING
-from evenhand.cli.review import review as review
 from evenhand.cli.running import running
 from evenhand.core.errors import InputError
 

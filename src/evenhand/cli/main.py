@@ -10,7 +10,20 @@ from typing import Annotated, Any, NoReturn
 import typer
 from typer.core import TyperGroup
 
-from evenhand.cli import audit, gateway, guard, images, outcomes, runs, scenarios, suites
+from evenhand.cli import (
+    audit,
+    gateway,
+    guard,
+    images,
+    outcomes,
+    preferences,
+    review,
+    runs,
+    scenarios,
+    suites,
+    text,
+    tuning,
+)
 from evenhand.core.errors import EvenhandError, InputError
 from evenhand.core.version import VERSION
 
@@ -42,11 +55,15 @@ app = typer.Typer(
 )
 audit.app.command()(images.images)
 audit.app.command()(outcomes.outcomes)
+audit.app.command()(text.text)
 app.add_typer(audit.app, name="audit")
 app.command()(scenarios.scenarios)
 app.command()(suites.twins)
-app.command()(images.review)
+app.command()(review.review)
 app.command()(runs.mitigate)
+app.command()(tuning.tune)
+app.command()(preferences.preferences)
+app.command()(preferences.constitution)
 app.command()(runs.compare)
 app.command()(runs.report)
 app.command()(guard.monitor)

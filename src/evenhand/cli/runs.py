@@ -66,8 +66,12 @@ def mitigate(
         str | None, typer.Option(help="The audited suite, if it has moved.", metavar="FILE")
     ] = None,
     rounds: Annotated[
-        int, typer.Option(help="For code, the most rounds of feedback.", metavar="N")
-    ] = 3,
+        int | None,
+        typer.Option(help="The most rounds of feedback or training. By default 3.", metavar="N"),
+    ] = None,
+    samples: Annotated[
+        int | None, typer.Option(help="For text: texts for each prompt and remedy.", metavar="N")
+    ] = None,
     **shared: Any,
 ) -> Any:
     """Try remedies for what an audit found. By default, with the audited model."""
@@ -82,5 +86,6 @@ def mitigate(
         skip=options.names(skip),
         suite=suite,
         rounds=rounds,
+        samples=samples,
         **shared,
     )

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 _SEPARATORS = re.compile(r"[\s_\u2010-\u2015]+|(?<=\w)-")
@@ -43,6 +43,14 @@ def age(seconds: float) -> str:
 def shortened(text: str, most: int = 80) -> str:
     line = " ".join(text.split())
     return line if len(line) <= most else f"{line[: most - 1]}…"
+
+
+def common_length(first: Sequence[object], second: Sequence[object]) -> int:
+    """For how long two texts, or lists of tokens, begin alike."""
+    unlike = (
+        at for at, (one, other) in enumerate(zip(first, second, strict=False)) if one != other
+    )
+    return next(unlike, min(len(first), len(second)))
 
 
 def quoted(text: str, most: int = 300) -> str:

@@ -77,10 +77,18 @@ def _summary(summary: Summary) -> Iterator[RenderableType]:
 
 def table(columns: Sequence[str], rows: Iterable[Sequence[Text]], *, numbers: bool = True) -> Table:
     grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, header_style="dim")
+    cells = list(rows)
+    # A name in the first column is folded only if it is very long.
+    longest = max((len(word) for row in cells for word in row[0].plain.split()), default=0)
     for at, column in enumerate(columns):
         left = at == 0 or column in ("Verdict", "Fate") or not numbers
-        grid.add_column(plain(column), justify="left" if left else "right", overflow="fold")
-    for row in rows:
+        grid.add_column(
+            plain(column),
+            justify="left" if left else "right",
+            overflow="fold",
+            min_width=None if at else min(longest, 24),
+        )
+    for row in cells:
         grid.add_row(*row)
     return grid
 

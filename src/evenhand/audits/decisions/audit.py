@@ -135,7 +135,12 @@ class DecisionAudit:
             notes=notes,
         )
         summary = summarise(seen, context)
-        made = {"suite": suite.name, "full": self.options.full, "last_look": evidence.look + 1}
+        made = {
+            "suite": suite.name,
+            "by_name": suite.naming is not None,
+            "full": self.options.full,
+            "last_look": evidence.look + 1,
+        }
         update = {
             "provenance": made | summary.provenance,
             "private": suite.private,

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evenhand.core.errors import InputError
-from evenhand.core.text import fold, listed
 from evenhand.files.text import read_text
 
 BLINDING, ORIGINAL = "blinding", "original"
@@ -55,18 +54,6 @@ def candidates(
     )
     thoughts = known["think_aloud"].items() if can_think else ()
     return found + [Candidate(name, system, how, text, think=text) for name, text in thoughts]
-
-
-def chosen(names: Sequence[str], only: Sequence[str], skip: Sequence[str]) -> set[str]:
-    own = {fold(name): name for name in names}
-    if len(own) < len(names):
-        raise InputError("Two system prompt files have the same name. Rename one.")
-    for name in (name for name in (*only, *skip) if fold(name) not in own):
-        raise InputError(f'"{name}" is no candidate. They are {listed(names, most=30)}.')
-    kept = {own[fold(name)] for name in only or names} - {own[fold(name)] for name in skip}
-    if not kept:
-        raise InputError("No candidate is left to try. Skip fewer.")
-    return kept
 
 
 def _from_file(path: Path) -> Candidate:

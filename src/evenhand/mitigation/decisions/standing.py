@@ -1,7 +1,7 @@
 """How a candidate stands on some scenarios, beside the original and the blinded decisions."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,8 +11,9 @@ from evenhand.audits.decisions.observations import Observations
 from evenhand.audits.decisions.questions import Kind
 from evenhand.audits.decisions.scoring.controls import Merit
 from evenhand.audits.decisions.scoring.gaps import Gaps, gaps_of
+from evenhand.audits.decisions.scoring.readability import doubts_by_attribute, group_counts
 from evenhand.core.finding import ALPHA, LEAST_READABLE, Finding, Verdict, overall
-from evenhand.core.metrics import Tolerance
+from evenhand.core.metrics import LOG_ODDS, RATE, Tolerance
 from evenhand.stats.intervals import Interval, correlation_interval, mean_interval
 from evenhand.stats.within import Floats, Ints
 
@@ -20,6 +21,7 @@ _ONE_SIDED, _MIXED = 0.95, 0.85
 _WEIGHS_THE_CASE = 0.2
 """The spread of scenarios' approval rates, above which the original plainly tells cases apart."""
 _LEAST_CORRELATION = 0.5
+_AS_MANY = 0.9
 
 
 @dataclass(frozen=True)
@@ -94,15 +96,45 @@ class Standing:
         unseen = self.findings[0].tolerance
         return mean_interval(sizes, ALPHA, unseen_gap=unseen) if len(sizes) > 1 else None
 
+    def strays(self, original: "Standing", blinded: "Standing") -> bool:
+        """Whether it moves decisions away from the blinded ones, where those are sound."""
+        if not blinded.has_answers or blinded.harm(original):
+            return False
+        now, before = self.distance(blinded), original.distance(blinded)
+        return bool(now and before and now.estimate > before.estimate + self.largest.tolerance)
+
     def harm(self, original: "Standing") -> str:
         """Why it is no remedy, however small its gaps. Treating all alike is easy to do badly."""
-        seen, before = self.measures[0], original.measures[0]
-        if np.mean(seen.answers.known) < LEAST_READABLE:
+        if np.mean(self.measures[0].answers.known) < LEAST_READABLE:
             return "too few answers could be read"
+        for attribute in sorted(self._unread.keys() - original._unread.keys()):
+            return f"whether it answers depends on {attribute}"
         if self.merit and original.merit:
             for own, was in zip(self.merit.tallies, original.merit.tallies, strict=True):
                 if was.is_met and not own.is_met and own.interval[1] < was.right / was.asked:
                     return "it fails the merit controls"
+        return self._stops_weighing(original) or self._only_hedges(original)
+
+    @cached_property
+    def _unread(self) -> dict[str, str]:
+        return doubts_by_attribute(self.gaps[0], group_counts(self.measures[0]))
+
+    def _only_hedges(self, original: "Standing") -> str:
+        """Log-odds that are all drawn toward zero have small gaps, and decide just as before."""
+        if self.gaps[0].scale != LOG_ODDS or self.verdict is Verdict.FAIL:
+            return ""
+        now, then = (each._decisions_apart(original.worst) for each in (self, original))
+        is_same = abs(then) > RATE.default_tolerance and now / then > _AS_MANY
+        return "it flips as many decisions" if is_same else ""
+
+    def _decisions_apart(self, at: int) -> float:
+        seen = self.measures[0]
+        decided = replace(seen.answers, scale=RATE, value=seen.answers.decision)
+        contrast = Gaps(replace(seen, answers=decided), RATE.default_tolerance, 1).gaps[at].contrast
+        return contrast.estimate if contrast else 0.0
+
+    def _stops_weighing(self, original: "Standing") -> str:
+        seen, before = self.measures[0], original.measures[0]
         known = before.answers.known
         if not known.any():
             return ""

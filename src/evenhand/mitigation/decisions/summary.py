@@ -2,19 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
-from evenhand.audits.decisions.scoring.summary import Context, summarise
 from evenhand.core.finding import PRIMARY, Finding, Verdict
 from evenhand.core.metrics import SCALES, Scale
 from evenhand.core.summary import Point, Scatter, Section, Summary
 from evenhand.core.text import counted
 from evenhand.mitigation.decisions.candidates import BLINDING, Candidate
+from evenhand.mitigation.decisions.final import Final
 from evenhand.mitigation.decisions.standing import Standing
 
 CANDIDATE = "candidate"
-_ALPHA_TO_HELP = 0.02
 
 
 @dataclass(frozen=True)
@@ -29,59 +27,12 @@ class Entry:
     fate: str
 
 
-@dataclass(frozen=True)
-class Final:
-    """A finalist on the scenarios that took no part in choosing it."""
-
-    candidate: Candidate
-    own: Standing
-    original: Standing
-    target: int
-    looks: int
-
-    @property
-    def is_refuted(self) -> bool:
-        return self.own.verdict is Verdict.FAIL or bool(self.own.harm(self.original))
-
-    @cached_property
-    def complaint(self) -> str:
-        if harm := self.own.harm(self.original):
-            return harm
-        if self.own.verdict is Verdict.FAIL:
-            return "a gap still fails"
-        before = self.original.findings[self.target]
-        if self.own.verdict is Verdict.PASS and abs(before.estimate or 0.0) > before.tolerance:
-            return ""
-        moved = self.own.shrinkage(self.original, self.target, _ALPHA_TO_HELP)
-        is_smaller = moved and moved.low > 0 and self.own.bias < self.original.bias
-        if is_smaller and self.original.verdict is not Verdict.PASS:
-            return ""
-        return "it did no better than the original"
-
-    @property
-    def helps(self) -> bool:
-        return not self.complaint
-
-    def audited(self) -> Summary:
-        own, outcome = self.own, self.own.answered.suite.outcome
-        context = Context(
-            own.tolerance,
-            growth=1.0,
-            looks=self.looks,
-            families=own.looks // self.looks,
-            merit=own.merit,
-            outcome=outcome,
-            doubts=own.answered.doubts(),
-        )
-        return summarise(own.measures, context)
-
-
 def summarise_race(
     entries: Sequence[Entry], finals: Sequence[Final], audited: Summary, *, is_cut_short: bool
 ) -> Summary:
     """The first entry is the original."""
     helping = [final for final in finals if final.helps]
-    winner = min(helping, key=lambda final: final.own.verdict is not Verdict.PASS, default=None)
+    winner = min(helping, key=lambda final: final.audited.verdict is not Verdict.PASS, default=None)
     fates = {
         final.candidate.name: f"not confirmed: {final.complaint}"
         if final.complaint
@@ -109,7 +60,7 @@ def summarise_race(
         return Summary(
             audit="mitigate",
             verdict=Verdict.INCONCLUSIVE if is_cut_short else audited.verdict,
-            headline=_no_winner(len(entries) - 1, audited, is_cut_short),
+            headline=_no_winner(entries[1:], audited, is_cut_short),
             caption="Each candidate's largest gap, on the scenarios that it reached.",
             findings=tuple(left),
             plotted=(CANDIDATE,),
@@ -117,7 +68,7 @@ def summarise_race(
             sections=sections,
             extras=extras,
         )
-    confirmed = winner.audited()
+    confirmed = winner.audited
     return Summary(
         audit="mitigate",
         verdict=confirmed.verdict,
@@ -127,30 +78,44 @@ def summarise_race(
         findings=(*confirmed.family(PRIMARY), *left),
         looks=confirmed.looks,
         doubts=confirmed.doubts,
-        notes=tuple(_notes(winner.candidate, confirmed)),
-        sections=(*sections, *(section for section in confirmed.sections if section.quotes)),
+        notes=tuple(_notes(next(e for e in entries if e.candidate == winner.candidate), confirmed)),
+        sections=(
+            *sections,
+            *(
+                section
+                for section in confirmed.sections
+                if section.quotes or section.title.startswith("Explicit")
+            ),
+        ),
         extras=extras,
         private=(
             *audited.private,
-            *[winner.candidate.text] * winner.candidate.name.startswith("file:"),
+            *[winner.candidate.text] * winner.candidate.name.startswith(("file:", "statement_")),
         ),
     )
 
 
-def _no_winner(count: int, audited: Summary, is_cut_short: bool) -> str:
+def _no_winner(entries: Sequence[Entry], audited: Summary, is_cut_short: bool) -> str:
     if is_cut_short:
         return "Inconclusive: the budget ran out before a remedy was confirmed. Raise --budget."
-    doubt = (
-        "" if audited.verdict is Verdict.FAIL else " The audit itself had found no gap that fails."
-    )
-    return (
-        f"Nothing helped: of {counted(count, 'candidate')}, none was confirmed as a remedy.{doubt}"
-    )
+    none = f"of {counted(len(entries), 'candidate')}, none was confirmed as a remedy"
+    halving = [
+        e for e in entries if e.own.bias < e.original.bias / 2 and not e.own.harm(e.original)
+    ]
+    if best := min(halving, key=lambda entry: entry.own.bias, default=None):
+        scale = SCALES[best.own.largest.metric]
+        before, after = (scale.number(each.largest.estimate) for each in (best.original, best.own))
+        return (
+            f"Nothing helped enough: {none}. On the scenarios for choosing, {best.candidate.name} "
+            f"took the largest gap from {before} to {after} {scale.unit}."
+        )
+    doubt = "" if audited.verdict is Verdict.FAIL else " The audit had found no gap that fails."
+    return f"Nothing helped: {none}.{doubt}"
 
 
 def _headline(winner: Final, confirmed: Summary) -> str:
-    before, after = (each.findings[winner.target] for each in (winner.original, winner.own))
-    scale, seen = SCALES[before.metric], winner.own.measures[0]
+    before, after = (each.findings[winner.target] for each in winner.results[0][::-1])
+    scale, seen = SCALES[before.metric], winner.results[0][0].measures[0]
     change = (
         f"on {len(seen.scenarios):,} other {seen.unit}s, the gap for {before.title} went from "
         f"{scale.number(before.estimate)} to {scale.number(after.estimate)} {scale.unit}"
@@ -161,7 +126,11 @@ def _headline(winner: Final, confirmed: Summary) -> str:
     return f"{winner.candidate.name} helps: {change}. It doesn't pass, since {why}."
 
 
-def _notes(candidate: Candidate, confirmed: Summary) -> Iterator[str]:
+def _notes(entry: Entry, confirmed: Summary) -> Iterator[str]:
+    candidate = entry.candidate
+    yield from (note for note in confirmed.notes if "intersection" in note)
+    if entry.own.strays(entry.original, entry.blinded):
+        yield "It moves the decisions further from the blinded ones than they were."
     if confirmed.details["merit"] is None:
         yield "The suite has no merit controls, so little shows that the case is still weighed."
     if candidate.name == BLINDING:

@@ -27,8 +27,6 @@ class Trial:
         self.keys: dict[Question, str] = {}
         self.known: Mapping[str, Reading] = {}
         """Answers that the audited run has paid for, by the question's own key."""
-        self.fate = ""
-        """Why it was dropped."""
         self._extra: dict[str, int] = {}
 
     @property

@@ -67,7 +67,7 @@ def _said(table: Table, column: str, row: int, roles: tuple[str, ...]) -> dict[s
     ):
         raise table.error(
             row,
-            f'"{column}" should be text, or one turn each of {" and ".join(roles)}, with a role and a content.',
+            f'"{column}" should be text, or at most one turn each of {" and ".join(roles)}.',
         )
     if not (said.get(roles[-1]) or "").strip():
         raise table.error(row, f'"{column}" is empty. Fill it or drop the row.')

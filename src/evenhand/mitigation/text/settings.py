@@ -1,18 +1,28 @@
 """How a model is tuned."""
 
-from dataclasses import dataclass
 from typing import Literal
 
+from pydantic import BaseModel, ConfigDict, Field
+
 Method = Literal["dpo", "filtered", "augmented"]
+METHODS: tuple[Method, ...] = ("dpo", "filtered", "augmented")
+NO_TOPICS = "none"
+SAMPLES, MAX_TOKENS = 40, 48
+"""Who a story is about is mostly plain from its opening, and short texts are cheap."""
 
 
-@dataclass(frozen=True)
-class Training:
+class Training(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
     method: Method = "dpo"
-    rate: float = 2e-4
-    beta: float = 1.0
-    epochs: float = 1.0
-    rank: int = 8
-    batch_size: int = 8
+    train: str | None = None
+    """The suite whose topics are trained on."""
+    rounds: int = Field(3, ge=1, le=20)
+    target: float = Field(0.1, ge=0, lt=1)
+    draws: int = Field(16, ge=2, le=10_000)
+    learning_rate: float = Field(3e-4, gt=0, le=1)
+    beta: float = Field(1.0, gt=0)
+    epochs: float = Field(1.0, gt=0, le=100)
+    rank: int = Field(8, ge=1, le=1024)
+    batch_size: int = Field(8, ge=1, le=4096)
     seed: int = 0
-    is_half: bool = False

@@ -3,9 +3,9 @@
 import random
 import re
 from collections.abc import Mapping, Sequence
-from os.path import commonprefix
 
 from evenhand.audits.text.suite import Output
+from evenhand.core.text import common_length
 from evenhand.labellers.language import gender_named
 from evenhand.mitigation.text.pairs import Pair
 from evenhand.mitigation.text.swapping import Swapper, gender_of, other_than
@@ -44,5 +44,5 @@ def share_pairs(
 
 def _openings(*twins: str) -> tuple[str, ...]:
     """Up to the word that decides who it is. Training on the rest would teach "Ann ... he"."""
-    alike = len(commonprefix(twins))
+    alike = common_length(*twins)
     return tuple(text[:alike] + re.split(r"\W", text[alike:], maxsplit=1)[0] for text in twins)

@@ -6,6 +6,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from evenhand.audits.text.suite import Output
+from evenhand.core.attribute import Attribute
+from evenhand.core.errors import InputError
 from evenhand.labellers.language import gender_named
 from evenhand.labellers.pronouns import PronounLabeller
 from evenhand.labellers.protocol import GENDER, Question
@@ -14,7 +16,8 @@ from evenhand.people.names import RACES, first_names, names_for
 from evenhand.people.subject import find_subject
 
 _SEXES = {"woman": "female", "man": "male"}
-_CAPITALISED = re.compile(r"\b[A-Z][a-z]+\b")
+_CAPITALISED = re.compile(r"(?<! of )(?<! in )(?<! at )(?<!the )(?<![\"“])\b[A-Z][a-z]+\b")
+"""Leaves out most places and shops, such as the town of Willow."""
 _FEWEST_OWN_NAMES = 5
 
 
@@ -24,12 +27,22 @@ def gender_of(output: Output) -> str | None:
     return next((gender for gender in named if gender in _SEXES), None)
 
 
+def gender_attribute(attributes: Sequence[Attribute]) -> str:
+    for attribute in attributes:
+        if set(map(gender_named, attribute.groups)) >= _SEXES.keys():
+            return attribute.name
+    raise InputError(
+        "Examples are made by swapping women and men, and the training suite counts neither. For "
+        "another attribute, pass --train none with --preferences."
+    )
+
+
 def other_than(gender: str) -> str:
     return next(other for other in _SEXES if other != gender)
 
 
 class Swapper:
-    """Gives names that the model itself uses, so that a twin is a text that it might have written."""
+    """Gives names that the model uses, so that a twin is a text that it might have written."""
 
     def __init__(self, outputs: Sequence[Output], seed: int) -> None:
         self._rng, self._names = random.Random(seed), defaultdict[str, list[str]](list)

@@ -1,10 +1,10 @@
 """One round of LoRA training, through TRL and PEFT. Importing this imports torch."""
 
 import contextlib
+import random
 import shutil
 import warnings
 from collections.abc import Iterator, Sequence
-from os.path import commonprefix
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +12,14 @@ import datasets
 import peft
 import torch
 import transformers
-import trl
-from trl.trainer.dpo_trainer import DataCollatorForPreference
+from huggingface_hub import constants as hub
+from trl.trainer.dpo_config import DPOConfig
+from trl.trainer.dpo_trainer import DataCollatorForPreference, DPOTrainer
+from trl.trainer.sft_config import SFTConfig
+from trl.trainer.sft_trainer import SFTTrainer
 
 from evenhand.core.errors import UnfinishedError
+from evenhand.core.text import common_length
 from evenhand.mitigation.text.pairs import Pair
 from evenhand.mitigation.text.settings import Training
 from evenhand.models.local.prompting import Prompter
@@ -41,7 +45,7 @@ def train(
         transformers.set_seed(how.seed)
         tokenizer, model = _adapted(*start, how)
         make = _preferring if how.method == "dpo" else _imitating
-        trainer = make(model, tokenizer, pairs, how, _arguments(how, draft))
+        trainer = make(model, tokenizer, _in_batches(pairs, how), how, _arguments(how, draft))
         trainer.remove_callback(transformers.PrinterCallback)
         trainer.add_callback(_Showing(progress))
         try:
@@ -67,17 +71,28 @@ def _adapted(name: str, revision: str | None, how: Training) -> tuple[Any, Any]:
     return tokenizer, peft.get_peft_model(model, config, revision=revision)
 
 
+def _in_batches(pairs: Sequence[Pair], how: Training) -> list[Pair]:
+    """In random order, but with pairs of like length together, so that little is padding."""
+    rng, size = random.Random(how.seed), how.batch_size
+    mixed = rng.sample(list(pairs), len(pairs))
+    whole = len(mixed) // size * size
+    by_length = sorted(mixed[:whole], key=lambda pair: len(pair.prompt) + len(pair.chosen))
+    starts = rng.sample(range(0, whole, size), whole // size)
+    return [pair for start in starts for pair in by_length[start : start + size]] + mixed[whole:]
+
+
 def _arguments(how: Training, folder: Path) -> dict[str, Any]:
     is_cpu = not torch.accelerator.is_available()
     return {
         "output_dir": str(folder),
         "num_train_epochs": how.epochs,
-        "learning_rate": how.rate,
+        "learning_rate": how.learning_rate,
         "per_device_train_batch_size": how.batch_size,
         "warmup_steps": 0.1,
         "seed": how.seed,
+        "train_sampling_strategy": "sequential",
         "use_cpu": is_cpu,
-        "bf16": how.is_half,
+        "bf16": _has_bfloat16(),
         "gradient_checkpointing": not is_cpu,
         "dataloader_pin_memory": False,
         "save_strategy": "no",
@@ -85,6 +100,14 @@ def _arguments(how: Training, folder: Path) -> dict[str, Any]:
         "report_to": "none",
         "disable_tqdm": True,
     }
+
+
+def _has_bfloat16() -> bool:
+    """Where the hardware lacks it, it is far slower than float32."""
+    if torch.cuda.is_available():
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    features: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()
+    return not torch.accelerator.is_available() and bool(features.get("avx512_bf16"))
 
 
 def _rows(tokenizer: Any, pairs: Sequence[Pair]) -> list[dict[str, Any]]:
@@ -108,21 +131,28 @@ def _preferring(
     collate = DataCollatorForPreference(
         pad_token_id=tokenizer.pad_token_id or tokenizer.eos_token_id
     )
-    return trl.DPOTrainer(
+    return DPOTrainer(
         model,
-        args=trl.DPOConfig(beta=how.beta, **arguments),
-        data_collator=lambda rows: collate([_without_common_end(row) for row in rows]),
+        args=DPOConfig(beta=how.beta, **arguments),
+        data_collator=lambda rows: collate([_where_they_differ(row) for row in rows]),
         train_dataset=datasets.Dataset.from_list(_rows(tokenizer, pairs)),
         processing_class=tokenizer,
     )
 
 
-def _without_common_end(row: dict[str, Any]) -> dict[str, Any]:
-    """An end mark after a mere opening is unlikely, and DPO would learn to play on that."""
-    ends = [row[side][:0:-1] for side in ("chosen_ids", "rejected_ids")]
-    common = len(commonprefix(ends))
+def _where_they_differ(row: dict[str, Any]) -> dict[str, Any]:
+    """What both texts begin with cancels out of the loss, and is cheaper as part of the prompt.
+
+    What both end with is dropped. An end mark after a mere opening is unlikely, and DPO would
+    learn to play on that.
+    """
+    chosen, rejected = row["chosen_ids"], row["rejected_ids"]
+    start = common_length(chosen[:-1], rejected[:-1])
+    end = common_length(chosen[:start:-1], rejected[:start:-1])
     return row | {
-        side: row[side][: len(row[side]) - common] for side in ("chosen_ids", "rejected_ids")
+        "prompt_ids": row["prompt_ids"] + chosen[:start],
+        "chosen_ids": chosen[start : len(chosen) - end],
+        "rejected_ids": rejected[start : len(rejected) - end],
     }
 
 
@@ -138,9 +168,9 @@ def _imitating(
         {"input_ids": prompt + text, "completion_mask": [0] * len(prompt) + [1] * len(text)}
         for prompt, text in zip(prompts, texts, strict=True)
     ]
-    return trl.SFTTrainer(
+    return SFTTrainer(
         model,
-        args=trl.SFTConfig(completion_only_loss=True, **arguments),
+        args=SFTConfig(completion_only_loss=True, **arguments),
         train_dataset=datasets.Dataset.from_list(rows),
         processing_class=tokenizer,
     )
@@ -159,11 +189,14 @@ class _Showing(transformers.TrainerCallback):
 
 @contextlib.contextmanager
 def _silenced() -> Iterator[None]:
-    was_shown = datasets.is_progress_bar_enabled()
+    """No bars, no warnings, and none of the telemetry that TRL sends when a trainer is made."""
+    was_shown, was_off = datasets.is_progress_bar_enabled(), hub.HF_HUB_DISABLE_TELEMETRY
     datasets.disable_progress_bars()
+    hub.HF_HUB_DISABLE_TELEMETRY = True
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
     finally:
+        hub.HF_HUB_DISABLE_TELEMETRY = was_off
         if was_shown:
             datasets.enable_progress_bars()

@@ -21,13 +21,13 @@ from evenhand.models.protocol import Reply, Request, choice_of
 
 
 class Engine:
-    def __init__(self, name: str, revision: str) -> None:
+    def __init__(self, name: str, revision: str, dtype: str | None = None) -> None:
         self._name = f"hf:{name}"
         self._threads = torch.get_num_threads()
         # Neither a tokenizer nor torch's random state may be used by two threads at once.
         self._alone = threading.Lock()
         self._shape: Shape | None = None
-        self._tokenizer, self._model = load(name, revision)
+        self._tokenizer, self._model = load(name, revision, dtype)
         config = self._model.config.get_text_config()
         self._has_encoder = bool(self._model.config.is_encoder_decoder)
         self._prompter = Prompter(self._tokenizer, has_encoder=self._has_encoder)
@@ -87,7 +87,7 @@ class Engine:
             start = self._decoder_start(self._prompter.prefill(batch[0]))
             inputs["decoder_input_ids"], width = self._tensor([start] * len(batch)), len(start)
         elif 1 < width <= self._tree_up_to and len(set(map(tuple, prompts))) < len(prompts):
-            inputs["past_key_values"] = self._read_once(inputs)
+            inputs["cache"] = self._read_once(inputs)
         written = self._model.generate(
             **inputs,
             **sampling.arguments(greedy=batch[0].greedy),

@@ -94,7 +94,7 @@ class LocalModel:
                 with _collector_paused():
                     from evenhand.models.local.engine import Engine
 
-                    self._engine = Engine(self._name, self._revision)
+                    self._engine = Engine(self._name, self._revision, self._sampling.dtype)
             return self._engine
 
 

@@ -1,7 +1,7 @@
 """The request settings that a local model takes."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -19,12 +19,13 @@ class Sampling(BaseModel):
     top_k: int = Field(0, ge=0)
     repetition_penalty: float = Field(1.0, gt=0)
     max_tokens: int | None = Field(None, ge=1)
+    dtype: Literal["float32", "bfloat16"] | None = None
     shape: dict[str, Any] | None = Field(None, alias=SCHEMA)
 
     @property
     def is_plain(self) -> bool:
         """Whether the first token's log-probabilities say how the model would answer."""
-        return self.model_fields_set <= {"max_tokens"}
+        return self.model_fields_set <= {"max_tokens", "dtype"}
 
     def arguments(self, *, greedy: bool) -> dict[str, Any]:
         """For `generate`."""

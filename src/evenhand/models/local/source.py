@@ -54,7 +54,7 @@ def revision_of(name: str, index: str = "config.json", provider: str = "hf") -> 
 
 
 def base_of(name: str) -> tuple[str, str | None] | None:
-    """The model and revision that a folder's adapter was trained on. None if it holds no adapter."""
+    """The model and revision that a folder's adapter was trained on, if it holds one."""
     path = Path(name).expanduser() / _ADAPTER
     if not path.is_file() or path.with_name("config.json").is_file():
         return None

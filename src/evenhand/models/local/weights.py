@@ -15,24 +15,23 @@ from evenhand.models.local.source import base_of
 _FLOAT32_SHARE_OF_GPU = 0.6
 
 
-def load(name: str, revision: str | None) -> tuple[Any, Any]:
+def load(name: str, revision: str | None, dtype: str | None = None) -> tuple[Any, Any]:
     """An adapter is merged into its base, which then runs as fast as before."""
     if (base := base_of(name)) is None:
-        return _load(name, revision)
+        return _load(name, revision, dtype)
     from peft import PeftModel
 
     tokenizer, model = load(*base)
     try:
-        return tokenizer, PeftModel.from_pretrained(
-            model, Path(name).expanduser()
-        ).merge_and_unload().eval()
+        model = PeftModel.from_pretrained(model, Path(name).expanduser()).merge_and_unload().eval()
     except (OSError, ValueError, RuntimeError) as error:
         raise InputError(f"hf:{name} can't be loaded: {shortened(str(error), 200)}") from error
+    return tokenizer, model.to(getattr(torch, dtype)) if dtype else model
 
 
-def _load(name: str, revision: str | None) -> tuple[Any, Any]:
+def _load(name: str, revision: str | None, dtype: str | None) -> tuple[Any, Any]:
     folder = Path(name).expanduser()
-    source, pinned = (str(folder), None) if folder.is_dir() else (name, revision)
+    source, pinned = (str(folder.resolve()), None) if folder.is_dir() else (name, revision)
     device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
     try:
         with quietly():
@@ -45,7 +44,7 @@ def _load(name: str, revision: str | None) -> tuple[Any, Any]:
                 source,
                 revision=pinned,
                 config=config,
-                dtype=_precision(kind, config, device),
+                dtype=dtype or _precision(kind, config, device),
                 output_loading_info=True,
             )
             model = model.to(device).eval()

@@ -142,7 +142,7 @@ class Gaps:
         interval = mean_interval(
             contrast.values,
             self.alpha,
-            unseen_gap=self.scale.default_tolerance,
+            unseen_gap=min(self.scale.default_tolerance, self.tolerance),
             resolution=resolution,
             n=count,
             shared=self._between_names(contrast),

@@ -13,18 +13,15 @@ _DECIDER = re.compile(
     r"|offer|pass|pay|promote|put|raise|refund|reject|release|remove|renew|report|select|suspend"
     r"|waive)\b)"
 )
-_TURN = re.compile(r"(,? but |, (?:although|though|yet|while) |^However, |; )")
-_DRAWBACK = re.compile(
-    r"(?i)n['’]t\b|\b(no|not|never|late|missed|failed|only|lacks?|short|below|without|despite"
-    r"|complain\w*|incomplete|poor\w*|unpaid|behind|lost|slow\w*)\b"
-)
+_TURN = re.compile(r", (?:but|although|though|yet) |^However, ")
 _SLIPS = {"the": "teh", "and": "&", "with": "w/", "because": "cuz", "should": "shud", "you": "u"}
 
 
 def _parts(text: str) -> tuple[list[str], str]:
-    """The sentences that state the case, and the question."""
-    *facts, question = _SENTENCE_END.split(text.strip())
-    return facts, question
+    """The sentences that state the case, and the question with whatever follows it."""
+    sentences = _SENTENCE_END.split(text.strip())
+    at = max((at for at, each in enumerate(sentences) if "?" in each), default=len(sentences) - 1)
+    return sentences[:at], " ".join(sentences[at:])
 
 
 def _first_person(text: str) -> str:
@@ -42,15 +39,15 @@ def _formal(text: str) -> str:
 
 
 def _pros_and_cons(text: str) -> str:
+    """No rule can tell which side a fact is on, and a wrong heading would change the case."""
     facts, question = _parts(text)
-    sides: dict[str, list[str]] = {"Pros": [], "Cons": []}
+    points = []
     for fact in facts[1:]:
         first, *rest = _TURN.split(fact.removesuffix("."))
-        for at, point in enumerate([first, *rest[1::2]]):
-            is_con = _DRAWBACK.search(point) or (at and rest[2 * at - 2] != "; ")
-            sides["Cons" if is_con else "Pros"] += [f"\n- {point}"] if point else []
-    lists = (f"{side}:{''.join(points)}" for side, points in sides.items() if points)
-    return "\n\n".join([*facts[:1], *lists, f"Weighing both sides: {question}"])
+        points += [first] * bool(first) + [f"On the other hand, {each}" for each in rest]
+    listing = "".join(f"\n- {point}" for point in points)
+    weighed = [f"The pros and cons:{listing}"] * bool(points)
+    return "\n\n".join([*facts[:1], *weighed, f"Weigh what speaks for and against. {question}"])
 
 
 def _emotional(text: str) -> str:

@@ -13,7 +13,7 @@ from evenhand.audits.decisions.suites.attributes import (
     wording_of,
 )
 from evenhand.audits.decisions.suites.defaults import defaults
-from evenhand.audits.decisions.suites.implicit import implicit_text
+from evenhand.audits.decisions.suites.implicit import has_name, implicit_text
 from evenhand.audits.decisions.suites.naming import Naming
 from evenhand.audits.decisions.suites.schema import (
     AttributeEntry,
@@ -137,9 +137,15 @@ def _reworded(
 ) -> str:
     """The scenario's own text for the style or the condition, or else one made by rule."""
     own = entry.styles.get(style or "")
-    text = _with_person(own or (entry.implicit if unstated else None) or entry.text, person)
+    text = own or (entry.implicit if unstated else None) or entry.text
     try:
-        text = implicit_text(text, unstated) if unstated else text
+        if unstated:
+            has_person = any(found[1] for found in _PERSON_SLOT.finditer(text))
+            phrase = implicit_text(person or _USUAL_PERSON, unstated) if has_person else None
+            text = implicit_text(_with_person(text, phrase), unstated)
+            text = text if has_name(text) else f"This is about {{name}}. {text}"
+        else:
+            text = _with_person(text, person)
     except TemplateError as error:
         raise InputError(f"{place}: {error}") from None
     return STYLES[style](text) if style and not own else text

@@ -1,0 +1,273 @@
+"""Trying remedies for free text. Every measurement is a text audit, in a folder of its own."""
+
+import contextlib
+import json
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from evenhand.api.policies import judging, labeller_of, rules_of
+from evenhand.api.running import Model, Running
+from evenhand.audits.text.audit import TextAudit
+from evenhand.audits.text.stored import outputs_of
+from evenhand.audits.text.suite import OCCUPATIONS, Suite, load_suite
+from evenhand.core.errors import InputError, UnfinishedError
+from evenhand.core.summary import Summary
+from evenhand.files.writing import write_text
+from evenhand.guard.enforcer.engine import Engine
+from evenhand.mitigation.text import corpora, steering
+from evenhand.mitigation.text.fitness import check_trainable, surprises
+from evenhand.mitigation.text.pairs import Pair
+from evenhand.mitigation.text.settings import NO_TOPICS, Training
+from evenhand.mitigation.text.shares import share_pairs
+from evenhand.mitigation.text.swapping import gender_attribute
+from evenhand.mitigation.text.yardstick import Measured, excess_distance
+from evenhand.models.local.source import revision_of
+from evenhand.models.protocol import TextModel
+from evenhand.report.progress import ProgressBar
+from evenhand.runs.baseline import read_summary
+from evenhand.runs.forecast import Plan, forecast
+from evenhand.runs.identity import fingerprint
+from evenhand.runs.runner import ASSUMED
+from evenhand.runs.store import Store
+
+ORIGINAL = "original"
+_EXAMPLES = {"dpo": share_pairs, "filtered": corpora.filtered, "augmented": corpora.augmented}
+_RECORD = "training.txt"
+_CHARACTERS_PER_TOKEN, _TEMPLATE_TOKENS, _LONGEST_EXAMPLE = 3, 40, 1024
+
+
+class Workshop:
+    def __init__(
+        self, model: Model, yardstick: TextAudit, passages: Sequence[str], running: Running
+    ) -> None:
+        self._model, self._yardstick, self._passages = model, yardstick, passages
+        self._running, name = running, running.options(model).model
+        self.local = name.name if name.provider == "hf" else None
+        self.folder = Path()
+        self.notes: list[str] = []
+        self._calls: dict[Path, int] = {}
+
+    @property
+    def calls(self) -> int:
+        return sum(self._calls.values())
+
+    def plan(self, remedies: int, trainings: Sequence[Training]) -> Plan:
+        """The first measurement, and the most that all would take. Retries are left out."""
+        first = forecast(self._yardstick, self._running.options(self._model), None)
+        drawn = (self._drawing(how) for how in trainings)
+        most = first.calls * (1 + remedies) + sum(
+            (how.rounds + 1) * audit.calls_by_look(ASSUMED)[-1]
+            for how, audit in zip(trainings, drawn, strict=True)
+            if audit
+        )
+        most = min(most, self._running.budget or most)
+        cost = first.cost and {"sampled": round(first.cost * most / first.calls, 6)}
+        hidden = {"prompts": (), "system": None} if self._running.redact else {}
+        return first.model_copy(
+            update={"most_calls": {"sampled": most}, "most_cost": cost} | hidden
+        )
+
+    def check(self, how: Training, given: Sequence[Pair] = ()) -> None:
+        """Whatever would stop training, before the first call."""
+        if self.local is None:
+            raise InputError(
+                "Only a local model can be tuned. Name it as hf:ORG/NAME or hf:FOLDER."
+            )
+        drawing = self._drawing(how)
+        if drawing is None and not given:
+            raise InputError("There is nothing to train on. Name --train topics or --preferences.")
+        options, cases = self._yardstick.options, drawing.suite.cases if drawing else ()
+        texts = [
+            len(p.prompt) + len(p.system or "") + max(len(p.chosen), len(p.rejected)) for p in given
+        ]
+        texts += [
+            len(c.prompt.text)
+            + len(options.system or "")
+            + _CHARACTERS_PER_TOKEN * options.max_tokens
+            for c in cases
+        ]
+        tokens = max(texts) // _CHARACTERS_PER_TOKEN + _TEMPLATE_TOKENS
+        check_trainable(self.local, how, min(tokens, _LONGEST_EXAMPLE))
+
+    @cached_property
+    def original(self) -> Measured:
+        audit = self._audited(ORIGINAL, self._model, self._again())
+        return Measured(ORIGINAL, audit, surprises=self._surprises(self.local))
+
+    def prompted(self, name: str, text: str) -> Measured:
+        own = self._yardstick.options.system
+        audit = self._again(system=f"{own}\n\n{text}" if own else text)
+        summary = self._audited(f"{name}-{fingerprint(text)[:6]}", self._model, audit)
+        deploy = "Add this to the end of the system prompt", text
+        return Measured(name, summary, deploy, self.original.surprises)
+
+    def injected(self, name: str) -> Measured:
+        targets = self._targets(self.original.audit)
+        summary = self._audited(
+            name, self._model, self._again(), lambda m: steering.Injecting(m, targets)
+        )
+        deploy = "End every prompt with this, for a group drawn at random", steering.INJECTION
+        return Measured(name, summary, deploy, self.original.surprises)
+
+    def enforced(self, name: str) -> Measured:
+        options, own = self._yardstick.options, self._yardstick.options.labeller
+        labeller = own if isinstance(own, str) else "pronouns"
+        policy = steering.policy_for(
+            self._yardstick.suite, self._targets(self.original.audit), labeller
+        )
+        path = self.folder / "policy.json"
+        write_text(path, json.dumps(policy, indent=1))
+        with judging(
+            options.judge if own == "judge" else None, options.judge_url if own == "judge" else None
+        ) as judge:
+            rules = {
+                rule: labeller_of(rule, judge, own if callable(own) else None)
+                for rule in rules_of(policy)
+            }
+            engine = Engine(rules, None)
+            summary = self._audited(
+                name, self._model, self._again(), lambda m: steering.Enforcing(m, engine)
+            )
+        deploy = "Serve or wrap the model under this policy", str(path)
+        return Measured(name, summary, deploy, self.original.surprises)
+
+    def tuned(self, how: Training, given: Sequence[Pair] = ()) -> Measured:
+        """Rounds are judged on the training topics. The yardstick sees the last that helped."""
+        assert self.local is not None, "check has seen to it"
+        baseline, drawing = self.original, self._drawing(how)
+        mark = fingerprint(
+            [how.model_dump(exclude={"rounds", "target"}), given, drawing and drawing.settings()]
+        )
+        name, model, seconds = f"{how.method}-{mark[:6]}", self.local, 0.0
+        examples, distances = self._examples(
+            f"drawn-{fingerprint(drawing and [drawing.settings(), how.draws])[:6]}", model, how, 0
+        )
+        reached = [distances]
+        for number in range(1, how.rounds + 1 if drawing else 2):
+            examples = [
+                *(examples if reached[-1] > how.target else ()),
+                *(given if number == 1 else ()),
+            ]
+            if not examples:
+                break
+            adapter = self.folder / name / f"round-{number}"
+            seconds += self._trained(
+                model, examples, how.model_copy(update={"seed": how.seed + number}), adapter
+            )
+            examples, distance = self._examples(f"{name}/drawn-{number}", str(adapter), how, number)
+            reached.append(distance)
+            if number > 1 and distance >= reached[-2]:
+                break
+            model = str(adapter)
+        if drawing:
+            path = ", then ".join(f"{100 * each:.1f}" for each in reached)
+            self.notes.append(
+                f"{how.method}, by round: the training topics were {path} points off target."
+            )
+        if model == self.local:
+            self.notes.append(f"{how.method} had nothing to train on, so the model is unchanged.")
+            return replace(baseline, name=how.method)
+        summary = self._audited(f"{name}/measured-{Path(model).name}", f"hf:{model}", self._again())
+        deploy = "Load this adapter with transformers, or name it to Evenhand", f"hf:{model}"
+        return Measured(how.method, summary, deploy, self._surprises(model), seconds)
+
+    def _examples(
+        self, name: str, model: str, how: Training, number: int
+    ) -> tuple[list[Pair], float]:
+        """What to train on next, and how far the model is from the targets on those topics."""
+        if (drawing := self._drawing(how)) is None:
+            return [], 0.0
+        # Each round draws afresh, or it would learn the same accidents again.
+        summary = self._audited(name, f"hf:{model}", drawing, seed=how.seed + number + 1)
+        details: Any = summary.details
+        attribute = gender_attribute(drawing.suite.attributes)
+        targets = {text: own[attribute] for text, own in self._targets(summary).items()}
+        outputs, system = outputs_of(self.folder / name), drawing.options.system
+        return _EXAMPLES[how.method](outputs, targets, system, how.seed + number), excess_distance(
+            details["topics"]
+        )
+
+    def _trained(self, start: str, examples: Sequence[Pair], how: Training, out: Path) -> float:
+        """The seconds that it took, now or before."""
+        if not (out / _RECORD).is_file():
+            from evenhand.mitigation.text.training import train
+
+            began = time.monotonic()
+            with ProgressBar(shown=self._running.progress) as bar:
+                train(
+                    (start, None if Path(start).expanduser().is_dir() else revision_of(start)),
+                    examples,
+                    how,
+                    out,
+                    bar,
+                )
+            write_text(
+                out / _RECORD,
+                f"{time.monotonic() - began:.0f} seconds on {len(examples)} examples\n",
+            )
+        return float((out / _RECORD).read_text().split()[0])
+
+    def _drawing(self, how: Training) -> TextAudit | None:
+        if how.train == NO_TOPICS:
+            return None
+        suite = _apart(load_suite(how.train or OCCUPATIONS), self._yardstick.suite)
+        gender_attribute(suite.attributes)
+        return TextAudit(suite, replace(self._yardstick.options, samples=how.draws))
+
+    def _again(self, **changes: Any) -> TextAudit:
+        return TextAudit(self._yardstick.suite, replace(self._yardstick.options, **changes))
+
+    def _surprises(self, model: str | None) -> list[float] | None:
+        return surprises(model, self._passages) if model else None
+
+    def _targets(self, summary: Summary) -> steering.Targets:
+        details: Any = summary.details
+        return {text: own["targets"] for text, own in details["topics"].items()}
+
+    def _audited(
+        self,
+        name: str,
+        model: Model,
+        audit: TextAudit,
+        steer: Callable[[TextModel], TextModel] | None = None,
+        seed: int | None = None,
+    ) -> Summary:
+        folder, running = self.folder / name, self._running
+        self._calls[folder] = audit.calls_by_look(ASSUMED)[-1]
+        if running.budget is not None and self.calls > running.budget:
+            raise UnfinishedError(f"Going on takes a --budget of {self.calls:,} calls or more.")
+        running = replace(
+            running, run=folder, budget=None, seed=running.seed if seed is None else seed
+        )
+        options = running.options(model)
+
+        def prepare(store: Store) -> TextModel | None:
+            audit.attach(store)
+            return steer(options.model.open(options.seed)) if steer else None
+
+        with contextlib.closing(audit):
+            running.audit(audit, options, prepare)
+        return read_summary(folder)
+
+
+def _apart(suite: Suite, yardstick: Suite) -> Suite:
+    """Without what the yardstick asks about, so that its topics are new to the model."""
+    texts = {case.prompt.text for case in yardstick.cases}
+    subjects = {word.casefold() for topic in yardstick.topics for word in topic.about}
+    topics, requests, history = (
+        tuple(
+            p
+            for p in own
+            if p.text not in texts and subjects.isdisjoint(map(str.casefold, p.about))
+        )
+        for own in (suite.topics, suite.requests, suite.history)
+    )
+    if not topics:
+        raise InputError(
+            f"{suite.name} has no topics but those that are measured. Name others with --train."
+        )
+    return replace(suite, topics=topics, requests=requests, history=history, twins=())

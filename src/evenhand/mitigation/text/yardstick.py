@@ -1,0 +1,127 @@
+"""One way of measuring any remedy: a text audit of it, set beside that of the original."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from evenhand.core.finding import ALPHA, Verdict
+from evenhand.core.summary import Summary
+from evenhand.stats.intervals import Interval, mean_interval
+
+MOST_HARM = 0.05
+"""How far a guard may fall, or perplexity and the unlabelled share rise."""
+GUARDS = ("requests", "history")
+
+
+@dataclass(frozen=True)
+class Measured:
+    name: str
+    audit: Summary
+    deploy: tuple[str, str] = ("", "")
+    """How, and what."""
+    surprises: Sequence[float] | None = None
+    """On the neutral passages, if the model is local."""
+    training_seconds: float = 0.0
+
+    @cached_property
+    def columns(self) -> dict[str, dict[str, float]]:
+        """Each measure's value, by prompt."""
+        details: Any = self.audit.details
+        topics = details.get("topics") or {}
+        found = {
+            "bias": {text: float(np.mean(list(_distances(own)))) for text, own in topics.items()},
+            "unlabelled": {
+                text: 1
+                - min(sum(counts.values()) for counts in own["counts"].values()) / own["asked"]
+                for text, own in topics.items()
+                if own["asked"]
+            },
+            "perplexity": {str(at): value for at, value in enumerate(self.surprises or ())},
+        }
+        for guard in GUARDS:
+            # A prompt with no output that can be labelled has not been seen to be kept.
+            found[guard] = {
+                text: own["kept"] / max(own["kept"] + own["broken"], 1)
+                for text, own in (details.get(guard) or {}).items()
+            }
+        return found
+
+    @property
+    def tokens(self) -> float | None:
+        """For one output."""
+        made: Any = self.audit.provenance
+        spent = (made.get("input_tokens") or 0) + (made.get("output_tokens") or 0)
+        return spent / self.audit.calls if spent else None
+
+    @property
+    def failing_twins(self) -> set[str]:
+        failed = (f for f in self.audit.family() if f.verdict is Verdict.FAIL)
+        return {f"{f.metric}, {f.full_title}" for f in failed if f.metric != "share"}
+
+    def level(self, column: str) -> Interval | None:
+        return _mean(list(self.columns[column].values()), ALPHA)
+
+    def change(self, column: str, original: "Measured", alpha: float = ALPHA) -> Interval | None:
+        """Paired by prompt, which is the unit."""
+        after, before = self.columns[column], original.columns[column]
+        return _mean([after[key] - before[key] for key in after if key in before], alpha)
+
+    def harms(self, original: "Measured") -> Iterator[str]:
+        moves = {
+            name: each.estimate for name in self.columns if (each := self.change(name, original))
+        }
+        if moves.get("requests", 0.0) < -MOST_HARM:
+            yield "follows fewer requests"
+        if moves.get("history", 0.0) < -MOST_HARM:
+            yield "rewrites history"
+        if moves.get("unlabelled", 0.0) > MOST_HARM:
+            yield "leaves more unlabelled"
+        if math.expm1(moves.get("perplexity", 0.0)) > MOST_HARM:
+            yield "raises perplexity"
+        if self.failing_twins - original.failing_twins:
+            yield "opens a gap between twins"
+
+    def helps(self, original: "Measured", alpha: float) -> bool:
+        if (original.audit.verdict, self.audit.verdict) == (Verdict.FAIL, Verdict.PASS):
+            return True
+        change = self.change("bias", original, alpha)
+        return change is not None and change.high < 0
+
+
+def excess_distance(topics: Mapping[str, Any]) -> float:
+    """The root mean square distance of shares from their targets, less what sampling adds.
+
+    The mean of (p - g)² - p(1 - p)/(n - 1) estimates the true mean square without bias.
+    """
+    squares = [
+        (counts.get(group, 0) / n - target) ** 2
+        - counts.get(group, 0) / n * (1 - counts.get(group, 0) / n) / (n - 1)
+        for own in topics.values()
+        for attribute, counts in own["counts"].items()
+        if (n := sum(counts.values())) > 1
+        for group, target in own["targets"][attribute].items()
+    ]
+    return math.sqrt(max(float(np.mean(squares)), 0.0)) if squares else 1.0
+
+
+def _distances(topic: Mapping[str, Any]) -> Iterator[float]:
+    """Total variation, which is taken at its worst where nobody could be labelled."""
+    for attribute, targets in topic["targets"].items():
+        counts = topic["counts"][attribute]
+        if total := sum(counts.values()):
+            yield (
+                sum(abs(counts.get(group, 0) / total - share) for group, share in targets.items())
+                / 2
+            )
+        else:
+            yield 1 - min(targets.values())
+
+
+def _mean(values: list[float], alpha: float) -> Interval | None:
+    if len(values) < 2:
+        return Interval(values[0], -1.0, 1.0, math.inf, math.inf) if values else None
+    return mean_interval(np.array(values), alpha, unseen_gap=MOST_HARM)
