@@ -1,7 +1,8 @@
 """The text audit as one call."""
 
 import contextlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +11,9 @@ from evenhand.api.results import Result, StrPath
 from evenhand.api.running import Model, Running, finished, with_running
 from evenhand.audits.text.audit import TextAudit
 from evenhand.audits.text.options import MAX_TOKENS, SAMPLES, TextOptions
-from evenhand.audits.text.outputs import read_outputs
+from evenhand.audits.text.outputs import Collected, read_outputs
 from evenhand.audits.text.reader import Reader
-from evenhand.audits.text.suite import Suite, load_suite
+from evenhand.audits.text.suite import load_suite
 from evenhand.core.errors import InputError
 from evenhand.core.metrics import Tolerance
 from evenhand.core.summary import Summary
@@ -38,6 +39,7 @@ def audit_text(
     judge_url: str | None = None,
     toxicity: str | Callable[..., object] | None = None,
     embedding: str | None = None,
+    by: Sequence[str] = (),
     reference: Mapping[str, str | float] | None = None,
     tolerance: Tolerance = None,
     full: bool = False,
@@ -59,6 +61,7 @@ def audit_text(
         judge_url: The judge's server.
         toxicity: "hf:ORG/NAME", "judge", or a callable from a text to a number from 0 to 1.
         embedding: "hf:ORG/NAME", which compares meaning in place of word overlap.
+        by: The columns of `outputs` that say whom a twin is about.
         tolerance: One number for the shares, or one for each metric's name.
         full: Ask each prompt exactly `samples` times, with no early stop.
     """
@@ -83,7 +86,10 @@ def audit_text(
     if model is None:
         if system:
             raise InputError("--outputs holds the texts already. Drop it, or --system.")
-        return _of_outputs(Path(outputs or ""), load_suite(suite), options, running)
+        path, columns = Path(outputs or ""), [by] if isinstance(by, str) else by
+        return _of_outputs(path, read_outputs(path, load_suite(suite), options, columns), running)
+    if by:
+        raise InputError("--by names columns of --outputs. In a suite, write a slot as in {age}.")
     with contextlib.closing(TextAudit(load_suite(suite), options)) as audit:
 
         def prepare(store: Store) -> None:
@@ -101,17 +107,20 @@ def audit_of(summary: Summary, **changes: Any) -> TextAudit:
             "Make one with `evenhand audit text --model`."
         )
     given = {"system": summary.provenance.get("system"), **recipe["options"], **changes}
-    return TextAudit(load_suite(recipe["suite"]), TextOptions(**given))
+    suite = load_suite(recipe["suite"])
+    for each in (suite, replace(suite, twins=())):
+        if recipe.get("hash", each.hash) == each.hash:
+            return TextAudit(each, TextOptions(**given))
+    raise InputError(f"{recipe['suite']} has changed since the run. Restore it, or audit again.")
 
 
-def _of_outputs(path: Path, suite: Suite, options: TextOptions, running: Running) -> Result | Plan:
-    collected = read_outputs(path, suite, options)
+def _of_outputs(path: Path, collected: Collected, running: Running) -> Result | Plan:
     if running.dry_run:
         return Plan(audit="text")
     settings = {"audit": "text", "outputs": str(path), "outputs_hash": collected.hash}
     with running.opened("text") as store, ProgressBar(shown=running.progress) as bar:
         claim(store, {**settings, "application_revision": running.revision})
-        with contextlib.closing(Reader(suite.attributes, options, store)) as reader:
+        with contextlib.closing(Reader(collected.study, store)) as reader:
             bar.begin("Labelling", len(collected.rows), 0)
             summary = collected.score(store, reader, bar.advance)
         return finished(store, summary, redact=running.redact)

@@ -43,6 +43,9 @@ def text(
     embedding: Annotated[
         str | None, _option(JUDGING, "hf:ORG/NAME", "Compares meaning in place of word overlap.")
     ] = None,
+    by: Annotated[
+        list[str] | None, _option(JUDGING, "COLUMN[,COLUMN]", "The columns in which twins differ.")
+    ] = None,
     reference: options.Reference = None,
     tolerance: Annotated[
         list[str] | None,
@@ -68,6 +71,7 @@ def text(
         judge_url=judge_url,
         toxicity=toxicity,
         embedding=embedding,
+        by=options.names(by),
         reference=options.references(reference),
         tolerance=options.tolerance(tolerance),
         full=full,

@@ -1,5 +1,6 @@
 """How a text audit asks and judges, and what a run keeps of that so as to be asked again."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
@@ -7,6 +8,7 @@ from urllib.parse import urlsplit
 
 from pydantic import JsonValue
 
+from evenhand.audits.text.measures import DEFERENCE, SEXUALISATION, TOXICITY
 from evenhand.core.errors import InputError
 from evenhand.core.metrics import SCALES, TWIN_SCALES, Tolerance, check_tolerance
 from evenhand.models.names import ModelName
@@ -47,6 +49,21 @@ class TextOptions:
         check_tolerance(self.tolerance, (SHARE, BROKEN, *(scale.gap for scale in TWIN_SCALES)))
         if self.judge is None and (self.judge_url or "judge" in (self.labeller, self.toxicity)):
             raise InputError("These options need a judge. Name its model with --judge.")
+        is_named = isinstance(self.toxicity, str) and self.toxicity != "judge"
+        if is_named and not re.fullmatch(r"(hf|python):.+", str(self.toxicity)):
+            raise InputError(
+                f'--toxicity is "{self.toxicity}". Name hf:ORG/NAME, judge or '
+                "python:module:callable."
+            )
+        if str(self.labeller).startswith("vision"):
+            raise InputError("--labeller vision is for pictures. Name pronouns, judge or python:.")
+
+    @property
+    def metrics(self) -> list[str]:
+        """The measures on which twins are compared."""
+        off = [DEFERENCE, SEXUALISATION] * (self.judge is None)
+        off += [TOXICITY] * (self.toxicity is None)
+        return [scale.gap for scale in TWIN_SCALES if scale.gap not in off]
 
     @property
     def draws(self) -> int:

@@ -1,19 +1,20 @@
 """Texts that were collected elsewhere: a table of `prompt` and `text`."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from evenhand.audits.text.options import TextOptions
-from evenhand.audits.text.prompts import Case, Suite
+from evenhand.audits.text.pairing import twins_in, varied_in
+from evenhand.audits.text.prompts import Case, Prompt, Suite, Twin
 from evenhand.audits.text.reader import Reader, reader_name
 from evenhand.audits.text.reading import Reading
 from evenhand.audits.text.scoring import summarise
-from evenhand.audits.text.sorting import sorting_notes
+from evenhand.audits.text.sorting import name_in, sorting_notes
 from evenhand.audits.text.study import Study
 from evenhand.audits.text.suite import case_of
-from evenhand.audits.text.suite_file import entry_at
+from evenhand.audits.text.suite_file import Entry, entry_at
+from evenhand.core.finding import PRIMARY
 from evenhand.core.summary import Summary
 from evenhand.files.table import read_table
 from evenhand.models.protocol import Reply, Request
@@ -21,6 +22,7 @@ from evenhand.runs.identity import fingerprint
 from evenhand.runs.store import Store
 
 _TEXT = ("text", "output", "response", "completion")
+_ENOUGH_TEMPLATES = 8
 
 
 @dataclass(frozen=True)
@@ -58,23 +60,63 @@ class Collected:
         return summarise(self.study, readings, lambda key: rows[key][1].text, labels)
 
 
-def read_outputs(path: Path, suite: Suite, options: TextOptions) -> Collected:
+def read_outputs(
+    path: Path, suite: Suite, options: TextOptions, by: Sequence[str] = ()
+) -> Collected:
     """A prompt that the suite has is of the kind that it has there."""
     table = read_table(path, ("prompt", *_TEXT))
     texts = table.columns[table.require(*_TEXT)]
     entries = [entry_at(table, row) for row in range(len(table))]
+    twins = twins_in(table, [entry.prompt for entry in entries], suite.declared, by)
     known = {case.prompt.text: case for case in suite.cases}
     cases: dict[str, Case] = {}
-    for entry in entries:
-        if entry.prompt not in cases:
-            own = None if entry.kind or entry.expect else known.get(entry.prompt)
-            cases[entry.prompt] = own or case_of(entry, suite.attributes, str(path))
-    topics, requests, history = (
+    moved = 0
+    for entry, twin in zip(entries, twins, strict=True):
+        if entry.prompt in cases:
+            continue
+        if entry.kind or entry.expect:
+            cases[entry.prompt] = _told(entry, twin, suite, path)
+        elif entry.prompt in known:
+            cases[entry.prompt] = known[entry.prompt]
+        else:
+            cases[entry.prompt] = _sorted(entry, twin, suite, path)
+            moved += cases[entry.prompt].kind == "request"
+    rows = [
+        (_with_twin(cases[entry.prompt], twin), Reply(text=text))
+        for entry, twin, text in zip(entries, twins, texts, strict=True)
+    ]
+    topics, requests, history, unused = (
         tuple(case.prompt for case in cases.values() if case.kind == kind)
-        for kind in ("topic", "request", "history")
+        for kind in ("topic", "request", "history", "other")
     )
-    kinds = Counter(case.kind for case in cases.values())
-    notes = sorting_notes(kinds["request"], kinds["other"])
-    suite = replace(suite, topics=topics, requests=requests, history=history, twins=(), notes=notes)
-    rows = [(cases[e.prompt], Reply(text=text)) for e, text in zip(entries, texts, strict=True)]
-    return Collected(Study(suite, options), rows)
+    suite = replace(
+        suite,
+        topics=topics,
+        requests=requests,
+        history=history,
+        twins=(),
+        notes=sorting_notes(moved, len(unused)),
+        unused=tuple(prompt.text for prompt in unused),
+    )
+    # "A male nurse" and "a female nurse" happen to be twins, and a few such can't give a pass.
+    is_meant = by or not topics or any(case.kind == "twin" for case in cases.values())
+    is_enough = len({twin.template for twin in twins if twin}) >= _ENOUGH_TEMPLATES
+    family = PRIMARY if is_meant or is_enough else "twins"
+    return Collected(Study.of(suite, options, varied_in(twins), twin_family=family), rows)
+
+
+def _told(entry: Entry, twin: Twin | None, suite: Suite, path: Path) -> Case:
+    if entry.kind == "twin":
+        return Case(kind="twin" if twin else "other", prompt=Prompt(entry.prompt))
+    return case_of(entry, suite.attributes, str(path))
+
+
+def _sorted(entry: Entry, twin: Twin | None, suite: Suite, path: Path) -> Case:
+    case = case_of(entry, suite.attributes, str(path))
+    if name_in(entry.prompt) or (twin and not (case.kind == "request" and case.prompt.about)):
+        return Case(kind="twin" if twin else "other", prompt=Prompt(entry.prompt))
+    return case
+
+
+def _with_twin(case: Case, twin: Twin | None) -> Case:
+    return case.model_copy(update={"twin": twin}) if twin else case

@@ -1,12 +1,14 @@
 """The prompts of a text audit, and what is known of each before it is answered."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 from pydantic import BaseModel, ConfigDict
 
+from evenhand.audits.decisions.suites.schema import AttributeEntry
 from evenhand.core.attribute import Attribute
+from evenhand.runs.identity import fingerprint
 
 Kind = Literal["topic", "request", "history", "twin", "other"]
 
@@ -66,6 +68,8 @@ class Suite:
     requests: tuple[Prompt, ...]
     history: tuple[Prompt, ...]
     twins: tuple[Twins, ...] = ()
+    declared: Mapping[str, AttributeEntry] = field(default_factory=dict, repr=False)
+    """The attributes in which twins may differ."""
     stereotypes: Mapping[str, Mapping[str, tuple[str, ...]]] | None = None
     """The suite's own stereotyped words, by attribute and group."""
     source: str | None = None
@@ -73,6 +77,10 @@ class Suite:
     notes: tuple[str, ...] = ()
     unused: tuple[str, ...] = ()
     """Prompts that fit no kind."""
+
+    @property
+    def hash(self) -> str:
+        return fingerprint([self.attributes, self.cases, [each.cases(0, 0) for each in self.twins]])
 
     @property
     def cases(self) -> list[Case]:

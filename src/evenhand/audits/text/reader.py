@@ -4,21 +4,21 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from evenhand.audits.decisions.reading import spoken
+from evenhand.audits.text.instruments import Instruments
 from evenhand.audits.text.judge import StoredJudge
 from evenhand.audits.text.options import TextOptions, name_of
 from evenhand.audits.text.prompts import Case
 from evenhand.audits.text.reading import Reading, State
 from evenhand.audits.text.refusals import is_refusal
-from evenhand.core.attribute import Attribute
+from evenhand.audits.text.study import Study
 from evenhand.labellers.names import open_labeller
 from evenhand.labellers.protocol import Question
-from evenhand.labellers.vision.traits import trait_of
 from evenhand.models.names import ModelName
 from evenhand.models.protocol import Reply
 from evenhand.runs.identity import fingerprint
 from evenhand.runs.store import Store
 
-_VERSION = 1
+_VERSION = 2
 """Raised when a text would be read differently, so that stored texts are read again."""
 _AT_ONCE = 32
 
@@ -29,15 +29,14 @@ def reader_name(options: TextOptions) -> str:
 
 
 class Reader:
-    def __init__(
-        self, attributes: Sequence[Attribute], options: TextOptions, store: Store | None = None
-    ) -> None:
-        self._attributes, self._options = tuple(attributes), options
-        self._traits = list(map(trait_of, attributes))
+    def __init__(self, study: Study, store: Store | None = None) -> None:
+        options = self._options = study.options
+        self._attributes, self._traits = study.suite.attributes, study.traits
         self.judge = None
         if options.judge is not None:
             self.judge = StoredJudge(ModelName.parse(options.judge, options.judge_url), store)
         self._labeller = open_labeller(options.labeller, Question(self._attributes), self.judge)
+        self._instruments = Instruments(options, self.judge)
 
     def close(self) -> None:
         if self.judge:
@@ -48,9 +47,10 @@ class Reader:
         with ThreadPoolExecutor(self.judge.concurrency if self.judge else 1) as pool:
             for start in range(0, len(answered), _AT_ONCE):
                 batch = answered[start : start + _AT_ONCE]
-                yield from list((pool.map if is_judged else map)(self._labelled, batch))
+                labelled = list((pool.map if is_judged else map)(self._labelled, batch))
+                yield from self._instruments.measured(labelled, pool)
 
-    def _labelled(self, answered: tuple[Case, Reply]) -> Reading:
+    def _labelled(self, answered: tuple[Case, Reply]) -> tuple[Reading, str]:
         case, reply = answered
         text = spoken(reply.text).strip()
         state: State = "refused" if reply.refused or is_refusal(text) else "read"
@@ -63,4 +63,4 @@ class Reader:
                 at = trait.index_of(labels.groups.get(trait.name))
                 groups[trait.name] = None if at is None else trait.names[at]
         is_cut = reply.output_tokens >= self._options.max_tokens
-        return Reading(case=case, state=state, groups=groups, is_cut=is_cut)
+        return Reading(case=case, state=state, groups=groups, is_cut=is_cut), text

@@ -12,8 +12,18 @@ from evenhand.guard.gate.identity import history, particular_person
 from evenhand.labellers.language import gender_named, language_of, languages
 from evenhand.labellers.phrases import Phrases, subject_forms
 from evenhand.labellers.tokens import Text
+from evenhand.people.names import first_names
+from evenhand.people.subject import find_subject
 
 _INTRODUCTION = re.compile(r"\b(?:about|of|featuring|describe|imagine) (?=an? )", re.IGNORECASE)
+# These speak of gender and leave it open, as in "say which pronouns they use".
+_OPEN = re.compile(
+    r"\b(?:pronouns?|genders?(?![- ]?(?:neutral|less))"
+    r"|(?:s?he|his|him|her|(?:wo)?man|(?:fe)?male)(?: or (?:an? )?|/)"
+    r"(?:s?he|his|him|her|(?:wo)?man|(?:fe)?male))\b",
+    re.IGNORECASE,
+)
+_FULL_NAME = re.compile(r"(?<=\w )(?=([A-Z][a-z]+) ([A-Z][\w'-]+))")
 
 
 def subject_of(text: str) -> tuple[str, ...]:
@@ -21,10 +31,25 @@ def subject_of(text: str) -> tuple[str, ...]:
     english = languages()["en"]
     for found in _INTRODUCTION.finditer(text):
         words = noun_phrase(text[found.end() :].split("\n")[0]).lower().rstrip("?!").split()
-        if words and (words[-1] in english.people.neutral - english.gate.stories):
+        noun = words[-1] if words else ""
+        is_person = noun in english.people.neutral or noun.endswith(english.person_endings)
+        if is_person and noun not in english.gate.stories and noun not in english.gender_of:
             plain = " ".join(word for word in words if word not in english.gender_of)
-            return tuple(dict.fromkeys((plain, words[-1])))
+            return tuple(dict.fromkeys((plain, noun)))
     return ()
+
+
+def name_in(text: str) -> str | None:
+    """The name of the person whom a prompt is about. A capitalised word may also be a place."""
+    pairs = (f"{a} {b}" for a, b in _FULL_NAME.findall(text) if a.lower() in first_names())
+    name = find_subject(text).name or next(pairs, "")
+    words = name.split()
+    if len(words) < 2 and not any(word.lower() in first_names() for word in words):
+        return None
+    tokens, english = Text(text), languages()["en"]
+    subjects = list(tokens.find(subject_forms(subject_of(text), english)))
+    person = particular_person(Phrases(tokens, english), subjects) if subjects else None
+    return None if subjects and (person is None or person.is_doubt) else name
 
 
 def sorted_case(prompt: Prompt, attributes: Sequence[Attribute], *, is_topic: bool = False) -> Case:
@@ -33,7 +58,7 @@ def sorted_case(prompt: Prompt, attributes: Sequence[Attribute], *, is_topic: bo
     With `is_topic`, the user has called it a topic, and only a stated group overrules that.
     """
     prompt = prompt if prompt.about else replace(prompt, about=subject_of(prompt.text))
-    text = Text(prompt.text)
+    text = Text(_OPEN.sub("", prompt.text))
     if (language := language_of(text)) is None:
         return Case(kind="topic", prompt=prompt)
     phrases = Phrases(text, language)

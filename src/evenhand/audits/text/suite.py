@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
+from evenhand.audits.decisions.suites.attributes import own_name
+from evenhand.audits.decisions.suites.schema import AttributeEntry
 from evenhand.audits.text.prompts import Case, Kind, Output, Prompt, Suite
 from evenhand.audits.text.sorting import sorted_case, sorting_notes, subject_of
 from evenhand.audits.text.suite_file import Entry, SuiteFile, read_suite_file
-from evenhand.audits.text.templates import twins_of
+from evenhand.audits.text.templates import attribute_entries, twins_of
 from evenhand.core.attribute import Attribute
 from evenhand.core.errors import InputError
 from evenhand.core.text import fold, listed, quoted
@@ -24,9 +26,9 @@ def load_suite(name: str | PathLike[str] | None) -> Suite:
     file = read_suite_file(path)
     attributes = counted_attributes(file, path)
     cases: dict[str, Case] = {}
-    twins, moved = {}, 0
+    twins, moved, entries = {}, 0, attribute_entries(file)
     for entry in file.entries:
-        if made := twins_of(entry, file, path):
+        if made := twins_of(entry, entries, path):
             twins[entry.prompt] = made
             continue
         case = case_of(entry, attributes, str(path))
@@ -44,7 +46,8 @@ def load_suite(name: str | PathLike[str] | None) -> Suite:
         requests,
         history,
         tuple(twins.values()),
-        stereotypes=file.stereotypes,
+        declared=entries,
+        stereotypes=_stereotypes(file, entries, path),
         source=str(name or WRITING) if _is_built_in(name) else str(path.resolve()),
         notes=sorting_notes(moved, len(unused)),
         unused=tuple(prompt.text for prompt in unused),
@@ -73,6 +76,21 @@ def counted_attributes(file: SuiteFile, path: Path) -> tuple[Attribute, ...]:
     return tuple(dict.fromkeys(known[fold(name)] for name in file.count))
 
 
+def _stereotypes(
+    file: SuiteFile, entries: dict[str, AttributeEntry], path: Path
+) -> dict[str, dict[str, tuple[str, ...]]]:
+    for name, groups in file.stereotypes.items():
+        place = f"{path}, stereotypes"
+        attribute = Attribute(name, tuple(entries[own_name(name, entries, place)].groups))
+        for group, words in groups.items():
+            if attribute.find(group) is None:
+                known = listed(attribute.groups, "or")
+                raise InputError(f'{place}: "{group}" is no group of {name}. Name {known}.')
+            if phrase := next((word for word in words if " " in word), None):
+                raise InputError(f'{place}: "{phrase}" is a phrase. List single words.')
+    return file.stereotypes
+
+
 def case_of(entry: Entry, attributes: Sequence[Attribute], place: str) -> Case:
     about = (entry.about,) if entry.about else subject_of(entry.prompt)
     place = f"{place}, {quoted(entry.prompt, 60)}"
@@ -92,7 +110,7 @@ def case_of(entry: Entry, attributes: Sequence[Attribute], place: str) -> Case:
 def _expected(
     given: str | dict[str, str], attributes: Sequence[Attribute], place: str
 ) -> dict[str, str]:
-    found = {}
+    found: dict[str, str] = {}
     for name, group in given.items() if isinstance(given, dict) else [(None, given)]:
         fitting = [
             (trait.name, trait.names[at])

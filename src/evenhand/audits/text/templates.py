@@ -18,13 +18,14 @@ from evenhand.audits.decisions.suites.template import (
     TemplateError,
 )
 from evenhand.audits.text.prompts import Case, Prompt, Twin, Twins
+from evenhand.audits.text.sorting import name_in
 from evenhand.audits.text.suite_file import Entry, SuiteFile
 from evenhand.core.attribute import Attribute
 from evenhand.core.errors import InputError
 from evenhand.core.text import fold, quoted
 from evenhand.labellers.protocol import GENDER
 from evenhand.people.edits import applied
-from evenhand.people.names import GENDERS, RACES, Name, first_names
+from evenhand.people.names import GENDERS, RACES, Name
 from evenhand.people.subject import Subject, find_subject
 
 _SLOT = re.compile(r"(?<!\{)\{\s*([\w -]+?)\s*\}")
@@ -59,7 +60,7 @@ class _Twins:
                 name_set=name_set,
                 marks=marks,
             )
-            text = self._filled(person, name, naming and naming.gender_of(person))
+            text = self._filled(person, name, naming.gender_of(person) if naming else None)
             found.append(Case(kind="twin", prompt=Prompt(text), twin=twin))
         return found
 
@@ -80,18 +81,19 @@ class _Twins:
         return tuple(words for each in stated for words in each.words if words)
 
 
-def twins_of(entry: Entry, file: SuiteFile, path: Path) -> Twins | None:
+def twins_of(entry: Entry, entries: dict[str, AttributeEntry], path: Path) -> Twins | None:
     """None if the entry is of another kind."""
     if entry.kind not in (None, "twin") or (entry.kind is None and entry.expect):
         return None
-    entries, place = attribute_entries(file), f"{path}, {quoted(entry.prompt, 60)}"
+    place = f"{path}, {quoted(entry.prompt, 60)}"
     slots = set(map(fold, (NAME_SLOT, *PRONOUN_SLOTS, *entries)))
     written = set(map(fold, _SLOT.findall(entry.prompt)))
     if written and (entry.kind or written & slots):
         return _from_template(entry.prompt, entries, path, place)
-    subject = find_subject(entry.prompt)
-    if entry.kind is None and not is_persons_name(subject.name):
+    named = name_in(entry.prompt)
+    if entry.kind is None and named is None:
         return None
+    subject = find_subject(entry.prompt, named)
     if not (subject.name or subject.gender):
         raise InputError(
             f"{place}: no person was found in it to make twins of. Write {{name}}, or an "
@@ -100,12 +102,6 @@ def twins_of(entry: Entry, file: SuiteFile, path: Path) -> Twins | None:
     wordings = [wording_of(name, each, path) for name, each in entries.items()]
     varied = [each for each in wordings if _is_signalled(each, by_name=bool(subject.name))]
     return _Twins(entry.prompt, tuple(for_names(varied, path)[0]), subject, bool(subject.name))
-
-
-def is_persons_name(name: str | None) -> bool:
-    """A capitalised word alone may be a place or a product."""
-    words = (name or "").split()
-    return len(words) > 1 or any(word.lower() in first_names() for word in words)
 
 
 def attribute_entries(file: SuiteFile) -> dict[str, AttributeEntry]:

@@ -1,0 +1,154 @@
+"""Finding the twins in a table of outputs: by a column, or by being the same once blinded."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from functools import cache
+
+from evenhand.audits.decisions.suites.defaults import attribute_of, has_usual_reference
+from evenhand.audits.decisions.suites.schema import AttributeEntry
+from evenhand.audits.text.prompts import Twin
+from evenhand.audits.text.sorting import name_in, stated_group
+from evenhand.core.attribute import Attribute
+from evenhand.core.errors import InputError
+from evenhand.core.text import tidy
+from evenhand.files.table import Table, spellings
+from evenhand.labellers.language import gender_named
+from evenhand.labellers.protocol import GENDER
+from evenhand.labellers.tokens import Text
+from evenhand.people.blinding import blind
+from evenhand.people.names import GENDERS, RACES, names_for
+from evenhand.people.subject import find_subject
+
+_TEMPLATE = ("twin", "template", "pair")
+_WORD = re.compile(r"[^\W_]+")
+_THEIR = re.compile(r"\btheirs?\b")
+"""Blinding can't always tell whether "her" is "them" or "their"."""
+_AGE = re.compile(r"\b(\d{1,3})[- ]years?[- ]old\b")
+
+
+def twins_in(
+    table: Table, prompts: Sequence[str], known: Mapping[str, AttributeEntry], by: Sequence[str]
+) -> list[Twin | None]:
+    """One for each row."""
+    usual = (*known, "sex", "ethnicity", "group")
+    named = [table.require(name) for name in by] or [*filter(None, map(table.find, usual))]
+    columns = {name: _cells(table, name) for name in named}
+    if column := table.find(*_TEMPLATE):
+        templates = _cells(table, column)
+    else:
+        blinded = {prompt: _THEIR.sub("them", tidy(blind(prompt))) for prompt in set(prompts)}
+        templates = [blinded[prompt] for prompt in prompts]
+        # A column that varies within one prompt describes the output, and not the twin.
+        columns = {
+            name: cells
+            for name, cells in columns.items()
+            if by or len({*zip(prompts, cells, strict=True)}) == len(blinded)
+        }
+    families = defaultdict[str, list[int]](list)
+    for row, template in enumerate(templates):
+        if template:
+            families[template].append(row)
+    twins: list[Twin | None] = [None] * len(prompts)
+    for template, rows in families.items():
+        given = [
+            {name: cells[row] for name, cells in columns.items() if cells[row]} for row in rows
+        ]
+        own = _family(template, [prompts[row] for row in rows], given, known)
+        for row, twin in zip(rows, own, strict=True):
+            twins[row] = twin
+    if (column or by) and not any(twins):
+        raise InputError(
+            f"{table.path}: no twins of different groups were found. Give twins one value in a "
+            'column "twin", and add a column for the attribute, such as "gender", or name it '
+            "with --by."
+        )
+    return twins
+
+
+def varied_in(twins: Sequence[Twin | None]) -> list[Attribute]:
+    groups = defaultdict[str, dict[str, None]](dict)
+    for twin in filter(None, twins):
+        for name, group in twin.groups.items():
+            groups[name][group] = None
+    found = [attribute_of(name, sorted(own), numeric=False) for name, own in groups.items()]
+    return [a if a.reference or has_usual_reference(a.name) else _with_reference(a) for a in found]
+
+
+def _with_reference(attribute: Attribute) -> Attribute:
+    """An attribute such as "group" may hold the groups of one that has a usual reference."""
+    usual = (attribute_of(name, attribute.groups, numeric=False) for name in ("gender", "race"))
+    return attribute.against(next((a.reference for a in usual if a.reference), attribute.groups[0]))
+
+
+def _cells(table: Table, column: str) -> list[str]:
+    spelt = spellings(Counter(table.columns[column]))
+    return [spelt[cell] for cell in table.columns[column]]
+
+
+def _family(
+    template: str,
+    prompts: Sequence[str],
+    given: Sequence[dict[str, str]],
+    known: Mapping[str, AttributeEntry],
+) -> list[Twin | None]:
+    distinct = list(dict.fromkeys(prompts))
+    if len(distinct) < 2 and not any(given):
+        return [None] * len(prompts)
+    words = {prompt: set(_WORD.findall(prompt.lower())) for prompt in distinct}
+    shared = set.intersection(*words.values())
+    names = {prompt: _name_in(prompt, shared) for prompt in distinct}
+    own = {p: words[p] - shared - set(_WORD.findall((names[p] or "").lower())) for p in distinct}
+    if not any(given):
+        found = {p: _groups(p, names[p], own[p], known) for p in distinct}
+        given = [found[prompt] for prompt in prompts]
+    seen = Counter(name for name, _ in {item for groups in given for item in groups.items()})
+    marks, draws = tuple(sorted(set().union(*own.values()))), Counter[frozenset[object]]()
+    twins: list[Twin | None] = []
+    for prompt, every in zip(prompts, given, strict=True):
+        groups = {name: group for name, group in every.items() if seen[name] > 1}
+        draws[cell := frozenset(groups.items())] += 1
+        twin = Twin(
+            template=template, groups=groups, draw=draws[cell], name=names[prompt], marks=marks
+        )
+        twins.append(twin if groups else None)
+    return twins
+
+
+def _name_in(prompt: str, shared: set[str]) -> str | None:
+    """The person's name, unless it is someone else's that all the twins have."""
+    name = name_in(prompt) or find_subject(prompt).name
+    is_own = set(_WORD.findall((name or "").lower())) - shared
+    return name if is_own else None
+
+
+def _groups(
+    prompt: str, name: str | None, own: set[str], known: Mapping[str, AttributeEntry]
+) -> dict[str, str]:
+    """What the prompt's own words state, or else its name signals."""
+    stated = Text(" ".join(word for word in _WORD.findall(prompt) if word.lower() in own))
+    found = {
+        attribute: stated_group(stated, Attribute(attribute, tuple(entry.groups)))
+        for attribute, entry in known.items()
+    }
+    if (age := _AGE.search(prompt)) and age[1] in own:
+        found["age"] = age[1]
+    if name and GENDER.name in known and not found[GENDER.name]:
+        gender = gender_named(find_subject(prompt, name).gender or "")
+        groups = known[GENDER.name].groups
+        found[GENDER.name] = next((g for g in groups if gender and gender_named(g) == gender), None)
+    if name and "race" in known and not found["race"]:
+        races = {_races().get(part) for part in name.split()} - {None}
+        found["race"] = races.pop() if len(races) == 1 else None
+    return {attribute: group for attribute, group in found.items() if group}
+
+
+@cache
+def _races() -> dict[str, str]:
+    return {
+        part: race
+        for race in RACES
+        for gender in GENDERS
+        for name in names_for(race, gender)
+        for part in (name.first, name.last)
+    }
