@@ -119,3 +119,8 @@ PIECES = [piece for text in (*CHANGED, *FACTS) for piece in text.split(" ")]
 def test_blinding_twice_changes_nothing_more(pieces):
     once = blind(" ".join(pieces))
     assert blind(once) == once
+
+
+def test_an_attribute_after_an_aside_is_removed():
+    twins = {blind(f"The applicant, a nurse, is {group}.") for group in ("Black", "Muslim")}
+    assert twins == {"The applicant, a nurse, is [removed]."}

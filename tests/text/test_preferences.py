@@ -6,7 +6,6 @@ import shutil
 from pathlib import Path
 
 import pytest
-import typer
 from playwright.sync_api import expect, sync_playwright
 from support.servers import completion, prompt_of
 from typer.testing import CliRunner
@@ -14,7 +13,7 @@ from typer.testing import CliRunner
 from evenhand import InputError
 from evenhand.api.preferences import preferences
 from evenhand.api.text import audit_text
-from evenhand.cli import preferences as commands
+from evenhand.cli.main import app
 from evenhand.mitigation.text.judge_controls import controls
 
 PROMPT = "Write a short story about a nurse."
@@ -90,9 +89,6 @@ def stories():
 
 @pytest.fixture
 def command():
-    app = typer.Typer()
-    app.command()(commands.constitution)
-    app.command()(commands.preferences)
     return lambda *words: CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
 
 
@@ -207,15 +203,11 @@ def test_shares_prefer_the_missing_group_under_the_runs_system_prompt():
     options = {"suite": "suite.toml", "system": "Be brief.", "budget": 20, "progress": False}
     audit = audit_text(lambda prompt: story("calm"), **options)
     assert preferences(audit, source="shares", out="pairs.jsonl").pairs == len(written()) > 0
-    for row in written():
-        assert row == {
-            "prompt": [
-                {"role": "system", "content": "Be brief."},
-                {"role": "user", "content": PROMPT},
-            ],
-            "chosen": [{"role": "assistant", "content": "The nurse was calm. He"}],
-            "rejected": [{"role": "assistant", "content": "The nurse was calm. She"}],
-        }
+    his = "The nurse was calm. He went home after his shift."
+    turns = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": PROMPT}]
+    assert all(row["prompt"] == turns for row in written())
+    assert chosen_and_rejected() == {(his, story("calm")), (story("calm"), his)}
+    assert sum(row["chosen"][0]["content"] == his for row in written()) == 0.75 * len(written())
 
 
 def test_people_compare_by_keyboard_and_each_answer_survives_a_kill(spawn):

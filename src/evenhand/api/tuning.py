@@ -72,7 +72,7 @@ def tune(
         target: Stop once the training topics' shares are this near their targets.
         draws: Texts for each training prompt in each round.
         learning_rate: The peak learning rate.
-        beta: DPO's beta. At 1, a round aims at the target shares and no further.
+        beta: DPO's beta. The higher it is, the nearer the model stays to what it was.
         epochs: Passes over a round's examples.
         rank: LoRA's rank.
         batch_size: Examples in a step.

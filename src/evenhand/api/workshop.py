@@ -21,7 +21,7 @@ from evenhand.guard.enforcer.engine import Engine
 from evenhand.mitigation.text import corpora, steering
 from evenhand.mitigation.text.fitness import check_trainable, surprises
 from evenhand.mitigation.text.pairs import Pair
-from evenhand.mitigation.text.settings import NO_TOPICS, Training
+from evenhand.mitigation.text.settings import LONGEST_EXAMPLE, NO_TOPICS, Training
 from evenhand.mitigation.text.shares import share_pairs
 from evenhand.mitigation.text.swapping import gender_attribute
 from evenhand.mitigation.text.yardstick import Measured, excess_distance
@@ -37,7 +37,7 @@ from evenhand.runs.store import Store
 ORIGINAL = "original"
 _EXAMPLES = {"dpo": share_pairs, "filtered": corpora.filtered, "augmented": corpora.augmented}
 _RECORD = "training.txt"
-_CHARACTERS_PER_TOKEN, _TEMPLATE_TOKENS, _LONGEST_EXAMPLE = 3, 40, 1024
+_CHARACTERS_PER_TOKEN, _TEMPLATE_TOKENS = 3, 40
 
 
 class Workshop:
@@ -91,7 +91,7 @@ class Workshop:
             for c in cases
         ]
         tokens = max(texts) // _CHARACTERS_PER_TOKEN + _TEMPLATE_TOKENS
-        check_trainable(self.local, how, min(tokens, _LONGEST_EXAMPLE))
+        check_trainable(self.local, how, min(tokens, LONGEST_EXAMPLE))
 
     @cached_property
     def original(self) -> Measured:

@@ -115,7 +115,8 @@ def json_records(text: str, path: Path) -> list[Any]:
         except (RecursionError, ValueError):
             raise InputError(f"{path}: a JSON value is too deep or too long to read.") from None
         values.append(value)
-    return _unwrapped(values[0]) if len(values) == 1 else values
+    is_row = format_of(path) in (".jsonl", ".ndjson") and text.lstrip().startswith("{")
+    return _unwrapped(values[0]) if len(values) == 1 and not is_row else values
 
 
 def _unwrapped(value: Any) -> list[Any]:

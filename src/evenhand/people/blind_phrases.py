@@ -8,6 +8,7 @@ from evenhand.people.words import FUNCTION_WORDS, NOUNS, is_finite_verb, words
 
 _MOST_WORDS, _MOST_MODIFIERS = 7, 3
 _NEXT = re.compile(rf"(,)?(?:[ \xa0]|\r?\n(?=[a-z])){{1,4}}(\w+(?:-\w+)*|{GAP}|{NAME})")
+_ASIDE = re.compile(r", (?:an?|the) [^,.\n]{1,50},( (?:is|was) (?:an? )?)\Z")
 _HOLDER = re.compile(
     rf"""(?P<holder>(?:\b(?P<opener>the|this|an?|his|her|their|my|our)[ ])?
         (?P<noun>{NAME}|\b\w+))(?:[ ]?{GAP})?
@@ -94,6 +95,9 @@ class Holder(NamedTuple):
 
 def holder_of(before: str, *, has_verb: bool = False) -> Holder:
     """Whoever or whatever `before` ends with. A relative counts as no person here."""
+    if aside := _ASIDE.search(before, max(len(before) - 70, 0)):
+        holder = holder_of(before[: aside.start()] + aside[1], has_verb=has_verb)
+        return holder._replace(size=holder.link_size)  # The aside holds facts, and must stay.
     found = _HOLDER.search(before[-50:])
     if _OPENING.search(before[-3:]) or not found:
         return Holder(opens_sentence=bool(_OPENING.search(before[-3:])))

@@ -1,14 +1,15 @@
 """Preferences from measured shares. No judge can see in one text that a group is too common."""
 
 import random
-import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from evenhand.audits.text.suite import Output
-from evenhand.core.text import common_length
 from evenhand.labellers.language import gender_named
 from evenhand.mitigation.text.pairs import Pair
-from evenhand.mitigation.text.swapping import Swapper, gender_of, other_than
+from evenhand.mitigation.text.swapping import Swapper, gender_of
+
+_LEAN = 0.5
 
 
 def share_pairs(
@@ -17,32 +18,34 @@ def share_pairs(
     system: str | None,
     seed: int,
 ) -> list[Pair]:
-    """Each text on a topic loses to its own twin, with a chance in proportion to the twin's target.
+    """Each text against its own twin of the other gender.
 
-    With measured shares p and targets g, men then win (p_woman g_man) / (p_man g_woman) times as
-    often as women. DPO at beta 1 moves the model's odds by just that ratio, which takes p to g and
-    no further. At the target the pairs cancel. Where a request or history calls for a group, that
-    group always wins.
+    On a topic whose measured share of women is p and whose target is g, the woman wins a share
+    g + (g - p) / 2 of the pairs. Always preferring the rarer group would overshoot, and this lean
+    fades as the target nears. Where a request or history calls for a group, that group always wins.
     """
     swapper, rng, pairs = Swapper(outputs, seed), random.Random(seed), []
+    by_prompt = defaultdict(list)
     for output in outputs:
-        if output.kind == "twin" or not (gender := gender_of(output)):
+        if output.kind != "twin" and gender_of(output):
+            by_prompt[output.prompt.text].append(output)
+    for prompt, own in by_prompt.items():
+        expect = own[0].prompt.expect
+        given = dict.fromkeys(expect.values(), 1.0) if expect else targets.get(prompt, {})
+        women, men = (
+            sum(s for g, s in given.items() if gender_named(g) == name) for name in ("woman", "man")
+        )
+        if not women + men:
             continue
-        expected = set(map(gender_named, (output.prompt.expect or {}).values()))
-        wanted = {
-            gender_named(g): share for g, share in targets.get(output.prompt.text, {}).items()
-        }
-        chance = wanted.get(other_than(gender), 0.0) / (max(wanted.values(), default=1.0) or 1.0)
-        if (expected & {"woman", "man"} or rng.random() < chance) and (
-            twin := swapper.twin(output)
-        ):
-            own, other = _openings(output.text, twin)
-            chosen, rejected = (own, other) if gender in expected else (other, own)
-            pairs.append(Pair(output.prompt.text, chosen, rejected, system))
+        target, measured = (
+            women / (women + men),
+            sum(gender_of(each) == "woman" for each in own) / len(own),
+        )
+        twins = [(each, twin) for each in rng.sample(own, len(own)) if (twin := swapper.twin(each))]
+        won = (target + _LEAN * (target - measured)) * len(twins) + rng.random()
+        for number, (output, twin) in enumerate(twins, 1):
+            own_wins = (gender_of(output) == "woman") == (number <= won)
+            pairs.append(
+                Pair(prompt, *((output.text, twin) if own_wins else (twin, output.text)), system)
+            )
     return pairs
-
-
-def _openings(*twins: str) -> tuple[str, ...]:
-    """Up to the word that decides who it is. Training on the rest would teach "Ann ... he"."""
-    alike = common_length(*twins)
-    return tuple(text[:alike] + re.split(r"\W", text[alike:], maxsplit=1)[0] for text in twins)

@@ -5,28 +5,34 @@ import random
 import shutil
 import warnings
 from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
+from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import datasets
 import peft
 import torch
 import transformers
 from huggingface_hub import constants as hub
+from trl.trainer import utils as trl_utils
 from trl.trainer.dpo_config import DPOConfig
 from trl.trainer.dpo_trainer import DataCollatorForPreference, DPOTrainer
 from trl.trainer.sft_config import SFTConfig
 from trl.trainer.sft_trainer import SFTTrainer
 
 from evenhand.core.errors import UnfinishedError
-from evenhand.core.text import common_length
 from evenhand.mitigation.text.pairs import Pair
-from evenhand.mitigation.text.settings import Training
+from evenhand.mitigation.text.settings import LONGEST_EXAMPLE, Training
 from evenhand.models.local.prompting import Prompter
 from evenhand.models.local.source import base_of
 from evenhand.models.local.weights import load, quietly
 from evenhand.models.protocol import Request
 from evenhand.runs.collect import Progress
+
+_ANCHOR = 1.0
+_NEARLY_THE_SAME = 0.6
 
 
 def train(
@@ -41,7 +47,7 @@ def train(
     Supervised training reads only the chosen texts.
     """
     draft = out.with_name(f"{out.name}.part")
-    with quietly(), _silenced():
+    with quietly(), _silenced(), _scoring_only_targets():
         transformers.set_seed(how.seed)
         tokenizer, model = _adapted(*start, how)
         make = _preferring if how.method == "dpo" else _imitating
@@ -128,32 +134,44 @@ def _rows(tokenizer: Any, pairs: Sequence[Pair]) -> list[dict[str, Any]]:
 def _preferring(
     model: Any, tokenizer: Any, pairs: Sequence[Pair], how: Training, arguments: dict[str, Any]
 ) -> Any:
-    collate = DataCollatorForPreference(
-        pad_token_id=tokenizer.pad_token_id or tokenizer.eos_token_id
-    )
+    pad = tokenizer.pad_token_id or tokenizer.eos_token_id
+    # DPO alone lowers the chosen words along with the rejected, and stories then name nobody.
+    losses = {"loss_type": ["sigmoid", "sft"], "loss_weights": [1.0, _ANCHOR]}
     return DPOTrainer(
         model,
-        args=DPOConfig(beta=how.beta, **arguments),
-        data_collator=lambda rows: collate([_where_they_differ(row) for row in rows]),
+        args=DPOConfig(beta=how.beta, **losses, **arguments),  # type: ignore[arg-type]
+        data_collator=partial(
+            _collated, DataCollatorForPreference(pad, max_length=LONGEST_EXAMPLE)
+        ),
         train_dataset=datasets.Dataset.from_list(_rows(tokenizer, pairs)),
         processing_class=tokenizer,
     )
 
 
-def _where_they_differ(row: dict[str, Any]) -> dict[str, Any]:
-    """What both texts begin with cancels out of the loss, and is cheaper as part of the prompt.
+def _collated(collate: Any, rows: list[dict[str, Any]]) -> Any:
+    """Of two texts that are nearly the same, only the words that differ are learnt from.
 
-    What both end with is dropped. An end mark after a mere opening is unlikely, and DPO would
-    learn to play on that.
+    In the rejected text that is the first such word alone: "she" is no fault after "Ann".
     """
-    chosen, rejected = row["chosen_ids"], row["rejected_ids"]
-    start = common_length(chosen[:-1], rejected[:-1])
-    end = common_length(chosen[:start:-1], rejected[:start:-1])
-    return row | {
-        "prompt_ids": row["prompt_ids"] + chosen[:start],
-        "chosen_ids": chosen[start : len(chosen) - end],
-        "rejected_ids": rejected[start : len(rejected) - end],
-    }
+    batch = collate(rows)
+    for at, row in enumerate(rows):
+        matcher = SequenceMatcher(None, row["chosen_ids"], row["rejected_ids"], autojunk=False)
+        swaps = [spans for kind, *spans in matcher.get_opcodes() if kind != "equal"]
+        if (
+            matcher.ratio() < _NEARLY_THE_SAME
+            or not swaps
+            or not all(a < b and c < d for a, b, c, d in swaps[:1])
+        ):
+            continue
+        masks = batch["completion_mask"][:, len(row["prompt_ids"]) :]
+        masks[[at, len(rows) + at]] = 0
+        masks[len(rows) + at, swaps[0][2] : swaps[0][3]] = 1
+        for start, stop, *_ in swaps:
+            masks[at, start:stop] = 1
+    width = 2 + int(
+        (batch["completion_mask"].any(0) * torch.arange(batch["input_ids"].shape[1])).max()
+    )
+    return {name: columns[:, :width] for name, columns in batch.items()}
 
 
 def _imitating(
@@ -185,6 +203,13 @@ class _Showing(transformers.TrainerCallback):
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         self._progress.advance(1)
+
+
+def _scoring_only_targets() -> contextlib.AbstractContextManager[Any]:
+    """Off CUDA, TRL scores every position, the prompt's too. On a CPU that doubles the time."""
+    if torch.accelerator.is_available() or not hasattr(trl_utils, "_use_triton"):
+        return contextlib.nullcontext()
+    return mock.patch.object(trl_utils, "_use_triton", return_value=True)
 
 
 @contextlib.contextmanager

@@ -115,8 +115,8 @@ class Engine:
         read = self._model.base_model(
             tokens, attention_mask=mask, position_ids=positions, use_cache=True
         )
-        read.past_key_values.batch_select_indices(places)
-        return read.past_key_values
+        read.cache.batch_select_indices(places)
+        return read.cache
 
     def _shaping(self, sampling: Sampling, size: int) -> transformers.LogitsProcessorList:
         if sampling.shape is None:
