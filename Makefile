@@ -9,7 +9,7 @@ install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[local,documents,images,serve,redis,tune,dev]"
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[local,documents,images,serve,ray,redis,tune,dev]"
 	touch $@
 
 # Two at a time. Idle torch threads must sleep, or they starve the other worker.
