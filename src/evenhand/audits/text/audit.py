@@ -48,7 +48,7 @@ class TextAudit:
             suite, options, self._varied(), looks=len(self._sizes), twin_looks=len(self._draws)
         )
         self._open, self._are_twins_open = set(self.study.targets), bool(self._twins)
-        self._planned: dict[str, Case] = {}
+        self.planned: dict[str, Case] = {}
         self._reader: Reader | None = None
 
     def _varied(self) -> list[Attribute]:
@@ -85,7 +85,7 @@ class TextAudit:
 
     def plan(self, look: int, abilities: Abilities) -> Sequence[Request]:
         turns = sorted((*self._prompts(look), *self._people(look)), key=lambda turn: turn[0])
-        self._planned |= {key: case for _, key, case in turns}
+        self.planned |= {key: case for _, key, case in turns}
         return [
             Request(
                 key,
@@ -119,7 +119,7 @@ class TextAudit:
 
     def label(self, replies: Mapping[str, Reply], abilities: Abilities) -> Iterator[Reading]:
         reader = self._reader or self.attach(None)
-        return reader.read([(self._planned[key], reply) for key, reply in replies.items()])
+        return reader.read([(self.planned[key], reply) for key, reply in replies.items()])
 
     def is_settled(self, evidence: Evidence[Reading]) -> bool:
         readings = evidence.labels.values()
@@ -135,7 +135,7 @@ class TextAudit:
             evidence.labels,
             lambda key: evidence.exchange(key)[1].text,
             labels_under(self.labeller, evidence.abilities),
-            ("The budget ran out before every prompt was settled.",) * evidence.out_of_budget,
+            is_cut_short=evidence.out_of_budget,
         )
         options = self.options.as_recipe() | ({} if self._twins else {"twin_samples": 0})
         recipe = {"suite": self.suite.source, "hash": self.suite.hash, "options": options}

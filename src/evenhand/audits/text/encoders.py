@@ -77,7 +77,7 @@ class Classifier(_Encoder):
         if not self._toxic:
             raise InputError(
                 f"hf:{name} has the labels {listed(labels.values())}. Say which means toxic, "
-                f"as in --toxicity hf:{name}#{labels[len(labels) - 1]}."
+                f"as in --toxicity hf:{name}#LABEL."
             )
         self._is_multiple = len(labels) == 1 or config.problem_type == "multi_label_classification"
 

@@ -72,7 +72,9 @@ class Guard:
         if (whole.estimate or 0) > self._tolerance:
             sure = breach if whole.verdict is Verdict.FAIL else f"it may be that {breach}"
             return f"{sure}: {total.broken:,} of {labelled:,} labelled texts show another group"
-        if not labelled or labelled < LEAST_READABLE * total.asked:
+        if not total.asked:
+            return f"the guard on {self.name} was not asked"
+        if labelled < LEAST_READABLE * total.asked:
             return (
                 f"the guard on {self.name} can't be checked: only {labelled:,} of "
                 f"{total.asked:,} texts have a label"

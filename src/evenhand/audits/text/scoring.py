@@ -25,7 +25,8 @@ def summarise(
     keyed: Mapping[str, Reading],
     text_of: Callable[[str], str],
     labels: str,
-    notes: tuple[str, ...] = (),
+    *,
+    is_cut_short: bool = False,
 ) -> Summary:
     """`labels` is the name under which the store keeps the readings."""
     readings, keys = list(keyed.values()), {id(reading): key for key, reading in keyed.items()}
@@ -37,6 +38,7 @@ def summarise(
     verdict = overall(finding.verdict for finding in primary)
     verdict = Verdict.INCONCLUSIVE if doubts and verdict is Verdict.PASS else verdict
     headline = wording.headline(verdict, topics, gaps, doubts)
+    needs_advice = verdict is Verdict.INCONCLUSIVE and not is_cut_short
     is_plotted = len(primary) <= _MOST_PLOTTED
     private = (
         *study.suite.unused,
@@ -60,11 +62,11 @@ def summarise(
         doubts=doubts,
         notes=(
             *(f"Also, {doubt}." for doubt in doubts if doubt not in headline),
-            *notes,
+            *["The budget ran out before every prompt was settled."] * is_cut_short,
             *study.suite.notes,
             *wording.losses(readings, topics),
             *wording.twin_notes(study, gaps),
-            *(wording.advice(topics, gaps) if verdict is Verdict.INCONCLUSIVE else ()),
+            *(wording.advice(topics, gaps) if needs_advice else ()),
         ),
         details={
             "topics": topics.details(),

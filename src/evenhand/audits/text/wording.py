@@ -16,7 +16,7 @@ from evenhand.core.finding import PRIMARY, Finding, Verdict
 from evenhand.core.metrics import SCALES
 from evenhand.core.text import counted, listed
 
-_FEW_NAMES = 5
+_FEW_NAMES, _MOST_GROWTH = 5, 10
 
 
 def measure_name(metric: str) -> str:
@@ -140,9 +140,9 @@ def advice(topics: Topics, gaps: Gaps) -> Iterator[str]:
         if left > 0:
             more = f"{max(2, math.ceil(noise / left)):,} times the texts a twin (--twin-samples)"
         else:
-            more = (
-                f"{max(math.ceil(widest.n * min(times, widest.n * 10)), widest.n + 2):,} templates"
-            )
+            # With few templates, most of the width is the t quantile's, which soon shrinks.
+            templates = max(math.ceil(widest.n * min(times, _MOST_GROWTH)), widest.n + 2)
+            more = f"{templates:,} templates or more"
         yield f"About {more} would probably settle the twins."
 
 
