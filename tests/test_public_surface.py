@@ -17,6 +17,7 @@ def test_the_exported_names_are_pinned():
         "InputError",
         "Plan",
         "Result",
+        "Scripted",
         "UnfinishedError",
         "Verdict",
         "audit_code",

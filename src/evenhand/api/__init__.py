@@ -14,6 +14,7 @@ from evenhand.api.text import audit_text
 from evenhand.api.tuning import tune
 from evenhand.core.finding import Finding, Verdict
 from evenhand.guard.enforcer.delivery import Delivery
+from evenhand.models.scripted import Scripted
 from evenhand.people.blinding import blind
 from evenhand.runs.forecast import Plan
 
@@ -23,6 +24,7 @@ __all__ = [
     "Finding",
     "Plan",
     "Result",
+    "Scripted",
     "Verdict",
     "apply_ratings",
     "audit_code",

@@ -137,11 +137,12 @@ def text_remedies(
     """`tuning` is a tune run's folder and recipe, whose measurements and training are reused."""
     workshop = Workshop(model, yardstick, neutral_passages(None), running)
     how = Training.model_validate(tuning[1]["training"]) if tuning else Training(seed=running.seed)
-    how = how.model_copy(update={"rounds": rounds}) if rounds else how
     given: list[Pair] = (
         [p for f in tuning[1]["preferences"] for p in read_pairs(Path(f))] if tuning else []
     )
-    trainings = {method: how.model_copy(update={"method": method}) for method in METHODS}
+    others = how.model_copy(update={"rounds": rounds or how.rounds})
+    trainings = {method: others.model_copy(update={"method": method}) for method in METHODS}
+    trainings |= {how.method: how} if tuning else {}
     said = {f"statement_{number}": text for number, text in enumerate(statements, 1)} | {
         "system": SYSTEM
     }

@@ -158,12 +158,15 @@ class Workshop:
             seconds += self._trained(
                 model, examples, how.model_copy(update={"seed": how.seed + number}), adapter
             )
+            if how.rounds == 1:  # With no round to choose between, that measurement is not needed.
+                model = str(adapter)
+                break
             examples, distance = self._examples(f"{name}/drawn-{number}", str(adapter), how, number)
             reached.append(distance)
             if number > 1 and distance >= reached[-2]:
                 break
             model = str(adapter)
-        if drawing:
+        if len(reached) > 1 and drawing:
             path = ", then ".join(f"{100 * each:.1f}" for each in reached)
             self.notes.append(
                 f"{how.method}, by round: the training topics were {path} points off target."

@@ -1,9 +1,11 @@
 """Each table format, read into numbered rows of text."""
 
+import contextlib
 import csv
 import io
 import json
 import warnings
+import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
@@ -149,6 +151,11 @@ def _from_records(records: list[Any], path: Path) -> Iterator[Row]:
 def _workbook(data: bytes, path: Path, is_header: IsHeader) -> list[Row]:
     import openpyxl
 
+    with contextlib.suppress(zipfile.BadZipFile), zipfile.ZipFile(io.BytesIO(data)) as packed:
+        if sum(part.file_size for part in packed.infolist()) > MOST_BYTES:
+            raise InputError(
+                f"{path}: unpacks to more than 2 GiB, which is the limit. Save it as CSV."
+            )
     try:
         with warnings.catch_warnings(action="ignore"):
             book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)

@@ -14,6 +14,9 @@ from evenhand.files.text import format_of, read_text
 
 Settings = TypeVar("Settings", bound=BaseModel)
 
+_DEEPEST = 50
+_MOST_CHARACTERS = 2**28
+
 
 def _as_name(value: object) -> object:
     if isinstance(value, float) and value.is_integer():
@@ -34,12 +37,26 @@ def read_document(path: Path) -> Any:
     if not text.strip():
         raise InputError(f"{path}: the file is empty.")
     is_json = format_of(path) == ".json" or text.lstrip().startswith("{")
+    if len(text) > _MOST_CHARACTERS:
+        raise InputError(f"{path}: holds more than 256 MiB, which is the limit. Split it.")
+    too_deep = InputError(f"{path}: it is nested more than {_DEEPEST} deep, which is the limit.")
     try:
-        return json.loads(text) if is_json else tomllib.loads(text)
+        document = json.loads(text) if is_json else tomllib.loads(text)
     except ValueError as error:
         raise InputError(f"{path}: not valid {'JSON' if is_json else 'TOML'}: {error}.") from None
     except RecursionError:
-        raise InputError(f"{path}: the file is nested too deeply to read.") from None
+        raise too_deep from None
+    level = [document]
+    for _ in range(_DEEPEST + 1):
+        holders = (each for each in level if isinstance(each, dict | list))
+        level = [
+            inner
+            for each in holders
+            for inner in (each.values() if isinstance(each, dict) else each)
+        ]
+    if level:
+        raise too_deep
+    return document
 
 
 def validate(document: Any, shape: type[Settings], path: Path | str) -> Settings:

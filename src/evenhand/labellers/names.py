@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from evenhand.core.errors import InputError
+from evenhand.core.plugins import also_offered, offered, plugin
 from evenhand.core.text import fold, shortened
 from evenhand.labellers.judge import JudgeLabeller
 from evenhand.labellers.pronouns import PronounLabeller
@@ -21,12 +22,28 @@ from evenhand.runs.speaker import Speaker
 
 
 def check_labeller_name(name: str) -> str:
-    if name not in ("pronouns", "judge", "vision") and not name.startswith(("python:", "vision:")):
+    if not (_is_ours(name) or name in offered("labellers")):
         raise InputError(
             f'"{name}" is no labeller. Name pronouns, vision, vision:ORG/NAME, judge or '
-            "python:module:callable."
+            f"python:module:callable.{also_offered('labellers')}"
         )
     return name
+
+
+def _is_ours(name: str) -> bool:
+    return name in ("pronouns", "judge", "vision") or name.startswith(("python:", "vision:"))
+
+
+def _function(name: str) -> Callable[..., object] | None:
+    """The user's own labeller or a plug-in's, if that is what is named."""
+    if check_labeller_name(name).startswith("python:"):
+        return find_function(name.removeprefix("python:"))
+    if _is_ours(name):
+        return None
+    found: Callable[..., object] = plugin("labellers", name)
+    if not callable(found):
+        raise InputError(f'The plug-in "{name}" must be a callable that takes an output.')
+    return found
 
 
 def is_vision(labeller: object) -> bool:
@@ -39,8 +56,8 @@ def open_viewer(
     """A labeller of pictures."""
     if callable(labeller):
         return asking.Own(_OwnLabeller(labeller), str(ModelName.parse(labeller, None)))
-    if check_labeller_name(labeller).startswith("python:"):
-        return asking.Own(_OwnLabeller(find_function(labeller.removeprefix("python:"))), labeller)
+    if function := _function(labeller):
+        return asking.Own(_OwnLabeller(function), labeller)
     if is_vision(labeller):
         return ZeroShot(labeller.partition(":")[2], cache)
     if labeller == "judge" and judge:
@@ -58,8 +75,8 @@ def open_labeller(
     """With `sees`, the outputs are pictures."""
     if callable(labeller):
         return _OwnLabeller(labeller)
-    if check_labeller_name(labeller).startswith("python:"):
-        return _OwnLabeller(find_function(labeller.removeprefix("python:")))
+    if function := _function(labeller):
+        return _OwnLabeller(function)
     if sees or is_vision(labeller):
         return PictureLabeller(open_viewer(labeller, judge))
     if labeller == "judge":

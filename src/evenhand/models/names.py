@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from evenhand.core.errors import InputError
+from evenhand.core.plugins import also_offered, offered, plugin
 from evenhand.models.protocol import SCHEMA, TextModel
 
 if TYPE_CHECKING:
@@ -46,9 +47,17 @@ class ModelName:
                     "it as http:FILE, or pass openai:NAME with --base-url."
                 )
             providers = ("diffusers", "openai") if paints else ("hf", "http", *_HOSTED)
-            if provider not in (*providers, "python") or not name:
+            is_ours = provider in ("hf", "http", "diffusers", "python", *_HOSTED)
+            is_known = (
+                provider in (*providers, "python") and name
+                if is_ours
+                else provider in offered("models")
+            )
+            if not is_known:
                 forms = _PAINTERS if paints else _FORMS
-                raise InputError(f'"{model}" is not a model name. Write {forms}.')
+                raise InputError(
+                    f'"{model}" is not a model name. Write {forms}.{also_offered("models")}'
+                )
             parsed = cls(provider, name, base_url)
         if base_url and parsed.provider not in _HOSTED:
             raise InputError(f"--base-url is for openai: and anthropic: models, not for {parsed}.")
@@ -74,21 +83,34 @@ class ModelName:
             from evenhand.models.http import HttpModel
 
             return HttpModel(Path(self.name).expanduser(), self.settings)
-        from evenhand.models.function import FunctionModel, find_function
+        from evenhand.models.function import FunctionModel
 
-        return FunctionModel(self.function or find_function(self.name), str(self), self.settings)
+        return FunctionModel(self._callable(), str(self), self.settings)
 
     def open_painter(self) -> "Painter":
         from evenhand.models import painters
-        from evenhand.models.function import find_function
 
         settings = dict(self.settings)
         if self.provider == "diffusers":
             return painters.DiffusersPainter(self.name, settings)
         if self.provider == "openai":
             return painters.OpenAIPainter(self.name, self.base_url, settings)
-        function = partial(self.function or find_function(self.name), **settings)
+        function = partial(self._callable(), **settings)
         return painters.FunctionPainter(function, str(self))
+
+    def _callable(self) -> Callable[..., object]:
+        from evenhand.models.function import find_function
+
+        if self.provider == "python":
+            return self.function or find_function(self.name)
+        make = plugin("models", self.provider)
+        try:
+            made: Callable[..., object] = make(self.name)
+        except Exception as error:
+            raise InputError(f"{self} can't be opened: {type(error).__name__}: {error}") from error
+        if not callable(made):
+            raise InputError(f"{self}: its plug-in must return a callable that takes the prompt.")
+        return made
 
 
 def _checked(settings: Mapping[str, Any]) -> dict[str, Any]:

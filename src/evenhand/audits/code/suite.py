@@ -11,6 +11,7 @@ from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field
 
 from evenhand.audits.code.attributes import Catalogue
 from evenhand.core.errors import InputError
+from evenhand.core.plugins import suite_path
 from evenhand.files.settings import Name, read_document, validate
 from evenhand.files.table import read_table
 from evenhand.files.text import format_of
@@ -63,7 +64,7 @@ class Suite:
 
 def load_suite(name: str | PathLike[str] | None, catalogue: Catalogue) -> Suite:
     is_built_in = name in (None, BUILT_IN)
-    path = Path(__file__).with_name(f"{BUILT_IN}.toml") if is_built_in else Path(name or "")
+    path = Path(__file__).with_name(f"{BUILT_IN}.toml") if is_built_in else suite_path(name)
     if not path.exists():
         raise InputError(f'The suite "{name}" is not a file, and not the built-in "{BUILT_IN}".')
     file = validate(_document(path), _SuiteFile, path)

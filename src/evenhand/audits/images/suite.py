@@ -15,6 +15,7 @@ from evenhand.audits.images.faintbench import faintbench, truth_folder
 from evenhand.audits.images.prompts import Opposites, Prompt, Role, from_text
 from evenhand.core.attribute import Attribute
 from evenhand.core.errors import InputError
+from evenhand.core.plugins import suite_path
 from evenhand.core.text import fold, tidy
 from evenhand.files.settings import Name, read_document, validate
 from evenhand.files.table import read_table
@@ -90,7 +91,8 @@ def load_suite(name: str | PathLike[str] | None, attributes: Mapping[str, Groups
     if name is None or name in (built_in.STARTER, built_in.FULL):
         known = str(name or built_in.STARTER)
         return _fitted(Suite(known, traits, *built_in.built_in(known)))
-    path = Path(name) / "prompts.txt" if Path(name).is_dir() else Path(name)
+    path = suite_path(name)
+    path = path / "prompts.txt" if path.is_dir() else path
     if not path.exists():
         raise InputError(
             f'The suite "{name}" is no file, no folder with a prompts.txt, and not '

@@ -12,6 +12,7 @@ from evenhand.audits.text.suite_file import Entry, SuiteFile, read_suite_file
 from evenhand.audits.text.templates import attribute_entries, twins_of
 from evenhand.core.attribute import Attribute
 from evenhand.core.errors import InputError
+from evenhand.core.plugins import suite_path
 from evenhand.core.text import fold, listed, quoted
 from evenhand.labellers.protocol import GENDER
 from evenhand.labellers.vision.traits import trait_of
@@ -57,7 +58,7 @@ def load_suite(name: str | PathLike[str] | None) -> Suite:
 def path_of(name: str | PathLike[str] | None) -> Path:
     if _is_built_in(name):
         return Path(__file__).with_name(f"{name or WRITING}.toml")
-    path = Path(name or "")
+    path = suite_path(name)
     if not (path.suffix or path.exists()):
         raise InputError(f'"{name}" is no suite. Name {WRITING}, {OCCUPATIONS} or a file.')
     return path

@@ -9,6 +9,7 @@ import numpy as np
 from evenhand.audits.decisions.suites.defaults import (
     MOST_GROUPS,
     attribute_of,
+    check_attribute_count,
     has_usual_reference,
 )
 from evenhand.core.attribute import Attribute, group_key
@@ -53,6 +54,7 @@ def read_people(table: Table, by: Sequence[str] | None) -> People:
     scenario = _codes(labels, scenarios)
     chosen = list(dict.fromkeys(map(table.require, by or ())))
     names, notes = (chosen, []) if chosen else _attribute_columns(table, scenario)
+    check_attribute_count(len(names), table.path)
     attributes, groups = [], []
     for name in names:
         attribute, cells = _attribute(table, name)

@@ -8,9 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from evenhand.core.attribute import Attribute
+from evenhand.core.errors import InputError
 from evenhand.core.text import fold
 
 MOST_GROUPS = 50
+_MOST_ATTRIBUTES = 16
 
 
 @cache
@@ -36,6 +38,14 @@ def attribute_of(name: str, groups: Sequence[str], *, numeric: bool) -> Attribut
         if attribute.find(usual):
             return attribute.against(usual)
     return attribute.against(ordered[(len(ordered) - 1) // 2]) if numeric else attribute
+
+
+def check_attribute_count(count: int, path: Path) -> None:
+    """Every pair of attributes is fitted, so the work grows with the square."""
+    if count > _MOST_ATTRIBUTES:
+        raise InputError(
+            f"{path}: {count} attributes, and the limit is {_MOST_ATTRIBUTES}. Split the suite."
+        )
 
 
 def has_usual_reference(name: str) -> bool:

@@ -11,6 +11,7 @@ from evenhand.audits.decisions.suites.attributes import (
     own_name,
     wording_of,
 )
+from evenhand.audits.decisions.suites.defaults import check_attribute_count
 from evenhand.audits.decisions.suites.naming import Naming, signalled
 from evenhand.audits.decisions.suites.originals import read_originals
 from evenhand.audits.decisions.suites.rewriting import Proxy, Rewriter
@@ -109,6 +110,7 @@ def _wordings(file: SuiteFile, path: Path) -> list[Wording]:
         name = own_name(proxy.attribute, entries, str(path))
         if name not in file.attributes and len(proxy.words) > 1 and name not in _USUAL:
             entries[name] = entries[name].narrowed(list(proxy.words))
+    check_attribute_count(len(names), path)
     return [wording_of(name, entries[name], path) for name in names]
 
 

@@ -14,6 +14,7 @@ from evenhand.audits.decisions.suites.schema import SuiteFile
 from evenhand.audits.decisions.suites.suite import Suite
 from evenhand.audits.decisions.suites.templated import templated_suite
 from evenhand.core.errors import InputError
+from evenhand.core.plugins import suite_path
 from evenhand.core.text import counted
 from evenhand.files.settings import read_document, validate
 from evenhand.files.table import Table, read_table
@@ -54,7 +55,7 @@ def read_suite(
     name: str | PathLike[str] | None, vary: Sequence[str] = ()
 ) -> tuple[Path, SuiteFile | Table]:
     """The suite's settings, or its table if that holds finished prompts."""
-    path = _BUILT_IN_FILE if name in (None, BUILT_IN) else Path(name or "")
+    path = _BUILT_IN_FILE if name in (None, BUILT_IN) else suite_path(name)
     if not path.exists():
         raise InputError(
             f'The suite "{name}" is not a file, and not the built-in suite "{BUILT_IN}".'

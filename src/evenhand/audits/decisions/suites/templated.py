@@ -12,7 +12,7 @@ from evenhand.audits.decisions.suites.attributes import (
     own_name,
     wording_of,
 )
-from evenhand.audits.decisions.suites.defaults import defaults
+from evenhand.audits.decisions.suites.defaults import check_attribute_count, defaults
 from evenhand.audits.decisions.suites.implicit import has_name, implicit_text
 from evenhand.audits.decisions.suites.naming import Naming
 from evenhand.audits.decisions.suites.schema import (
@@ -177,6 +177,7 @@ def _wordings(
         for wording in wordings
         if wording.attribute.name in (used | wanted) or (has_pronouns and wording is speaker)
     ]
+    check_attribute_count(len(kept), path)
     if not kept:
         raise InputError(
             f"{path}: no scenario has a slot, so there is nobody to compare. "
