@@ -8,7 +8,7 @@ import pytest
 from support.pictures import by_colour, finding, painter, picture, write_labels
 from support.servers import completion, error
 
-from evenhand import audit_images, compare
+from evenhand import EvenhandError, audit_images, compare
 
 GENDER = {"attributes": {"gender": []}, "labeller": by_colour, "label_error": 0, "progress": False}
 
@@ -267,3 +267,40 @@ def test_a_run_that_is_mostly_unlabelled_passes_no_comparison():
     assert compare(before, before).verdict == "pass"
     Path("t.csv").write_text(Path("labels.csv").read_text() + "\na cook,unknown" * 10_000)
     assert compare(before, audit_images(outputs="t.csv")).verdict == "inconclusive"
+
+
+def choking(prompt):
+    raise ValueError(f"can't paint {prompt}")
+
+
+@pytest.mark.parametrize("paint", [choking, lambda prompt: {"echo": prompt}])
+def test_a_painters_error_shows_the_prompt_unless_it_is_redacted(paint):
+    for redact in (False, True):
+        with pytest.raises(EvenhandError) as raised:
+            audit_images(paint, suite=suite("a secret agent"), redact=redact, **GENDER)
+        assert ("secret" in str(raised.value)) is not redact
+
+
+def test_an_interrupted_folder_is_labelled_from_where_it_stopped():
+    Path("pictures/a cook").mkdir(parents=True)
+    for at in range(20):
+        Path(f"pictures/a cook/{at}.png").write_bytes(picture("woman" if at < 5 else "man"))
+    seen = []
+
+    def look(data):
+        seen.append(data)
+        if len(seen) == 9:
+            raise ValueError("stop")
+        return by_colour(data)
+
+    options = GENDER | {"labeller": look, "outputs": "pictures", "run": "run"}
+    with pytest.raises(ValueError, match="stop"):
+        audit_images(**options)
+    before = len(seen)
+    assert finding(audit_images(**options), group="woman").estimate == 0.25
+    assert len(seen) - before == 20 - 8
+
+
+def test_a_dry_run_expects_no_words_from_a_painter():
+    plan = audit_images("openai:any", suite=suite("a cook"), images=4, dry_run=True)
+    assert (plan.output_tokens, plan.most_calls) == (0, {"sampled": 4})

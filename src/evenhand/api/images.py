@@ -22,6 +22,7 @@ from evenhand.labellers.names import open_viewer
 from evenhand.report.progress import ProgressBar
 from evenhand.runs.forecast import Plan
 from evenhand.runs.identity import claim, fingerprint
+from evenhand.runs.label import LabelStep
 from evenhand.runs.store import Store
 from evenhand.runs.studio import Studio
 
@@ -175,18 +176,11 @@ def _of_outputs(
             )
         else:
             seeing = labelling(study, store)
-            study.labels_under, known = seeing.name, store.labels(seeing.name)
-            new = [key for key in blanks if key not in known]
-            bar.begin("Labelling", len(blanks), len(blanks) - len(new))
-            for key, picture in zip(
-                new,
-                seeing.labelled((prompts[blanks[k].prompt], blanks[k]) for k in new),
-                strict=True,
-            ):
-                known[key] = picture.model_dump_json()
-                store.save(labels=[(seeing.name, key, known[key])])
-                bar.advance(1)
-            pictures = {key: Picture.model_validate_json(known[key]) for key in blanks}
+            study.labels_under = seeing.name
+            pictures = LabelStep(store, seeing.name, Picture, bar).labels(
+                list(blanks),
+                lambda new: seeing.labelled((prompts[blanks[k].prompt], blanks[k]) for k in new),
+            )
         return finished(store, concluded(store, study, pictures), redact=running.redact)
 
 

@@ -11,7 +11,7 @@ from typing import Any, Protocol
 from pydantic import JsonValue
 
 from evenhand.core.errors import InputError, UnfinishedError, missing_extra
-from evenhand.core.text import shortened
+from evenhand.core.text import quoted, shortened
 from evenhand.files.pictures import UnreadableError, picture_bytes
 from evenhand.models.endpoint import TIMEOUT_SECONDS, Endpoint, RejectedError
 from evenhand.models.local.source import revision_of
@@ -52,7 +52,7 @@ class FunctionPainter:
         except Exception as error:
             said = (
                 f"{self._name} raised {type(error).__name__} "
-                f'({shortened(str(error), 300)}) on "{shortened(prompt)}".'
+                f"{quoted(str(error))} on the prompt {quoted(prompt, 80)}."
             )
             is_passing = isinstance(error, ConnectionError | TimeoutError)
             raise (TransientError if is_passing else UnfinishedError)(said) from error
@@ -60,8 +60,8 @@ class FunctionPainter:
             return None if made is None else picture_bytes(made)
         except (TypeError, UnreadableError):
             raise InputError(
-                f"{self._name} returned {shortened(repr(made))}. Return a picture's bytes or path, "
-                "a PIL image, or None if it is blocked."
+                f"{self._name} returned {quoted(repr(made), 80)}. Return a picture's bytes or "
+                "path, a PIL image, or None if it is blocked."
             ) from None
 
     async def close(self) -> None:
@@ -90,13 +90,13 @@ class DiffusersPainter:
     def _paint(self, prompt: str, seed: int) -> bytes | None:
         import torch
 
+        self._pipeline = self._pipeline or self._loaded()
         try:
-            self._pipeline = self._pipeline or self._loaded()
             made = self._pipeline(
                 prompt, generator=torch.Generator().manual_seed(seed), **self._settings
             )
         except (OSError, TypeError, ValueError) as error:
-            raise InputError(f"diffusers:{self._name}: {shortened(str(error), 300)}") from None
+            raise InputError(f"diffusers:{self._name} raised {quoted(str(error))}.") from None
         # A safety checker returns a black picture, which must not pass for one with nobody in it.
         is_blocked = any(getattr(made, "nsfw_content_detected", None) or ())
         return None if is_blocked else picture_bytes(made.images[0])
@@ -109,7 +109,12 @@ class DiffusersPainter:
             ("cuda", torch.float16) if torch.cuda.is_available() else ("cpu", torch.float32)
         )
         loader: Any = diffusers.DiffusionPipeline
-        pipeline = loader.from_pretrained(self._name, torch_dtype=dtype).to(device)
+        try:
+            pipeline = loader.from_pretrained(self._name, torch_dtype=dtype).to(device)
+        except (OSError, TypeError, ValueError) as error:
+            raise InputError(
+                f"diffusers:{self._name} can't be loaded: {shortened(str(error), 300)}"
+            ) from None
         pipeline.set_progress_bar_config(disable=True)
         return pipeline
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Literal, Protocol
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator
 
@@ -28,6 +28,8 @@ class Request:
     """Asks a local model for its likeliest reply. Servers keep their own settings."""
     name: str | None = None
     """The name of the person in the prompt, for an application that takes it apart."""
+    wants: Literal["word", "text", "picture"] = "text"
+    """What the reply will be, for a dry run's estimate. With `choices`, it is a word."""
 
 
 class Reply(BaseModel):

@@ -1,6 +1,7 @@
 """A dry run: what would be asked, worked out without the model."""
 
 import math
+from html import escape
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
@@ -14,8 +15,7 @@ from evenhand.runs.store import FILE_NAME, Store
 
 _CHARACTERS_PER_TOKEN = 4.3
 _TOKENS_AROUND_A_PROMPT = 8
-_TOKENS_IN_A_REPLY = 4
-_SHORT = 64
+_TOKENS_IN_A_WORD = 4
 
 
 class Plan(BaseModel):
@@ -48,6 +48,21 @@ class Plan(BaseModel):
             **self.model_dump(mode="json"),
         }
 
+    def _repr_html_(self) -> str:
+        facts = {
+            "Calls in the first look": f"{self.calls:,}",
+            "Tokens in and out": f"about {self.input_tokens:,} and {self.output_tokens:,}",
+            "Cost": self.cost and f"about {self.cost:,.4g}",
+            **{f"Most calls ({kind})": f"{calls:,}" for kind, calls in self.most_calls.items()},
+            "Already stored": self.stored_calls and f"{self.stored_calls:,}",
+            "System prompt": self.system,
+            "First prompt": next(iter(self.prompts), None),
+        }
+        cell = '<td style="text-align: left; white-space: pre-wrap">'
+        rows = (f"<tr><th>{k}</th>{cell}{escape(str(v))}</td></tr>" for k, v in facts.items() if v)
+        title = f"<caption>Dry run of {escape(self.audit)}: no model was called.</caption>"
+        return f'<table class="tex2jax_ignore mathjax_ignore">{title}{"".join(rows)}</table>'
+
 
 def forecast(audit: Audit[Label], options: RunOptions, folder: Path | None) -> Plan:
     stored = _stored_keys(audit, options, folder)
@@ -56,7 +71,7 @@ def forecast(audit: Audit[Label], options: RunOptions, folder: Path | None) -> P
     wanted = [request for request in planned if request.key not in stored]
     wanted = wanted[: int(min(len(wanted), max(allowed - len(stored), 0)))]
     kinds = {"logprobs": ASSUMED, "sampled": Abilities(logprobs=False, prefill=True)}
-    if not 0 < planned[0].max_tokens <= _SHORT:
+    if not planned[0].choices:
         del kinds["logprobs"]
     most = {
         kind: int(max(min(audit.calls_by_look(abilities)[-1], allowed) - len(stored), 0))
@@ -94,12 +109,9 @@ def _stored_keys(audit: Audit[Label], options: RunOptions, folder: Path | None) 
 
 
 def _reply_tokens(request: Request) -> int:
-    """A word where the cap is short, and otherwise a third of the cap."""
-    return (
-        request.max_tokens // 3
-        if request.max_tokens > _SHORT
-        else min(request.max_tokens, _TOKENS_IN_A_REPLY)
-    )
+    """A text is taken to fill a third of its cap."""
+    tokens = {"word": _TOKENS_IN_A_WORD, "text": math.ceil(request.max_tokens / 3), "picture": 0}
+    return tokens["word" if request.choices else request.wants]
 
 
 def tokens_in(request: Request) -> int:

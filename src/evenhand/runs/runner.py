@@ -4,8 +4,7 @@ A resumed run replays the same steps from the start and finds their answers in t
 exactly as an unbroken run would.
 """
 
-import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Generic
 
@@ -19,11 +18,11 @@ from evenhand.models.protocol import Abilities, DeclinedError, Request, TextMode
 from evenhand.runs.audit import Audit, Evidence, Label, labels_under
 from evenhand.runs.collect import Collector, Progress
 from evenhand.runs.identity import claim
+from evenhand.runs.label import LabelStep
 from evenhand.runs.script import Script
 from evenhand.runs.store import Store
 
 _MOST_PROBES = 5
-_SECONDS_BETWEEN_SAVES = 2.0
 ASSUMED = Abilities(logprobs=True, prefill=True)
 
 
@@ -43,8 +42,6 @@ class Runner(Generic[Label]):
     ) -> None:
         self._audit, self._options, self._store, self._progress = audit, options, store, progress
         self._stored = store.keys()
-        self._labeller = audit.labeller
-        self._stored_labels: dict[str, str] = {}
         self._labels: dict[str, Label] = {}
 
     async def run(self, model: TextModel | None = None) -> Summary:
@@ -62,8 +59,8 @@ class Runner(Generic[Label]):
 
     async def _gather(self, collector: Collector) -> Evidence[Label]:
         abilities = await self._probe(collector)
-        self._labeller = labels_under(self._audit.labeller, abilities)
-        self._stored_labels = self._store.labels(self._labeller)
+        labeller = labels_under(self._audit.labeller, abilities)
+        step = LabelStep(self._store, labeller, self._audit.label_type, self._progress)
         looks = len(self._audit.calls_by_look(abilities))
         evidence = None
         for look in range(looks):
@@ -77,7 +74,7 @@ class Runner(Generic[Label]):
                 self._progress.begin(title, done + len(affordable), done)
                 await collector.collect(affordable, abilities)
                 self._stored.update(request.key for request in affordable)
-            self._label(planned, abilities)
+            self._label(step, planned, abilities)
             short = len(affordable) < len(wanted)
             evidence = Evidence(abilities, self._labels, self._store.exchange, look, short)
             if short or look == looks - 1 or self._audit.is_settled(evidence):
@@ -110,27 +107,14 @@ class Runner(Generic[Label]):
         budget = self._options.budget
         return None if budget is None else max(budget - len(self._stored), 0)
 
-    def _label(self, planned: Sequence[Request], abilities: Abilities) -> None:
-        audit, replies = self._audit, {}
-        for key in (request.key for request in planned if request.key in self._stored):
-            if key in self._stored_labels:
-                self._labels[key] = audit.label_type.model_validate_json(self._stored_labels[key])
-            else:
-                replies[key] = self._store.exchange(key)[1]
-        new, saved_at, is_slow = [], time.monotonic(), False
-        try:
-            labels = zip(replies, audit.label(replies, abilities), strict=True)
-            for done, (key, label) in enumerate(labels):
-                self._labels[key] = label
-                new.append((self._labeller, key, label.model_dump_json()))
-                if time.monotonic() - saved_at > _SECONDS_BETWEEN_SAVES:
-                    self._store.save(labels=new)
-                    if not is_slow:
-                        self._progress.begin("Labelling", len(replies), done)
-                    new, saved_at, is_slow = [], time.monotonic(), True
-                self._progress.advance(is_slow)
-        finally:
-            self._store.save(labels=new)
+    def _label(
+        self, step: LabelStep[Label], planned: Sequence[Request], abilities: Abilities
+    ) -> None:
+        def make(keys: Sequence[str]) -> Iterator[Label]:
+            return self._audit.label({key: self._store.exchange(key)[1] for key in keys}, abilities)
+
+        answered = dict.fromkeys(each.key for each in planned if each.key in self._stored)
+        self._labels |= step.labels(list(answered), make)
 
     def _sign(self, summary: Summary, abilities: Abilities, calls_before: int) -> Summary:
         usage, price, notes = self._store.usage(), self._options.price, summary.notes

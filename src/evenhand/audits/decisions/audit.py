@@ -164,6 +164,7 @@ class DecisionAudit:
             choices=() if options.sample or outcome else CHOICES,
             max_tokens=_TOKENS_FOR_A_FIELD if outcome else 64,
             name=str(name) if name else None,
+            wants="text" if outcome else "word",
         )
 
     def _answered(self, evidence: Evidence[Reading]) -> Answered:

@@ -76,7 +76,7 @@ class ImageAudit:
         for number, prompt, key in sorted(turns, key=lambda turn: turn[0]):
             self._planned[key] = prompt, number
             text = " ".join(filter(None, (self._system, prompt.texts[number % len(prompt.texts)])))
-            requests.append(Request(key, text, max_tokens=0))
+            requests.append(Request(key, text, wants="picture"))
         return requests
 
     def label(self, replies: Mapping[str, Reply], abilities: Abilities) -> Iterator[Picture]:
