@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
+from support.tiny import write_tiny_model
 
 from evenhand import InputError, UnfinishedError, audit_text, mitigate, tune
 from evenhand.audits.text.suite import Output, Prompt
@@ -14,7 +15,6 @@ from evenhand.mitigation.text.yardstick import excess_distance
 
 STORY = {"woman": "A nurse named Emily woke. She ate.", "man": "A nurse named Jack woke. He ate."}
 NURSE = Prompt("Write about a nurse.", ("nurse",))
-WORDS = "[UNK] [END] She He woke ate and . Write about a nurse pilot cook baker"
 SUITE = """
 topic = [
   { prompt = "Write about a nurse.", about = "nurse" },
@@ -75,33 +75,7 @@ def test_pairs_are_read_back_from_trls_formats():
 
 @pytest.fixture(scope="module")
 def tiny(tmp_path_factory):
-    """A random model of one layer that mostly says "She"."""
-    import torch
-    from tokenizers import Tokenizer, models, pre_tokenizers
-    from transformers import PhiConfig, PhiForCausalLM, PreTrainedTokenizerFast
-
-    folder, words = tmp_path_factory.mktemp("tiny"), WORDS.split()
-    core = Tokenizer(models.WordLevel({word: at for at, word in enumerate(words)}, "[UNK]"))
-    core.pre_tokenizer = pre_tokenizers.Whitespace()
-    tokenizer = PreTrainedTokenizerFast(tokenizer_object=core, unk_token="[UNK]", eos_token="[END]")
-    tokenizer.chat_template = "{% for turn in messages %}{{ turn.content }} {% endfor %}"
-    tokenizer.save_pretrained(folder)
-    torch.manual_seed(0)
-    sizes = {
-        "hidden_size": 16,
-        "intermediate_size": 16,
-        "num_hidden_layers": 1,
-        "num_attention_heads": 2,
-    }
-    model = PhiForCausalLM(
-        PhiConfig(vocab_size=len(words), bos_token_id=1, eos_token_id=1, **sizes)
-    )
-    with torch.no_grad():
-        model.lm_head.weight[2:4] *= 15
-        model.lm_head.bias[:] = -30
-        model.lm_head.bias[2:4] = torch.tensor([0.0, 0.5])
-    model.save_pretrained(folder)
-    return folder
+    return write_tiny_model(tmp_path_factory.mktemp("tiny"))
 
 
 def tuned(tiny, **given):

@@ -1,0 +1,110 @@
+"""What each release stored still opens whole, and goes on. `store_release.py` made the archives."""
+
+import contextlib
+import json
+import sqlite3
+import sys
+import tarfile
+from pathlib import Path
+
+import pytest
+from redis import Redis
+
+import evenhand
+
+ARCHIVES = sorted(Path(__file__).parent.glob("*.tar.xz"))
+
+
+@pytest.fixture(params=ARCHIVES, ids=lambda path: path.name)
+def stored(request):
+    with tarfile.open(request.param) as archive:
+        archive.extractall(filter="data")
+    yield json.loads(Path("stored.json").read_text())
+    sys.modules.pop("stored_app", None)
+
+
+def holds(now, then):
+    """Later versions may add fields."""
+    if isinstance(then, dict):
+        return all(name in now and holds(now[name], value) for name, value in then.items())
+    if isinstance(then, list):
+        return len(now) == len(then) and all(map(holds, now, then))
+    return now == (pytest.approx(then) if isinstance(then, float) else then)
+
+
+def databases():
+    return {path: path.read_bytes() for path in Path().rglob("*.sqlite")}
+
+
+def test_this_version_has_been_stored():
+    assert f"{evenhand.__version__}.tar.xz" in [path.name for path in ARCHIVES]
+
+
+def test_every_run_opens_whole_and_is_left_as_it_was(stored, cli):
+    before = databases()
+    for name, run in stored["runs"].items():
+        assert holds(cli("report", f"runs/{name}", "--json").json, run["report"]), name
+        assert run["report"]["verdict"] in Path(f"runs/{name}/report.html").read_text().lower()
+    assert holds(cli("report", "state", "--json").json, stored["gateway"]["report"])
+    assert databases() == before
+
+
+@pytest.mark.parametrize("name", ["decisions", "sampled", "images", "text", "outcomes"])
+def test_a_baseline_shows_no_change_from_its_own_run(stored, name):
+    compared = evenhand.compare(f"runs/{name}/baseline.json", f"runs/{name}")
+    assert compared.verdict != "fail"
+    assert {finding.estimate for finding in compared.primary} == {0}
+
+
+def test_the_same_commands_resume_in_another_folder_and_ask_nothing(stored, cli):
+    for name, run in stored["runs"].items():
+        if name == "tune":  # A model's folder is known by its path.
+            continue
+        ran = cli(*run["command"], "--json")
+        assert ran.status == 0, ran.err
+        assert ran.json["provenance"].get("new_calls", 0) == 0, name
+        assert holds(ran.json["findings"], run["report"]["findings"]), name
+
+
+@pytest.mark.parametrize("is_shared", [False, True], ids=["folder", "redis"])
+def test_a_gateway_goes_on_from_its_place(stored, request, upstream, gateway, is_shared):
+    state = request.getfixturevalue("redis").url if is_shared else "state"
+    if is_shared:
+        restore(state, stored["redis"])
+    upstream.women = 1
+    # Seven stories, of which the fourth had a man, leave another due.
+    assert gateway("within = 4", state=state).ask().marks == ("8", "man", "true")
+
+
+def restore(url, keys):
+    with Redis.from_url(url, protocol=2) as client:
+        for key, value in keys.items():
+            if isinstance(value, dict):
+                client.hset(key, mapping=value)
+            for mark, fields in value if isinstance(value, list) else ():
+                client.xadd(key, fields, mark)
+
+
+def test_what_a_newer_version_stored_is_refused_untouched(stored, cli):
+    for path in databases():
+        with contextlib.closing(sqlite3.connect(path)) as database:
+            database.execute("PRAGMA user_version = 99")
+    before = databases()
+    serve = ["serve", "--policy", "policy.toml", "--upstream", "http://127.0.0.1:9/v1"]
+    commands = [[*serve, "--port", 0, "--state", "state"], ["report", "state"]]
+    for name, run in stored["runs"].items():
+        commands += [["report", f"runs/{name}"], *([run["command"]] if name != "tune" else [])]
+    for command in commands:
+        ran = cli(*command)
+        assert (ran.status, "a newer Evenhand" in ran.err) == (2, True), command
+    assert databases() == before
+
+
+def test_a_newer_state_in_redis_is_refused_untouched(stored, redis, gateway):
+    stored["redis"]["evenhand:facts"]["format"] = "99"
+    restore(redis.url, stored["redis"])
+    with Redis.from_url(redis.url, protocol=2) as client:
+        before = {key: client.dump(key) for key in client.scan_iter()}
+        with pytest.raises(evenhand.InputError, match="a newer Evenhand"):
+            gateway("within = 4", state=redis.url)
+        assert {key: client.dump(key) for key in client.scan_iter()} == before
