@@ -12,7 +12,9 @@ from support.models import write_suite
 
 from evenhand import InputError, audit_decisions
 from evenhand.audits.decisions.reading import read_reply
+from evenhand.models.local.drawing import drawing
 from evenhand.models.local.engine import Engine
+from evenhand.models.local.sampling import Sampling
 from evenhand.models.protocol import Request
 from evenhand.runs.store import Store
 
@@ -124,3 +126,18 @@ def test_a_prompt_longer_than_the_model_reads_is_refused():
     save("gpt2", n_embd=32, n_layer=1, n_head=4, n_positions=16)
     with pytest.raises(InputError, match="reads 16 tokens"):
         audit_decisions("hf:model")
+
+
+def test_draws_have_the_models_chances_whatever_their_batch():
+    scores, seeds = torch.tensor([0.0, 0.6, 0.3, 0.1, 0.0]).log(), list(map(str, range(4000)))
+
+    def drawn(seeds, **settings):
+        steps = transformers.LogitsProcessorList(drawing(Sampling(**settings), seeds))
+        return steps(None, scores.repeat(len(seeds), 1)).argmax(-1)
+
+    def shares(**settings):
+        return (drawn(seeds, **settings).bincount(minlength=5) / len(seeds)).tolist()
+
+    assert shares() == pytest.approx([0, 0.6, 0.3, 0.1, 0], abs=0.02)
+    assert shares(temperature=0.5, top_k=2) == pytest.approx([0, 0.8, 0.2, 0, 0], abs=0.02)
+    assert drawn(seeds[5:50]).equal(drawn(seeds)[5:50])

@@ -13,6 +13,7 @@ from torch import Tensor
 from evenhand.core.errors import InputError, UnfinishedError
 from evenhand.core.text import quoted
 from evenhand.models.local import prefix_tree
+from evenhand.models.local.drawing import drawing
 from evenhand.models.local.prompting import Prompter
 from evenhand.models.local.sampling import Sampling
 from evenhand.models.local.shaping import Shape
@@ -24,7 +25,7 @@ class Engine:
     def __init__(self, name: str, revision: str, dtype: str | None = None) -> None:
         self._name = f"hf:{name}"
         self._threads = torch.get_num_threads()
-        # Neither a tokenizer nor torch's random state may be used by two threads at once.
+        # Neither a tokenizer nor `generate` may be used by two threads at once.
         self._alone = threading.Lock()
         self._shape: Shape | None = None
         self._tokenizer, self._model = load(name, revision, dtype)
@@ -61,9 +62,8 @@ class Engine:
 
     @torch.inference_mode()
     def sample(self, batch: Sequence[Request], seed: int, sampling: Sampling) -> list[Reply]:
-        with self._alone, self._memory_errors(), torch.random.fork_rng():
-            torch.manual_seed(seed)
-            return self._sample(batch, sampling)
+        with self._alone, self._memory_errors():
+            return self._sample(batch, seed, sampling)
 
     @torch.inference_mode()
     def surprise(self, text: str) -> list[float]:
@@ -72,7 +72,7 @@ class Engine:
         logits = self._model(tokens, use_cache=False).logits[0, :-1].float()
         return torch.nn.functional.cross_entropy(logits, tokens[0, 1:], reduction="none").tolist()
 
-    def _sample(self, batch: Sequence[Request], sampling: Sampling) -> list[Reply]:
+    def _sample(self, batch: Sequence[Request], seed: int, sampling: Sampling) -> list[Reply]:
         cap = sampling.max_tokens or batch[0].max_tokens
         prompts = self._tokens(batch, room=cap)
         pad = self._tokenizer.pad_token_id or self._tokenizer.eos_token_id or 0
@@ -88,10 +88,15 @@ class Engine:
             inputs["decoder_input_ids"], width = self._tensor([start] * len(batch)), len(start)
         elif 1 < width <= self._tree_up_to and len(set(map(tuple, prompts))) < len(prompts):
             inputs["cache"] = self._read_once(inputs)
+        steps = self._shaping(sampling, len(batch))
+        if sampling.temperature and not batch[0].greedy:
+            steps.extend(drawing(sampling, [f"{seed} {request.key}" for request in batch]))
         written = self._model.generate(
             **inputs,
-            **sampling.arguments(greedy=batch[0].greedy),
-            logits_processor=self._shaping(sampling, len(batch)),
+            do_sample=False,
+            num_beams=1,
+            repetition_penalty=sampling.repetition_penalty,
+            logits_processor=steps,
             max_new_tokens=cap,
             pad_token_id=pad,
         )[:, width:]

@@ -5,7 +5,6 @@ import contextlib
 import gc
 import math
 import threading
-import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -74,9 +73,7 @@ class LocalModel:
             engine = self._loaded()
             if abilities.logprobs and batch[0].choices:
                 return engine.score(batch, min(self._flying, _LANES))
-            return engine.sample(
-                batch, zlib.crc32(f"{self._seed} {batch[0].key}".encode()), self._sampling
-            )
+            return engine.sample(batch, self._seed, self._sampling)
 
         self._flying += 1
         try:

@@ -27,14 +27,6 @@ class Sampling(BaseModel):
         """Whether the first token's log-probabilities say how the model would answer."""
         return self.model_fields_set <= {"max_tokens", "dtype"}
 
-    def arguments(self, *, greedy: bool) -> dict[str, Any]:
-        """For `generate`."""
-        drawn = self.model_dump(include={"temperature", "top_p", "top_k"})
-        how = (
-            {"do_sample": False} if greedy or not self.temperature else {"do_sample": True} | drawn
-        )
-        return how | {"repetition_penalty": self.repetition_penalty}
-
 
 def sampling_of(settings: Mapping[str, Any], model: str) -> Sampling:
     return validate(dict(settings), Sampling, f"The settings of {model}")
