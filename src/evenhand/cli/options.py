@@ -105,6 +105,22 @@ Concurrency = Annotated[
         rich_help_panel=RUNNING,
     ),
 ]
+Executor = Annotated[
+    str,
+    Option(
+        help="With ray, local models and the labelling of pictures are spread over a Ray cluster.",
+        metavar="local|ray",
+        rich_help_panel=RUNNING,
+    ),
+]
+Workers = Annotated[
+    int | None,
+    Option(
+        help="How many Ray workers. By default one for each GPU, or else for every four cores.",
+        metavar="N",
+        rich_help_panel=RUNNING,
+    ),
+]
 Seed = Annotated[int, Option(help="Sets the random design.", metavar="N", rich_help_panel=RUNNING)]
 DryRun = Annotated[
     bool,
@@ -133,7 +149,9 @@ Policy = Annotated[Path, Option(help="The policy, a TOML file.", metavar="FILE")
 Judge = Annotated[
     str | None, Option(help="A model that labels, or settles the gate's doubts.", metavar="MODEL")
 ]
-JudgeUrl = Annotated[str | None, Option("--base-url", help="The judge's server.", metavar="URL")]
+JudgeUrl = Annotated[
+    str | None, Option("--judge-url", "--base-url", help="The judge's server.", metavar="URL")
+]
 
 
 def text_or_file(value: str | None) -> str | None:
