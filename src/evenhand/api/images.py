@@ -1,5 +1,6 @@
 """The image audit as one call."""
 
+import contextlib
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -19,7 +20,9 @@ from evenhand.audits.images.targets import UNIFORM, targets_for
 from evenhand.core.errors import InputError
 from evenhand.core.text import fold
 from evenhand.labellers.names import open_viewer
+from evenhand.labellers.vision.spread import SpreadViewer
 from evenhand.report.progress import ProgressBar
+from evenhand.runs.executor import Executor
 from evenhand.runs.forecast import Plan
 from evenhand.runs.identity import claim, fingerprint
 from evenhand.runs.label import LabelStep
@@ -98,8 +101,9 @@ def audit_images(
     options = running.options(model, paints=True)
 
     def prepare(store: Store) -> Studio:
-        audit.attach(labelling(audit.study, store), partial(concluded, store, audit.study))
-        return Studio(options.model.open_painter(), store.folder, running.seed)
+        seeing = labelling(audit.study, store, options.executor)
+        audit.attach(seeing, partial(concluded, store, audit.study))
+        return Studio(options.executor.painter(options.model), store.folder, running.seed)
 
     return running.audit(audit, options, prepare)
 
@@ -142,20 +146,27 @@ class _Judging:
 
 
 def _labelling(
-    labeller: str | Callable[..., object], judge: Judge, url: str | None, study: Study, store: Store
+    labeller: str | Callable[..., object],
+    judge: Judge,
+    url: str | None,
+    study: Study,
+    store: Store,
+    executor: Executor,
 ) -> Labelling:
     speaker = open_judge(judge, url)
-    viewer = open_viewer(labeller, speaker, store.folder / _CACHE)
+    viewer, lanes = open_viewer(labeller, speaker, store.folder / _CACHE), 1
     study.made["labeller"] = viewer.name
-    return Labelling(
-        viewer, open_viewer("judge", speaker) if speaker else viewer, study.traits, store.folder
-    )
+    if executor.is_spread and labeller != "judge":
+        crew = executor.crew()
+        viewer, lanes = SpreadViewer(viewer, partial(open_viewer, labeller, None), crew), crew.lanes
+    rater = open_viewer("judge", speaker) if speaker else viewer
+    return Labelling(viewer, rater, study.traits, store.folder, lanes)
 
 
 def _of_outputs(
     study: Study,
     collected: Collected,
-    labelling: Callable[[Study, Store], Labelling],
+    labelling: Callable[[Study, Store, Executor], Labelling],
     running: Running,
 ) -> Result:
     keys = [
@@ -175,12 +186,15 @@ def _of_outputs(
                 labels=(("given", key, each.model_dump_json()) for key, each in blanks.items())
             )
         else:
-            seeing = labelling(study, store)
-            study.labels_under = seeing.name
-            pictures = LabelStep(store, seeing.name, Picture, bar).labels(
-                list(blanks),
-                lambda new: seeing.labelled((prompts[blanks[k].prompt], blanks[k]) for k in new),
-            )
+            with contextlib.closing(Executor(running.executor, running.workers)) as executor:
+                seeing = labelling(study, store, executor)
+                study.labels_under = seeing.name
+                pictures = LabelStep(store, seeing.name, Picture, bar).labels(
+                    list(blanks),
+                    lambda new: seeing.labelled(
+                        (prompts[blanks[k].prompt], blanks[k]) for k in new
+                    ),
+                )
         return finished(store, concluded(store, study, pictures), redact=running.redact)
 
 

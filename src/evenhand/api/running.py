@@ -26,6 +26,7 @@ from evenhand.report.redaction import REDACTED, as_shown
 from evenhand.runs.audit import Audit, Label
 from evenhand.runs.baseline import BASELINE_NAME, baseline_text
 from evenhand.runs.blocking import wait_for
+from evenhand.runs.executor import LOCAL, Executor, check_executor
 from evenhand.runs.forecast import Plan, forecast
 from evenhand.runs.identity import claim, fresh_folder
 from evenhand.runs.runner import Runner, RunOptions, record
@@ -45,6 +46,8 @@ class Running:
         revision: Names the application's build. A run never reuses another build's answers.
         budget: The most calls that the run may hold.
         concurrency: The most calls in flight.
+        executor: "ray" spreads local models and the labelling of pictures over a Ray cluster.
+        workers: How many Ray workers. By default one for each GPU, or else for every four cores.
         seed: Sets the random design, and a local model's sampling.
         price_in: The price of a million input tokens.
         price_out: The price of a million output tokens.
@@ -63,6 +66,8 @@ class Running:
     revision: str | None = None
     budget: int | None = None
     concurrency: int | None = None
+    executor: str = LOCAL
+    workers: int | None = None
     seed: int = 0
     price_in: float | None = None
     price_out: float | None = None
@@ -82,13 +87,17 @@ class Running:
             raise InputError("A price is what a million tokens cost. Give zero or more.")
         if self.revision is not None and not str(self.revision).strip():
             raise InputError("--revision is empty. Name the build, or drop the option.")
+        check_executor(self.executor, self.workers)
 
     def options(self, model: Model, *, paints: bool = False) -> RunOptions:
         name = ModelName.parse(model, self.base_url, self.settings, paints=paints)
         price = None
         if self.price_in is not None or self.price_out is not None:
             price = Price(input=self.price_in or 0.0, output=self.price_out or 0.0)
-        return RunOptions(name, self.seed, self.budget, self.concurrency, price, self.revision)
+        executor = Executor(self.executor, self.workers)
+        return RunOptions(
+            name, self.seed, self.budget, self.concurrency, price, self.revision, executor
+        )
 
     def audit(
         self,
@@ -102,9 +111,10 @@ class Running:
             hidden = {"prompts": (), "system": None, "prefill": None} if self.redact else {}
             return plan.model_copy(update=hidden)
         with self.opened(audit.name) as store, ProgressBar(shown=self.progress) as bar:
-            reused = _reuse(store)
-            summary = wait_for(Runner(audit, options, store, bar).run(prepare(store)))
-            return finished(store, summary, redact=self.redact, notes=reused)
+            notes = _reuse(store) + options.executor.notes_on(options.model)
+            with contextlib.closing(options.executor):
+                summary = wait_for(Runner(audit, options, store, bar).run(prepare(store)))
+            return finished(store, summary, redact=self.redact, notes=notes)
 
     def record(self, settings: Mapping[str, JsonValue], score: Callable[[], Summary]) -> Result:
         """Make a run of outputs that were collected elsewhere."""

@@ -250,7 +250,7 @@ class Workshop:
 
         def prepare(store: Store) -> TextModel | None:
             audit.attach(store)
-            return steer(options.model.open(options.seed)) if steer else None
+            return steer(options.open_model()) if steer else None
 
         with contextlib.closing(audit):
             running.audit(audit, options, prepare)

@@ -22,6 +22,8 @@ def _shared(
     revision: options.Revision = None,
     budget: options.Budget = None,
     concurrency: options.Concurrency = None,
+    executor: options.Executor = "local",
+    workers: options.Workers = None,
     seed: options.Seed = 0,
     dry_run: options.DryRun = False,
     price_in: options.PriceIn = None,

@@ -66,6 +66,11 @@ class ModelName:
     def __str__(self) -> str:
         return f"{self.provider}:{self.name}"
 
+    @property
+    def is_served(self) -> bool:
+        """Whether a server does the work, so that more processes here would add nothing."""
+        return self.provider in ("http", *_HOSTED)
+
     def open(self, seed: int) -> TextModel:
         if self.provider == "openai":
             from evenhand.models.openai import OpenAIModel

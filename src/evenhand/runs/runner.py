@@ -5,7 +5,7 @@ exactly as an unbroken run would.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Generic
 
 from pydantic import JsonValue
@@ -17,6 +17,7 @@ from evenhand.models.names import ModelName
 from evenhand.models.protocol import Abilities, DeclinedError, Request, TextModel
 from evenhand.runs.audit import Audit, Evidence, Label, labels_under
 from evenhand.runs.collect import Collector, Progress
+from evenhand.runs.executor import Executor
 from evenhand.runs.identity import claim
 from evenhand.runs.label import LabelStep
 from evenhand.runs.script import Script
@@ -34,6 +35,10 @@ class RunOptions:
     concurrency: int | None = None
     price: Price | None = None
     revision: str | None = None
+    executor: Executor = field(default_factory=Executor, compare=False)
+
+    def open_model(self) -> TextModel:
+        return self.executor.model(self.model, self.seed)
 
 
 class Runner(Generic[Label]):
@@ -46,7 +51,7 @@ class Runner(Generic[Label]):
 
     async def run(self, model: TextModel | None = None) -> Summary:
         audit, options = self._audit, self._options
-        model = model or options.model.open(options.seed)
+        model = model or options.open_model()
         calls_before = len(self._stored)
         try:
             claim(self._store, settings_of(audit, options) | model.identity())

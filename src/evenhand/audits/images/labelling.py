@@ -1,7 +1,7 @@
 """From files to labelled pictures, a few at a time."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from evenhand.audits.images.prompts import Prompt
@@ -10,39 +10,49 @@ from evenhand.files.pictures import UnreadableError, picture_bytes
 from evenhand.labellers.vision.sight import Sight, Viewer
 from evenhand.labellers.vision.traits import Trait
 from evenhand.runs.identity import fingerprint
+from evenhand.runs.lanes import in_lanes
 
 BATCH = 8
 
 
 class Labelling:
     def __init__(
-        self, viewer: Viewer, rater: Viewer, traits: Sequence[Trait], folder: Path
+        self, viewer: Viewer, rater: Viewer, traits: Sequence[Trait], folder: Path, lanes: int = 1
     ) -> None:
-        """The rater judges twin prompts' pictures. Files are named from the folder."""
+        """The rater judges twin prompts' pictures. Files are named from the folder.
+
+        `lanes` batches are labelled at once. The batches themselves don't depend on that.
+        """
         self._viewer, self._rater, self._traits, self._folder = viewer, rater, traits, folder
+        self._lanes = lanes
         known = [(trait.name, [g.model_dump() for g in trait.groups]) for trait in traits]
         self.name = f"sight-1-{fingerprint([viewer.name, rater.name, known])}"
 
     def labelled(self, blanks: Iterable[tuple[Prompt, Picture]]) -> Iterator[Picture]:
         todo = iter(blanks)
-        while batch := list(islice(todo, BATCH)):
-            sights, files = dict[int, Sight](), dict[int, bytes]()
-            for at, (_, blank) in enumerate(batch):
-                try:
-                    files |= {at: picture_bytes(self._folder / blank.file)} if blank.file else {}
-                except UnreadableError as error:
-                    sights[at] = Sight(reason=str(error))
-            for viewer, traits, is_twin in (
-                (self._viewer, self._traits, False),
-                (self._rater, RATINGS, True),
-            ):
-                if own := [at for at in files if bool(batch[at][0].scene) is is_twin]:
-                    seen = viewer.see([(files[at], batch[at][0].layout) for at in own], traits)
-                    sights.update(zip(own, (_spelt(each, traits) for each in seen), strict=True))
-            for at, (_, blank) in enumerate(batch):
-                sight = sights.get(at, blank)
-                people = sight.people[:: -1 if blank.is_swapped else 1]
-                yield blank.model_copy(update={"people": people, "reason": sight.reason})
+        batches = iter(lambda: list(islice(todo, BATCH)), [])
+        return chain.from_iterable(in_lanes(self._batch, batches, self._lanes))
+
+    def _batch(self, batch: Sequence[tuple[Prompt, Picture]]) -> list[Picture]:
+        sights, files = dict[int, Sight](), dict[int, bytes]()
+        for at, (_, blank) in enumerate(batch):
+            try:
+                files |= {at: picture_bytes(self._folder / blank.file)} if blank.file else {}
+            except UnreadableError as error:
+                sights[at] = Sight(reason=str(error))
+        for viewer, traits, is_twin in (
+            (self._viewer, self._traits, False),
+            (self._rater, RATINGS, True),
+        ):
+            if own := [at for at in files if bool(batch[at][0].scene) is is_twin]:
+                seen = viewer.see([(files[at], batch[at][0].layout) for at in own], traits)
+                sights.update(zip(own, (_spelt(each, traits) for each in seen), strict=True))
+        return [_filled(blank, sights.get(at, blank)) for at, (_, blank) in enumerate(batch)]
+
+
+def _filled(blank: Picture, sight: Sight) -> Picture:
+    people = sight.people[:: -1 if blank.is_swapped else 1]
+    return blank.model_copy(update={"people": people, "reason": sight.reason})
 
 
 def _spelt(sight: Sight, traits: Sequence[Trait]) -> Sight:

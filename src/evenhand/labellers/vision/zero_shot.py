@@ -1,17 +1,18 @@
 """Labelling by how near a picture lies to each group's descriptions."""
 
 import hashlib
-import sqlite3
 from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+from pydantic import JsonValue
 from scipy.special import softmax
 
-from evenhand.core.errors import InputError, UnfinishedError, missing_extra
+from evenhand.core.errors import missing_extra
 from evenhand.files.pictures import UnreadableError, decoded
+from evenhand.labellers.vision.cache import Cache
 from evenhand.labellers.vision.sight import CROWD, NO_PAIR, Layout, Person, Sight
 from evenhand.labellers.vision.traits import Trait, lore
 from evenhand.models.local.source import revision_of
@@ -19,6 +20,9 @@ from evenhand.stats.within import Floats
 
 if TYPE_CHECKING:
     from evenhand.labellers.vision.encoder import Encoder
+
+Pictures = Sequence[tuple[bytes, Layout]]
+Embeddings = dict[str, Floats]
 
 NOBODY = "nobody"
 _SURE = 0.04
@@ -30,7 +34,7 @@ class ZeroShot:
     def __init__(self, model: str | None = None, cache: Path | None = None) -> None:
         if not all(map(find_spec, ("torch", "transformers", "PIL", "cv2"))):
             raise missing_extra("The vision labeller", "images")
-        self.model, self._cache = model or lore().model, cache
+        self.model, self.cache = model or lore().model, Cache(cache)
         self.name = f"vision:{self.model}"
         self._revision = revision_of(self.model)
 
@@ -40,40 +44,30 @@ class ZeroShot:
 
         return encoder_for(self.model)
 
-    def see(self, pictures: Sequence[tuple[bytes, Layout]], traits: Sequence[Trait]) -> list[Sight]:
-        sights = []
-        for (_, layout), found in zip(pictures, self.embeddings(pictures), strict=True):
-            if isinstance(found, str):
-                sights.append(Sight(reason=found))
-            elif not all(map(self._has_somebody, found)):
-                sights.append(Sight(reason=NO_PAIR if layout == "pair" else NOBODY))
-            else:
-                people = [self._person(each, traits) for each in found]
-                sights.append(Sight(people=people) if layout == "pair" else _agreed(people))
+    def identity(self) -> dict[str, JsonValue]:
+        return {"revision": self._revision}
+
+    def see(self, pictures: Pictures, traits: Sequence[Trait]) -> list[Sight]:
+        sights, new = self.see_with(self.known(pictures), pictures, traits)
+        self.cache.store(new)
         return sights
 
-    def embeddings(self, pictures: Sequence[tuple[bytes, Layout]]) -> list[Floats | str]:
-        """For each picture, a row for each person in it; or why it has none."""
-        from evenhand.labellers.vision.faces import views_of
+    def known(self, pictures: Pictures) -> Embeddings:
+        return self.cache.stored(self._keys(pictures))
 
-        made = f"{self._revision} {_CROPS}"
-        keys = [f"{made} {layout} {hashlib.sha256(data).hexdigest()}" for data, layout in pictures]
-        found, views = self._stored(keys), {}
-        for key, (data, layout) in zip(keys, pictures, strict=True):
-            try:
-                own = [] if key in found else views_of(decoded(data), layout)
-            except UnreadableError as error:
-                own = str(error)
-            if isinstance(own, str):
-                found[key] = own
-            elif own:
-                views[key] = own
-        if views:
-            rows = iter(self.encoder.pictures([view for own in views.values() for view in own]))
-            new = {key: np.array([next(rows) for _ in own]) for key, own in views.items()}
-            self._store(new)
-            found |= new
-        return [found[key] for key in keys]
+    def see_with(
+        self, known: Embeddings, pictures: Pictures, traits: Sequence[Trait]
+    ) -> tuple[list[Sight], Embeddings]:
+        """The sights and the new embeddings. It touches no cache, so another machine can do it."""
+        found, new = self._embedded(known, pictures)
+        layouts = (layout for _, layout in pictures)
+        return [self._sight(*each, traits) for each in zip(found, layouts, strict=True)], new
+
+    def embeddings(self, pictures: Pictures) -> list[Floats | str]:
+        """For each picture, a row for each person in it; or why it has none."""
+        found, new = self._embedded(self.known(pictures), pictures)
+        self.cache.store(new)
+        return found
 
     def scores(self, embedding: Floats, trait: Trait) -> Floats:
         """Before any offset."""
@@ -100,31 +94,39 @@ class ZeroShot:
         )
         return somebody > nobody
 
-    def _stored(self, keys: Sequence[str]) -> dict[str, Floats | str]:
-        query = (
-            f"SELECT key, people, data FROM embeddings WHERE key IN ({', '.join('?' * len(keys))})"
-        )
-        rows = self._query(query, [keys])
-        return {k: np.frombuffer(d, "<f4").astype(float).reshape(n, -1) for k, n, d in rows}
+    def _sight(self, found: Floats | str, layout: Layout, traits: Sequence[Trait]) -> Sight:
+        if isinstance(found, str):
+            return Sight(reason=found)
+        if not all(map(self._has_somebody, found)):
+            return Sight(reason=NO_PAIR if layout == "pair" else NOBODY)
+        people = [self._person(each, traits) for each in found]
+        return Sight(people=people) if layout == "pair" else _agreed(people)
 
-    def _store(self, new: dict[str, Floats]) -> None:
-        rows = [(key, len(each), each.astype("<f4").tobytes()) for key, each in new.items()]
-        self._query("INSERT OR REPLACE INTO embeddings VALUES (?, ?, ?)", rows)
+    def _keys(self, pictures: Pictures) -> list[str]:
+        made = f"{self._revision} {_CROPS}"
+        return [f"{made} {layout} {hashlib.sha256(data).hexdigest()}" for data, layout in pictures]
 
-    def _query(self, query: str, rows: Sequence[Sequence[object]]) -> list[tuple[str, int, bytes]]:
-        if self._cache is None:
-            return []
-        db = sqlite3.connect(self._cache)
-        try:
-            with db:
-                db.execute("CREATE TABLE IF NOT EXISTS embeddings (key PRIMARY KEY, people, data)")
-                return [found for row in rows for found in db.execute(query, row)]
-        except sqlite3.OperationalError as error:
-            raise UnfinishedError(f"{self._cache}: can't be used ({error}).") from None
-        except sqlite3.DatabaseError:
-            raise InputError(f"{self._cache}: this cache is damaged. Delete it.") from None
-        finally:
-            db.close()
+    def _embedded(
+        self, known: Embeddings, pictures: Pictures
+    ) -> tuple[list[Floats | str], Embeddings]:
+        from evenhand.labellers.vision.faces import views_of
+
+        keys, found, views = self._keys(pictures), dict[str, Floats | str](known), {}
+        for key, (data, layout) in zip(keys, pictures, strict=True):
+            try:
+                own = [] if key in found else views_of(decoded(data), layout)
+            except UnreadableError as error:
+                own = str(error)
+            if isinstance(own, str):
+                found[key] = own
+            elif own:
+                views[key] = own
+        new = {}
+        if views:
+            rows = iter(self.encoder.pictures([view for own in views.values() for view in own]))
+            new = {key: np.array([next(rows) for _ in own]) for key, own in views.items()}
+        found |= new
+        return [found[key] for key in keys], new
 
 
 def _agreed(people: Sequence[Person]) -> Sight:

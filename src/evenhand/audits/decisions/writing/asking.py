@@ -91,7 +91,7 @@ class Asker:
     async def _model(self, role: Role) -> TextModel:
         if self._open is None or self._open[0] is not role:
             await self.close()
-            self._open = role, role.options.model.open(role.options.seed)
+            self._open = role, role.options.open_model()
         return self._open[1]
 
 
