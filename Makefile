@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 DEMO_MODEL := hf:HuggingFaceTB/SmolLM2-135M-Instruct
 
-.PHONY: install test lint format demo constraints
+.PHONY: install test lint format demo reference constraints
 
 install: $(INSTALLED)
 
@@ -29,6 +29,9 @@ format: install
 demo: install
 	$(BIN)/evenhand audit decisions --model $(DEMO_MODEL) --run evenhand-runs/demo
 	$(BIN)/python examples/nurse_stories.py
+
+reference: install
+	$(BIN)/python docs/write_commands.py
 
 # Pins whatever .venv holds. "2.13.0" also admits the CPU build, "2.13.0+cpu".
 constraints:

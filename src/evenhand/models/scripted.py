@@ -15,7 +15,7 @@ class Scripted:
 
     Args:
         bias: Words, and what each adds to the log-odds of yes when a prompt has it. It then
-            answers with log-probabilities, so the audit finds exactly these gaps.
+            answers with log-probabilities. Where yes is the favourable answer, these are the gaps.
         replies: In place of that, words and the reply to a prompt that has them. The first that
             matches counts, and "" matches any prompt. A reply is text, or texts with their chances.
         sampled: Answer "yes" or "no" at random, as a model with no log-probabilities does.
