@@ -19,6 +19,7 @@ from evenhand.core.text import shortened
 
 _PRIVATE = "local"
 _SECONDS_TO_CONNECT = 5.0
+_MOST_MISSES = 3
 _OBJECT_STORE_BYTES = 2**30
 """Only pictures in flight pass through it. Ray would set aside a third of the memory."""
 
@@ -44,7 +45,24 @@ def connected() -> Iterator[None]:
                 ray.shutdown()
 
 
-def why_unreachable(address: str) -> str | None:
+def watch_head(stopped: threading.Event) -> str | None:
+    """Returns None once stopped, or why the cluster's head has gone.
+
+    After a minute without its head, Ray ends this process with status 1, a gate's "fail".
+    """
+    address = ray.get_runtime_context().gcs_address
+    if _why_unreachable(address):
+        return None  # A client of "ray://" is not shown the head, and doesn't die with it.
+    misses = 0
+    while not stopped.wait(_SECONDS_TO_CONNECT):
+        cause = _why_unreachable(address)
+        misses = misses + 1 if cause else 0
+        if misses >= _MOST_MISSES:
+            return f"The head of the Ray cluster, {address}, no longer answers ({cause})."
+    return None
+
+
+def _why_unreachable(address: str) -> str | None:
     """None if something listens there. Ray itself would go on trying for minutes."""
     try:
         parts = urlsplit(address if "://" in address else f"//{address}")
@@ -58,7 +76,7 @@ def why_unreachable(address: str) -> str | None:
 
 
 def _connect(address: str) -> None:
-    cause = why_unreachable(address)
+    cause = _why_unreachable(address)
     try:
         if cause is None:
             _init(address)

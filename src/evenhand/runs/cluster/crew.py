@@ -19,7 +19,7 @@ from ray.exceptions import GetTimeoutError, RayActorError, RayTaskError
 
 from evenhand.core.errors import InputError, UnfinishedError
 from evenhand.core.text import shortened
-from evenhand.runs.cluster.connection import connected
+from evenhand.runs.cluster.connection import connected, watch_head
 from evenhand.runs.cluster.shares import shares_of
 from evenhand.runs.cluster.worker import Recipe, Surroundings, Worker
 
@@ -65,6 +65,7 @@ class Crew:
         self._threads: list[threading.Thread] = []
         self._alive, self._working = self._shares.workers, 0
         self._ending: UnfinishedError | None = None
+        self._ended, self._is_lost = threading.Event(), False
 
     def host(self, name: str, opener: Callable[[], object], identity: dict[str, JsonValue]) -> Call:
         """Each worker opens the model once, and checks that it has this identity."""
@@ -91,10 +92,16 @@ class Crew:
                 return job.outcome
             self._jobs.append(job)
             self._changed.notify_all()
-            while len(self._threads) < self._shares.workers:
-                self._threads.append(threading.Thread(target=self._tend, daemon=True))
-                self._threads[-1].start()
+            if not self._threads:
+                for task in (self._watch, *[self._tend] * self._shares.workers):
+                    self._threads.append(threading.Thread(target=task, daemon=True))
+                    self._threads[-1].start()
         return job.outcome
+
+    def _watch(self) -> None:
+        if reason := watch_head(self._ended):
+            self._is_lost = True
+            self._end(reason)
 
     def _tend(self) -> None:
         try:
@@ -124,7 +131,8 @@ class Crew:
                 with self._changed:
                     self._working -= 1
         finally:
-            ray.kill(actor)
+            if not self._is_lost:  # It would wait for the head.
+                ray.kill(actor)
 
     def _serve(self, actor: Any) -> None:
         opened = set[int]()
@@ -172,6 +180,7 @@ class Crew:
             while self._jobs:
                 self._jobs.pop().settle(self._ending)
             self._changed.notify_all()
+        self._ended.set()
 
 
 def _cause(error: Exception) -> str:

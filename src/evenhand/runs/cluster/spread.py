@@ -39,7 +39,7 @@ class _Spread(Generic[Held]):
 
 
 class SpreadModel(_Spread[TextModel]):
-    """Its batches are those of one process, and a batch sets its own seed, so texts are too."""
+    """Its batches and seeds are those of one process, and so are its replies."""
 
     async def probe(self, request: Request) -> tuple[Abilities, Reply]:
         found: tuple[Abilities, Reply] = await self._remotely("probe", request)
