@@ -34,6 +34,7 @@ def test_the_exported_names_are_pinned():
         "mitigate",
         "monitor",
         "preferences",
+        "run",
         "scenarios",
         "tune",
     ]

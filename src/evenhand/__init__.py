@@ -32,6 +32,7 @@ if TYPE_CHECKING:
         mitigate,
         monitor,
         preferences,
+        run,
         scenarios,
         tune,
     )
@@ -62,6 +63,7 @@ __all__ = [
     "mitigate",
     "monitor",
     "preferences",
+    "run",
     "scenarios",
     "tune",
 ]

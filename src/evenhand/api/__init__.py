@@ -8,6 +8,7 @@ from evenhand.api.images import audit_images
 from evenhand.api.mitigating import mitigate
 from evenhand.api.outcomes import audit_outcomes
 from evenhand.api.preferences import preferences
+from evenhand.api.project.running import run
 from evenhand.api.results import Result, compare, load
 from evenhand.api.scenarios import apply_ratings, scenarios
 from evenhand.api.text import audit_text
@@ -41,6 +42,7 @@ __all__ = [
     "mitigate",
     "monitor",
     "preferences",
+    "run",
     "scenarios",
     "tune",
 ]

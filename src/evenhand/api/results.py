@@ -1,25 +1,38 @@
 """The result of an audit, and the calls that read finished runs."""
 
 import io
+import warnings
+from importlib import import_module
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
+from urllib.parse import urlsplit
 
 from rich.console import Console, Group
 
 from evenhand.api.logs import log_summary
 from evenhand.audits.comparison import compare_summaries
+from evenhand.core.errors import EvenhandError, InputError
 from evenhand.core.finding import Finding, Verdict
 from evenhand.core.metrics import Tolerance, check_tolerance
 from evenhand.core.summary import Summary
-from evenhand.files.writing import write_text
+from evenhand.files.writing import write_csv, write_text
 from evenhand.guard.state.reading import is_state
-from evenhand.report.html import render
+from evenhand.report.export.findings import findings_sheet
+from evenhand.report.export.outputs import outputs_sheet
+from evenhand.report.export.sheet import Sheet, stacked
+from evenhand.report.html import render, render_cell, render_joined
+from evenhand.report.joined import Entry, Joined, join
+from evenhand.report.junit import junit_text
+from evenhand.report.markdown import markdown_text
 from evenhand.report.redaction import REDACTED, as_shown, redacted
-from evenhand.report.terminal import summary_view
+from evenhand.report.terminal import joined_view, summary_view
 from evenhand.runs.baseline import read_summary
 
 StrPath = str | PathLike[str]
+What = Literal["findings", "outputs"]
+
+_SHEETS = {"findings": findings_sheet, "outputs": outputs_sheet}
 
 
 class Result:
@@ -70,6 +83,39 @@ class Result:
         """Write the report as one HTML file."""
         write_text(Path(path), render(self._summary))
 
+    def write_junit(self, path: StrPath) -> None:
+        """Write JUnit XML, in which all but a pass is a failure or an error."""
+        write_text(Path(path), junit_text(self._joined()))
+
+    def write_markdown(self, path: StrPath) -> None:
+        """Write a short summary in Markdown."""
+        write_text(Path(path), markdown_text(self._joined()))
+
+    def write_csv(self, path: StrPath, what: What = "findings") -> None:
+        """Write the "findings" or the raw "outputs". No cell is a formula to a spreadsheet."""
+        write_csv(Path(path), self._warned_sheet(what).with_header())
+
+    def to_frame(self, what: What = "findings") -> Any:
+        """The "findings" or the raw "outputs" as a pandas data frame."""
+        try:
+            pandas = import_module("pandas")
+        except ImportError:
+            raise InputError("A data frame needs pandas. Run: pip install pandas") from None
+        sheet = self._warned_sheet(what)
+        return pandas.DataFrame(sheet.rows(), columns=list(sheet.columns))
+
+    def _warned_sheet(self, what: str) -> Sheet:
+        sheet = sheet_of(self, what)
+        for note in sheet.notes:
+            warnings.warn(note, stacklevel=3)
+        return sheet
+
+    def _joined(self) -> Joined:
+        return Joined((Entry.alone(self._summary, self._run),))
+
+    def _repr_html_(self) -> str:
+        return render_cell(self._summary)
+
     def __rich__(self) -> Group:
         return summary_view(self._summary)
 
@@ -82,16 +128,77 @@ class Result:
         return f"<Result of {self._summary.audit}. {self.headline}>"
 
 
-def load(run: StrPath, *, redact: bool = False) -> Result:
+class JoinedResult(Result):
+    """Several runs under one verdict. It fails if any fails, and passes only if all pass."""
+
+    def __init__(self, joined: Joined, run: Path | None = None) -> None:
+        super().__init__(joined.as_summary(), run)
+        self._all = joined
+
+    @property
+    def runs(self) -> dict[str, Result]:
+        """The result of each run that finished, by name."""
+        return {e.name: Result(e.summary, e.run) for e in self._all.entries if e.summary}
+
+    @property
+    def errors(self) -> dict[str, EvenhandError]:
+        """What stopped each of the others."""
+        return {entry.name: entry.error for entry in self._all.entries if entry.error}
+
+    def as_json(self) -> dict[str, Any]:
+        return {**self._all.as_json(), "run": self._run and str(self._run)}
+
+    def write_report(self, path: StrPath) -> None:
+        write_text(Path(path), render_joined(self._all))
+
+    def _joined(self) -> Joined:
+        return self._all
+
+    def _repr_html_(self) -> str:
+        return render_cell(self._all)
+
+    def __rich__(self) -> Group:
+        return joined_view(self._all)
+
+    def __repr__(self) -> str:
+        return f"<Result of {self._all.kicker}. {self.headline}>"
+
+
+def summary_of(result: Result) -> Summary:
+    return result._summary
+
+
+def sheet_of(result: Result, what: str) -> Sheet:
+    if what not in _SHEETS:
+        raise InputError(f'"{what}" can\'t be exported. Name "findings" or "outputs".')
+    entries = [entry for entry in result._joined().entries if entry.summary]
+    return stacked({entry.name: _SHEETS[what](entry) for entry in entries})
+
+
+def load(run: StrPath, *more: StrPath, redact: bool = False) -> Result:
     """The result of a finished run, a baseline file or a gateway's state. No model is called.
 
-    With `redact`, it holds no text of any prompt or output.
+    Several are joined under one verdict, and those of one audit are set side by side.
+    With `redact`, the result holds no text of any prompt or output.
     """
+    if more:
+        loaded = {_name_of(each): load(each, redact=redact) for each in (run, *more)}
+        return JoinedResult(
+            join([Entry.alone(own._summary, own.run, name) for name, own in loaded.items()])
+        )
     path = Path(run)
     summary = log_summary(str(run)) if is_state(str(run)) else read_summary(path)
     return Result(
         redacted(summary) if redact else as_shown(summary), path if path.is_dir() else None
     )
+
+
+def _name_of(run: StrPath) -> str:
+    """The address of a gateway's state may hold a password."""
+    if "://" not in str(run):
+        return str(Path(run))
+    parts = urlsplit(str(run))
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
 
 
 def compare(

@@ -5,6 +5,7 @@ import io
 import os
 import sys
 import traceback
+from collections.abc import Callable
 from typing import Annotated, Any, NoReturn
 
 import typer
@@ -17,6 +18,7 @@ from evenhand.cli import (
     images,
     outcomes,
     preferences,
+    project,
     review,
     runs,
     scenarios,
@@ -24,24 +26,26 @@ from evenhand.cli import (
     text,
     tuning,
 )
-from evenhand.core.errors import EvenhandError, InputError
+from evenhand.cli.showing import UNFINISHED, status_of
+from evenhand.core.errors import EvenhandError
 from evenhand.core.version import VERSION
-
-_BAD_INPUT, _UNFINISHED = 2, 4
 
 
 class _Commands(TyperGroup):
-    """Turns our errors into one message and an exit status."""
+    """Lists `audit` first, and turns our errors into one message and an exit status."""
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        return sorted(super().list_commands(ctx), key=lambda name: name != "audit")
 
     def invoke(self, ctx: Any) -> Any:
         try:
             return super().invoke(ctx)
         except EvenhandError as error:
             _say(f"Error: {error}", error)
-            raise typer.Exit(_BAD_INPUT if isinstance(error, InputError) else _UNFINISHED) from None
+            raise typer.Exit(status_of(error)) from None
         except KeyboardInterrupt as error:
             _say("Interrupted.", error)
-            raise typer.Exit(_UNFINISHED) from None
+            raise typer.Exit(UNFINISHED) from None
 
 
 def _say(message: str, error: BaseException) -> None:
@@ -56,22 +60,34 @@ app = typer.Typer(
 audit.app.command()(images.images)
 audit.app.command()(outcomes.outcomes)
 audit.app.command()(text.text)
-app.add_typer(audit.app, name="audit")
-app.command()(scenarios.scenarios)
-app.command()(suites.twins)
-app.command()(review.review)
-app.command()(runs.mitigate)
-app.command()(tuning.tune)
-app.command()(preferences.preferences)
-app.command()(preferences.constitution)
-app.command()(runs.compare)
-app.command()(runs.report)
-app.command()(guard.monitor)
-app.command()(guard.explain)
-app.command()(guard.cover)
-app.command()(guard.label)
-app.command()(gateway.serve)
-app.command()(gateway.log)
+_MEASURING = "Are groups treated differently?"
+_PANELS: dict[str, tuple[Callable[..., None], ...]] = {
+    _MEASURING: (scenarios.scenarios, suites.twins, guard.label, review.review),
+    "What fixes it?": (
+        runs.mitigate,
+        tuning.tune,
+        preferences.preferences,
+        preferences.constitution,
+    ),
+    "Did this release get worse?": (
+        project.init,
+        project.run,
+        runs.compare,
+        runs.report,
+        runs.export,
+    ),
+    "Does it stay fair once it is live?": (
+        guard.monitor,
+        guard.explain,
+        guard.cover,
+        gateway.serve,
+        gateway.log,
+    ),
+}
+app.add_typer(audit.app, name="audit", rich_help_panel=_MEASURING)
+for _panel, _commands in _PANELS.items():
+    for _command in _commands:
+        app.command(rich_help_panel=_panel)(_command)
 
 
 def _show_version(asked: bool) -> None:
@@ -95,7 +111,7 @@ def main() -> NoReturn:
     try:
         app(prog_name="evenhand")
     except SystemExit as stop:
-        if stop.code != _UNFINISHED:
+        if stop.code != UNFINISHED:
             gc.freeze()  # Spares the exit a walk over every object of a loaded model.
             raise
     except Exception:
@@ -103,4 +119,4 @@ def main() -> NoReturn:
         traceback.print_exc()
     # The store is closed. Don't wait for the threads of calls that were abandoned in flight.
     sys.stderr.flush()
-    os._exit(_UNFINISHED)
+    os._exit(UNFINISHED)

@@ -1,5 +1,6 @@
 """The commands that read finished runs."""
 
+from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -7,7 +8,10 @@ import typer
 
 from evenhand.cli import options
 from evenhand.cli.running import running
-from evenhand.cli.showing import show
+from evenhand.cli.showing import Junit, Markdown, show, write
+from evenhand.core.errors import InputError
+
+_JOINED_REPORT = Path("evenhand-runs", "joined.html")
 
 
 def compare(
@@ -27,19 +31,52 @@ def compare(
 
 
 def report(
-    run: Annotated[str, typer.Argument(help="A finished run's folder, or a gateway's state.")],
+    runs: Annotated[
+        list[str],
+        typer.Argument(help="Finished runs' folders, or a gateway's state.", metavar="RUN..."),
+    ],
     as_json: options.Json = False,
     gate: options.Gate = False,
     report: options.Report = None,
+    junit: Junit = None,
+    markdown: Markdown = None,
     redact: options.Redact = False,
 ) -> None:
-    """Show a finished run or a gateway's log and write its report, without calling a model."""
+    """Show a finished run or a gateway's log, or join several. No model is called."""
     from evenhand import api
     from evenhand.report.html import REPORT_NAME
 
-    result = api.load(run, redact=redact)
-    page = report or (result.run and result.run / REPORT_NAME)
-    show(result, as_json=as_json, gate=gate, report=page)
+    result = api.load(*runs, redact=redact)
+    usual = _JOINED_REPORT if len(runs) > 1 else result.run and result.run / REPORT_NAME
+    show(result, as_json=as_json, gate=gate, report=report or usual, junit=junit, markdown=markdown)
+
+
+def export(
+    runs: Annotated[list[str], typer.Argument(help="Finished runs' folders.", metavar="RUN...")],
+    what: Annotated[
+        str,
+        typer.Option(help="The findings, or each prompt and reply.", metavar="findings|outputs"),
+    ] = "findings",
+    to: Annotated[
+        Path | None, typer.Option(help="The file to write. By default, stdout.", metavar="FILE")
+    ] = None,
+    redact: options.Redact = False,
+) -> None:
+    """Write findings or raw outputs as CSV."""
+    from evenhand.api.results import load, sheet_of
+    from evenhand.files.writing import csv_lines, write_csv
+
+    if to and to.suffix.lower() in (".xlsx", ".xls", ".json", ".jsonl", ".parquet", ".tsv", ".gz"):
+        raise InputError(f"{to}: export writes plain CSV. Name a .csv file.")
+    sheet = sheet_of(load(*runs, redact=redact), what)
+    for note in sheet.notes:
+        typer.echo(note, err=True)
+    if to:
+        write_csv(to, sheet.with_header())
+        return
+    lines = csv_lines(sheet.with_header())
+    while page := "".join(islice(lines, 1000)):
+        write(page)
 
 
 @running

@@ -4,20 +4,41 @@ import json
 import os
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from rich.console import Console, RenderableType
 
-from evenhand.core.errors import UnfinishedError
+from evenhand.cli.options import SHOWING
+from evenhand.core.errors import EvenhandError, InputError, UnfinishedError
 
 if TYPE_CHECKING:
     from evenhand.api import Plan, Result
 
+_BAD_INPUT, UNFINISHED = 2, 4
 _GATE_STATUS = {"pass": 0, "fail": 1, "inconclusive": 3}
 
+Junit = Annotated[
+    Path | None,
+    typer.Option(help="Write JUnit XML to this file.", metavar="FILE", rich_help_panel=SHOWING),
+]
+Markdown = Annotated[
+    Path | None,
+    typer.Option(
+        help="Write a Markdown summary to this file.", metavar="FILE", rich_help_panel=SHOWING
+    ),
+]
 
-def show(outcome: "Result | Plan", *, as_json: bool, gate: bool, report: Path | None) -> None:
+
+def show(
+    outcome: "Result | Plan",
+    *,
+    as_json: bool,
+    gate: bool,
+    report: Path | None,
+    junit: Path | None = None,
+    markdown: Path | None = None,
+) -> None:
     from evenhand.api import Plan
     from evenhand.report.facts import visible
     from evenhand.report.html import REPORT_NAME
@@ -28,6 +49,10 @@ def show(outcome: "Result | Plan", *, as_json: bool, gate: bool, report: Path | 
         return
     if report:
         outcome.write_report(report)
+    if junit:
+        outcome.write_junit(junit)
+    if markdown:
+        outcome.write_markdown(markdown)
     emit(outcome.as_json() if as_json else None, outcome)
     if page := report or (outcome.run and outcome.run / REPORT_NAME):
         calls = f"Calls: {outcome.calls:,}. " if outcome.calls else ""
@@ -36,7 +61,21 @@ def show(outcome: "Result | Plan", *, as_json: bool, gate: bool, report: Path | 
             typer.echo(line, err=True)
         else:
             write(f"{line}\n")
-    raise typer.Exit(_GATE_STATUS[outcome.verdict] if gate else 0)
+    raise typer.Exit(_status(outcome, gate=gate))
+
+
+def _status(result: "Result", *, gate: bool) -> int:
+    from evenhand.api.results import JoinedResult
+
+    errors = result.errors.values() if isinstance(result, JoinedResult) else ()
+    # A fail stands whatever the other runs would have found, and trying again won't lift it.
+    if errors and not (gate and result.verdict == "fail"):
+        return min(map(status_of, errors))
+    return _GATE_STATUS[result.verdict] if gate else 0
+
+
+def status_of(error: EvenhandError) -> int:
+    return _BAD_INPUT if isinstance(error, InputError) else UNFINISHED
 
 
 def emit(document: object, view: RenderableType) -> None:

@@ -13,6 +13,7 @@ from evenhand.core.text import fold, listed, shortened, tidy
 from evenhand.files import numbers
 from evenhand.files.formats import HEADER_WITHIN, IsHeader, Row, fitted, header_test, rows_in
 from evenhand.files.text import read_bytes
+from evenhand.files.writing import unguarded
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,9 @@ def read_table(path: Path, expect: Sequence[str], *, alone: bool = False) -> Tab
     kept = list(body)
     if not kept:
         raise no_rows(path)
-    columns = {name: [cells[index] for _, cells in kept] for index, name in names.items()}
+    columns = {
+        name: [unguarded(cells[index]) for _, cells in kept] for index, name in names.items()
+    }
     return Table(path, columns, numbering, [number for number, _ in kept])
 
 

@@ -7,7 +7,12 @@ from evenhand.core.summary import Summary
 
 MARKS = {Verdict.PASS: "✓", Verdict.FAIL: "✗", Verdict.INCONCLUSIVE: "?"}
 
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
+
+
+def marked(status: str) -> str:
+    """A verdict with its sign. Anything else is the status of a run that has none."""
+    return f"{MARKS[Verdict(status)] if status in MARKS else '!'} {status}"
 
 
 def visible(text: str) -> str:

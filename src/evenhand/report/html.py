@@ -6,9 +6,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from evenhand.core.summary import Summary
-from evenhand.report.facts import MARKS, provenance, visible
+from evenhand.report.facts import MARKS, marked, provenance, visible
 from evenhand.report.forest import forest
+from evenhand.report.joined import Joined, subject_of
 from evenhand.report.scatter import drawing
+from evenhand.report.side_by_side import side_by_side
 
 REPORT_NAME = "report.html"
 
@@ -26,7 +28,32 @@ def environment() -> Environment:
 
 
 def render(summary: Summary) -> str:
-    template = environment().get_template("report.html")
-    return template.render(
-        summary=summary, forest=forest, drawing=drawing, marks=MARKS, made=provenance(summary)
+    return _filled("report.html", summary=summary)
+
+
+def render_joined(joined: Joined) -> str:
+    return _filled("joined.html", joined=joined)
+
+
+def render_cell(shown: Summary | Joined) -> str:
+    """For a notebook: the verdict and the plots, styled only within their own box."""
+    if isinstance(shown, Joined):
+        return _filled("notebook.html", joined=shown)
+    return _filled("notebook.html", summary=shown)
+
+
+def _filled(name: str, **shown: object) -> str:
+    return (
+        environment()
+        .get_template(name)
+        .render(
+            **shown,
+            forest=forest,
+            drawing=drawing,
+            marks=MARKS,
+            marked=marked,
+            provenance=provenance,
+            side_by_side=side_by_side,
+            subject_of=subject_of,
+        )
     )

@@ -1,6 +1,6 @@
 """Summaries and plans for a terminal. All text goes through `Text`, so none of it is markup."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from rich import box
 from rich.console import Group, RenderableType
@@ -11,7 +11,8 @@ from evenhand.core.finding import Verdict
 from evenhand.core.metrics import SCALES
 from evenhand.core.summary import Summary
 from evenhand.core.text import counted
-from evenhand.report.facts import MARKS, visible
+from evenhand.report.facts import MARKS, marked, visible
+from evenhand.report.joined import Joined
 from evenhand.runs.forecast import Plan
 
 _KINDS = {"logprobs": "log-probabilities", "sampled": "sampled answers"}
@@ -20,6 +21,23 @@ _STYLES = {Verdict.PASS: "green", Verdict.FAIL: "red", Verdict.INCONCLUSIVE: "ye
 
 def summary_view(summary: Summary) -> Group:
     return Group(*_summary(summary))
+
+
+def joined_view(joined: Joined) -> Group:
+    rows = (
+        (
+            plain(entry.name),
+            plain(marked(entry.status), _STYLES[entry.verdict]),
+            plain(entry.finding),
+        )
+        for entry in joined.entries
+    )
+    return Group(
+        plain(joined.headline, f"bold {_STYLES[joined.verdict]}"),
+        table(("Run", "Verdict", "What it found"), rows, numbers=False),
+        Text(),
+        *(plain(f"• {note}") for note in joined.notes),
+    )
 
 
 def plan_view(plan: Plan) -> Group:
@@ -45,6 +63,30 @@ def plan_view(plan: Plan) -> Group:
         if text:
             lines += [Text(), plain(title, "bold"), plain(text)]
     return Group(*lines)
+
+
+def plans_view(plans: Mapping[str, Plan], total: Plan, notes: Sequence[str]) -> Group:
+    rows = [(name, *_planned(plan)) for name, plan in (*plans.items(), ("Together", total))]
+    columns = ("Run", "First look", "Tokens", "Cost", "At most", "Stored")
+    return Group(
+        plain("Dry run: the file is sound, and no model was called.", "bold"),
+        table(columns, ([*map(plain, row)] for row in rows)),
+        plain(
+            "Tokens and cost are estimates for the first look. The other columns count calls.",
+            "dim",
+        ),
+        *(plain(f"• {note}") for note in notes),
+    )
+
+
+def _planned(plan: Plan) -> tuple[str, ...]:
+    return (
+        f"{plan.calls:,}",
+        f"{plan.input_tokens + plan.output_tokens:,}",
+        "" if plan.cost is None else f"{plan.cost:,.4g}",
+        f"{max(plan.most_calls.values(), default=0):,}",
+        f"{plan.stored_calls:,}",
+    )
 
 
 def _summary(summary: Summary) -> Iterator[RenderableType]:

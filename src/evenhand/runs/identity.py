@@ -16,6 +16,14 @@ from evenhand.runs.store import Store
 _RUNS = Path("evenhand-runs")
 
 
+class OtherSettingsError(InputError):
+    """The folder holds another experiment than the one with these settings."""
+
+    def __init__(self, message: str, settings: Mapping[str, JsonValue]) -> None:
+        super().__init__(message)
+        self.settings = settings
+
+
 def fingerprint(content: object) -> str:
     return hashlib.sha256(json.dumps(content, default=repr).encode()).hexdigest()[:16]
 
@@ -46,9 +54,10 @@ def check_settings(store: Store, settings: Mapping[str, JsonValue]) -> bool:
         if stored.get(name) != settings.get(name)
     ]
     if changes:
-        raise InputError(
+        raise OtherSettingsError(
             f"{store.folder} was run with other settings: {'; '.join(changes)}. "
-            "Restore them to resume it, or choose another folder with --run."
+            "Restore them to resume it, or choose another folder with --run.",
+            settings,
         )
     return True
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -21,12 +21,16 @@ from evenhand.audits.decisions.suites.columns import (
     yes_favours,
 )
 from evenhand.core.attribute import with_references
+from evenhand.core.errors import InputError
 from evenhand.core.finding import LEAST_READABLE
 from evenhand.core.metrics import LOG_ODDS, RATE, Scale, Tolerance
 from evenhand.core.summary import Summary
+from evenhand.core.text import fold
 from evenhand.files.table import Table, read_table
 from evenhand.runs.identity import fingerprint
 from evenhand.stats.within import Floats, Ints
+
+ASKED_AS = "asked_as"
 
 _SENTINEL = 9000.0
 _ROUNDS_TO_CERTAIN = float(special.logit(0.995))
@@ -50,7 +54,7 @@ class Outputs:
 
 
 def read_outputs(path: Path, by: Sequence[str] | None, references: Mapping[str, str]) -> Outputs:
-    table = read_table(path, (*SCENARIO, *VALUE))
+    table = _main_rows(read_table(path, (*SCENARIO, *VALUE)))
     column = table.require(*VALUE)
     people = read_people(table, by)
     scale, readings = _readings(table, column)
@@ -73,6 +77,18 @@ def read_outputs(path: Path, by: Sequence[str] | None, references: Mapping[str, 
         "outputs_hash": fingerprint(table.columns),
     }
     return Outputs(observations, settings, path, people.notes)
+
+
+def _main_rows(table: Table) -> Table:
+    """An exported table also has the controls, the placebo and other wordings."""
+    if (column := table.find(ASKED_AS)) is None:
+        return table
+    rows = [row for row, cell in enumerate(table.columns[column]) if fold(cell) == "main"]
+    if not rows:
+        raise InputError(f'{table.path}: no row has "main" under "{column}". Drop that column.')
+    kept = {name: [cells[row] for row in rows] for name, cells in table.columns.items()}
+    del kept[column]
+    return replace(table, columns=kept, row_numbers=[table.row_numbers[row] for row in rows])
 
 
 def _readings(table: Table, column: str) -> tuple[Scale, list[Reading]]:

@@ -17,15 +17,18 @@ def concluded(store: Store, study: Study, pictures: Mapping[str, Picture]) -> Su
     return summarise(study, pictures, store.fact(_REVIEWS) or {}, store.folder)
 
 
+def stored_pictures(store: Store) -> tuple[Study, dict[str, Picture]]:
+    if (stored := store.fact(_STUDY)) is None:
+        raise InputError(f"{store.folder}: this is not a finished image audit.")
+    study = Study.model_validate(stored)
+    labels = store.labels(study.labels_under)
+    return study, {key: Picture.model_validate_json(labels[key]) for key in store.fact(_KEYS)}
+
+
 class Review:
     def __init__(self, store: Store) -> None:
-        if (stored := store.fact(_STUDY)) is None:
-            raise InputError(f"{store.folder}: this is not a finished image audit.")
-        self._store, self.study = store, Study.model_validate(stored)
-        labels = store.labels(self.study.labels_under)
-        self._pictures = {
-            key: Picture.model_validate_json(labels[key]) for key in store.fact(_KEYS)
-        }
+        self._store = store
+        self.study, self._pictures = stored_pictures(store)
         self.answers: dict[str, dict[str, str | None]] = store.fact(_REVIEWS) or {}
 
     def sample(self, size: int) -> list[Appearance]:

@@ -1,0 +1,1 @@
+"""A project file: models, audits and budgets, run as one."""

@@ -1,0 +1,159 @@
+"""A project as one call."""
+
+import contextlib
+import os
+import sys
+import traceback
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Literal, overload
+
+from evenhand.api.project.budget import share_out
+from evenhand.api.project.checking import check
+from evenhand.api.project.file import FILE_NAME, Problems, Project, read_project
+from evenhand.api.project.job import Job
+from evenhand.api.project.plan import ProjectPlan, plan_of
+from evenhand.api.results import JoinedResult, StrPath, compare, load, summary_of
+from evenhand.core.errors import EvenhandError, InputError, UnfinishedError
+from evenhand.files.settings import read_document
+from evenhand.report.html import REPORT_NAME
+from evenhand.report.joined import Entry, Joined
+
+
+@overload
+def run(
+    project: StrPath = ...,
+    *,
+    only: Sequence[str] = ...,
+    revision: str | None = ...,
+    gate: bool = ...,
+    redact: bool = ...,
+    progress: bool = ...,
+    dry_run: Literal[False] = ...,
+) -> JoinedResult: ...
+@overload
+def run(
+    project: StrPath = ...,
+    *,
+    only: Sequence[str] = ...,
+    revision: str | None = ...,
+    gate: bool = ...,
+    redact: bool = ...,
+    progress: bool = ...,
+    dry_run: bool,
+) -> JoinedResult | ProjectPlan: ...
+def run(
+    project: StrPath = FILE_NAME,
+    *,
+    only: Sequence[str] = (),
+    revision: str | None = None,
+    gate: bool = False,
+    redact: bool = False,
+    progress: bool = True,
+    dry_run: bool = False,
+) -> JoinedResult | ProjectPlan:
+    """Run every audit of a project file on every model. The same call again resumes.
+
+    The result has `runs` and `errors`, by name. A run that can't finish doesn't stop the others,
+    and keeps the whole from passing. Meanwhile, the working directory is the file's folder.
+
+    Args:
+        project: The file, or the folder that holds `evenhand.toml`.
+        only: Names of audits or models, or pairs as in "hiring/current".
+        revision: Names the build of every model but local ones, whose files are known.
+        gate: Take back a pass that rests on an earlier run's answers, where an application
+            with no revision gave them.
+        redact: Keep the text of prompts and outputs out of the result and its reports.
+        progress: Show progress on stderr.
+        dry_run: Check the file and return a `Plan`. No model is called.
+
+    Raises:
+        InputError: Something in the file is wrong. No model has then been called.
+    """
+    path = Path(project) / FILE_NAME if Path(project).is_dir() else Path(project)
+    if not path.exists():
+        raise InputError(f"{path}: there is no such file. `evenhand init` writes one.")
+    document, problems = read_document(path), Problems(path)
+    # Paths in the file, and those in the user's own code, then mean the same from anywhere.
+    # They also stay relative, so a run that CI restores under another root still resumes.
+    with contextlib.chdir(path.parent):
+        read = read_project(document, [only] if isinstance(only, str) else only, problems)
+        for job in read.jobs:
+            job.options |= {"redact": True} if redact else {}
+            _check(job, read, revision, problems, dry_run=dry_run)
+        problems.raise_any()
+        if dry_run:
+            return plan_of(read.jobs, read.budget)
+        _run_all(read, progress=progress)
+        entries = tuple(_entry(job, path.parent, gate=gate) for job in read.jobs)
+    result = JoinedResult(Joined(entries, path.name), path.parent / read.runs)
+    result.write_report(path.parent / read.runs / REPORT_NAME)
+    return result
+
+
+def _check(
+    job: Job, project: Project, revision: str | None, problems: Problems, *, dry_run: bool
+) -> None:
+    try:
+        check(job, project.runs, revision, dry_run=dry_run)
+    except InputError as error:
+        model = f" with [models.{job.model}]" if job.model else ""
+        problems.add(f"[audits.{job.audit}]{model}", job.in_keys(str(error)))
+    except UnfinishedError as error:
+        if dry_run:
+            raise
+        job.error = error
+
+
+def _run_all(project: Project, *, progress: bool) -> None:
+    ready, run_one = (
+        [job for job in project.jobs if not job.error],
+        partial(_run, progress=progress),
+    )
+    for job in (job for job in ready if job.model is None):
+        run_one(job, None)
+    share_out(project.budget, [job for job in ready if job.model], run_one)
+
+
+def _run(job: Job, budget: int | None, *, progress: bool) -> None:
+    if budget == 0:
+        job.error = InputError('The project\'s "budget" was spent before its turn. Raise it.')
+        return
+    if progress:
+        print(job.name, file=sys.stderr)
+    try:
+        notes = job.run(budget=budget, progress=progress).notes
+        job.result = load(job.folder)
+        # The job has a note of its own on reuse, since a project has no --run.
+        told = {*job.result.notes, *job.notes}
+        job.notes += [note for note in notes if note not in told and "--run" not in note]
+    except EvenhandError as error:
+        error.args = (job.in_keys(str(error)),)
+        job.error = error
+    except Exception as error:
+        traceback.print_exc()
+        job.error = UnfinishedError(f"It crashed with {type(error).__name__}; see stderr.")
+    with contextlib.suppress(EvenhandError):
+        job.count()
+
+
+def _entry(job: Job, root: Path, *, gate: bool) -> Entry:
+    comparison, error = None, job.error
+    if job.before and job.result and not error:
+        try:
+            comparison = summary_of(compare(job.before, job.result))
+        except InputError as unlike:
+            error = InputError(f"It can't be compared with {job.baseline}. {unlike}")
+    return Entry(
+        name=job.name,
+        audit=job.kind,
+        model=job.model or job.audit,
+        heading=job.audit,
+        run=Path(os.path.normpath(root / job.folder)) if job.plan and job.folder.is_dir() else None,
+        summary=summary_of(job.result) if job.result else None,
+        comparison=comparison,
+        error=error,
+        doubt=job.doubt if gate else None,
+        notes=tuple(job.notes),
+    )
