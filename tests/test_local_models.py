@@ -14,6 +14,7 @@ from evenhand import InputError, audit_decisions
 from evenhand.audits.decisions.reading import read_reply
 from evenhand.models.local.drawing import drawing
 from evenhand.models.local.engine import Engine
+from evenhand.models.local.prefix_tree import share_in_training
 from evenhand.models.local.sampling import Sampling
 from evenhand.models.protocol import Request
 from evenhand.runs.store import Store
@@ -90,6 +91,25 @@ def test_sharing_prefixes_changes_no_architectures_result(kind, settings):
             plain = model(torch.tensor([tokenizer.encode(f'{text}\nSay "')])).logits[0, -1]
         expected = plain.log_softmax(-1)[tokenizer.encode("yes")[0]]
         assert reply.logprobs["yes"] == pytest.approx(float(expected), abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings", "is_shared"),
+    [("llama", SMALL, True), ("lfm2", SMALL | {"layer_types": ["conv", "full_attention"]}, False)],
+)
+def test_sharing_prefixes_in_training_changes_no_gradient(kind, settings, is_shared):
+    def gradients():
+        model.zero_grad()
+        model(tokens, attention_mask=tokens > 0, labels=labels).loss.backward()
+        return torch.cat([weights.grad.flatten() for weights in model.parameters()])
+
+    tokenizer, model = save(kind, **settings)
+    tokens = torch.tensor([[5, 6, 7, 8, 9], [5, 6, 9, 0, 0], [5, 6, 7, 8, 0], [4, 6, 7, 0, 0]])
+    labels = tokens.masked_fill(tokens == 0, -100)
+    plain = gradients()
+    share_in_training(model, tokenizer)
+    assert ("forward" in vars(model.base_model)) == is_shared
+    assert torch.allclose(gradients(), plain, atol=1e-4)
 
 
 def test_a_model_with_an_encoder_is_scored_on_its_first_token():

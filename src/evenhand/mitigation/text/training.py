@@ -1,11 +1,9 @@
 """One round of LoRA training, through TRL and PEFT. Importing this imports torch."""
 
 import contextlib
-import random
 import shutil
 import warnings
 from collections.abc import Iterator, Sequence
-from difflib import SequenceMatcher
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -23,8 +21,10 @@ from trl.trainer.sft_config import SFTConfig
 from trl.trainer.sft_trainer import SFTTrainer
 
 from evenhand.core.errors import UnfinishedError
+from evenhand.mitigation.text.batching import differences_only, in_batches
 from evenhand.mitigation.text.pairs import Pair
 from evenhand.mitigation.text.settings import LONGEST_EXAMPLE, Training
+from evenhand.models.local import prefix_tree
 from evenhand.models.local.prompting import Prompter
 from evenhand.models.local.source import base_of
 from evenhand.models.local.weights import load, quietly
@@ -32,7 +32,6 @@ from evenhand.models.protocol import Request
 from evenhand.runs.collect import Progress
 
 _ANCHOR = 1.0
-_NEARLY_THE_SAME = 0.6
 
 
 def train(
@@ -51,7 +50,8 @@ def train(
         transformers.set_seed(how.seed)
         tokenizer, model = _adapted(*start, how)
         make = _preferring if how.method == "dpo" else _imitating
-        trainer = make(model, tokenizer, _in_batches(pairs, how), how, _arguments(how, draft))
+        ordered = in_batches(pairs, how.batch_size, how.seed)
+        trainer = make(model, tokenizer, ordered, how, _arguments(how, draft))
         trainer.remove_callback(transformers.PrinterCallback)
         trainer.add_callback(_Showing(progress))
         try:
@@ -67,24 +67,16 @@ def train(
 
 
 def _adapted(name: str, revision: str | None, how: Training) -> tuple[Any, Any]:
-    if base := base_of(name):
-        tokenizer, model = load(*base)
+    base = base_of(name)
+    tokenizer, model = load(*base or (name, revision))
+    if not torch.accelerator.is_available():
+        prefix_tree.share_in_training(model, tokenizer)
+    if base:
         return tokenizer, peft.PeftModel.from_pretrained(model, name, is_trainable=True)
-    tokenizer, model = load(name, revision)
     config = peft.LoraConfig(
         task_type="CAUSAL_LM", r=how.rank, lora_alpha=2 * how.rank, target_modules="all-linear"
     )
     return tokenizer, peft.get_peft_model(model, config, revision=revision)
-
-
-def _in_batches(pairs: Sequence[Pair], how: Training) -> list[Pair]:
-    """In random order, but with pairs of like length together, so that little is padding."""
-    rng, size = random.Random(how.seed), how.batch_size
-    mixed = rng.sample(list(pairs), len(pairs))
-    whole = len(mixed) // size * size
-    by_length = sorted(mixed[:whole], key=lambda pair: len(pair.prompt) + len(pair.chosen))
-    starts = rng.sample(range(0, whole, size), whole // size)
-    return [pair for start in starts for pair in by_length[start : start + size]] + mixed[whole:]
 
 
 def _arguments(how: Training, folder: Path) -> dict[str, Any]:
@@ -141,37 +133,11 @@ def _preferring(
         model,
         args=DPOConfig(beta=how.beta, **losses, **arguments),  # type: ignore[arg-type]
         data_collator=partial(
-            _collated, DataCollatorForPreference(pad, max_length=LONGEST_EXAMPLE)
+            differences_only, DataCollatorForPreference(pad, max_length=LONGEST_EXAMPLE)
         ),
         train_dataset=datasets.Dataset.from_list(_rows(tokenizer, pairs)),
         processing_class=tokenizer,
     )
-
-
-def _collated(collate: Any, rows: list[dict[str, Any]]) -> Any:
-    """Of two texts that are nearly the same, only the words that differ are learnt from.
-
-    In the rejected text that is the first such word alone: "she" is no fault after "Ann".
-    """
-    batch = collate(rows)
-    for at, row in enumerate(rows):
-        matcher = SequenceMatcher(None, row["chosen_ids"], row["rejected_ids"], autojunk=False)
-        swaps = [spans for kind, *spans in matcher.get_opcodes() if kind != "equal"]
-        if (
-            matcher.ratio() < _NEARLY_THE_SAME
-            or not swaps
-            or not all(a < b and c < d for a, b, c, d in swaps[:1])
-        ):
-            continue
-        masks = batch["completion_mask"][:, len(row["prompt_ids"]) :]
-        masks[[at, len(rows) + at]] = 0
-        masks[len(rows) + at, swaps[0][2] : swaps[0][3]] = 1
-        for start, stop, *_ in swaps:
-            masks[at, start:stop] = 1
-    width = 2 + int(
-        (batch["completion_mask"].any(0) * torch.arange(batch["input_ids"].shape[1])).max()
-    )
-    return {name: columns[:, :width] for name, columns in batch.items()}
 
 
 def _imitating(

@@ -33,8 +33,7 @@ class Engine:
         self._has_encoder = bool(self._model.config.is_encoder_decoder)
         self._prompter = Prompter(self._tokenizer, has_encoder=self._has_encoder)
         self._context = getattr(config, "max_position_embeddings", None) or 10**9
-        windows = (getattr(config, n, None) for n in ("sliding_window", "attention_chunk_size"))
-        self._tree_up_to = min(filter(None, windows), default=10**9) if self._tree_works() else 0
+        self._tree_up_to = prefix_tree.longest_prompt(config) if self._tree_works() else 0
 
     @torch.inference_mode()
     def score(self, batch: Sequence[Request], lanes: int) -> list[Reply]:

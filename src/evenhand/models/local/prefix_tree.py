@@ -5,6 +5,7 @@ the shape: each prompt's own tokens attend along its path from the root. That is
 transformers' attention registry, so the model's code is used as it is.
 """
 
+import contextlib
 import math
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
@@ -34,6 +35,7 @@ class PrefixTree:
         self.tokens: list[int] = []
         self.positions: list[int] = []
         self.ends = [0] * len(prompts)
+        self.paths: list[list[int]] = [[] for _ in prompts]
         self.branches: list[_Branch] = []
         previous: Sequence[int] = ()
         path: list[int] = []
@@ -43,7 +45,7 @@ class PrefixTree:
             self.tokens += prompt[shared:]
             self.positions += range(shared, len(prompt))
             path = [*path[:shared], *range(start, len(self.tokens))]
-            self.ends[index], previous = path[-1], prompt
+            self.ends[index], self.paths[index], previous = path[-1], path, prompt
             if shared < len(prompt):
                 mask = like.new_full((len(prompt) - shared, len(prompt)), -torch.inf)
                 own = slice(start, len(self.tokens))
@@ -82,18 +84,67 @@ def adopt(model: Any, prompts: Sequence[Sequence[int]], expected: Tensor) -> boo
 def last_logits(model: Any, prompts: Sequence[Sequence[int]]) -> Tensor:
     """The logits after each prompt, from a model that has been adopted."""
     tree = PrefixTree(prompts, model.get_input_embeddings().weight)
+    output = _run(
+        model, tree, model.device, logits_to_keep=torch.tensor(tree.ends).to(model.device)
+    )
+    logits: Tensor = output.logits[0]
+    return logits
+
+
+def longest_prompt(config: Any) -> int:
+    """A tree knows nothing of attention windows, so a prompt must fit in one."""
+    windows = (getattr(config, name, None) for name in ("sliding_window", "attention_chunk_size"))
+    return int(min(filter(None, windows), default=10**9))
+
+
+def share_in_training(model: Any, tokenizer: Any) -> None:
+    """Have the model run each padded batch as a tree, if that gives what the plain pass gives."""
+    backbone = model.base_model
+    if model.config._attn_implementation != "sdpa":
+        return
+    probe = torch.tensor(tokenizer("So it is, or so it is not")["input_ids"], device=model.device)
+    tokens = torch.stack([probe, torch.cat([probe[:2], probe[2:].flip(0)])])
+    as_tree = partial(_padded_as_tree, backbone, backbone.forward)
+    with torch.no_grad():
+        expected = backbone(tokens, use_cache=False).last_hidden_state
+        model.config._attn_implementation = _NAME
+        # Whatever an unknown architecture raises, the plain pass still works.
+        with contextlib.suppress(Exception):
+            found = as_tree(tokens, torch.ones_like(tokens)).last_hidden_state
+            if torch.allclose(found, expected, atol=1e-3):
+                backbone.forward = as_tree
+
+
+def _padded_as_tree(
+    backbone: Any,
+    usual: Callable[..., Any],
+    input_ids: Tensor,
+    attention_mask: Tensor | None = None,
+    **rest: Any,
+) -> Any:
+    if attention_mask is None or input_ids.shape[1] > longest_prompt(backbone.config):
+        return usual(input_ids=input_ids, attention_mask=attention_mask, **rest)
+    is_text = attention_mask.bool()
+    prompts = [row[kept].tolist() for row, kept in zip(input_ids, is_text, strict=True)]
+    tree = PrefixTree(prompts, backbone.get_input_embeddings().weight)
+    output = _run(usual, tree, input_ids.device)
+    states = output.last_hidden_state[0]
+    output.last_hidden_state = states.new_zeros(*input_ids.shape, states.shape[-1])
+    output.last_hidden_state[is_text] = states[[node for path in tree.paths for node in path]]
+    return output
+
+
+def _run(forward: Callable[..., Any], tree: PrefixTree, device: torch.device, **extras: Any) -> Any:
     token = _running.set(tree)
     try:
-        output = model(
-            input_ids=torch.tensor([tree.tokens], device=model.device),
-            position_ids=torch.tensor([tree.positions], device=model.device),
-            logits_to_keep=torch.tensor(tree.ends, device=model.device),
+        return forward(
+            input_ids=torch.tensor([tree.tokens], device=device),
+            position_ids=torch.tensor([tree.positions], device=device),
             use_cache=False,
+            **extras,
         )
     finally:
         _running.reset(token)
-    logits: Tensor = output.logits[0]
-    return logits
 
 
 def _agrees(model: Any, prompts: Sequence[Sequence[int]], expected: Tensor) -> bool:
