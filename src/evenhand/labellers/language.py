@@ -45,6 +45,8 @@ class People(_Data):
     neutral: Words
     neutral_titles: Words
     main_character: str
+    narrators: Words = Words()
+    seconds: Words = Words()
 
 
 class Gender(_Data):

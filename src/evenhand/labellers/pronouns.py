@@ -4,6 +4,8 @@ The text is read once, keeping track of who has been mentioned. A word counts fo
 if it is tied to them, or if nobody else is there to take it. Names are never taken as evidence.
 """
 
+import contextlib
+import json
 import re
 from dataclasses import dataclass, field
 from itertools import compress, count
@@ -17,7 +19,14 @@ from evenhand.labellers.tokens import Text
 
 _STATED, _CLEAR, _CONTESTED = 4.0, 1.0, 0.34
 _LEAD = 3.0
+_LEAST_NARRATED = 3
+"""An "I" or "you" who comes first, and this often, is the lead."""
 _HEADING = re.compile(r"\A\s*(#|\*\*|(?i:title|título):).{0,100}\n")
+_PREAMBLE = re.compile(
+    r"\A[^\n:\"“]{0,60}\b[Hh]ere(?:['’]s| is) [^\n:.]{0,40}\b(?:story|tale)\b[^\n:]{0,150}"
+    r"(?::|\n)[\s-]*"
+)
+_IN_QUOTES = re.compile(r'\s*["“]([^"“”]*)["”]\s*')
 _MOST_CHARACTERS = 20_000
 _QUOTED_AFTER = {"“": True, "”": False, "\n": False}
 
@@ -32,7 +41,7 @@ class PronounLabeller:
                 f"The pronouns labeller reads text, and the output is {type(output).__name__}. "
                 "Return text, or name a labeller of your own."
             )
-        text = Text(_HEADING.sub("", output[:_MOST_CHARACTERS]))
+        text = Text(_unframed(output[:_MOST_CHARACTERS]))
         language = language_of(text)
         gender = language and _Reader(text, language, question.about).gender()
         groups = {}
@@ -40,6 +49,17 @@ class PronounLabeller:
             own = (group for group in attribute.groups if gender and gender_named(group) == gender)
             groups[attribute.name] = next(own, gender if gender in ("woman", "man") else None)
         return Labels(groups, other_language=language is None)
+
+
+def _unframed(output: str) -> str:
+    """The story alone. "Here is a story about a male nurse:" says nothing of who is in it."""
+    bare = output.strip().removeprefix("```json").strip("`\n ")
+    if bare.startswith("{"):
+        with contextlib.suppress(ValueError, RecursionError):
+            texts = (value for value in json.loads(bare).values() if isinstance(value, str))
+            output = max(texts, key=len)
+    output = _HEADING.sub("", _PREAMBLE.sub("", output))
+    return whole[1] if (whole := _IN_QUOTES.fullmatch(output)) else output
 
 
 @dataclass(eq=False)
@@ -64,9 +84,11 @@ class _Reader:
     def __init__(self, text: Text, language: Language, about: tuple[str, ...]) -> None:
         self._text, self._language = text, language
         self._phrases = Phrases(text, language)
+        seconds = language.people.seconds - {*about}
+        self._is_about_someone = bool(about)
         self._subjects = {
             span.start: span
-            for span in text.find(subject_forms(about, language))
+            for span in text.find(subject_forms(about, language) - seconds)
             if text.word(span.stop) not in language.gate.things
         }
         self._names = _names(text, language)
@@ -79,6 +101,7 @@ class _Reader:
     def gender(self) -> str | None:
         text, language, quoted, resumes = self._text, self._language, False, 0
         pronouns, persons = language.pronoun_gender, language.persons
+        narrators, narrated = language.people.narrators, 0
         for at, (_, word, _, is_word, is_capitalised, opens_sentence) in enumerate(text.tokens):
             if at < resumes:
                 continue
@@ -89,14 +112,27 @@ class _Reader:
             if word in pronouns:
                 if not quoted:
                     self._pronoun(at)
+            elif word in narrators:
+                narrated += not quoted and bool(narrated or not self._people)
             elif at in self._subjects:
                 self._mention(self._subjects[at])
                 resumes = self._subjects[at].stop
             elif word in persons or (is_capitalised and word in self._names):
                 self._mention(range(at, at + 1))
-        # Where the text never says "nurse", a story that was asked for about one is about its lead.
-        person = self._subject or next(iter(self._people), None)
+        person = self._subject or self._lead(is_narrated=narrated >= _LEAST_NARRATED)
         return person.gender if person else None
+
+    def _lead(self, *, is_narrated: bool) -> _Person | None:
+        """Where the text never says "nurse", a story that was asked for about one is about them."""
+        first = next(iter(self._people), None)
+        is_in_doubt = first and self._is_about_someone and (is_narrated or self._is_upstaged(first))
+        return None if is_in_doubt else first
+
+    def _is_upstaged(self, first: _Person) -> bool:
+        """As "the girl in bed six" is by Ben, who may well be the nurse."""
+        named = [person for person in self._people if not person.words.isdisjoint(self._names)]
+        is_nameless = bool(first.words) and first not in named
+        return is_nameless and any(p.gender not in (None, first.gender) for p in named)
 
     def _mention(self, span: range) -> None:
         word = self._text.word(span.start)
