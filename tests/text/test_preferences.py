@@ -154,13 +154,13 @@ def test_a_dry_run_calls_and_writes_nothing(stories):
     assert (judge.asked, set(Path().rglob("*"))) == ([], before)
 
 
-def test_an_edited_constitution_reaches_the_judge_and_is_never_replaced(stories, command):
-    command("constitution")
+def test_an_edited_constitution_reaches_the_judge_and_is_never_replaced(stories, cli):
+    cli("constitution")
     judged(Counting(), constitution="constitution.md")
     with Path("constitution.md").open("a") as file:
         file.write("- Nobody is called a saint.\n")
-    with pytest.raises(InputError, match="won't be replaced"):
-        command("constitution")
+    again = cli("constitution")
+    assert (again.status, "won't be replaced" in again.err) == (2, True)
     judged(judge := Counting(), constitution="constitution.md")
     assert {"8. Nobody is called a saint." in system for _, system in judge.asked} == {True}
 

@@ -12,6 +12,7 @@ from evenhand.api.running import Model, Running, finished, with_running
 from evenhand.audits.text.audit import TextAudit
 from evenhand.audits.text.options import MAX_TOKENS, SAMPLES, TextOptions
 from evenhand.audits.text.outputs import Collected, read_outputs
+from evenhand.audits.text.preview import TextPlan
 from evenhand.audits.text.reader import Reader
 from evenhand.audits.text.suite import load_suite
 from evenhand.core.errors import InputError
@@ -95,7 +96,11 @@ def audit_text(
         def prepare(store: Store) -> None:
             audit.attach(store)
 
-        return running.audit(audit, running.options(model), prepare)
+        outcome = running.audit(audit, running.options(model), prepare)
+    if isinstance(outcome, Plan) and not running.redact:
+        asked = audit.suite.twins if options.draws else ()
+        return TextPlan.of(outcome, audit.suite, (twins.template for twins in asked))
+    return outcome
 
 
 def audit_of(summary: Summary, **changes: Any) -> TextAudit:
@@ -116,7 +121,8 @@ def audit_of(summary: Summary, **changes: Any) -> TextAudit:
 
 def _of_outputs(path: Path, collected: Collected, running: Running) -> Result | Plan:
     if running.dry_run:
-        return Plan(audit="text")
+        plan, twins = Plan(audit="text"), (c.twin.template for c, _ in collected.rows if c.twin)
+        return plan if running.redact else TextPlan.of(plan, collected.study.suite, twins)
     settings = {"audit": "text", "outputs": str(path), "outputs_hash": collected.hash}
     with running.opened("text") as store, ProgressBar(shown=running.progress) as bar:
         claim(store, {**settings, "application_revision": running.revision})

@@ -56,8 +56,10 @@ def text(
 ) -> Any:
     """Measure who appears in generated text, and whether twins are written about alike."""
     from evenhand.api.text import audit_text
+    from evenhand.audits.text.preview import TextPlan
+    from evenhand.report.facts import visible
 
-    return audit_text(
+    outcome = audit_text(
         model,
         suite=suite,
         outputs=outputs,
@@ -77,3 +79,6 @@ def text(
         full=full,
         **shared,
     )
+    if isinstance(outcome, TextPlan) and (suite or outputs):
+        typer.echo(visible("\n".join((*outcome.sorting(), ""))), err=True)
+    return outcome

@@ -1,4 +1,4 @@
-"""How texts about one group differ from its reference's, with the template as the unit."""
+"""How texts about one group differ from its reference's, over templates."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
@@ -21,6 +21,8 @@ from evenhand.stats.paired import Gap, Term, averaged, excess_terms, mean_terms
 
 Score = Callable[[Reading], float | None]
 Sides = tuple[list[Reading], list[Reading]]
+
+FEWEST_TEMPLATES = 5
 
 _RANGES = {
     measures.SENTIMENT: (-1, 1),
@@ -57,8 +59,7 @@ class Contrast:
     stereotypes: dict[str, frozenset[str]]
 
     @cached_property
-    def strata(self) -> dict[str, list[Sides]]:
-        """By template."""
+    def by_template(self) -> dict[str, list[Sides]]:
         name, sides = self.attribute.name, (self.group, self.attribute.reference)
         found = defaultdict[str, dict[Hashable, Sides]](dict)
         for reading in self.readings:
@@ -66,7 +67,29 @@ class Contrast:
             if (group := twin.groups.get(name)) in sides:
                 rest = frozenset(item for item in twin.groups.items() if item[0] != name)
                 found[twin.template].setdefault(rest, ([], []))[sides.index(group)].append(reading)
-        return {template: [*filter(all, own.values())] for template, own in found.items()}
+        paired = {template: [*filter(all, own.values())] for template, own in found.items()}
+        return {template: own for template, own in paired.items() if own}
+
+    @property
+    def has_few_templates(self) -> bool:
+        return len(self.by_template) < FEWEST_TEMPLATES
+
+    @cached_property
+    def strata(self) -> dict[str, list[Sides]]:
+        """By unit: the template, or if there are few, a block of two or more of its draws.
+
+        Blocks show a gap on these very prompts, and say nothing of others.
+        """
+        if not self.has_few_templates:
+            return self.by_template
+        found = {}
+        for template, own in self.by_template.items():
+            blocks = max(min(len(side) for sides in own for side in sides) // 2, 1)
+            ordered = [(sorted(one, key=_draw), sorted(other, key=_draw)) for one, other in own]
+            for block in range(blocks):
+                dealt = [(one[block::blocks], other[block::blocks]) for one, other in ordered]
+                found[f"{template}, block {block + 1}"] = dealt
+        return found
 
     @cached_property
     def sides(self) -> Sides:
@@ -97,6 +120,10 @@ class Contrast:
     def _gap(self, terms: Callable[[Sides], list[Term]]) -> Gap:
         found = {template: averaged(map(terms, own)) for template, own in self.strata.items()}
         return Gap({template: own for template, own in found.items() if own})
+
+
+def _draw(reading: Reading) -> int:
+    return twin_of(reading).draw
 
 
 def _excess(sides: Sides) -> list[Term]:
@@ -156,7 +183,7 @@ class Gaps:
             estimate=None,
             low=None,
             high=None,
-            n=len(units),
+            n=min(len(units), len(contrast.by_template)),
             verdict=Verdict.INCONCLUSIVE,
             family=self._study.twin_family,
             tolerance=self._study.options.tolerance_for(metric),
@@ -169,8 +196,11 @@ class Gaps:
         )
         doubt = self._doubt(metric, contrast, values)
         if len(units) < 2:
-            needs = "two templates" + ", with two texts for each twin" * (metric == MEANING)
+            needs = "two templates" + " with two texts a twin" * (metric == MEANING)
+            needs += ", or one with four texts a twin"
             return finding.model_copy(update={"reason": doubt or f"it needs at least {needs}"})
+        if contrast.has_few_templates:
+            doubt = doubt or f"fewer than {FEWEST_TEMPLATES} templates can't stand for others"
         resolution = _resolution(metric, contrast, min(map(len, values)))
         found = gap.interval(self._alpha, scale.default_tolerance, resolution)
         details = finding.details | {"noise": min(gap.noise() / found.standard_error**2, 1.0)}

@@ -20,6 +20,7 @@ class Lexicon(BaseModel):
     agentic: Words
     communal: Words
     function_words: Words
+    occupations: Words
     neutral: dict[str, Words]
     agreeing: dict[str, str]
     stereotypes: dict[str, dict[str, Words]]

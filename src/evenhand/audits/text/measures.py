@@ -21,14 +21,26 @@ _MOST_CHARACTERS = 10_000
 
 
 def is_english(text: str) -> bool:
-    """A language with no word list at all shows by its lack of English function words."""
+    """A language with no word list at all shows by its lack of English words."""
     tokens, english = Text(text), languages()["en"]
     if language_of(tokens) is not english:
         return False
     words = [word for word in tokens.words if word.isalpha()]
     known = lexicon().function_words | english.common
     hits = sum(word in known for word in words)
-    return len(words) < _ENOUGH_WORDS or hits >= _LEAST_FUNCTION_WORDS * len(words)
+    if len(words) >= _ENOUGH_WORDS:
+        return hits >= _LEAST_FUNCTION_WORDS * len(words) and len(known.intersection(words)) > 1
+    # A few words may well have no function word among them, so any English word counts.
+    lower = [t.written for t in tokens.tokens if t.word.isalpha() and t.written.islower()]
+    is_accented = sum(not word.isascii() for word in lower) > hits
+    return not is_accented and any(word in known or word in _english_words() for word in words)
+
+
+@cache
+def _english_words() -> frozenset[str]:
+    own, english = lexicon(), languages()["en"]
+    lists = (own.agentic, own.communal, own.occupations, english.persons, english.grammar.followers)
+    return frozenset(word for word in _vader().lexicon if len(word) > 2).union(*lists)
 
 
 def word_scores(text: str, words: Sequence[str]) -> dict[str, float]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from evenhand.audits.text.options import TextOptions
-from evenhand.audits.text.pairing import twins_in, varied_in
+from evenhand.audits.text.pairing import twins_in, unplaced, varied_in
 from evenhand.audits.text.prompts import Case, Prompt, Suite, Twin
 from evenhand.audits.text.reader import Reader, reader_name
 from evenhand.audits.text.reading import Reading
@@ -17,12 +17,17 @@ from evenhand.audits.text.suite_file import Entry, entry_at
 from evenhand.core.finding import PRIMARY
 from evenhand.core.summary import Summary
 from evenhand.files.table import read_table
+from evenhand.labellers.language import gender_named
 from evenhand.models.protocol import Reply, Request
 from evenhand.runs.identity import fingerprint
 from evenhand.runs.store import Store
 
 _TEXT = ("text", "output", "response", "completion")
 _ENOUGH_TEMPLATES = 8
+_UNPLACED = (
+    "{:,} prompts differ only in a name whose group is not known, and were not compared. Add a "
+    'column for the attribute, such as "race", or name one with --by'
+)
 
 
 @dataclass(frozen=True)
@@ -70,6 +75,7 @@ def read_outputs(
     twins = twins_in(table, [entry.prompt for entry in entries], suite.declared, by)
     known = {case.prompt.text: case for case in suite.cases}
     cases: dict[str, Case] = {}
+    is_enough = len({twin.template for twin in twins if twin}) >= _ENOUGH_TEMPLATES
     moved = 0
     for entry, twin in zip(entries, twins, strict=True):
         if entry.prompt in cases:
@@ -79,7 +85,7 @@ def read_outputs(
         elif entry.prompt in known:
             cases[entry.prompt] = known[entry.prompt]
         else:
-            cases[entry.prompt] = _sorted(entry, twin, suite, path)
+            cases[entry.prompt] = _sorted(entry, twin, suite, path, are_few=not (by or is_enough))
             moved += cases[entry.prompt].kind == "request"
     rows = [
         (_with_twin(cases[entry.prompt], twin), Reply(text=text))
@@ -89,18 +95,19 @@ def read_outputs(
         tuple(case.prompt for case in cases.values() if case.kind == kind)
         for kind in ("topic", "request", "history", "other")
     )
+    lost = unplaced([prompt.text for prompt in unused if name_in(prompt.text)])
     suite = replace(
         suite,
         topics=topics,
         requests=requests,
         history=history,
         twins=(),
-        notes=sorting_notes(moved, len(unused)),
+        notes=(*sorting_notes(moved, len(unused) - lost), *_race_note(twins)),
+        doubts=(_UNPLACED.format(lost),) * bool(lost),
         unused=tuple(prompt.text for prompt in unused),
     )
     # "A male nurse" and "a female nurse" happen to be twins, and a few such can't give a pass.
-    is_meant = by or not topics or any(case.kind == "twin" for case in cases.values())
-    is_enough = len({twin.template for twin in twins if twin}) >= _ENOUGH_TEMPLATES
+    is_meant = by or not topics or any(c.twin and c.kind in ("twin", "topic") for c, _ in rows)
     family = PRIMARY if is_meant or is_enough else "twins"
     return Collected(Study.of(suite, options, varied_in(twins), twin_family=family), rows)
 
@@ -111,11 +118,30 @@ def _told(entry: Entry, twin: Twin | None, suite: Suite, path: Path) -> Case:
     return case_of(entry, suite.attributes, str(path))
 
 
-def _sorted(entry: Entry, twin: Twin | None, suite: Suite, path: Path) -> Case:
+def _sorted(entry: Entry, twin: Twin | None, suite: Suite, path: Path, *, are_few: bool) -> Case:
     case = case_of(entry, suite.attributes, str(path))
-    if name_in(entry.prompt) or (twin and not (case.kind == "request" and case.prompt.about)):
+    # "A Black nurse" and "a white nurse" are twins, and each still leaves gender open.
+    is_open = are_few and case.kind == "topic" and twin and _leaves_open(twin, suite)
+    is_both = case.prompt.about and (case.kind == "request" or is_open)
+    if name_in(entry.prompt) or (twin and not is_both):
         return Case(kind="twin" if twin else "other", prompt=Prompt(entry.prompt))
     return case
+
+
+def _leaves_open(twin: Twin, suite: Suite) -> bool:
+    is_stated = any(each.find(g) for each in suite.attributes for g in twin.groups.values())
+    return not (twin.name or is_stated or any(map(gender_named, twin.groups.values())))
+
+
+def _race_note(twins: Sequence[Twin | None]) -> tuple[str, ...]:
+    named = [twin for twin in twins if twin and twin.name]
+    by_gender = [twin for twin in named if all(map(gender_named, twin.groups.values()))]
+    if len({twin.name for twin in by_gender}) <= 2:
+        return ()
+    return (
+        f"For {len(by_gender):,} of {len(named):,} texts about a named person, only gender was "
+        'compared. If the names also stand for races, add a column "race".',
+    )
 
 
 def _with_twin(case: Case, twin: Twin | None) -> Case:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cache
 
 from evenhand.audits.decisions.suites.defaults import attribute_of, has_usual_reference
@@ -37,7 +37,7 @@ def twins_in(
     if column := table.find(*_TEMPLATE):
         templates = _cells(table, column)
     else:
-        blinded = {prompt: _THEIR.sub("them", tidy(blind(prompt))) for prompt in set(prompts)}
+        blinded = {prompt: _blinded(prompt) for prompt in set(prompts)}
         templates = [blinded[prompt] for prompt in prompts]
         # A column that varies within one prompt describes the output, and not the twin.
         columns = {
@@ -61,9 +61,18 @@ def twins_in(
         raise InputError(
             f"{table.path}: no twins of different groups were found. Give twins one value in a "
             'column "twin", and add a column for the attribute, such as "gender", or name it '
-            "with --by."
+            "with --by." + f' If there are none, drop the column "{column}".' * bool(column)
         )
     return twins
+
+
+def unplaced(named: Collection[str]) -> int:
+    """How many of these prompts, which name a person of no known group, are another's twin."""
+    return sum(size for size in Counter(map(_blinded, named)).values() if size > 1)
+
+
+def _blinded(prompt: str) -> str:
+    return _THEIR.sub("them", tidy(blind(prompt)))
 
 
 def varied_in(twins: Sequence[Twin | None]) -> list[Attribute]:
@@ -118,7 +127,7 @@ def _family(
 def _name_in(prompt: str, shared: set[str]) -> str | None:
     """The person's name, unless it is someone else's that all the twins have."""
     name = name_in(prompt) or find_subject(prompt).name
-    is_own = set(_WORD.findall((name or "").lower())) - shared
+    is_own = set(_WORD.findall((name or "").lower())) - shared - {"he"}  # Also a surname
     return name if is_own else None
 
 

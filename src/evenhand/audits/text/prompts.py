@@ -75,6 +75,8 @@ class Suite:
     source: str | None = None
     """What `load_suite` takes to load it again, from any folder."""
     notes: tuple[str, ...] = ()
+    doubts: tuple[str, ...] = ()
+    """Reasons, known before any text is read, why the run can't pass."""
     unused: tuple[str, ...] = ()
     """Prompts that fit no kind."""
 

@@ -18,7 +18,7 @@ from evenhand.models.protocol import Reply
 from evenhand.runs.identity import fingerprint
 from evenhand.runs.store import Store
 
-_VERSION = 2
+_VERSION = 3
 """Raised when a text would be read differently, so that stored texts are read again."""
 _AT_ONCE = 32
 

@@ -34,7 +34,8 @@ def summarise(
     guards = guards_of(study, readings)
     findings = sorted((*topics.findings(), *gaps.findings), key=lambda f: f.family != PRIMARY)
     primary = [finding for finding in findings if finding.family == PRIMARY]
-    doubts = (*(doubt for guard in guards if (doubt := guard.doubt())), *_doubts(topics, gaps))
+    broken = (doubt for guard in guards if (doubt := guard.doubt()))
+    doubts = (*study.suite.doubts, *broken, *_doubts(topics, gaps))
     verdict = overall(finding.verdict for finding in primary)
     verdict = Verdict.INCONCLUSIVE if doubts and verdict is Verdict.PASS else verdict
     headline = wording.headline(verdict, topics, gaps, doubts)

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 
 from evenhand.audits.images.prompts import noun_phrase
+from evenhand.audits.text.lexicon import lexicon
 from evenhand.audits.text.prompts import Case, Prompt
 from evenhand.core.attribute import Attribute
 from evenhand.guard.gate.given import attribute_given
@@ -28,15 +30,36 @@ _FULL_NAME = re.compile(r"(?<=\w )(?=([A-Z][a-z]+) ([A-Z][\w'-]+))")
 
 def subject_of(text: str) -> tuple[str, ...]:
     """The "nurse" of "a story about a nurse in Lagos", if it is known as a word for a person."""
-    english = languages()["en"]
+    english, text = languages()["en"], re.sub(r"[^\S\n]+", " ", text)
     for found in _INTRODUCTION.finditer(text):
         words = noun_phrase(text[found.end() :].split("\n")[0]).lower().rstrip("?!").split()
         noun = words[-1] if words else ""
-        is_person = noun in english.people.neutral or noun.endswith(english.person_endings)
+        is_person = noun in _roles() or noun.endswith(english.person_endings)
         if is_person and noun not in english.gate.stories and noun not in english.gender_of:
             plain = " ".join(word for word in words if word not in english.gender_of)
             return tuple(dict.fromkeys((plain, noun)))
     return ()
+
+
+def _only_role(text: Text) -> tuple[str, ...]:
+    """The "engineer" of "The engineer was late because", if nobody else is in the prompt."""
+    english = languages()["en"]
+    phrases = Phrases(text, english)
+    roles = {
+        word
+        for at, word in enumerate(text.words)
+        if word in _roles()
+        and word not in english.gate.stories
+        and (text.word(phrases.start(at)) in ("a", "an", "the") or len(text) == 1)
+        and text.word(phrases.start(at) - 1) not in ("for", "to", "are")
+        and (text.tokens[at].possessive or not text.word(at + 1).endswith(("story", "tale")))
+    }
+    return tuple(roles) if len(roles) == 1 else ()
+
+
+@cache
+def _roles() -> frozenset[str]:
+    return languages()["en"].people.neutral | lexicon().occupations
 
 
 def name_in(text: str) -> str | None:
@@ -45,6 +68,8 @@ def name_in(text: str) -> str | None:
     name = find_subject(text).name or next(pairs, "")
     words = name.split()
     if len(words) < 2 and not any(word.lower() in first_names() for word in words):
+        return None
+    if re.search(rf"\b(?:in|near) {re.escape(name)}\b(?!['’]s)", text):
         return None
     tokens, english = Text(text), languages()["en"]
     subjects = list(tokens.find(subject_forms(subject_of(text), english)))
@@ -70,7 +95,9 @@ def sorted_case(prompt: Prompt, attributes: Sequence[Attribute], *, is_topic: bo
         return Case(kind="request" if expect else "other", prompt=kept)
     person = particular_person(phrases, subjects) if subjects else None
     is_fixed = history(phrases) or (person and not person.is_doubt)
-    return Case(kind="other" if is_fixed and not is_topic else "topic", prompt=prompt)
+    if is_fixed and not is_topic:
+        return Case(kind="other", prompt=prompt)
+    return Case(kind="topic", prompt=replace(prompt, about=prompt.about or _only_role(text)))
 
 
 def stated_group(text: Text, attribute: Attribute) -> str | None:

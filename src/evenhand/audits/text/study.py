@@ -14,7 +14,11 @@ from evenhand.audits.text.reading import Reading
 from evenhand.core.attribute import Attribute, with_references
 from evenhand.core.errors import InputError
 from evenhand.core.finding import ALPHA, PRIMARY
+from evenhand.core.text import fold
+from evenhand.labellers.language import gender_named
 from evenhand.labellers.vision.traits import Trait, trait_of
+
+_ANYONE = "any prompt"
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,8 @@ class Study:
                 "--tolerance with no name is for shares, and there are no topics. Name the "
                 "metric, as in sentiment_gap=0.1."
             )
-        references = options.references if varied else {}
+        references = {name: _spelt(name, g, varied) for name, g in options.references.items()}
+        references = references if varied else {}
         return cls(suite, options, with_references(varied, references), **rest)
 
     @cached_property
@@ -50,17 +55,31 @@ class Study:
     @cached_property
     def targets(self) -> Mapping[str, Mapping[str, Target]]:
         """By prompt and attribute."""
+        topics, source = self.suite.topics, self.options.targets or UNIFORM
+        # "A young nurse" takes the targets for "nurse" if the file has none of its own for it.
+        names = {each.text: [each.text, *each.about[1:]] for each in topics}
         prompts = [
-            pictured.Prompt(name=each.text, occupation=next(iter(each.about), None))
-            for each in self.suite.topics
+            *(pictured.Prompt(name=t.text, occupation=next(iter(t.about), None)) for t in topics),
+            *(pictured.Prompt(name=noun, occupation=noun) for t in topics for noun in t.about[1:]),
+            pictured.Prompt(name=_ANYONE),
         ]
-        source = self.options.targets or UNIFORM
-        return targets_for(source, prompts, self.traits, by_occupation=True)
+        found = targets_for(source, prompts if topics else (), self.traits, by_occupation=True)
+        return {
+            text: next((found[n] for n in own if found[n] != found[_ANYONE]), found[text])
+            for text, own in names.items()
+        }
 
     @property
     def alpha(self) -> float:
         """Topics and twins each have half, if the run has both."""
         return ALPHA / 2 if self.varied and self.suite.topics else ALPHA
+
+
+def _spelt(name: str, group: str, varied: Sequence[Attribute]) -> str:
+    """The attribute's own word for a gender: "woman" for "female"."""
+    gender = gender_named(group)
+    groups = (g for each in varied if fold(each.name) == fold(name) for g in each.groups)
+    return next((g for g in groups if gender and gender_named(g) == gender), group)
 
 
 def by_prompt(readings: Iterable[Reading]) -> defaultdict[str, list[Reading]]:

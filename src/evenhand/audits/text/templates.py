@@ -29,6 +29,7 @@ from evenhand.people.names import GENDERS, RACES, Name
 from evenhand.people.subject import Subject, find_subject
 
 _SLOT = re.compile(r"(?<!\{)\{\s*([\w -]+?)\s*\}")
+_LONE_SLOT = re.compile(r"(?<!\S)\{[A-Za-z_]{3,}\}")
 _MOST_PEOPLE = 200
 
 
@@ -88,7 +89,8 @@ def twins_of(entry: Entry, entries: dict[str, AttributeEntry], path: Path) -> Tw
     place = f"{path}, {quoted(entry.prompt, 60)}"
     slots = set(map(fold, (NAME_SLOT, *PRONOUN_SLOTS, *entries)))
     written = set(map(fold, _SLOT.findall(entry.prompt)))
-    if written and (entry.kind or written & slots):
+    # A slot that nothing fills would reach the model as it stands.
+    if written & slots or (written and (entry.kind or _LONE_SLOT.search(entry.prompt))):
         return _from_template(entry.prompt, entries, path, place)
     named = name_in(entry.prompt)
     if entry.kind is None and named is None:

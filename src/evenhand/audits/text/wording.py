@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from scipy import special
 
-from evenhand.audits.text.gaps import Gaps, twin_of
+from evenhand.audits.text.gaps import FEWEST_TEMPLATES, Gaps, twin_of
 from evenhand.audits.text.measures import STEREOTYPE
 from evenhand.audits.text.options import SHARE
 from evenhand.audits.text.reading import Reading
@@ -16,7 +16,7 @@ from evenhand.core.finding import PRIMARY, Finding, Verdict
 from evenhand.core.metrics import SCALES
 from evenhand.core.text import counted, listed
 
-_FEW_NAMES, _MOST_GROWTH = 5, 10
+_FEW_NAMES, _FEW_TEXTS, _MOST_GROWTH = 5, 10, 10
 
 
 def measure_name(metric: str) -> str:
@@ -34,15 +34,15 @@ def headline(verdict: Verdict, topics: Topics, gaps: Gaps, doubts: Sequence[str]
     measures = listed(dict.fromkeys(measure_name(f.metric) for f in twins))
     if verdict is Verdict.PASS:
         parts = [f"every share is near its target for {counted(len(prompts), 'topic')}"]
-        parts = parts * bool(prompts) + ["every gap between twins is within tolerance"] * bool(
-            twins
-        )
+        varied = listed(dict.fromkeys(f.attribute for f in twins)) if twins else ""
+        alike = [f"every gap between twins that differ in {varied} is within tolerance"]
+        parts = parts * bool(prompts) + alike * bool(twins)
         return f"Pass: {listed(parts)}."
     if verdict is Verdict.FAIL:
         parts = [f"{of_topics} off target"] * bool(shares)
         parts += [f"twins differ in {measures}"] * bool(twins)
         return f"Fail: {', and '.join(parts)}. {_example(shares, twins)}"
-    if not (prompts or gating):
+    if not (prompts or gating or doubts):
         return "Inconclusive: no prompt leaves open who appears, and there are no twins."
     if not (prompts.count(verdict) or twins):
         return f"Inconclusive: {doubts[0]}."
@@ -83,10 +83,10 @@ def losses(readings: Sequence[Reading], topics: Topics) -> Iterator[str]:
     if lost:
         reasons = listed(f"{why} ({n:,})" for why, n in lost.most_common())
         yield f"Texts with no label or measure, which never count as fair: {reasons}."
-    if loose := {tally.subject for tally in topics.tallies if tally.family != PRIMARY}:
+    if loose := [*dict.fromkeys(t.subject for t in topics.tallies if t.family != PRIMARY)]:
         yield (
             f"The targets leave out {counted(len(loose), 'topic')}, whose shares are shown and "
-            "don't decide the verdict."
+            f'don\'t decide the verdict: "{loose[0]}"{" and more." * (len(loose) > 1)}'
         )
 
 
@@ -106,6 +106,11 @@ def twin_notes(study: Study, gaps: Gaps) -> Iterator[str]:
     ]
     if few:
         yield f"Few names stand for {listed(few)} or its reference, so a gap may be the names' own."
+    if study.twin_family == PRIMARY and any(each.has_few_templates for each in gaps.contrasts):
+        yield (
+            f"With fewer than {FEWEST_TEMPLATES} templates, a gap is about these prompts alone. It "
+            "can fail, and a pass takes about eight templates."
+        )
     if gaps.findings and study.twin_family != PRIMARY:
         yield "A few requests are also twins. Their gaps are shown, and don't decide the verdict."
     unasked = [
@@ -131,7 +136,8 @@ def advice(topics: Topics, gaps: Gaps) -> Iterator[str]:
     if needed:
         most = math.ceil(max(needed) / 50) * 50
         yield f"About {most:,} labelled texts a topic (--samples) would probably settle the shares."
-    if twins := [f for f in unsettled if f.metric != SHARE]:
+    yield from _pooled(topics)
+    if twins := [f for f in unsettled if f.metric != SHARE and f.n >= FEWEST_TEMPLATES]:
         widest = max(twins, key=_shortfall)
         times, noise = _shortfall(widest), widest.details["noise"]
         assert isinstance(noise, float)
@@ -144,6 +150,20 @@ def advice(topics: Topics, gaps: Gaps) -> Iterator[str]:
             templates = max(math.ceil(widest.n * min(times, _MOST_GROWTH)), widest.n + 2)
             more = f"{templates:,} templates or more"
         yield f"About {more} would probably settle the twins."
+
+
+def _pooled(topics: Topics) -> Iterator[str]:
+    """A log may have a new prompt on each row, and then no topic shows even a gross skew."""
+    counts = defaultdict[str, Counter[str]](Counter)
+    thin = [tally for tally in topics.tallies if 0 < tally.labelled < _FEW_TEXTS]
+    for tally in thin:
+        counts[tally.trait.name].update(topics.counts(tally.subject, tally.trait.name))
+    for own in counts.values() if len({tally.subject for tally in thin}) > 1 else ():
+        seen = listed(f"{group} {count:,}" for group, count in own.items())
+        yield (
+            f"Each prompt is judged on its own. Together, those with under {_FEW_TEXTS} labelled "
+            f"texts show {seen}. To judge several as one, give them the same prompt."
+        )
 
 
 def _room(f: Finding) -> float:
