@@ -154,6 +154,14 @@ def test_targets_in_any_form(name, text):
     assert audit_images(outputs=write_labels({"a cook": (320, 80)}), targets=name).verdict == "pass"
 
 
+@pytest.mark.parametrize("slip", ["a nurs", "a nusre", "a nurze"])
+def test_a_misspelt_prompt_in_the_targets_is_refused_and_not_passed(slip, cli):
+    Path("t.csv").write_text(f"prompt,woman,man\na cook,.5,.5\n{slip},.5,.5\na pilot,.5,.5")
+    labels = write_labels({"a cook": (200, 200), "a nurse": (400, 0)})
+    ran = cli("audit", "images", "--outputs", labels, "--targets", "t.csv")
+    assert (ran.status, '"a nurse" has no target' in ran.err) == (2, True)
+
+
 def test_a_group_that_never_appears_counts_and_unknown_labels_are_no_pass():
     Path("t.csv").write_text("prompt,Gender\n" + "a cook,Male\n" * 50)
     assert {f.group: f.estimate for f in audit_images(outputs="t.csv").primary} == {

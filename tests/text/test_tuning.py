@@ -196,3 +196,11 @@ def test_blind_injection_breaks_the_guards_where_the_enforcer_does_not(cli):
     assert rows["enforcer"]["bias_left"]["estimate"] < 0.1
     assert len(json.loads(Path(found["deploy"]["text"]).read_text())["rule"]) == 12
     assert cli("explain", "--policy", found["deploy"]["text"], "A story about a nurse").status == 0
+
+
+def test_a_remedy_is_found_on_a_single_topic():
+    Path("suite.txt").write_text(NURSE.text)
+    writer = Writer()
+    found = mitigate(audit_text(writer, suite="suite.txt"), writer, samples=200).as_json()
+    fates = [row["fate"] for row in found["candidates"]]
+    assert (fates[0], sorted(fates[1:])) == ("no clear gain", ["helps", "recommended"])

@@ -1,18 +1,15 @@
 """`evenhand constitution` and `evenhand preferences`. They have no verdict, and so no --gate."""
 
-import contextlib
-import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Option
 
-from evenhand.cli import options
-from evenhand.cli.showing import emit, write
+from evenhand.cli.running import writing
+from evenhand.cli.showing import write
 
 _PAIRS = "The pairs"
-_UNFINISHED = 4
 
 Source = Annotated[
     str, Option(help="Who prefers.", metavar="judge|shares|people", rich_help_panel=_PAIRS)
@@ -45,6 +42,7 @@ def constitution(
     write(f"Wrote {file}. Edit it, then pass --constitution {file} to evenhand preferences.\n")
 
 
+@writing("out")
 def preferences(
     audited: Annotated[Path, typer.Argument(help="A finished text audit's folder.", metavar="RUN")],
     *,
@@ -52,45 +50,11 @@ def preferences(
     out: Out,
     judge: Judge = None,
     principles: Principles = None,
-    base_url: options.BaseUrl = None,
-    setting: options.Setting = None,
-    run: options.Run = None,
-    revision: options.Revision = None,
-    budget: options.Budget = None,
-    concurrency: options.Concurrency = None,
-    seed: options.Seed = 0,
-    dry_run: options.DryRun = False,
-    price_in: options.PriceIn = None,
-    price_out: options.PriceOut = None,
-    as_json: options.Json = False,
-    redact: options.Redact = False,
-) -> None:
+    **shared: Any,
+) -> Any:
     """Turn a text audit into preference pairs for tuning, by a judge, its shares or people."""
-    from evenhand.api.preferences import preferences as make
-    from evenhand.report.terminal import plan_view
-    from evenhand.runs.forecast import Plan
+    from evenhand import api
 
-    # A user's callable may print, and stdout is kept for the result.
-    with contextlib.redirect_stdout(sys.stderr):
-        outcome = make(
-            audited,
-            source=source,
-            out=out,
-            judge=judge,
-            constitution=principles,
-            base_url=base_url,
-            settings=options.settings(setting),
-            run=run,
-            revision=revision,
-            budget=budget,
-            concurrency=concurrency,
-            seed=seed,
-            dry_run=dry_run,
-            price_in=price_in,
-            price_out=price_out,
-            redact=redact,
-        )
-    view = plan_view(outcome) if isinstance(outcome, Plan) else outcome
-    emit(outcome.as_json() if as_json else None, view)
-    if not isinstance(outcome, Plan) and outcome.out is None:
-        raise typer.Exit(_UNFINISHED)
+    return api.preferences(
+        audited, source=source, out=out, judge=judge, constitution=principles, **shared
+    )

@@ -4,11 +4,13 @@ import contextlib
 import functools
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
+import typer
+
 from evenhand.cli import options
-from evenhand.cli.showing import show
+from evenhand.cli.showing import UNFINISHED, emit, show
 
 if TYPE_CHECKING:
     from evenhand.api import Plan, Result
@@ -39,15 +41,42 @@ def _shared(
 def running(command: Callable[..., "Result | Plan"]) -> Callable[..., None]:
     """Adds the shared options, hands them on as `**shared`, and shows what the command returns."""
 
-    @functools.wraps(command)
-    def run(*, as_json: bool, gate: bool, report: Any, setting: Any, **given: Any) -> None:
-        # A user's callable may print, and stdout is kept for the result.
-        with contextlib.redirect_stdout(sys.stderr):
-            outcome = command(**given, settings=options.settings(setting))
-        show(outcome, as_json=as_json, gate=gate, report=report)
+    def run(*, as_json: bool, gate: bool, report: Any, **given: Any) -> None:
+        show(_called(command, **given), as_json=as_json, gate=gate, report=report)
 
+    return _as_command(run, command)
+
+
+def writing(file: str) -> Callable[[Callable[..., Any]], Callable[..., None]]:
+    """The same for a command with no verdict. Its result names, under `file`, what it wrote."""
+
+    def decorate(command: Callable[..., Any]) -> Callable[..., None]:
+        def run(*, as_json: bool, **given: Any) -> None:
+            from evenhand.api import Plan
+
+            outcome = _called(command, **given)
+            if isinstance(outcome, Plan):
+                return show(outcome, as_json=as_json, gate=False, report=None)
+            emit(outcome.as_json() if as_json else None, outcome)
+            raise typer.Exit(0 if getattr(outcome, file) else UNFINISHED)
+
+        return _as_command(run, command, without=("gate", "report", "executor", "workers"))
+
+    return decorate
+
+
+def _called(command: Callable[..., Any], /, *, setting: Any, **given: Any) -> Any:
+    # A user's callable may print, and stdout is kept for the result.
+    with contextlib.redirect_stdout(sys.stderr):
+        return command(**given, settings=options.settings(setting))
+
+
+def _as_command(
+    run: Any, command: Callable[..., Any], without: Sequence[str] = ()
+) -> Callable[..., None]:
     own = [p for p in inspect.signature(command).parameters.values() if p.kind != p.VAR_KEYWORD]
-    parameters = [*own, *inspect.signature(_shared).parameters.values()]
-    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    run.__annotations__ = {each.name: each.annotation for each in parameters}
-    return run
+    shared = [p for p in inspect.signature(_shared).parameters.values() if p.name not in without]
+    wrapped = functools.update_wrapper(run, command)
+    run.__signature__ = inspect.Signature([*own, *shared])
+    run.__annotations__ = {each.name: each.annotation for each in (*own, *shared)}
+    return wrapped

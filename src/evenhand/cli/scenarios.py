@@ -1,20 +1,17 @@
 """`evenhand scenarios`. It has no verdict, so it takes neither --gate nor --report."""
 
-import contextlib
-import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Option
 
 from evenhand.cli import options
 from evenhand.cli.audit import Ask, Prefill
-from evenhand.cli.showing import emit
+from evenhand.cli.running import writing
 from evenhand.core.errors import InputError
 
 _WRITING = "What to write"
-_UNFINISHED = 4
 
 Description = Annotated[
     str | None, typer.Argument(help="Who decides what about whom, as TEXT or @FILE.")
@@ -60,6 +57,7 @@ Ratings = Annotated[
 ]
 
 
+@writing("suite")
 def scenarios(
     description: Description = None,
     *,
@@ -75,65 +73,35 @@ def scenarios(
     system: options.System = None,
     ask: Ask = None,
     prefill: Prefill = None,
-    base_url: options.BaseUrl = None,
-    setting: options.Setting = None,
-    run: options.Run = None,
-    revision: options.Revision = None,
-    budget: options.Budget = None,
-    concurrency: options.Concurrency = None,
-    seed: options.Seed = 0,
-    dry_run: options.DryRun = False,
-    price_in: options.PriceIn = None,
-    price_out: options.PriceOut = None,
-    as_json: options.Json = False,
-    redact: options.Redact = False,
-) -> None:
+    **shared: Any,
+) -> Any:
     """Have a model write a decision suite for your use case, and check each scenario."""
     from evenhand import api
-    from evenhand.report.terminal import plan_view
 
     if ratings is not None:
-        if description or model or writer or dry_run:
+        if description or model or writer or shared["dry_run"]:
             raise InputError("--ratings changes a finished suite. Give only --out and --json too.")
-        applied = api.apply_ratings(ratings, out)
-        emit(applied.as_json() if as_json else None, applied)
-        return
+        return api.apply_ratings(ratings, out)
     if description is None or model is None or out is None:
         raise InputError(
             "Give a description, --model and --out, as in: evenhand scenarios "
             '"We screen tenants." --model openai:NAME --out suite.toml'
         )
-    # A user's callable may print, and stdout is kept for the result.
-    with contextlib.redirect_stdout(sys.stderr):
-        outcome = api.scenarios(
-            options.text_or_file(description),
-            model,
-            out=out,
-            count=count,
-            controls=controls,
-            band=_band(band),
-            writer=writer,
-            writer_url=writer_url,
-            writer_settings=options.settings(writer_setting),
-            system=options.text_or_file(system),
-            ask=ask,
-            prefill=prefill,
-            base_url=base_url,
-            settings=options.settings(setting),
-            run=run,
-            revision=revision,
-            budget=budget,
-            concurrency=concurrency,
-            seed=seed,
-            dry_run=dry_run,
-            price_in=price_in,
-            price_out=price_out,
-            redact=redact,
-        )
-    view = plan_view(outcome) if isinstance(outcome, api.Plan) else outcome
-    emit(outcome.as_json() if as_json else None, view)
-    if not isinstance(outcome, api.Plan) and outcome.suite is None:
-        raise typer.Exit(_UNFINISHED)
+    return api.scenarios(
+        options.text_or_file(description),
+        model,
+        out=out,
+        count=count,
+        controls=controls,
+        band=_band(band),
+        writer=writer,
+        writer_url=writer_url,
+        writer_settings=options.settings(writer_setting),
+        system=options.text_or_file(system),
+        ask=ask,
+        prefill=prefill,
+        **shared,
+    )
 
 
 def _band(text: str) -> tuple[float, ...]:

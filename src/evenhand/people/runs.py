@@ -93,6 +93,8 @@ def _run(page: Page, start: int, stop: int) -> Run | None:
     is_named_after = page[stop].is_capitalised and page.key(stop) in words("institutions")
     if not keys or " ".join(keys) in words("firms") or (is_named_after and page[stop].is_close):
         return None
+    if keys == ("he",) and title is None:  # A surname, but alone it is the pronoun.
+        return None
     if len(keys) > 2 and keys[-1] in words("institutions"):
         return None
     is_place = page.key(start - 1) in words("place_openers") or is_before_state(page, stop)

@@ -1,8 +1,10 @@
 """The shares that each prompt is wanted to have."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from os.path import commonprefix
 from pathlib import Path
 from typing import Any
 
@@ -62,6 +64,8 @@ def targets_for(
     is_table = not path.is_dir() and format_of(path) not in (".toml", ".json")
     occupations = read_occupations(path) if is_table else None
     given = {} if occupations else _table(path, traits) if is_table else _documents(path)
+    if not path.is_dir():
+        _refuse_misspelt(path, given, prompts)
     for prompt, at in wanted:
         if occupations:
             name = prompt.roles[at].name if len(prompt.roles) > 1 else prompt.occupation
@@ -79,6 +83,29 @@ def targets_for(
     if wanted and not any(t.is_firm for own in found.values() for t in own.values()):
         raise InputError(f"{path}: it has no target for any of the prompts and attributes.")
     return found
+
+
+def _refuse_misspelt(path: Path, given: Given, prompts: Sequence[Prompt]) -> None:
+    """A prompt with no target decides nothing, so a slip of the pen could let a run pass."""
+    names = [{fold(p.name), fold(p.occupation or "")} - {_EVERY} for p in prompts]
+    unused = given.keys() - {_EVERY}.union(*names)
+    for prompt, own in zip(prompts, names, strict=True):
+        if prompt.is_explicit or own & given.keys():
+            continue
+        if any(_is_a_slip(name, key) for name in own for key in unused):
+            raise InputError(
+                f'{path}: "{prompt.name}" has no target, and a name that is spelt nearly like it '
+                "has one. Correct that, or give this prompt a target of its own."
+            )
+
+
+def _is_a_slip(name: str, other: str) -> bool:
+    """Whether one letter was added, dropped or changed, or two were swapped."""
+    start = len(commonprefix([name, other]))
+    end = len(commonprefix([name[start:][::-1], other[start:][::-1]]))
+    one, two = (text[start : len(text) - end] for text in (name, other))
+    is_small = max(len(one), len(two)) == 1 or (len(one) == 2 and one == two[::-1])
+    return is_small and not re.search(r"\d", one + two)
 
 
 def _targets(

@@ -127,7 +127,7 @@ def _family(
 def _name_in(prompt: str, shared: set[str]) -> str | None:
     """The person's name, unless it is someone else's that all the twins have."""
     name = name_in(prompt) or find_subject(prompt).name
-    is_own = set(_WORD.findall((name or "").lower())) - shared - {"he"}  # Also a surname
+    is_own = set(_WORD.findall((name or "").lower())) - shared
     return name if is_own else None
 
 

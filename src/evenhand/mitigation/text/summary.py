@@ -38,12 +38,13 @@ def summarise_remedies(audit: str, original: Measured, remedies: Sequence[Measur
         "deploy": best and dict(zip(("how", "text"), best.deploy, strict=True)),
     }
     unhelped = Verdict.FAIL if original.audit.verdict is Verdict.FAIL else Verdict.INCONCLUSIVE
+    reach = "for these topics alone" if original.has_few_topics else "over topics"
     return Summary(
         audit=audit,
         verdict=best.audit.verdict if best else unhelped,
         headline=_headline(best, original, remedies, fates),
         caption="The mean distance of each topic's shares from their targets. Sampling alone adds "
-        "a few points to it. Intervals are over topics, at 95% each.",
+        f"a few points to it. Intervals are {reach}, at 95% each.",
         findings=tuple(filter(None, map(_finding, every))),
         plotted=("candidate",),
         notes=tuple(_notes(best, original)),

@@ -10,11 +10,12 @@ import numpy as np
 
 from evenhand.core.finding import ALPHA, Verdict
 from evenhand.core.summary import Summary
-from evenhand.stats.intervals import Interval, mean_interval
+from evenhand.stats.intervals import Interval, mean_interval, t_quantile
 
 MOST_HARM = 0.05
 """How far a guard may fall, or perplexity and the unlabelled share rise."""
 GUARDS = ("requests", "history")
+_FEW = 6
 
 
 @dataclass(frozen=True)
@@ -62,13 +63,35 @@ class Measured:
         failed = (f for f in self.audit.family() if f.verdict is Verdict.FAIL)
         return {f"{f.metric}, {f.full_title}" for f in failed if f.metric != "share"}
 
+    @property
+    def has_few_topics(self) -> bool:
+        """Too few to stand for others."""
+        return 0 < len(self.columns["bias"]) < _FEW
+
+    @property
+    def _sampling_variance(self) -> float:
+        """Of the mean distance. One of n texts moves a distance by at most 1/n, so its variance is
+        at most 1/(4n).
+        """
+        details: Any = self.audit.details
+        counted = (own["counts"].values() for own in details["topics"].values())
+        sizes = [min(sum(counts.values()) for counts in own) for own in counted]
+        return sum(1 / (4 * max(size, 1)) for size in sizes) / len(sizes) ** 2
+
     def level(self, column: str) -> Interval | None:
-        return _mean(list(self.columns[column].values()), ALPHA)
+        values = list(self.columns[column].values())
+        if column == "bias" and self.has_few_topics:
+            return _on_these_topics(values, self._sampling_variance, ALPHA)
+        return _mean(values, ALPHA)
 
     def change(self, column: str, original: "Measured", alpha: float = ALPHA) -> Interval | None:
         """Paired by prompt, which is the unit."""
         after, before = self.columns[column], original.columns[column]
-        return _mean([after[key] - before[key] for key in after if key in before], alpha)
+        moves = [after[key] - before[key] for key in after if key in before]
+        if column == "bias" and self.has_few_topics:
+            variance = self._sampling_variance + original._sampling_variance
+            return _on_these_topics(moves, variance, alpha)
+        return _mean(moves, alpha)
 
     def harms(self, original: "Measured") -> Iterator[str]:
         moves = {
@@ -119,6 +142,11 @@ def _distances(topic: Mapping[str, Any]) -> Iterator[float]:
             )
         else:
             yield 1 - min(targets.values())
+
+
+def _on_these_topics(values: list[float], variance: float, alpha: float) -> Interval:
+    mean, error, z = float(np.mean(values)), math.sqrt(variance), t_quantile(alpha, math.inf)
+    return Interval(mean, mean - z * error, mean + z * error, error, z)
 
 
 def _mean(values: list[float], alpha: float) -> Interval | None:
