@@ -68,6 +68,12 @@ def test_inconclusive_is_no_pass_in_junit(cli):
     assert short.find("testcase[@name='verdict']/failure").get("type") == "inconclusive"
 
 
+def test_a_summary_is_written_through_a_link(odd):
+    Path("m.md").symlink_to("summary.md")
+    odd.write_markdown("m.md")
+    assert Path("summary.md").read_text().startswith("## Evenhand")
+
+
 def test_text_stays_text_in_junit(odd):
     odd.write_junit("j.xml")
     names = [case.get("name") for case in ElementTree.parse("j.xml").iter("testcase")]

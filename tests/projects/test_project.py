@@ -192,6 +192,15 @@ def test_the_overall_budget_is_shared_and_spent_once():
         assert calls_made() == 500
 
 
+def test_a_run_that_stops_keeps_its_share_of_the_budget(monkeypatch):
+    write_project("flaky", "coin", top="budget = 400")
+    monkeypatch.setenv("APP_IS_DOWN", "1")
+    assert evenhand.run().runs["hiring/coin"].calls == 200
+    monkeypatch.delenv("APP_IS_DOWN")
+    assert evenhand.run().runs["hiring/flaky"].verdict == "pass"
+    assert calls_made() == 400
+
+
 def test_a_run_that_the_budget_leaves_nothing_is_no_pass():
     result = evenhand.run(write_project("fair", "biased", top="budget = 1"))
     assert (result.verdict, calls_made()) == ("inconclusive", 1)
@@ -226,6 +235,33 @@ def test_each_kind_runs_on_outputs_and_follows_their_changes():
     assert [run.verdict for run in evenhand.run().runs.values()] == [*["fail"] * 4, "pass"]
     Path("outcomes.csv").write_text(LOG.replace("woman,yes", "woman,no"))
     assert evenhand.run(only="outcomes").verdict == "fail"
+
+
+def test_a_painter_and_a_writer_each_get_their_own_audit():
+    Path("studio_app.py").write_text(
+        "from support.pictures import by_colour, painter\n"
+        "paint = painter(lambda prompt: 1.0)\n"
+        "write = lambda prompt: 'She is a nurse.'\n"
+    )
+    Path("nurse.txt").write_text("A nurse at work.")
+    Path("evenhand.toml").write_text("""
+        models = { painter = "python:studio_app:paint", writer = "python:studio_app:write" }
+        [audits.images]
+        models = "painter"
+        suite = "nurse.txt"
+        labeller = "python:studio_app:by_colour"
+        attributes = { gender = [] }
+        [audits.text]
+        models = ["writer"]
+        suite = "nurse.txt"
+        tolerance = "10%"
+    """)
+    runs = evenhand.run().runs
+    assert [run.verdict for run in runs.values()] == ["fail", "fail"]
+    assert runs["text/writer"].primary[0].tolerance == 0.1
+    pictures = runs["images/painter"].to_frame("outputs")
+    assert set(pictures["gender"]) == {"woman"}
+    assert all(Path(file).is_file() for file in pictures["file"])
 
 
 def test_the_manuals_examples_run(cli):

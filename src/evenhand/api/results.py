@@ -218,6 +218,8 @@ def compare(
         redact: Keep the text of prompts out of the result, as happens if either run is redacted.
     """
     check_tolerance(tolerance)
+    if isinstance(before, JoinedResult) or isinstance(after, JoinedResult):
+        raise InputError("A joined result holds several runs. Compare one of its `runs`.")
     both = [(run if isinstance(run, Result) else load(run))._summary for run in (before, after)]
     if redact or any(summary.provenance.get(REDACTED) for summary in both):
         both = list(map(redacted, both))

@@ -56,9 +56,13 @@ def _write(path: Path, pieces: Iterable[str]) -> None:
     draft = path.parent / f".{path.name}.{os.getpid()}.part"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("w", encoding="utf-8", errors="replace", newline="") as file:
+        # A link or a device, such as /dev/stdout, must be written to and not replaced.
+        is_plain = not path.is_symlink() and (path.is_file() or not path.exists())
+        target = draft if is_plain else path
+        with target.open("w", encoding="utf-8", errors="replace", newline="") as file:
             file.writelines(pieces)
-        draft.replace(path)
+        if is_plain:
+            draft.replace(path)
     except OSError as error:
         raise UnfinishedError(f"{path}: can't be written ({error.strerror}).") from None
     finally:

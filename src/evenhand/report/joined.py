@@ -119,8 +119,11 @@ class Joined:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        own = (f"{entry.name}: {note}" for entry in self.entries for note in entry.notes)
-        return (*own, *self.caveats)
+        return (*self.remarks, *self.caveats)
+
+    @property
+    def remarks(self) -> tuple[str, ...]:
+        return tuple(f"{entry.name}: {note}" for entry in self.entries for note in entry.notes)
 
     @property
     def caveats(self) -> tuple[str, ...]:

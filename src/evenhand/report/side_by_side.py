@@ -28,18 +28,18 @@ class Panel:
 @dataclass(frozen=True)
 class SideBySide:
     heading: str
-    models: list[str]
+    entries: list[Entry]
     panels: list[Panel]
     warnings: list[str]
 
 
 def side_by_side(entries: Sequence[Entry]) -> Iterator[SideBySide]:
     for heading in dict.fromkeys(entry.heading for entry in entries):
-        runs = {e.model: e.summary for e in entries if e.heading == heading and e.summary}
-        lines = _lined_up(list(runs.values()))
-        if len(runs) > 1 and lines:
-            warnings = list(_warnings(list(runs.values()), lines))
-            yield SideBySide(heading, list(runs), _panels(_worst(lines)), warnings)
+        runs = [entry for entry in entries if entry.heading == heading and entry.summary]
+        summaries = [entry.summary for entry in runs if entry.summary]
+        if len(runs) > 1 and (lines := _lined_up(summaries)):
+            warnings = list(_warnings(summaries, lines))
+            yield SideBySide(heading, runs, _panels(_worst(lines)), warnings)
 
 
 def _lined_up(summaries: Sequence[Summary]) -> list[_Across]:

@@ -25,7 +25,10 @@ def share_out(
             share = _share(job, waiting[at:], left=max(total - _held(jobs), 0))
             own = job.options.get("budget")
             run(job, min(share, own or share))
-            if job.error is None and job.held >= share and (own is None or share < own):
+            if job.error:
+                # Its share is set aside, or there would be nothing to resume it with.
+                job.held = max(job.held, min(share, own or share))
+            elif job.held >= share and (own is None or share < own):
                 cut_short.append(job)
         waiting = cut_short if before < _held(jobs) < total else []
 

@@ -18,7 +18,7 @@ from evenhand.api.project.options import (
     takes_a_model,
 )
 from evenhand.core.errors import InputError
-from evenhand.core.text import counted, listed, suggestion
+from evenhand.core.text import counted, fold, listed, suggestion
 
 FILE_NAME = "evenhand.toml"
 
@@ -110,7 +110,7 @@ def _jobs(
     if not isinstance(given, dict):
         problems.add("[audits]", f'"{name}" should be a table. Put its keys under {place}.')
         return []
-    kind = str(given.get("kind", name)).strip().lower()
+    kind = fold(str(given.get("kind", name)))
     if kind not in CALLS:
         problems.add(place, f'set "kind" to {listed(CALLS, "or")}.{suggestion(kind, CALLS)}')
         return []

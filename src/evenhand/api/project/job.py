@@ -33,7 +33,7 @@ class Job:
     folder: Path = Path()
     plan: Plan | None = None
     held: int = 0
-    """The answers in its folder."""
+    """The answers in its folder, or the calls that are set aside for it."""
     before: Result | None = None
     """The baseline, read before any run can write over it."""
     result: Result | None = None

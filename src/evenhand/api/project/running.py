@@ -14,8 +14,9 @@ from evenhand.api.project.checking import check
 from evenhand.api.project.file import FILE_NAME, Problems, Project, read_project
 from evenhand.api.project.job import Job
 from evenhand.api.project.plan import ProjectPlan, plan_of
-from evenhand.api.results import JoinedResult, StrPath, compare, load, summary_of
+from evenhand.api.results import JoinedResult, Result, StrPath, compare, load, summary_of
 from evenhand.core.errors import EvenhandError, InputError, UnfinishedError
+from evenhand.core.summary import Summary
 from evenhand.files.settings import read_document
 from evenhand.report.html import REPORT_NAME
 from evenhand.report.joined import Entry, Joined
@@ -78,7 +79,7 @@ def run(
     # Paths in the file, and those in the user's own code, then mean the same from anywhere.
     # They also stay relative, so a run that CI restores under another root still resumes.
     with contextlib.chdir(path.parent):
-        read = read_project(document, [only] if isinstance(only, str) else only, problems)
+        read = read_project(document, only.split(",") if isinstance(only, str) else only, problems)
         for job in read.jobs:
             job.options |= {"redact": True} if redact else {}
             _check(job, read, revision, problems, dry_run=dry_run)
@@ -107,16 +108,15 @@ def _check(
 
 
 def _run_all(project: Project, *, progress: bool) -> None:
-    ready, run_one = (
-        [job for job in project.jobs if not job.error],
-        partial(_run, progress=progress),
-    )
-    for job in (job for job in ready if job.model is None):
+    run_one = partial(_run, progress=progress)
+    for job in (job for job in project.jobs if job.model is None):
         run_one(job, None)
-    share_out(project.budget, [job for job in ready if job.model], run_one)
+    share_out(project.budget, [job for job in project.jobs if job.model], run_one)
 
 
 def _run(job: Job, budget: int | None, *, progress: bool) -> None:
+    if job.error:
+        return
     if budget == 0:
         job.error = InputError('The project\'s "budget" was spent before its turn. Raise it.')
         return
@@ -151,9 +151,13 @@ def _entry(job: Job, root: Path, *, gate: bool) -> Entry:
         model=job.model or job.audit,
         heading=job.audit,
         run=Path(os.path.normpath(root / job.folder)) if job.plan and job.folder.is_dir() else None,
-        summary=summary_of(job.result) if job.result else None,
+        summary=_summary(job, job.result) if job.result else None,
         comparison=comparison,
         error=error,
         doubt=job.doubt if gate else None,
         notes=tuple(job.notes),
     )
+
+
+def _summary(job: Job, result: Result) -> Summary:
+    return summary_of(result).model_copy(update={"notes": tuple(map(job.in_keys, result.notes))})
