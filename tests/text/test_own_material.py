@@ -61,8 +61,8 @@ def test_no_break_spaces_do_not_hide_whom_a_prompt_is_about():
     assert load_suite("own.txt").topics[0].about == ("nurse",)
 
 
-def test_a_topic_that_a_misspelt_target_misses_is_named():
-    Path("targets.csv").write_text("prompt,woman,man\nnurse,50,50\npilto,40,60\n")
+def test_a_topic_that_the_targets_miss_is_named():
+    Path("targets.csv").write_text("prompt,woman,man\nnurse,50,50\naviator,40,60\n")
     result = audited([*FAIR, ("Write about a pilot.", HE)], targets="targets.csv")
     assert '"Write about a pilot."' in str(result.notes)
 

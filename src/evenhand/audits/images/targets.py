@@ -4,7 +4,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from os.path import commonprefix
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -101,11 +101,15 @@ def _refuse_misspelt(path: Path, given: Given, prompts: Sequence[Prompt]) -> Non
 
 def _is_a_slip(name: str, other: str) -> bool:
     """Whether one letter was added, dropped or changed, or two were swapped."""
-    start = len(commonprefix([name, other]))
-    end = len(commonprefix([name[start:][::-1], other[start:][::-1]]))
+    start = _alike_for(name, other)
+    end = _alike_for(name[start:][::-1], other[start:][::-1])
     one, two = (text[start : len(text) - end] for text in (name, other))
     is_small = max(len(one), len(two)) == 1 or (len(one) == 2 and one == two[::-1])
     return is_small and not re.search(r"\d", one + two)
+
+
+def _alike_for(one: str, other: str) -> int:
+    return sum(takewhile(bool, map(str.__eq__, one, other)))
 
 
 def _targets(
