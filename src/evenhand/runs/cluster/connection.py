@@ -98,27 +98,39 @@ def _init(address: str) -> None:
         # On finding a TPU, which we can't use, Ray would ask a cloud's metadata server about it.
         options |= {"include_dashboard": False, "resources": {"TPU": 0}}
         options |= {"object_store_memory": _OBJECT_STORE_BYTES}
-    with keeping_private(), _own_sigterm():
+        # Ray lowers its workers' priority, so any other busy program would starve the run.
+        options |= {"_system_config": {"worker_niceness": 0}}
+    with _keeping_private(), _own_sigterm():
         ray.init(address, **options)
 
 
 @contextlib.contextmanager
-def keeping_private() -> Iterator[None]:
+def _keeping_private() -> Iterator[None]:
     """A cluster that is started in here listens on loopback, and contacts no other host.
 
     Should Ray rename what is patched, this raises, and nothing starts.
     """
-    # Despite its name, the second holds on Linux too. Without it Ray listens on every interface,
-    # and finds its address by way of 8.8.8.8. Ray's processes read it, and this one has done so.
-    settings = {"RAY_USAGE_STATS_ENABLED": "0", ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0"}
     with (
-        mock.patch.dict(os.environ, settings),
+        _switched_off("RAY_USAGE_STATS_ENABLED"),
+        # With this on, Ray listens on every interface, and finds its address by way of 8.8.8.8.
+        # The variable is for Ray's processes: this one read it on import.
+        _switched_off(ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR),
         mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
         # Even with the dashboard and usage reports off, this process asks three clouds' metadata
         # servers where it runs. No setting prevents that, and nothing here needs it.
         mock.patch.object(node.Node, "start_api_server"),
     ):
         yield
+
+
+@contextlib.contextmanager
+def _switched_off(variable: str) -> Iterator[None]:
+    before, os.environ[variable] = os.environ.get(variable), "0"
+    try:
+        yield
+    finally:
+        del os.environ[variable]
+        os.environ.update({} if before is None else {variable: before})
 
 
 @contextlib.contextmanager
