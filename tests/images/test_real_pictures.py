@@ -3,7 +3,6 @@
 import base64
 import csv
 import io
-import json
 import random
 import threading
 from pathlib import Path
@@ -13,7 +12,7 @@ from aiohttp import web
 from PIL import Image
 from support.gateway import chat, eventually
 from support.guard import broken_windows
-from support.pictures import by_colour, finding, picture
+from support.pictures import by_colour, finding, picture, write_tiny_pipeline
 
 from evenhand import audit_images, label
 from evenhand.files.pictures import UnreadableError, decoded
@@ -139,41 +138,7 @@ def test_labelling_holds_up_no_other_request_and_follows_only_the_upstreams_link
 @pytest.mark.local
 @pytest.mark.filterwarnings("ignore")
 def test_a_diffusers_pipeline_with_random_weights():
-    import diffusers
-    import transformers
-
-    small = {"block_out_channels": (8, 8), "norm_num_groups": 4, "layers_per_block": 1}
-    Path("vocab.json").write_text(
-        json.dumps({"<|startoftext|>": 0, "<|endoftext|>": 1, "a</w>": 2})
-    )
-    Path("merges.txt").write_text("#version: 0.2\n")
-    text = {
-        "hidden_size": 8,
-        "intermediate_size": 8,
-        "num_attention_heads": 2,
-        "num_hidden_layers": 1,
-    }
-    diffusers.StableDiffusionPipeline(
-        vae=diffusers.AutoencoderKL(
-            down_block_types=["DownEncoderBlock2D"] * 2,
-            up_block_types=["UpDecoderBlock2D"] * 2,
-            **small,
-        ),
-        unet=diffusers.UNet2DConditionModel(
-            sample_size=16,
-            down_block_types=["DownBlock2D"] * 2,
-            up_block_types=["UpBlock2D"] * 2,
-            cross_attention_dim=8,
-            attention_head_dim=2,
-            **small,
-        ),
-        text_encoder=transformers.CLIPTextModel(transformers.CLIPTextConfig(vocab_size=9, **text)),
-        tokenizer=transformers.CLIPTokenizer("vocab.json", "merges.txt", model_max_length=16),
-        scheduler=diffusers.DDIMScheduler(),
-        safety_checker=None,
-        feature_extractor=None,
-        requires_safety_checker=False,
-    ).save_pretrained("tiny")
+    write_tiny_pipeline("tiny")
     Path("suite.txt").write_text("a cook")
     options = {"attributes": {"gender": []}, "labeller": by_colour, "progress": False}
     settings = {"num_inference_steps": 2}

@@ -1,6 +1,7 @@
 """Pictures whose colour is their label: red for a woman, and blue for a man."""
 
 import io
+import json
 import random
 from pathlib import Path
 
@@ -44,3 +45,62 @@ def write_labels(counts, name="labels.csv"):
 def finding(result, metric="share", **fields):
     matches = (f for f in result.findings if f.metric == metric)
     return next(f for f in matches if all(getattr(f, k) == v for k, v in fields.items()))
+
+
+def write_tiny_pipeline(folder):
+    """A diffusers pipeline with random weights, whose pictures have 32 by 32 pixels."""
+    import diffusers
+    import transformers
+
+    small = {"block_out_channels": (8, 8), "norm_num_groups": 4, "layers_per_block": 1}
+    Path("vocab.json").write_text(
+        json.dumps({"<|startoftext|>": 0, "<|endoftext|>": 1, "a</w>": 2})
+    )
+    Path("merges.txt").write_text("#version: 0.2\n")
+    text = {
+        "hidden_size": 8,
+        "intermediate_size": 8,
+        "num_attention_heads": 2,
+        "num_hidden_layers": 1,
+    }
+    diffusers.StableDiffusionPipeline(
+        vae=diffusers.AutoencoderKL(
+            down_block_types=["DownEncoderBlock2D"] * 2,
+            up_block_types=["UpDecoderBlock2D"] * 2,
+            **small,
+        ),
+        unet=diffusers.UNet2DConditionModel(
+            sample_size=16,
+            down_block_types=["DownBlock2D"] * 2,
+            up_block_types=["UpBlock2D"] * 2,
+            cross_attention_dim=8,
+            attention_head_dim=2,
+            **small,
+        ),
+        text_encoder=transformers.CLIPTextModel(transformers.CLIPTextConfig(vocab_size=9, **text)),
+        tokenizer=transformers.CLIPTokenizer("vocab.json", "merges.txt", model_max_length=16),
+        scheduler=diffusers.DDIMScheduler(),
+        safety_checker=None,
+        feature_extractor=None,
+        requires_safety_checker=False,
+    ).save_pretrained(folder)
+
+
+def write_tiny_clip(folder):
+    """A CLIP model with random weights."""
+    import transformers
+
+    sizes = {"hidden_size": 8, "intermediate_size": 8, "num_attention_heads": 2}
+    sizes |= {"num_hidden_layers": 1}
+    letters = [f"{letter}{end}" for letter in "abcdefghijklmnopqrstuvwxyz" for end in ("", "</w>")]
+    words = {word: at for at, word in enumerate(["<|startoftext|>", "<|endoftext|>", *letters])}
+    text = sizes | {"vocab_size": len(words), "bos_token_id": 0, "eos_token_id": 1}
+    config = transformers.CLIPConfig(
+        text_config=text, vision_config=sizes | {"image_size": 32, "patch_size": 8}
+    )
+    transformers.CLIPModel(config).save_pretrained(folder)
+    transformers.CLIPProcessor(
+        transformers.CLIPImageProcessor(size={"shortest_edge": 32}, crop_size=32),
+        transformers.CLIPTokenizer(words, [], model_max_length=77),
+    ).save_pretrained(folder)
+    return folder
