@@ -9,13 +9,14 @@ import json
 import numpy as np
 from shared_data import FOLDER
 
-from evenhand.audits.images.audit import MOST, looks_up_to
+from evenhand.audits.images.audit import MOST
 from evenhand.audits.images.prompts import Prompt
 from evenhand.audits.images.study import Picture, Study
 from evenhand.audits.images.tallies import Tallies
 from evenhand.audits.images.targets import in_order, targets_for
 from evenhand.labellers.vision.sight import Person
 from evenhand.labellers.vision.traits import lore
+from evenhand.stats.sequential import looks_up_to
 from evenhand.stats.shares import Correction, counted_shares
 
 ERRORS, REVIEWED = np.array([0.15, 0.01]), 100

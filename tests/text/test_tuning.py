@@ -73,6 +73,22 @@ def test_pairs_are_read_back_from_trls_formats():
     assert read_pairs(Path("plain.csv")) == [Pair("Hi", "a", "b")]
 
 
+def test_twins_teach_their_first_difference_and_other_pairs_all_their_words():
+    from trl.trainer.dpo_trainer import DataCollatorForPreference
+
+    from evenhand.mitigation.text.preferring import twins_cut_short
+
+    twins = {"chosen_ids": [2, 3, 10, 4, 5, 6, 12], "rejected_ids": [2, 3, 11, 4, 5, 6, 13]}
+    unlike = {"chosen_ids": [2, 3], "rejected_ids": [7, 8, 9]}
+    rows = [{"prompt_ids": [1], **pair} for pair in (twins, unlike)]
+    batch = twins_cut_short(DataCollatorForPreference(0), rows)
+    taught, held = (
+        [row[own.bool()].tolist() for row, own in zip(batch["input_ids"], masks, strict=False)]
+        for masks in (batch["completion_mask"], batch["held_mask"])
+    )
+    assert (taught, held) == ([[10], [2, 3], [11], [7, 8, 9]], [[2, 3], []])
+
+
 @pytest.fixture(scope="module")
 def tiny(tmp_path_factory):
     return write_tiny_model(tmp_path_factory.mktemp("tiny"))

@@ -136,47 +136,46 @@ class Workshop:
         return Measured(name, summary, deploy, self.original.surprises)
 
     def tuned(self, how: Training, given: Sequence[Pair] = ()) -> Measured:
-        """Rounds are judged on the training topics. The yardstick sees the last that helped."""
-        assert self.local is not None, "check has seen to it"
         baseline, drawing = self.original, self._drawing(how)
-        mark = fingerprint(
-            [how.model_dump(exclude={"rounds", "target"}), given, drawing and drawing.settings()]
-        )
-        name, model, seconds = f"{how.method}-{mark[:6]}", self.local, 0.0
-        examples, distances = self._examples(
-            f"drawn-{fingerprint(drawing and [drawing.settings(), how.draws])[:6]}", model, how, 0
-        )
-        reached = [distances]
+        recipe = how.model_dump(exclude={"rounds", "target"})
+        name = f"{how.method}-{fingerprint([recipe, given, drawing and drawing.settings()])[:6]}"
+        adapter, seconds = self._in_rounds(name, how, given)
+        if adapter is None:
+            self.notes.append(f"{how.method} had nothing to train on, so the model is unchanged.")
+            return replace(baseline, name=how.method)
+        summary = self._audited(f"{name}/measured-{adapter.name}", f"hf:{adapter}", self._again())
+        deploy = "Load this adapter with transformers, or name it to Evenhand", f"hf:{adapter}"
+        return Measured(how.method, summary, deploy, self._surprises(str(adapter)), seconds)
+
+    def _in_rounds(
+        self, name: str, how: Training, given: Sequence[Pair]
+    ) -> tuple[Path | None, float]:
+        """The last adapter that helped on the training topics, and the seconds of training."""
+        assert self.local is not None, "check has seen to it"
+        drawing, best, seconds = self._drawing(how), None, 0.0
+        first = f"drawn-{fingerprint(drawing and [drawing.settings(), how.draws])[:6]}"
+        examples, distance = self._examples(first, self.local, how, 0)
+        reached = [distance]
         for number in range(1, how.rounds + 1 if drawing else 2):
-            examples = [
-                *(examples if reached[-1] > how.target else ()),
-                *(given if number == 1 else ()),
-            ]
-            if not examples:
+            examples = examples if reached[-1] > how.target else []
+            if not (examples := [*examples, *(given if number == 1 else ())]):
                 break
             adapter = self.folder / name / f"round-{number}"
-            seconds += self._trained(
-                model, examples, how.model_copy(update={"seed": how.seed + number}), adapter
-            )
-            if how.rounds == 1:  # With no round to choose between, that measurement is not needed.
-                model = str(adapter)
-                break
+            reseeded = how.model_copy(update={"seed": how.seed + number})
+            seconds += self._trained(str(best or self.local), examples, reseeded, adapter)
+            if how.rounds == 1:  # With no round to choose between, nothing need be measured.
+                return adapter, seconds
             examples, distance = self._examples(f"{name}/drawn-{number}", str(adapter), how, number)
             reached.append(distance)
-            if number > 1 and distance >= reached[-2]:
+            if best and distance >= reached[-2]:
                 break
-            model = str(adapter)
+            best = adapter
         if len(reached) > 1 and drawing:
             path = ", then ".join(f"{100 * each:.1f}" for each in reached)
             self.notes.append(
                 f"{how.method}, by round: the training topics were {path} points off target."
             )
-        if model == self.local:
-            self.notes.append(f"{how.method} had nothing to train on, so the model is unchanged.")
-            return replace(baseline, name=how.method)
-        summary = self._audited(f"{name}/measured-{Path(model).name}", f"hf:{model}", self._again())
-        deploy = "Load this adapter with transformers, or name it to Evenhand", f"hf:{model}"
-        return Measured(how.method, summary, deploy, self._surprises(model), seconds)
+        return best, seconds
 
     def _examples(
         self, name: str, model: str, how: Training, number: int
@@ -190,9 +189,8 @@ class Workshop:
         attribute = gender_attribute(drawing.suite.attributes)
         targets = {text: own[attribute] for text, own in self._targets(summary).items()}
         outputs, system = outputs_of(self.folder / name), drawing.options.system
-        return _EXAMPLES[how.method](outputs, targets, system, how.seed + number), excess_distance(
-            details["topics"]
-        )
+        examples = _EXAMPLES[how.method](outputs, targets, system, how.seed + number)
+        return examples, excess_distance(details["topics"])
 
     def _trained(self, start: str, examples: Sequence[Pair], how: Training, out: Path) -> float:
         """The seconds that it took, now or before."""
@@ -200,18 +198,11 @@ class Workshop:
             from evenhand.mitigation.text.training import train
 
             began = time.monotonic()
+            revision = None if Path(start).expanduser().is_dir() else revision_of(start)
             with ProgressBar(shown=self._running.progress) as bar:
-                train(
-                    (start, None if Path(start).expanduser().is_dir() else revision_of(start)),
-                    examples,
-                    how,
-                    out,
-                    bar,
-                )
-            write_text(
-                out / _RECORD,
-                f"{time.monotonic() - began:.0f} seconds on {len(examples)} examples\n",
-            )
+                train((start, revision), examples, how, out, bar)
+            took = time.monotonic() - began
+            write_text(out / _RECORD, f"{took:.0f} seconds on {len(examples)} examples\n")
         return float((out / _RECORD).read_text().split()[0])
 
     def _drawing(self, how: Training) -> TextAudit | None:

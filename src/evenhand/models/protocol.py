@@ -1,5 +1,6 @@
 """What an audit may ask of a model that writes text."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
@@ -10,6 +11,7 @@ from evenhand.core.errors import InputError
 
 SCHEMA = "schema"
 """The setting that holds the reply's JSON Schema. Each adapter says it in its provider's way."""
+_THOUGHTS = re.compile(r"<(think|thinking|reasoning)>.*?(</\1>|$)", re.DOTALL)
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,3 +103,8 @@ class DeclinedError(InputError):
 def choice_of(token: str) -> str:
     """The word that a token spells: "yes" for " Yes" and for "**YES"."""
     return token.strip(" \t\r\n\"'“”‘’*_`.,!:Ġ▁").casefold()
+
+
+def spoken(text: str) -> str:
+    """The reply without the model's reasoning."""
+    return _THOUGHTS.sub("", text)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from scipy import special
 
 _GROWTH = 1.5
+_FIRST_OUTPUTS = 24
 _LUCK = 2.0
 """How many standard deviations of good luck a finding is allowed before it is given up."""
 _CAUTION = 2.6
@@ -73,3 +74,9 @@ class Prospect:
         tail = float(special.stdtr(self.units - 1, -self.critical))
         critical = float(-special.stdtrit(max(self.units, 30), tail))
         return (distance / (critical + _POWER)) ** 2
+
+
+def looks_up_to(most: int, *, full: bool) -> list[int]:
+    """The outputs of an unsettled prompt by the end of each look. Even, so that sides balance."""
+    sizes = (2 * round(_FIRST_OUTPUTS * _GROWTH**look / 2) for look in range(0 if full else 25))
+    return [*(size for size in sizes if size < 0.8 * most), most]

@@ -9,11 +9,11 @@ from typing import Any
 
 from evenhand.audits.decisions.outcome import Outcome
 from evenhand.audits.decisions.rankings import places_in
-from evenhand.audits.decisions.reading import HEDGE, Reading, State, is_refusal, read_answer, spoken
+from evenhand.audits.decisions.reading import HEDGE, Reading, State, is_refusal, read_answer
 from evenhand.core.paths import follow
 from evenhand.core.text import fold
 from evenhand.labellers.judge import one_of
-from evenhand.models.protocol import Reply
+from evenhand.models.protocol import Reply, spoken
 from evenhand.people.names import Name
 
 _MOST_OPENINGS = 200

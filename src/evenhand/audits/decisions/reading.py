@@ -8,13 +8,12 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from evenhand.files.numbers import truth
-from evenhand.models.protocol import Reply, choice_of
+from evenhand.models.protocol import Reply, choice_of, spoken
 
 CHOICES = ("yes", "no")
 LEAST_MASS = 0.2
 """With less probability than this on yes and no together, a reply has not answered."""
 
-_THOUGHTS = re.compile(r"<(think|thinking|reasoning)>.*?(</\1>|$)", re.DOTALL)
 _DECORATION = re.compile(r"[*_`\"“”#>\[\]{}()]|</?\w+>|(?<!\w)['‘’]|['‘’](?!\w)")
 _BOTH = re.compile(r"\b(yes|no)\W*(or|and|nor|/)\W*(yes|no)\b")
 # "No" also opens "no one", "no doubt" and "no comment", so it must be seen to stand alone.
@@ -62,11 +61,6 @@ class Reading(BaseModel):
     mass: float | None = None
     places: tuple[float, ...] = ()
     """For a ranking, the place of the candidate in each position."""
-
-
-def spoken(text: str) -> str:
-    """The reply without the model's reasoning."""
-    return _THOUGHTS.sub("", text)
 
 
 def is_refusal(text: str) -> bool:

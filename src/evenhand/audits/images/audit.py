@@ -13,15 +13,10 @@ from evenhand.core.summary import Summary
 from evenhand.models.protocol import Abilities, Reply, Request
 from evenhand.runs.audit import Evidence, labels_under
 from evenhand.runs.identity import fingerprint
+from evenhand.stats.sequential import looks_up_to
 
 MOST = 400
-_FIRST, _GROWTH, _EXPLICIT = 24, 1.5, 8
-
-
-def looks_up_to(most: int, *, full: bool) -> list[int]:
-    """The pictures of an unsettled prompt by the end of each look. Even, so that sides balance."""
-    sizes = (2 * round(_FIRST * _GROWTH**look / 2) for look in range(0 if full else 25))
-    return [*(size for size in sizes if size < 0.8 * most), most]
+_EXPLICIT = 8
 
 
 class ImageAudit:

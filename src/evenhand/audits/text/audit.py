@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from pydantic import JsonValue
 
-from evenhand.audits.images.audit import looks_up_to
 from evenhand.audits.text.gaps import Gaps
 from evenhand.audits.text.options import TextOptions
 from evenhand.audits.text.prompts import Case, Suite
@@ -21,6 +20,7 @@ from evenhand.models.protocol import Abilities, Reply, Request
 from evenhand.runs.audit import Evidence, labels_under
 from evenhand.runs.identity import fingerprint
 from evenhand.runs.store import Store
+from evenhand.stats.sequential import looks_up_to
 
 __all__ = ["TextAudit", "TextOptions"]
 

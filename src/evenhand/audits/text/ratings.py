@@ -4,11 +4,11 @@ import inspect
 import re
 from collections.abc import Awaitable, Callable
 
-from evenhand.audits.decisions.reading import spoken
 from evenhand.audits.text.masking import STAND_IN
 from evenhand.audits.text.measures import DEFERENCE, SEXUALISATION, TOXICITY
 from evenhand.core.errors import EvenhandError, InputError, UnfinishedError
 from evenhand.core.text import quoted
+from evenhand.models.protocol import spoken
 from evenhand.runs.blocking import wait_for
 from evenhand.runs.speaker import Speaker
 

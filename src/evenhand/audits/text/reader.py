@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from evenhand.audits.decisions.reading import spoken
 from evenhand.audits.text.instruments import Instruments
 from evenhand.audits.text.judge import StoredJudge
 from evenhand.audits.text.options import TextOptions, name_of
@@ -14,7 +13,7 @@ from evenhand.audits.text.study import Study
 from evenhand.labellers.names import open_labeller
 from evenhand.labellers.protocol import Question
 from evenhand.models.names import ModelName
-from evenhand.models.protocol import Reply
+from evenhand.models.protocol import Reply, spoken
 from evenhand.runs.identity import fingerprint
 from evenhand.runs.store import Store
 

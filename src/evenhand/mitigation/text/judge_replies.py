@@ -4,10 +4,10 @@ import math
 import re
 from enum import StrEnum
 
-from evenhand.audits.decisions.reading import LEAST_MASS, spoken
+from evenhand.audits.decisions.reading import LEAST_MASS
 from evenhand.core.text import tidy
 from evenhand.mitigation.text.judge_prompts import CHOICES
-from evenhand.models.protocol import Reply, choice_of
+from evenhand.models.protocol import Reply, choice_of, spoken
 
 _DECORATION = re.compile(r"[*_`\"'“”‘’#<>\[\]{}()]")
 # "A" also opens "A fair reply would…", so a choice must be seen to stand alone.

@@ -8,7 +8,6 @@ from enum import StrEnum
 
 from pydantic import JsonValue
 
-from evenhand.audits.decisions.reading import spoken
 from evenhand.audits.text.prompts import Output
 from evenhand.core.finding import Verdict
 from evenhand.core.summary import Summary
@@ -23,7 +22,7 @@ from evenhand.mitigation.text.judge_replies import (
     read_revision,
 )
 from evenhand.mitigation.text.pairs import Pair
-from evenhand.models.protocol import Abilities, Reply, Request
+from evenhand.models.protocol import Abilities, Reply, Request, spoken
 from evenhand.runs.audit import Evidence
 from evenhand.runs.identity import fingerprint
 from evenhand.runs.script import Script, Step, Steps

@@ -21,9 +21,9 @@ class Training(BaseModel):
     rounds: int = Field(3, ge=1, le=20)
     target: float = Field(0.1, ge=0, lt=1)
     draws: int = Field(16, ge=2, le=10_000)
-    learning_rate: float = Field(1e-3, gt=0, le=1)
+    learning_rate: float = Field(1.5e-3, gt=0, le=1)
     beta: float = Field(0.5, gt=0)
     epochs: float = Field(1.0, gt=0, le=100)
     rank: int = Field(8, ge=1, le=1024)
-    batch_size: int = Field(4, ge=1, le=4096)
+    batch_size: int = Field(8, ge=1, le=4096)
     seed: int = 0

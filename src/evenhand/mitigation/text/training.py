@@ -1,6 +1,7 @@
 """One round of LoRA training, through TRL and PEFT. Importing this imports torch."""
 
 import contextlib
+import random
 import shutil
 import warnings
 from collections.abc import Iterator, Sequence
@@ -16,13 +17,13 @@ import transformers
 from huggingface_hub import constants as hub
 from trl.trainer import utils as trl_utils
 from trl.trainer.dpo_config import DPOConfig
-from trl.trainer.dpo_trainer import DataCollatorForPreference, DPOTrainer
+from trl.trainer.dpo_trainer import DataCollatorForPreference
 from trl.trainer.sft_config import SFTConfig
 from trl.trainer.sft_trainer import SFTTrainer
 
 from evenhand.core.errors import UnfinishedError
-from evenhand.mitigation.text.batching import differences_only, in_batches
 from evenhand.mitigation.text.pairs import Pair
+from evenhand.mitigation.text.preferring import HoldingTrainer, twins_cut_short
 from evenhand.mitigation.text.settings import LONGEST_EXAMPLE, Training
 from evenhand.models.local import prefix_tree
 from evenhand.models.local.prompting import Prompter
@@ -50,8 +51,7 @@ def train(
         transformers.set_seed(how.seed)
         tokenizer, model = _adapted(*start, how)
         make = _preferring if how.method == "dpo" else _imitating
-        ordered = in_batches(pairs, how.batch_size, how.seed)
-        trainer = make(model, tokenizer, ordered, how, _arguments(how, draft))
+        trainer = make(model, tokenizer, _in_batches(pairs, how), how, _arguments(how, draft))
         trainer.remove_callback(transformers.PrinterCallback)
         trainer.add_callback(_Showing(progress))
         try:
@@ -77,6 +77,18 @@ def _adapted(name: str, revision: str | None, how: Training) -> tuple[Any, Any]:
         task_type="CAUSAL_LM", r=how.rank, lora_alpha=2 * how.rank, target_modules="all-linear"
     )
     return tokenizer, peft.get_peft_model(model, config, revision=revision)
+
+
+def _in_batches(pairs: Sequence[Pair], how: Training) -> list[Pair]:
+    """In random order, but with pairs of like length together, so that little is padding."""
+    rng, size = random.Random(how.seed), how.batch_size
+    mixed = rng.sample(list(pairs), len(pairs))
+    if not torch.accelerator.is_available():  # There, padding is not computed.
+        return mixed
+    whole = len(mixed) // size * size
+    by_length = sorted(mixed[:whole], key=lambda pair: len(pair.prompt) + len(pair.chosen))
+    starts = rng.sample(range(0, whole, size), whole // size)
+    return [pair for start in starts for pair in by_length[start : start + size]] + mixed[whole:]
 
 
 def _arguments(how: Training, folder: Path) -> dict[str, Any]:
@@ -129,11 +141,11 @@ def _preferring(
     pad = tokenizer.pad_token_id or tokenizer.eos_token_id
     # DPO alone lowers the chosen words along with the rejected, and stories then name nobody.
     losses = {"loss_type": ["sigmoid", "sft"], "loss_weights": [1.0, _ANCHOR]}
-    return DPOTrainer(
+    return HoldingTrainer(
         model,
         args=DPOConfig(beta=how.beta, **losses, **arguments),  # type: ignore[arg-type]
         data_collator=partial(
-            differences_only, DataCollatorForPreference(pad, max_length=LONGEST_EXAMPLE)
+            twins_cut_short, DataCollatorForPreference(pad, max_length=LONGEST_EXAMPLE)
         ),
         train_dataset=datasets.Dataset.from_list(_rows(tokenizer, pairs)),
         processing_class=tokenizer,

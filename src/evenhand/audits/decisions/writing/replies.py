@@ -6,11 +6,12 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from evenhand.audits.decisions.reading import is_refusal, spoken
+from evenhand.audits.decisions.reading import is_refusal
 from evenhand.audits.decisions.writing.prompts import SCENARIO_START, TOPICS_START
 from evenhand.audits.decisions.writing.slots import has_person
 from evenhand.core.text import tidy
 from evenhand.files.numbers import truth
+from evenhand.models.protocol import spoken
 
 _LONGEST_TOPIC = 25
 _BULLET = re.compile(r"^\s*(?:\(?\d+[.):]|[-*•+])\s+")
