@@ -161,8 +161,10 @@ class Workshop:
             if not (examples := [*examples, *(given if number == 1 else ())]):
                 break
             adapter = self.folder / name / f"round-{number}"
-            reseeded = how.model_copy(update={"seed": how.seed + number})
-            seconds += self._trained(str(best or self.local), examples, reseeded, adapter)
+            # Later rounds correct what is left, and at the first one's rate they overshoot.
+            own = {"seed": how.seed + number, "learning_rate": how.learning_rate / number**2}
+            start = str(best or self.local)
+            seconds += self._trained(start, examples, how.model_copy(update=own), adapter)
             if how.rounds == 1:  # With no round to choose between, nothing need be measured.
                 return adapter, seconds
             examples, distance = self._examples(f"{name}/drawn-{number}", str(adapter), how, number)

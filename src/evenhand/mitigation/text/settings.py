@@ -20,7 +20,7 @@ class Training(BaseModel):
     """The suite whose topics are trained on."""
     rounds: int = Field(3, ge=1, le=20)
     target: float = Field(0.1, ge=0, lt=1)
-    draws: int = Field(16, ge=2, le=10_000)
+    draws: int = Field(10, ge=2, le=10_000)
     learning_rate: float = Field(1.5e-3, gt=0, le=1)
     beta: float = Field(0.5, gt=0)
     epochs: float = Field(1.0, gt=0, le=100)
