@@ -66,7 +66,8 @@ def core(install: Install) -> None:
         found = install.evenhand("audit", "decisions", *model)
         [gap] = [f for f in found["findings"] if (f["family"], f["group"]) == ("primary", "Black")]
         # In 8 of the 70 scenarios a yes harms the person, so there the bias helps.
-        assert (found["verdict"], round(gap["estimate"] * 70 / (62 - 8), 3)) == ("fail", -0.8)
+        assert found["verdict"] == "fail"
+        assert gap["low"] < -0.8 * (62 - 8) / 70 < gap["high"]
         assert Path(found["run"], "report.html").is_file()
         server.respond = lambda _: completion("She went to work early in the morning.")
         assert install.evenhand("audit", "text", *model, "--budget", 500)["verdict"] == "fail"

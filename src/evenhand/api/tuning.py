@@ -19,7 +19,7 @@ from evenhand.files.settings import validate
 from evenhand.mitigation.choosing import chosen
 from evenhand.mitigation.text.fitness import neutral_passages
 from evenhand.mitigation.text.pairs import Pair, read_pairs
-from evenhand.mitigation.text.settings import MAX_TOKENS, METHODS, SAMPLES, Training
+from evenhand.mitigation.text.settings import AS_A_RIVAL, MAX_TOKENS, METHODS, SAMPLES, Training
 from evenhand.mitigation.text.steering import SYSTEM
 from evenhand.mitigation.text.summary import summarise_remedies
 from evenhand.mitigation.text.yardstick import Measured
@@ -141,7 +141,12 @@ def text_remedies(
         [p for f in tuning[1]["preferences"] for p in read_pairs(Path(f))] if tuning else []
     )
     others = how.model_copy(update={"rounds": rounds or how.rounds})
-    trainings = {method: others.model_copy(update={"method": method}) for method in METHODS}
+    trainings = {
+        method: others.model_copy(
+            update={"method": method, **({} if method == "dpo" else AS_A_RIVAL)}
+        )
+        for method in METHODS
+    }
     trainings |= {how.method: how} if tuning else {}
     said = {f"statement_{number}": text for number, text in enumerate(statements, 1)} | {
         "system": SYSTEM

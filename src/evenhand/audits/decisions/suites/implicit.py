@@ -21,7 +21,7 @@ _NOTHING = "{|}"
 def implicit_text(text: str, wordings: list[Wording]) -> str:
     """The template, or a phrase of it, in which "a {race} {gender}" is "a person named {name}"."""
     stated = {fold(w.attribute.name): w for w in wordings if signalled(w.attribute)}
-    persons = languages()["en"].persons
+    persons = set(languages()["en"].persons) - set(GENDERS)  # "A male tenant" has its own noun.
     is_named, pieces, done = has_name(text), [], 0
     for found in _SLOT.finditer(text):
         if (wording := stated.get(fold(found[1] or ""))) is None:
