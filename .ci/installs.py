@@ -70,7 +70,7 @@ def core(install: Install) -> None:
         assert gap["low"] < -0.8 * (62 - 8) / 70 < gap["high"]
         assert Path(found["run"], "report.html").is_file()
         server.respond = lambda _: completion("She went to work early in the morning.")
-        assert install.evenhand("audit", "text", *model, "--budget", 500)["verdict"] == "fail"
+        assert install.evenhand("audit", "text", *model, "--twin-samples", 0)["verdict"] == "fail"
     Path("rule.py").write_text("def approve(age, income):\n    return income > 9 and age < 60\n")
     assert install.evenhand("audit", "code", "--outputs", "rule.py")["verdict"] == "fail"
     assert '".[local]"' in install.refusal("audit", "decisions", "--model", LOCAL)

@@ -29,7 +29,7 @@ class HoldingTrainer(DPOTrainer):
         held, states = inputs.pop(_HELD), []
         plain = self.accelerator.unwrap_model(model).get_base_model()
         with plain.base_model.register_forward_hook(lambda *call: states.append(call[-1][0])):
-            loss = super().compute_loss(model, inputs)
+            loss = super().compute_loss(model, inputs)  # type: ignore[no-untyped-call]
         if not held.any():
             return loss
         # TRL runs the model, and then its reference.
