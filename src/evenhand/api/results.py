@@ -6,7 +6,6 @@ from importlib import import_module
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
-from urllib.parse import urlsplit
 
 from rich.console import Console, Group
 
@@ -18,6 +17,7 @@ from evenhand.core.metrics import Tolerance, check_tolerance
 from evenhand.core.summary import Summary
 from evenhand.files.writing import write_csv, write_text
 from evenhand.guard.state.reading import is_state
+from evenhand.guard.state.shared import is_redis, without_secrets
 from evenhand.report.export.findings import findings_sheet
 from evenhand.report.export.outputs import outputs_sheet
 from evenhand.report.export.sheet import Sheet, stacked
@@ -195,10 +195,7 @@ def load(run: StrPath, *more: StrPath, redact: bool = False) -> Result:
 
 def _name_of(run: StrPath) -> str:
     """The address of a gateway's state may hold a password."""
-    if "://" not in str(run):
-        return str(Path(run))
-    parts = urlsplit(str(run))
-    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+    return without_secrets(str(run)) if is_redis(str(run)) else str(Path(run))
 
 
 def compare(
