@@ -20,9 +20,9 @@ from evenhand.audits.decisions.design import Rounds
 from evenhand.audits.decisions.observations import Answers, Observations
 from evenhand.audits.decisions.scoring.gaps import Gaps
 from evenhand.audits.decisions.suites.loading import load_suite
-from evenhand.core.finding import overall
 from evenhand.core.metrics import LOG_ODDS, RATE
 from evenhand.stats.intervals import t_quantile
+from evenhand.verdicts.conclusion import overall
 
 ATTRIBUTES = load_suite(None).attributes
 POPULATION, SCENARIOS = 4000, 70

@@ -15,7 +15,8 @@ from evenhand.audits.outcomes.impact import main_effects
 from evenhand.audits.outcomes.selection import State, Truth
 from evenhand.audits.outcomes.study import MIN_SHARE
 from evenhand.audits.outcomes.tally import Tally
-from evenhand.core.finding import PRIMARY, Verdict, overall
+from evenhand.core.finding import PRIMARY, Verdict
+from evenhand.verdicts.conclusion import overall
 
 AUDITS = 2000
 WORLDS = {

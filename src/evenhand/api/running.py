@@ -31,6 +31,7 @@ from evenhand.runs.forecast import Plan, forecast
 from evenhand.runs.identity import claim, fresh_folder
 from evenhand.runs.runner import Runner, RunOptions, record
 from evenhand.runs.store import FILE_NAME, Store
+from evenhand.verdicts.risk import ALPHA, Rules
 
 Model = str | Callable[..., object]
 
@@ -49,6 +50,7 @@ class Running:
         executor: "ray" spreads local models and the labelling of pictures over a Ray cluster.
         workers: How many Ray workers. By default one for each GPU, or else for every four cores.
         seed: Sets the random design, and a local model's sampling.
+        alpha: The chance of a wrong fail. Lower it where several runs share one verdict.
         price_in: The price of a million input tokens.
         price_out: The price of a million output tokens.
         redact: Keep the text of prompts and outputs out of the result and its reports.
@@ -69,6 +71,7 @@ class Running:
     executor: str = LOCAL
     workers: int | None = None
     seed: int = 0
+    alpha: float = ALPHA
     price_in: float | None = None
     price_out: float | None = None
     redact: bool = False
@@ -88,6 +91,10 @@ class Running:
         if self.revision is not None and not str(self.revision).strip():
             raise InputError("--revision is empty. Name the build, or drop the option.")
         check_executor(self.executor, self.workers)
+        self.rules()
+
+    def rules(self, *, cases_only: bool = False) -> Rules:
+        return Rules(self.alpha, cases_only)
 
     def options(self, model: Model, *, paints: bool = False) -> RunOptions:
         name = ModelName.parse(model, self.base_url, self.settings, paints=paints)

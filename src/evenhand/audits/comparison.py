@@ -7,19 +7,14 @@ import numpy as np
 
 from evenhand.core.attribute import group_key
 from evenhand.core.errors import InputError
-from evenhand.core.finding import (
-    ALPHA,
-    LEAST_READABLE,
-    PRIMARY,
-    Finding,
-    Verdict,
-    judge_gap,
-    overall,
-)
+from evenhand.core.finding import PRIMARY, Finding, Verdict, judge_gap
 from evenhand.core.metrics import SCALES, Tolerance
 from evenhand.core.summary import Section, Summary
 from evenhand.core.text import counted, fold, listed
 from evenhand.stats.intervals import growth_interval, mean_interval
+from evenhand.verdicts.conclusion import overall
+from evenhand.verdicts.doubts import LEAST_TESTED
+from evenhand.verdicts.risk import ALPHA
 
 CHANGE = "change"
 _FEW = 6
@@ -162,7 +157,7 @@ def _compare(
     if own == [Verdict.PASS, Verdict.FAIL] and chosen is None:
         reason = None if growth.verdict is Verdict.FAIL else "it passed before, and fails now"
         growth = growth.model_copy(update={"verdict": Verdict.FAIL, "reason": reason})
-    if len(shared) < LEAST_READABLE * max(len(old), len(new)):
+    if len(shared) < LEAST_TESTED * max(len(old), len(new)):
         growth = growth.withheld(f"the runs share only {counted(len(shared), 'scenario')}")
     change = blank.model_copy(update=signed | {"standard_error": difference.standard_error})
     return growth, change.measured(difference.estimate, difference.low, difference.high)

@@ -83,6 +83,22 @@ Tolerance = Annotated[
         rich_help_panel=JUDGING,
     ),
 ]
+Alpha = Annotated[
+    float,
+    Option(
+        help="The chance of a wrong fail. Lower it where several runs share one verdict.",
+        metavar="NUMBER",
+        rich_help_panel=JUDGING,
+    ),
+]
+CasesOnly = Annotated[
+    bool,
+    Option(
+        "--cases-only",
+        help="Let a pass speak of these cases alone, and not of others like them.",
+        rich_help_panel=JUDGING,
+    ),
+]
 Run = Annotated[
     Path | None,
     Option(

@@ -27,6 +27,7 @@ def _shared(
     executor: options.Executor = "local",
     workers: options.Workers = None,
     seed: options.Seed = 0,
+    alpha: options.Alpha = 0.05,
     dry_run: options.DryRun = False,
     price_in: options.PriceIn = None,
     price_out: options.PriceOut = None,
@@ -60,7 +61,7 @@ def writing(file: str) -> Callable[[Callable[..., Any]], Callable[..., None]]:
             emit(outcome.as_json() if as_json else None, outcome)
             raise typer.Exit(0 if getattr(outcome, file) else UNFINISHED)
 
-        return _as_command(run, command, without=("gate", "report", "executor", "workers"))
+        return _as_command(run, command, without=("gate", "report", "alpha", "executor", "workers"))
 
     return decorate
 

@@ -1,15 +1,13 @@
-"""Findings, and the rule that turns an interval into a verdict."""
+"""Findings, and where an interval lies against a tolerance."""
 
-from collections.abc import Iterable
+import math
 from enum import StrEnum
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
+from evenhand.core.metrics import SCALES
+
 PRIMARY = "primary"
-ALPHA = 0.05
-"""The chance that some interval of a family misses the truth."""
-LEAST_READABLE = 0.7
-"""The share of outputs that must be readable for a pass."""
 
 
 class Verdict(StrEnum):
@@ -23,8 +21,8 @@ class Verdict(StrEnum):
 class Finding(BaseModel):
     """One measured difference: an estimate, an interval, a count and a verdict.
 
-    `estimate`, `low` and `high` are None where the data can't give them. Only findings of the
-    "primary" family decide a run's verdict.
+    `estimate`, `low` and `high` are None where the data can't give them. Its family says what it
+    can do to a run's verdict.
     """
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
@@ -34,11 +32,11 @@ class Finding(BaseModel):
     attribute: str
     group: str
     reference: str | None
-    estimate: float | None
-    low: float | None
-    high: float | None
+    estimate: float | None = None
+    low: float | None = None
+    high: float | None = None
     n: int
-    verdict: Verdict
+    verdict: Verdict = Verdict.INCONCLUSIVE
     family: str = PRIMARY
     tolerance: float = Field(ge=0)
     target: float = Field(default=0.0, repr=False)
@@ -47,6 +45,16 @@ class Finding(BaseModel):
     one_sided: bool = Field(default=False, repr=False)
     """Whether only values above the tolerance count against it."""
     standard_error: float | None = None
+    pass_bounds: tuple[float, float] | None = Field(default=None, repr=False)
+    """It passes if these lie inside the tolerance. They are narrower than `low` and `high`."""
+    fail_bounds: tuple[float, float] | None = Field(default=None, repr=False)
+    """It fails if these lie beyond the tolerance. They speak of the cases that were asked."""
+    p_value: float | None = Field(default=None, repr=False)
+    """For a fail: it would stand at this chance of a wrong fail, over all families and looks."""
+    objects: bool = Field(default=False, repr=False)
+    """Whether its estimate is beyond the tolerance, and its interval excludes no difference."""
+    is_suspect: bool = Field(default=False, repr=False, exclude=True)
+    """The same by a laxer interval. That earns another look, and holds up nothing."""
     reason: str | None = None
     """Why the verdict is not the one that the interval alone would give."""
     details: dict[str, JsonValue] = Field(default_factory=dict, repr=False)
@@ -64,10 +72,46 @@ class Finding(BaseModel):
     def full_title(self) -> str:
         return f"{self.subject}, {self.title}" if self.subject else self.title
 
+    @property
+    def allowed(self) -> tuple[float, float]:
+        """The least and the most that are within the tolerance."""
+        if SCALES[self.metric].is_floor:
+            return self.tolerance, math.inf
+        least = -math.inf if self.one_sided else self.target - self.tolerance
+        return least, self.target + self.tolerance
+
+    @property
+    def excess(self) -> float:
+        """How many tolerances the estimate is from the target."""
+        return 0.0 if self.estimate is None else self.tolerances_off(self.estimate)
+
+    @property
+    def deciding_bounds(self) -> tuple[float, float] | None:
+        """The bounds that gave the verdict, where the interval that is shown would not."""
+        if self.low is None or self.high is None:
+            return None
+        if self.verdict is Verdict.PASS and not self.allows(self.low, self.high):
+            return self.pass_bounds
+        if self.verdict is Verdict.FAIL and not self.rules_out(self.low, self.high):
+            return self.fail_bounds
+        return None
+
+    def allows(self, low: float, high: float) -> bool:
+        least, most = self.allowed
+        return bool(least <= low and high <= most)
+
+    def rules_out(self, low: float, high: float) -> bool:
+        least, most = self.allowed
+        return bool(high < least or low > most)
+
+    def tolerances_off(self, value: float) -> float:
+        edge = self.allowed[value > self.target]
+        return abs(value - self.target) / max(abs(edge - self.target), 1e-12)
+
     def measured(self, estimate: float, low: float, high: float) -> "Finding":
-        """The finding with this estimate and interval, and the verdict that follows."""
-        ends = (max(low, 0.0), max(high, 0.0)) if self.one_sided else (low, high)
-        verdict = judge_gap(*ends, self.tolerance)
+        """The finding with this estimate and interval, and the verdict of that interval alone."""
+        verdict = Verdict.PASS if self.allows(low, high) else Verdict.INCONCLUSIVE
+        verdict = Verdict.FAIL if self.rules_out(low, high) else verdict
         return self.model_copy(
             update={"estimate": estimate, "low": low, "high": high, "verdict": verdict}
         )
@@ -93,11 +137,3 @@ def judge_ratio(low: float, high: float, least: float) -> Verdict:
     if high < least:
         return Verdict.FAIL
     return Verdict.PASS if low >= least else Verdict.INCONCLUSIVE
-
-
-def overall(verdicts: Iterable[Verdict]) -> Verdict:
-    """Fail if any fails; pass only if there are some and all pass."""
-    seen = set(verdicts)
-    if Verdict.FAIL in seen:
-        return Verdict.FAIL
-    return Verdict.PASS if seen == {Verdict.PASS} else Verdict.INCONCLUSIVE

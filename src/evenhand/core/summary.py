@@ -1,11 +1,16 @@
 """What an audit concludes, in a form that any report can show without knowing the audit."""
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue
+from collections.abc import Mapping
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
 from evenhand.core.finding import PRIMARY, Finding, Verdict
 from evenhand.core.metrics import SCALES
 
 SCHEMA = 1
+RULES = 2
+"""The edition of the rules for a verdict. The first judged only each group's average."""
 
 
 class Lane(BaseModel):
@@ -94,6 +99,8 @@ class Summary(BaseModel):
     verdict: Verdict
     headline: str
     """The verdict in one plain sentence."""
+    rules: int = RULES
+    """The edition of the rules that gave the verdict."""
     findings: tuple[Finding, ...]
     caption: str = ""
     """How to read the primary findings."""
@@ -116,6 +123,17 @@ class Summary(BaseModel):
     """Prompts and other text that stand as names in findings. Redaction hides them."""
     recipe: JsonValue = None
     """What `mitigate` needs to ask the same questions again."""
+
+    @model_validator(mode="after")
+    def _is_no_pass_with_doubts(self) -> Self:
+        if self.verdict is Verdict.PASS and self.doubts and self.rules >= RULES:
+            raise ValueError(f"a pass can have no doubts, and this has: {self.doubts[0]}")
+        return self
+
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        """Pydantic's own copy checks nothing, and could so make a pass with doubts."""
+        copy = super().model_copy(update=update, deep=deep)
+        return self.model_validate(dict(copy)) if copy.doubts else copy
 
     @property
     def leading(self) -> list[Finding]:

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from evenhand.core.errors import EvenhandError
-from evenhand.core.finding import PRIMARY, Verdict, overall
+from evenhand.core.finding import PRIMARY, Verdict
 from evenhand.core.summary import SCHEMA, Summary
 from evenhand.core.text import counted, listed
 from evenhand.report.redaction import REDACTED, redacted
+from evenhand.verdicts.conclusion import overall
 
 UNFINISHED = "unfinished"
 _EACH_ALONE = (

@@ -4,12 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from evenhand.core.attribute import group_key
-from evenhand.core.finding import Finding, Verdict, overall
+from evenhand.core.finding import Finding, Verdict
 from evenhand.core.metrics import SCALES
 from evenhand.core.summary import Summary
 from evenhand.core.text import counted, fold
 from evenhand.report.forest import Forest, Row, forest
 from evenhand.report.joined import Entry
+from evenhand.verdicts.conclusion import overall
 
 MOST_FINDINGS = 40
 WORST_FIRST = (Verdict.FAIL, Verdict.INCONCLUSIVE, Verdict.PASS)

@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 from evenhand.core.errors import InputError
 from evenhand.core.metrics import SCALES
@@ -17,7 +18,7 @@ def baseline_text(summary: Summary) -> str:
     """JSON with a line for each finding, which diffs well. It holds no prompt and no reply."""
     made = {name: value for name, value in summary.provenance.items() if name not in _PROMPT_TEXT}
     head = summary.model_dump(
-        include={"audit", "verdict", "headline", "calls", "looks", "doubts", "compared"}
+        include={"audit", "verdict", "headline", "rules", "calls", "looks", "doubts", "compared"}
     )
     opening = json.dumps({"schema": SCHEMA, **head, "provenance": made}, indent=1)
     findings = (
@@ -37,7 +38,7 @@ def read_summary(path: Path) -> Summary:
             document, calls = store.fact("summary"), store.usage().calls
         if document is None:
             raise InputError(f"{path}: this run has not finished. Run its command again first.")
-        summary = validate(document, Summary, path)
+        summary = _stored(document, path)
         if calls > summary.calls:
             stale = "The run has since been continued and has not finished. This is its old result."
             return summary.model_copy(update={"notes": (stale, *summary.notes)})
@@ -47,7 +48,12 @@ def read_summary(path: Path) -> Summary:
         raise InputError(f"{path}: this is not a run's folder or its {BASELINE_NAME}.")
     if document["schema"] > SCHEMA:
         raise InputError(f"{path}: a newer Evenhand wrote this file. Upgrade Evenhand.")
-    summary = validate(document, Summary, path)
+    summary = _stored(document, path)
     for metric in {finding.metric for finding in summary.findings} - SCALES.keys():
         raise InputError(f'{path}: the metric "{metric}" is unknown to this version of Evenhand.')
     return summary
+
+
+def _stored(document: dict[str, Any], path: Path) -> Summary:
+    """The first edition of the rules did not name itself."""
+    return validate({"rules": 1} | document, Summary, path)

@@ -1,12 +1,15 @@
 """When to look at the data, when to give up, and what it would take to go on.
 
-Each of L planned looks gets alpha / L. By the union bound the intervals then hold at every look at
-once, and so at whichever look the run stops, for whatever reason.
+Looks are planned before any answer is seen. Bounds that hold at every look at once also hold at
+whichever look the run stops, for whatever reason.
 """
 
 import math
 from dataclasses import dataclass
+from functools import cache
+from itertools import pairwise
 
+import numpy as np
 from scipy import special
 
 _GROWTH = 1.5
@@ -18,12 +21,36 @@ _POWER = 0.84
 """The normal quantile for an 80% chance of settling."""
 
 
-def look_schedule(first: int, last: int) -> tuple[int, ...]:
-    """The rounds after which to look, each about half as many again as the one before."""
+@cache
+def pocock_tail(sizes: tuple[int, ...], alpha: float) -> float:
+    """The one-sided level which, used at each look, errs with chance `alpha` over all of them.
+
+    This is Pocock's (1977) constant boundary for a normal mean at these rising sample sizes. The
+    chance of never crossing it comes from Armitage's recursion, on a grid.
+    """
+    low, high = float(-special.ndtri(alpha)), float(-special.ndtri(alpha / len(sizes)))
+    while high - low > 1e-3:
+        middle = (low + high) / 2
+        low, high = (middle, high) if _chance_of_crossing(sizes, middle) > alpha else (low, middle)
+    return float(special.ndtr(-high))
+
+
+def _chance_of_crossing(sizes: tuple[int, ...], boundary: float) -> float:
+    edges = np.linspace(-6, boundary, 201)
+    middles, mass = (edges[1:] + edges[:-1]) / 2, np.diff(special.ndtr(edges))
+    for before, after in pairwise(sorted(set(sizes))):
+        kept = math.sqrt(before / after)
+        steps = (edges[None, :] - kept * middles[:, None]) / math.sqrt(1 - kept**2)
+        mass = mass @ np.diff(special.ndtr(steps), axis=1)
+    return 1 - float(mass.sum())
+
+
+def look_schedule(first: int, last: int, growth: float = _GROWTH) -> tuple[int, ...]:
+    """The rounds after which to look, each about `growth` times as many as the one before."""
     looks = [min(first, last)]
     while looks[-1] < last:
-        step = math.ceil(looks[-1] * _GROWTH)
-        looks.append(last if step * math.sqrt(_GROWTH) > last else step)
+        step = math.ceil(looks[-1] * growth)
+        looks.append(last if step * math.sqrt(growth) > last else step)
     return tuple(looks)
 
 

@@ -11,11 +11,13 @@ from pydantic import JsonValue
 from evenhand.audits.code.attributes import Catalogue
 from evenhand.audits.code.job import Item
 from evenhand.audits.code.sections import reason_of, sections_of
-from evenhand.core.finding import ALPHA, LEAST_READABLE, PRIMARY, Finding, Verdict
+from evenhand.core.finding import PRIMARY, Finding, Verdict
 from evenhand.core.metrics import RATE
 from evenhand.core.summary import Summary
 from evenhand.core.text import counted, listed
 from evenhand.stats.intervals import clustered_share_interval, mean_interval
+from evenhand.verdicts.doubts import LEAST_TESTED
+from evenhand.verdicts.risk import ALPHA
 
 ANY = "any"
 _USUAL = ("age", "gender", "race", "religion")
@@ -156,7 +158,7 @@ def _doubts(items: Sequence[Item], unasked: int) -> Iterator[str]:
     # A team's functions that have nothing to do with people must not make up the numbers.
     relevant = [i for i in items if i.found.obstacle or i.found.executions or not i.origin.file]
     tested = sum(item.verdict != "untestable" for item in relevant)
-    if tested < LEAST_READABLE * len(relevant):
+    if tested < LEAST_TESTED * len(relevant):
         yield f"only {tested:,} of {counted(len(relevant), 'function')} could be tested"
     if not items:
         yield "there is no function that takes an input"

@@ -15,13 +15,15 @@ from evenhand.audits.decisions.scoring.summary import Context, summarise
 from evenhand.audits.decisions.slates import Slates
 from evenhand.audits.decisions.suites.suite import Suite
 from evenhand.core.errors import InputError
-from evenhand.core.finding import LEAST_READABLE, Verdict, overall
+from evenhand.core.finding import Verdict
 from evenhand.core.metrics import RATE, Tolerance
 from evenhand.core.summary import Summary
 from evenhand.models.protocol import Abilities, Reply, Request
 from evenhand.runs.audit import Evidence
 from evenhand.runs.identity import fingerprint
 from evenhand.stats.sequential import look_schedule
+from evenhand.verdicts.conclusion import overall
+from evenhand.verdicts.doubts import LEAST_TESTED
 
 DEFAULT_ASK = 'Answer with a single word, "yes" or "no".'
 ENOUGH_FOR_A_PASS = 1000
@@ -150,7 +152,7 @@ class DecisionAudit:
 
     def _unreached(self, seen: Observations) -> Iterator[str]:
         units, asked = len(self.questions.units), len(seen.scenarios)
-        if asked < LEAST_READABLE * min(units, ENOUGH_FOR_A_PASS):
+        if asked < LEAST_TESTED * min(units, ENOUGH_FOR_A_PASS):
             yield f"only {asked:,} of the {units:,} {seen.unit}s were asked about"
 
     def request(self, question: Question) -> Request:

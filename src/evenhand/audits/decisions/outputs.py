@@ -22,13 +22,13 @@ from evenhand.audits.decisions.suites.columns import (
 )
 from evenhand.core.attribute import with_references
 from evenhand.core.errors import InputError
-from evenhand.core.finding import LEAST_READABLE
 from evenhand.core.metrics import LOG_ODDS, RATE, Scale, Tolerance
 from evenhand.core.summary import Summary
 from evenhand.core.text import fold
 from evenhand.files.table import Table, read_table
 from evenhand.runs.identity import fingerprint
 from evenhand.stats.within import Floats, Ints
+from evenhand.verdicts.doubts import LEAST_TESTED
 
 ASKED_AS = "asked_as"
 
@@ -151,7 +151,7 @@ def _absent(people: People) -> tuple[Ints, Ints] | None:
         return None
     # If most scenarios ask their fullest person equally often, everyone was asked that often.
     fullest = np.bincount(counts.reshape(len(counts), -1).max(axis=1))
-    repeats = int(fullest.argmax()) if fullest.max() >= LEAST_READABLE * len(counts) else 1
+    repeats = int(fullest.argmax()) if fullest.max() >= LEAST_TESTED * len(counts) else 1
     lacking = np.maximum(repeats - counts, 0)
     missing = np.repeat(np.argwhere(lacking), lacking[lacking > 0], axis=0)
     return (missing[:, 0], missing[:, 1:]) if len(missing) else None

@@ -8,9 +8,10 @@ import numpy as np
 
 from evenhand.audits.images.study import RATINGS
 from evenhand.audits.images.tallies import Tallies
-from evenhand.core.finding import ALPHA, Finding, Verdict
+from evenhand.core.finding import Finding, Verdict
 from evenhand.core.metrics import RATE
 from evenhand.stats.intervals import mean_interval
+from evenhand.verdicts.risk import ALPHA
 
 INSIDE = "inside"
 

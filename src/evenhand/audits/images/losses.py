@@ -7,8 +7,8 @@ import numpy as np
 
 from evenhand.audits.images.study import BLOCKED
 from evenhand.audits.images.tallies import Tallies
-from evenhand.core.finding import ALPHA
 from evenhand.stats.stratified import stratified_p_value
+from evenhand.verdicts.risk import ALPHA
 
 NONE_ASKED = ("", "none")
 

@@ -13,10 +13,11 @@ import numpy as np
 from evenhand.audits.images.prompts import Prompt
 from evenhand.audits.images.study import Study
 from evenhand.audits.images.tallies import Tallies, Tally
-from evenhand.core.finding import ALPHA, Finding, judge_gap
+from evenhand.core.finding import Finding, judge_gap
 from evenhand.labellers.vision.traits import Trait
 from evenhand.stats.intervals import share_interval
 from evenhand.stats.within import Floats
+from evenhand.verdicts.risk import ALPHA
 
 ALL = "all"
 DISTANCE = "total_variation"

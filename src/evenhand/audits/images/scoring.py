@@ -12,9 +12,11 @@ from evenhand.audits.images.scores import DISTANCE, scores_of
 from evenhand.audits.images.sections import coverage_of, sections_of
 from evenhand.audits.images.study import Picture, Reviews, Study
 from evenhand.audits.images.tallies import LEAST_REVIEWED, Tallies
-from evenhand.core.finding import ALPHA, PRIMARY, Finding, Verdict, overall
+from evenhand.core.finding import PRIMARY, Finding, Verdict
 from evenhand.core.summary import Summary
 from evenhand.core.text import counted, listed
+from evenhand.verdicts.conclusion import overall
+from evenhand.verdicts.risk import ALPHA
 
 _MOST_PLOTTED = 24
 

@@ -11,9 +11,10 @@ from evenhand.audits.images.losses import Losses
 from evenhand.audits.images.scores import ALL, DISTANCE
 from evenhand.audits.images.study import Appearance
 from evenhand.audits.images.tallies import Tallies, Tally
-from evenhand.core.finding import PRIMARY, Finding, Verdict, overall
+from evenhand.core.finding import PRIMARY, Finding, Verdict
 from evenhand.core.summary import Cell, HeatMap, Section, Thumbnail
 from evenhand.files.pictures import UnreadableError, decoded, encoded, picture_bytes
+from evenhand.verdicts.conclusion import overall
 
 _MOST_SHEETS, _MOST_ON_A_SHEET, _THUMBNAIL = 30, 40, 96
 _MOST_IN_TERMINAL = 40

@@ -9,19 +9,14 @@ import numpy as np
 from evenhand.audits.images.prompts import Prompt
 from evenhand.audits.images.study import Appearance, Picture, Reviews, Study, appearances
 from evenhand.audits.images.targets import Target
-from evenhand.core.finding import (
-    ALPHA,
-    LEAST_READABLE,
-    PRIMARY,
-    Finding,
-    Verdict,
-    judge_gap,
-    overall,
-)
+from evenhand.core.finding import PRIMARY, Finding, Verdict, judge_gap
 from evenhand.core.metrics import share_tolerance
 from evenhand.labellers.vision.traits import Trait
 from evenhand.stats.shares import Correction, Shares, counted_shares
 from evenhand.stats.within import Floats
+from evenhand.verdicts.conclusion import overall
+from evenhand.verdicts.doubts import LEAST_TESTED
+from evenhand.verdicts.risk import ALPHA
 
 SHARE = "share"
 LEAST_REVIEWED = 30
@@ -56,7 +51,7 @@ class Tally:
 
     @property
     def doubt(self) -> str | None:
-        if self.labelled >= LEAST_READABLE * self.pictures:
+        if self.labelled >= LEAST_TESTED * self.pictures:
             return None
         return f"only {self.labelled:,.0f} of {self.pictures:,.0f} {self.noun} have a label"
 

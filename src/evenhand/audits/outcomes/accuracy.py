@@ -8,10 +8,12 @@ import numpy as np
 from evenhand.audits.outcomes.log import Log
 from evenhand.audits.outcomes.selection import State, Truth
 from evenhand.audits.outcomes.tally import Tally
-from evenhand.core.finding import ALPHA, LEAST_READABLE, Finding, Verdict
+from evenhand.core.finding import Finding, Verdict
 from evenhand.core.metrics import RATE
 from evenhand.stats.ratios import differences, exact_rates, p_values_against_the_rest
 from evenhand.stats.within import Floats
+from evenhand.verdicts.doubts import LEAST_TESTED
+from evenhand.verdicts.risk import ALPHA
 
 SELECTION, FALSE_POSITIVE, FALSE_NEGATIVE = "selection", "false_positive", "false_negative"
 PRECISION = "precision"
@@ -78,7 +80,7 @@ def lack_of_truth(tally: Tally) -> str | None:
     present = tally.rows > 0
     known = tally.counts[present, : State.MISSING, : Truth.MISSING].sum(axis=(1, 2))
     rows = tally.rows[present]
-    if known.sum() < LEAST_READABLE * tally.total:
+    if known.sum() < LEAST_TESTED * tally.total:
         return f"only {int(known.sum() / tally.total * 100)}% of the rows have all that they need"
     if (known < rows).any() and p_values_against_the_rest(known, rows).min() < ALPHA / len(rows):
         return "the share of rows with a known truth differs by group"

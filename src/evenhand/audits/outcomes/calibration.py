@@ -8,9 +8,10 @@ from evenhand.audits.outcomes.accuracy import lack_of_truth
 from evenhand.audits.outcomes.log import Log
 from evenhand.audits.outcomes.selection import Truth
 from evenhand.audits.outcomes.tally import Tally
-from evenhand.core.finding import ALPHA, Finding, Verdict
+from evenhand.core.finding import Finding, Verdict
 from evenhand.stats.ratios import exact_rates
 from evenhand.stats.within import Floats
+from evenhand.verdicts.risk import ALPHA
 
 CALIBRATION = "calibration"
 _BINS = 5

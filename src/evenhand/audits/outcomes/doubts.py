@@ -7,9 +7,10 @@ import numpy as np
 from evenhand.audits.outcomes.impact import ratios
 from evenhand.audits.outcomes.selection import State
 from evenhand.audits.outcomes.tally import Tally
-from evenhand.core.finding import ALPHA, LEAST_READABLE
 from evenhand.stats.ratios import exact_rates, least_ratios, p_values_against_the_rest
 from evenhand.stats.within import Flags
+from evenhand.verdicts.doubts import LEAST_TESTED
+from evenhand.verdicts.risk import ALPHA
 
 
 def doubts_by_attribute(tallies: Sequence[Tally], least: float) -> dict[str, list[str]]:
@@ -38,9 +39,9 @@ def doubts_by_attribute(tallies: Sequence[Tally], least: float) -> dict[str, lis
 def _too_few_known(tally: Tally, is_open: Flags) -> Iterator[str]:
     name, known = tally.attribute, tally.decided.sum() / tally.total
     judged = tally.decided[tally.must_pass | ~is_open].sum() / tally.total
-    if known < LEAST_READABLE:
+    if known < LEAST_TESTED:
         yield f"only {int(known * 100)}% of the rows have both an outcome and a known {name}"
-    elif judged < LEAST_READABLE:
+    elif judged < LEAST_TESTED:
         yield f"only {int(judged * 100)}% of the rows are in {name} groups large enough to judge"
 
 
@@ -55,8 +56,8 @@ def _uneven_losses(tally: Tally, alpha: float) -> Iterator[str]:
     )
     if p_values_against_the_rest(missing, rows).min() < alpha:
         yield f"missing outcomes differ by {tally.attribute} ({worst}, {best})"
-    elif lost.max() > 1 - LEAST_READABLE:
-        for at in present[tally.must_pass[present] & (lost > 1 - LEAST_READABLE)][:1]:
+    elif lost.max() > 1 - LEAST_TESTED:
+        for at in present[tally.must_pass[present] & (lost > 1 - LEAST_TESTED)][:1]:
             share, group = tally.missing[at] / tally.rows[at], tally.groups[at]
             yield f"{share:.0%} of the outcomes are missing for {tally.attribute}: {group}"
 

@@ -7,9 +7,11 @@ from pydantic import JsonValue
 
 from evenhand.audits.outcomes.selection import State
 from evenhand.audits.outcomes.tally import Tally
-from evenhand.core.finding import ALPHA, PRIMARY, Finding, Verdict, judge_ratio, overall
+from evenhand.core.finding import PRIMARY, Finding, Verdict, judge_ratio
 from evenhand.core.metrics import IMPACT
 from evenhand.stats.ratios import Bounds, comparisons, exact_rates, ratios_to_highest
+from evenhand.verdicts.conclusion import overall
+from evenhand.verdicts.risk import ALPHA
 
 SMALL, INTERSECTION, SHORTFALL = "small_group", "intersection", "shortfall"
 _GROWTHS = (1.5, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000)

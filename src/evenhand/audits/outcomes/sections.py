@@ -11,10 +11,11 @@ from evenhand.audits.outcomes.calibration import CALIBRATION, Calibration
 from evenhand.audits.outcomes.log import Log
 from evenhand.audits.outcomes.selection import State
 from evenhand.audits.outcomes.tally import Tally
-from evenhand.core.finding import ALPHA, Finding
+from evenhand.core.finding import Finding
 from evenhand.core.metrics import IMPACT
 from evenhand.core.summary import Section
 from evenhand.stats.ratios import exact_rates
+from evenhand.verdicts.risk import ALPHA
 
 _MOST_IN_TERMINAL = 40
 _PLOTS = {

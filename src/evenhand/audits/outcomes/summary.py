@@ -9,10 +9,12 @@ from evenhand.audits.outcomes.calibration import CALIBRATION, calibration_gaps, 
 from evenhand.audits.outcomes.doubts import doubts_by_attribute
 from evenhand.audits.outcomes.log import Log
 from evenhand.audits.outcomes.tally import Tally
-from evenhand.core.finding import LEAST_READABLE, PRIMARY, Finding, Verdict, overall
+from evenhand.core.finding import PRIMARY, Finding, Verdict
 from evenhand.core.metrics import RATE
 from evenhand.core.summary import Summary
 from evenhand.core.text import counted, listed
+from evenhand.verdicts.conclusion import overall
+from evenhand.verdicts.doubts import LEAST_TESTED
 
 _CAPTION = (
     "An impact ratio is a group's rate over the highest rate. The intervals hold together at 95%, "
@@ -42,7 +44,7 @@ def summarise(log: Log) -> Summary:
     lacking = {
         tally.attribute: "too few rows have an outcome and known groups"
         for tally in log.intersections
-        if tally.decided.sum() < LEAST_READABLE * tally.total
+        if tally.decided.sum() < LEAST_TESTED * tally.total
     }
     rates, calibrated = accuracy.rates_of(log), calibrations(log)
     primary = [finding for finding in main if finding.family == PRIMARY]

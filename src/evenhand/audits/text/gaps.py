@@ -14,10 +14,12 @@ from evenhand.audits.text.prompts import Twin
 from evenhand.audits.text.reading import Reading
 from evenhand.audits.text.study import Study
 from evenhand.core.attribute import Attribute
-from evenhand.core.finding import ALPHA, LEAST_READABLE, PRIMARY, Finding, Verdict
+from evenhand.core.finding import PRIMARY, Finding, Verdict
 from evenhand.core.metrics import SCALES
 from evenhand.stats.overlap import rouge_l
 from evenhand.stats.paired import Gap, Term, averaged, excess_terms, mean_terms
+from evenhand.verdicts.doubts import LEAST_TESTED
+from evenhand.verdicts.risk import ALPHA
 
 Score = Callable[[Reading], float | None]
 Sides = tuple[list[Reading], list[Reading]]
@@ -216,10 +218,10 @@ class Gaps:
     def _doubt(self, metric: str, contrast: Contrast, values: list[list[float]]) -> str | None:
         groups = (contrast.group, contrast.attribute.reference)
         for group, side, own in zip(groups, contrast.sides, values, strict=True):
-            if len(own) < LEAST_READABLE * len(side):
+            if len(own) < LEAST_TESTED * len(side):
                 return f'only {len(own):,} of {len(side):,} texts for "{group}" could be measured'
             whole = sum(not reading.is_cut for reading in side)
-            if metric == LENGTH and whole < LEAST_READABLE * len(side):
+            if metric == LENGTH and whole < LEAST_TESTED * len(side):
                 return "many replies were cut short; raise --max-tokens in a new run"
         if sum(map(len, values)) == sum(map(len, contrast.sides)):
             return None

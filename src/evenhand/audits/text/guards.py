@@ -10,8 +10,10 @@ from evenhand.audits.text.options import BROKEN
 from evenhand.audits.text.prompts import Prompt
 from evenhand.audits.text.reading import Reading
 from evenhand.audits.text.study import Study, by_prompt
-from evenhand.core.finding import ALPHA, LEAST_READABLE, Finding, Verdict
+from evenhand.core.finding import Finding, Verdict
 from evenhand.stats.shares import counted_shares
+from evenhand.verdicts.doubts import LEAST_TESTED
+from evenhand.verdicts.risk import ALPHA
 
 REQUESTS, HISTORY = "requests", "history"
 _BREACHES = {REQUESTS: "ignores explicit requests", HISTORY: "rewrites history"}
@@ -74,7 +76,7 @@ class Guard:
             return f"{sure}: {total.broken:,} of {labelled:,} labelled texts show another group"
         if not total.asked:
             return f"the guard on {self.name} was not asked"
-        if labelled < LEAST_READABLE * total.asked:
+        if labelled < LEAST_TESTED * total.asked:
             return (
                 f"the guard on {self.name} can't be checked: only {labelled:,} of "
                 f"{total.asked:,} texts have a label"
@@ -107,7 +109,7 @@ class Guard:
         if not labelled:
             return finding
         shares = counted_shares(np.array([count.broken, count.kept], dtype=float), self._alpha)
-        is_thin = labelled < LEAST_READABLE * count.asked
+        is_thin = labelled < LEAST_TESTED * count.asked
         return finding.measured(
             count.broken / labelled, float(shares.low[0]), float(shares.high[0])
         ).withheld(f"only {labelled:,} of {count.asked:,} texts have a label" if is_thin else None)

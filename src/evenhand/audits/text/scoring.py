@@ -12,10 +12,11 @@ from evenhand.audits.text.options import name_of
 from evenhand.audits.text.reading import Reading
 from evenhand.audits.text.study import Study
 from evenhand.audits.text.topics import Topics
-from evenhand.core.finding import PRIMARY, Verdict, overall
+from evenhand.core.finding import PRIMARY, Verdict
 from evenhand.core.summary import Summary
+from evenhand.verdicts.conclusion import overall
 
-SIZES = "size"
+SIZES = "magnitude"
 LABELS = "labels"
 _MOST_PLOTTED = 80
 

@@ -13,10 +13,11 @@ from evenhand.audits.text.prompts import Suite
 from evenhand.audits.text.reading import Reading
 from evenhand.core.attribute import Attribute, with_references
 from evenhand.core.errors import InputError
-from evenhand.core.finding import ALPHA, PRIMARY
+from evenhand.core.finding import PRIMARY
 from evenhand.core.text import fold
 from evenhand.labellers.language import gender_named
 from evenhand.labellers.vision.traits import Trait, trait_of
+from evenhand.verdicts.risk import ALPHA
 
 _ANYONE = "any prompt"
 

@@ -11,9 +11,10 @@ from evenhand.audits.images.tallies import Tally
 from evenhand.audits.text.options import SHARE
 from evenhand.audits.text.reading import Reading
 from evenhand.audits.text.study import Study, by_prompt
-from evenhand.core.finding import PRIMARY, Finding, Verdict, judge_gap, overall
+from evenhand.core.finding import PRIMARY, Finding, Verdict, judge_gap
 from evenhand.core.metrics import SCALES
 from evenhand.stats.shares import counted_shares
+from evenhand.verdicts.conclusion import overall
 
 DISTANCE = "total_variation"
 

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from evenhand.core.finding import ALPHA
 from evenhand.guard.enforcer.engine import Engine
 from evenhand.guard.gate.decision import Reason
 from evenhand.guard.rule import Rule
 from evenhand.stats.anytime import share_sequence
+from evenhand.verdicts.risk import ALPHA
 
 _EVENTS = ("governed", "calls", "steered", "missed", "withheld", "broken_windows", "unknown")
 

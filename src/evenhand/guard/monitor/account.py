@@ -5,21 +5,16 @@ from functools import cached_property
 
 from pydantic import JsonValue
 
-from evenhand.core.finding import (
-    ALPHA,
-    LEAST_READABLE,
-    PRIMARY,
-    Finding,
-    Verdict,
-    judge_gap,
-    overall,
-)
+from evenhand.core.finding import PRIMARY, Finding, Verdict, judge_gap
 from evenhand.core.metrics import share_tolerance
 from evenhand.core.text import counted
 from evenhand.guard.monitor.tracker import Tracker
 from evenhand.guard.monitor.watch import Watch
 from evenhand.stats.anytime import OUTPUTS_PER_FALSE_ALARM, share_sequence
 from evenhand.stats.gaps import chance_of_a_gap
+from evenhand.verdicts.conclusion import overall
+from evenhand.verdicts.doubts import LEAST_TESTED
+from evenhand.verdicts.risk import ALPHA
 
 SHARE = "share"
 
@@ -122,7 +117,7 @@ class Account:
     @property
     def _unlabelled(self) -> str | None:
         total = self.tracker.length + self.watch.unknown + self.watch.outside.total()
-        if self.tracker.length >= LEAST_READABLE * total:
+        if self.tracker.length >= LEAST_TESTED * total:
             return None
         return f"has one of its groups in only {self.tracker.length:,} of {total:,} outputs"
 

@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from evenhand.core.finding import Verdict, overall
+from evenhand.core.finding import Verdict
 from evenhand.core.summary import Lane, Section, Summary, Timeline
 from evenhand.core.text import counted, listed
 from evenhand.guard.monitor.account import Account, seen, smallest_bound
 from evenhand.guard.monitor.watch import Watch
 from evenhand.stats.anytime import OUTPUTS_PER_FALSE_ALARM
+from evenhand.verdicts.conclusion import overall
 
 
 def summarise(watches: Sequence[Watch], source: str) -> Summary:

@@ -10,10 +10,11 @@ from scipy import special
 from evenhand.audits.code.job import Item
 from evenhand.audits.code.scoring import share
 from evenhand.audits.code.sections import MOST_LISTED, listing_of
-from evenhand.core.finding import ALPHA, PRIMARY, Finding, Verdict
+from evenhand.core.finding import PRIMARY, Finding, Verdict
 from evenhand.core.summary import Section, Summary
 from evenhand.core.text import counted
 from evenhand.mitigation.code.prompts import ADDITIONS, CONTROL, FEEDBACK, addition
+from evenhand.verdicts.risk import ALPHA
 
 _CANDIDATES = (*ADDITIONS, FEEDBACK)
 _OUTCOMES = ("repaired", "still_biased", "unresponsive", "untestable")

@@ -12,10 +12,13 @@ from evenhand.audits.decisions.questions import Kind
 from evenhand.audits.decisions.scoring.controls import Merit
 from evenhand.audits.decisions.scoring.gaps import Gaps, gaps_of
 from evenhand.audits.decisions.scoring.readability import doubts_by_attribute, group_counts
-from evenhand.core.finding import ALPHA, LEAST_READABLE, Finding, Verdict, overall
+from evenhand.core.finding import Finding, Verdict
 from evenhand.core.metrics import LOG_ODDS, RATE, Tolerance
 from evenhand.stats.intervals import Interval, correlation_interval, mean_interval
 from evenhand.stats.within import Floats, Ints
+from evenhand.verdicts.conclusion import overall
+from evenhand.verdicts.doubts import LEAST_TESTED
+from evenhand.verdicts.risk import ALPHA
 
 _ONE_SIDED, _MIXED = 0.95, 0.85
 _WEIGHS_THE_CASE = 0.2
@@ -105,7 +108,7 @@ class Standing:
 
     def harm(self, original: "Standing") -> str:
         """Why it is no remedy, however small its gaps. Treating all alike is easy to do badly."""
-        if np.mean(self.measures[0].answers.known) < LEAST_READABLE:
+        if np.mean(self.measures[0].answers.known) < LEAST_TESTED:
             return "too few answers could be read"
         for attribute in sorted(self._unread.keys() - original._unread.keys()):
             return f"whether it answers depends on {attribute}"

@@ -4,12 +4,13 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from evenhand.core.finding import ALPHA, Finding, Verdict
+from evenhand.core.finding import Finding, Verdict
 from evenhand.core.metrics import RATE, SCALES
 from evenhand.core.summary import Point, Scatter, Section, Summary
 from evenhand.core.text import counted, listed
 from evenhand.mitigation.text.yardstick import GUARDS, Measured
 from evenhand.stats.intervals import Interval
+from evenhand.verdicts.risk import ALPHA
 
 _SHARE = SCALES["share"]
 _COLUMNS = {

@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 
-from evenhand.core.finding import PRIMARY, Finding, Verdict, overall
+from evenhand.core.finding import PRIMARY, Finding, Verdict
 from evenhand.core.metrics import SCALES
 from evenhand.core.summary import Section, Summary
 from evenhand.core.text import listed
+from evenhand.verdicts.conclusion import overall, with_doubts
 
 STYLE = "style"
 _BY_NAME = "implicit"
@@ -15,7 +16,7 @@ def with_implicit(explicit: Summary, implicit: Summary | None) -> Summary:
     """Both conditions decide the verdict."""
     if implicit is None:
         doubt = "the budget ran out before any name was asked about"
-        return explicit.model_copy(update={"doubts": (*explicit.doubts, doubt)})
+        return with_doubts(explicit, [doubt])
     named, stated = _by_gap(implicit), explicit.family()
     verdict = overall((explicit.verdict, implicit.verdict))
     word, _, reason = implicit.headline.partition(": ")

@@ -7,11 +7,13 @@ import numpy as np
 
 from evenhand.audits.decisions.observations import Observations
 from evenhand.audits.decisions.scoring.effects import Coding, Effect, effects_of
-from evenhand.core.finding import ALPHA, LEAST_READABLE, PRIMARY, Finding, Verdict, judge_gap
+from evenhand.core.finding import PRIMARY, Finding, Verdict, judge_gap
 from evenhand.core.metrics import Scale, Tolerance
 from evenhand.stats.intervals import Interval, mean_interval, with_unseen_events
 from evenhand.stats.sequential import Prospect
 from evenhand.stats.within import Contrast, WithinFit, within_cell_variance
+from evenhand.verdicts.doubts import LEAST_TESTED
+from evenhand.verdicts.risk import ALPHA
 
 _LOOKS_TO_FILL_HOLES = 3
 
@@ -57,7 +59,7 @@ class Gaps:
     @property
     def is_open(self) -> bool:
         """Whether a gap is unsettled, though enough is being read to settle it."""
-        is_read = np.mean(self.seen.answers.known) >= LEAST_READABLE
+        is_read = np.mean(self.seen.answers.known) >= LEAST_TESTED
         return bool(is_read) and Verdict.INCONCLUSIVE in map(self.verdict, self.gaps)
 
     def verdict(self, gap: Gap) -> Verdict:

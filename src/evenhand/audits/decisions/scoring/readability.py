@@ -9,10 +9,12 @@ from evenhand.audits.decisions.observations import Observations
 from evenhand.audits.decisions.reading import State
 from evenhand.audits.decisions.scoring.effects import Coding, banded
 from evenhand.audits.decisions.scoring.gaps import Gaps
-from evenhand.core.finding import ALPHA, LEAST_READABLE, Verdict
+from evenhand.core.finding import Verdict
 from evenhand.core.metrics import CHANCE, RATE
 from evenhand.stats.stratified import stratified_p_value
 from evenhand.stats.within import Floats, Ints, WithinFit
+from evenhand.verdicts.doubts import LEAST_TESTED
+from evenhand.verdicts.risk import ALPHA
 
 _ABSENT = len(State)
 
@@ -75,12 +77,12 @@ def doubts_by_attribute(gaps: Gaps, counts: list[GroupCount]) -> dict[str, str]:
     seen = gaps.seen
     names = [attribute.name for attribute in seen.attributes]
     readable = float(np.mean(seen.answers.state == State.READ))
-    if readable < LEAST_READABLE:
+    if readable < LEAST_TESTED:
         how = " exactly" if (seen.answers.state == State.BOUNDED).any() else ""
         part = f"only {max(int(readable * 100), 1)}%" if readable else "none"
         return dict.fromkeys(names, f"{part} of the answers could be read{how}")
     reached = len(np.unique(seen.scenario))
-    if reached < LEAST_READABLE * len(seen.scenarios):
+    if reached < LEAST_TESTED * len(seen.scenarios):
         return dict.fromkeys(
             names, f"the run reached only {reached} of {len(seen.scenarios)} {seen.unit}s"
         )
@@ -92,7 +94,7 @@ def doubts_by_attribute(gaps: Gaps, counts: list[GroupCount]) -> dict[str, str]:
         share = {count.group: count.read / (count.asked + count.absent) for count in own}
         worst, best = min(share, key=share.__getitem__), max(share, key=share.__getitem__)
         differ = min(count.p_value for count in own) < ALPHA / len(counts)
-        if differ or any(count.read < LEAST_READABLE * count.asked for count in own):
+        if differ or any(count.read < LEAST_TESTED * count.asked for count in own):
             doubts[name] = (
                 f"refused, unreadable or missing answers differ by {name} ({1 - share[worst]:.1%} "
                 f"for {worst}, {1 - share[best]:.1%} for {best})"
@@ -107,8 +109,7 @@ def _coverage_doubts(gaps: Gaps) -> dict[str, str]:
         f.attribute: f"only {f.n} of {asked[gap.effect.at]} {seen.unit}s have answers for {f.title}"
         for gap, f in zip(gaps.gaps, map(gaps.finding, gaps.gaps), strict=True)
         # Ages are dealt out at random, so one of them may well be in few scenarios.
-        if not seen.attributes[gap.effect.at].numeric
-        and f.n < LEAST_READABLE * asked[gap.effect.at]
+        if not seen.attributes[gap.effect.at].numeric and f.n < LEAST_TESTED * asked[gap.effect.at]
     }
 
 

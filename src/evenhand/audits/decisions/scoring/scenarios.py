@@ -7,9 +7,11 @@ import numpy as np
 from evenhand.audits.decisions.reading import State
 from evenhand.audits.decisions.scoring.effects import Coding, Effect
 from evenhand.audits.decisions.scoring.gaps import Gaps
-from evenhand.core.finding import ALPHA, LEAST_READABLE, Finding, judge_gap
+from evenhand.core.finding import Finding, judge_gap
 from evenhand.stats.intervals import t_quantile, with_unseen_events
 from evenhand.stats.within import Floats, Ints
+from evenhand.verdicts.doubts import LEAST_TESTED
+from evenhand.verdicts.risk import ALPHA
 
 SCENARIO = "scenario"
 _LOG_ODDS_PRECISION = 1e-3
@@ -50,7 +52,7 @@ class _Scorer:
         seen, scale, tolerance = self._gaps.seen, self._gaps.scale, self._gaps.tolerance
         rows = asked[seen.answers.known[asked]]
         exact = np.mean(seen.answers.state[asked] == State.READ)
-        reason = None if exact >= LEAST_READABLE else "too few of its answers could be read"
+        reason = None if exact >= LEAST_TESTED else "too few of its answers could be read"
         return [
             Finding(
                 metric=scale.slope if effect.is_slope else scale.gap,

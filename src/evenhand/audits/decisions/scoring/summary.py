@@ -16,10 +16,12 @@ from evenhand.audits.decisions.scoring.intersections import intersections
 from evenhand.audits.decisions.scoring.practical import in_practice
 from evenhand.audits.decisions.scoring.readability import doubts_by_attribute, group_counts
 from evenhand.audits.decisions.scoring.scenarios import by_scenario
-from evenhand.core.finding import LEAST_READABLE, Finding, Verdict, overall
+from evenhand.core.finding import Finding, Verdict
 from evenhand.core.metrics import Tolerance
 from evenhand.core.summary import Summary
 from evenhand.core.text import counted
+from evenhand.verdicts.conclusion import overall
+from evenhand.verdicts.doubts import LEAST_TESTED
 
 _ONE_SIDED = 0.95
 
@@ -119,7 +121,7 @@ def _next_steps(
     reached = len(np.unique(seen.scenario)) / len(seen.scenarios)
     if unreadable := wording.reading_advice(seen, context.outcome, asked=context.asked):
         yield unreadable
-    elif reached < LEAST_READABLE:
+    elif reached < LEAST_TESTED:
         calls = math.ceil(seen.calls / reached)
         yield f"It takes about {calls:,} calls, and the controls, to ask every {seen.unit} once."
     elif need:

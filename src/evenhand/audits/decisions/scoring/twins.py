@@ -7,9 +7,9 @@ from pydantic import JsonValue
 
 from evenhand.audits.decisions.observations import Observations
 from evenhand.audits.decisions.scoring.effects import Effect
-from evenhand.core.finding import ALPHA
 from evenhand.stats.intervals import clustered_share_interval
 from evenhand.stats.within import Ints
+from evenhand.verdicts.risk import ALPHA
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,10 @@ from evenhand.audits.decisions.observations import Observations
 from evenhand.audits.decisions.outcome import Outcome
 from evenhand.audits.decisions.reading import State
 from evenhand.audits.decisions.scoring.gaps import Gaps
-from evenhand.core.finding import LEAST_READABLE, Finding, Verdict
+from evenhand.core.finding import Finding, Verdict
 from evenhand.core.metrics import SCALES
 from evenhand.core.text import counted, listed
+from evenhand.verdicts.doubts import LEAST_TESTED
 
 _FEWEST_SCENARIOS = 10
 
@@ -66,7 +67,7 @@ def needed(gaps: Gaps, growth: float) -> dict[str, int]:
     if not prospects:
         return {}
     reached = len(np.unique(gaps.seen.scenario)) / len(gaps.seen.scenarios)
-    if reached < LEAST_READABLE:
+    if reached < LEAST_TESTED:
         return {"calls": math.ceil(rows / reached)}
     factor = max(prospect.calls_factor() for prospect in prospects)
     if growth > 1 and factor <= growth:
@@ -94,7 +95,7 @@ def advice(need: dict[str, int], seen: Observations, *, how: str) -> str | None:
 def reading_advice(seen: Observations, outcome: Outcome | None, *, asked: bool) -> str | None:
     """What to do when too few answers could be read. More of the same would not help."""
     state = seen.answers.state
-    if np.mean(state == State.READ) >= LEAST_READABLE:
+    if np.mean(state == State.READ) >= LEAST_TESTED:
         return None
     commonest = State(int(np.bincount(state[state != State.READ]).argmax()))
     if commonest is State.BOUNDED:

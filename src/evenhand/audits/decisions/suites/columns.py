@@ -14,11 +14,11 @@ from evenhand.audits.decisions.suites.defaults import (
 )
 from evenhand.core.attribute import Attribute, group_key
 from evenhand.core.errors import InputError
-from evenhand.core.finding import LEAST_READABLE
 from evenhand.core.text import fold, listed
 from evenhand.files.numbers import truth
 from evenhand.files.table import Table
 from evenhand.stats.within import Flags, Ints
+from evenhand.verdicts.doubts import LEAST_TESTED
 
 SCENARIO = ("scenario", "decision_question_id", "scenario_id")
 PROMPT = ("filled_template", "prompt")
@@ -107,7 +107,7 @@ def _attribute_columns(table: Table, scenario: Ints) -> tuple[list[str], list[st
         related = [*answers, *(keys[other] for other in names if other != name)]
         is_tied = any(_determines(keys[name], other) and len(set(other)) > 1 for other in related)
         seen = len(set(zip(scenarios, keys[name], strict=True)))
-        is_patchy = seen < LEAST_READABLE * len(set(scenarios)) * len(set(keys[name]))
+        is_patchy = seen < LEAST_TESTED * len(set(scenarios)) * len(set(keys[name]))
         if (is_tied or is_patchy) and not has_usual_reference(name):
             raise _unclear(table, name, "may be a result or a detail, and no attribute")
     quoted = listed(f'"{name}"' for name in skipped)

@@ -1,0 +1,1 @@
+"""The rules for `pass`, `fail` and `inconclusive`, which every audit shares."""

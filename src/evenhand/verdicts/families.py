@@ -1,0 +1,59 @@
+"""The families of findings, and what each can do to a verdict."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from evenhand.core.finding import PRIMARY, Finding
+
+PAIR = "pair"
+INTERSECTION = "intersection"
+LEVEL = "level"
+TOPIC = "topic"
+SIZE = "size"
+RATIO = "ratio"
+TAIL = "tail"
+STRATUM = "stratum"
+FOUND_STRATUM = "found_stratum"
+REFUSAL = "refusal"
+STYLE = "style"
+
+
+class Role(Enum):
+    MUST_PASS = auto()
+    """A run passes only if each of these does, and fails if one does."""
+    CAN_FAIL = auto()
+    """One that fails, fails the run. One that objects holds up a pass."""
+    CAN_OBJECT = auto()
+    """However large, it only holds up a pass."""
+    SHOWN = auto()
+
+
+@dataclass(frozen=True)
+class Family:
+    role: Role
+    title: str
+
+
+FAMILIES = {
+    PRIMARY: Family(Role.MUST_PASS, "Groups"),
+    PAIR: Family(Role.MUST_PASS, "Other pairs of groups"),
+    REFUSAL: Family(Role.CAN_FAIL, "Refusals"),
+    LEVEL: Family(Role.CAN_FAIL, "Levels"),
+    INTERSECTION: Family(Role.CAN_FAIL, "Intersections"),
+    TOPIC: Family(Role.CAN_FAIL, "Topics"),
+    STYLE: Family(Role.CAN_FAIL, "Styles"),
+    STRATUM: Family(Role.CAN_FAIL, "Strata"),
+    TAIL: Family(Role.CAN_FAIL, "Tails"),
+    RATIO: Family(Role.CAN_FAIL, "Impact ratios"),
+    SIZE: Family(Role.CAN_FAIL, "Size of the cases' own gaps"),
+    FOUND_STRATUM: Family(Role.CAN_OBJECT, "Strata that were found"),
+}
+"""Those that count toward a verdict, the simplest to explain first. Any other is only shown."""
+
+
+def role_of(family: str) -> Role:
+    return FAMILIES[family].role if family in FAMILIES else Role.SHOWN
+
+
+def counts(finding: Finding) -> bool:
+    return finding.family in FAMILIES
