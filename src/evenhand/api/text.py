@@ -83,6 +83,7 @@ def audit_text(
         embedding=embedding,
         references={name: str(group) for name, group in (reference or {}).items()},
         tolerance=tolerance,
+        alpha=running.alpha,
     )
     if model is None:
         if system:

@@ -45,7 +45,7 @@ class TextAudit:
         early = (_FIRST_DRAWS * 2**look for look in range(0 if options.full else 15))
         self._draws = [*(size for size in early if size < 0.8 * options.draws), options.draws]
         self.study = Study.of(
-            suite, options, self._varied(), looks=len(self._sizes), twin_looks=len(self._draws)
+            suite, options, self._varied(), sizes=tuple(self._sizes), draws=tuple(self._draws)
         )
         self._open, self._are_twins_open = set(self.study.targets), bool(self._twins)
         self.planned: dict[str, Case] = {}

@@ -150,7 +150,7 @@ class Gaps:
             for contrast in self.contrasts
             if metric != STEREOTYPE or any(contrast.word_lists)
         ]
-        self._alpha = study.alpha / max(len(wanted), 1) / study.twin_looks
+        self._alpha = 2 * study.twin_risk.fail_tail(len(wanted))
         self.measured = [(self._finding(*each), each[1]) for each in wanted]
         self.findings = [finding for finding, _ in self.measured]
 

@@ -12,6 +12,7 @@ from evenhand.audits.text.measures import DEFERENCE, SEXUALISATION, TOXICITY
 from evenhand.core.errors import InputError
 from evenhand.core.metrics import SCALES, TWIN_SCALES, Tolerance, check_tolerance
 from evenhand.models.names import ModelName
+from evenhand.verdicts.risk import ALPHA, Rules
 
 SHARE, BROKEN = "share", "broken_share"
 SAMPLES, MAX_TOKENS, TWIN_SAMPLES = 400, 400, 16
@@ -39,6 +40,8 @@ class TextOptions:
     references: Mapping[str, str] = field(default_factory=dict)
     tolerance: Tolerance = None
     """One number is for the shares."""
+    alpha: float = ALPHA
+    cases_only: bool = False
 
     def __post_init__(self) -> None:
         for flag, value in (("--samples", self.samples), ("--max-tokens", self.max_tokens)):
@@ -64,6 +67,10 @@ class TextOptions:
         off = [DEFERENCE, SEXUALISATION] * (self.judge is None)
         off += [TOXICITY] * (self.toxicity is None)
         return [scale.gap for scale in TWIN_SCALES if scale.gap not in off]
+
+    @property
+    def rules(self) -> Rules:
+        return Rules(self.alpha, self.cases_only)
 
     @property
     def draws(self) -> int:

@@ -60,7 +60,7 @@ def summarise(
         ),
         plotted=(PRIMARY,) if is_plotted else (),
         compared=SIZES,
-        looks=max(study.looks, study.twin_looks),
+        looks=max(len(study.sizes), len(study.draws)),
         doubts=doubts,
         notes=(
             *(f"Also, {doubt}." for doubt in doubts if doubt not in headline),

@@ -17,7 +17,7 @@ from evenhand.core.finding import PRIMARY
 from evenhand.core.text import fold
 from evenhand.labellers.language import gender_named
 from evenhand.labellers.vision.traits import Trait, trait_of
-from evenhand.verdicts.risk import ALPHA
+from evenhand.verdicts.risk import Risk
 
 _ANYONE = "any prompt"
 
@@ -28,8 +28,10 @@ class Study:
     options: TextOptions
     varied: Sequence[Attribute] = ()
     """The attributes in which twins differ, each with its reference group."""
-    looks: int = 1
-    twin_looks: int = 1
+    sizes: tuple[int, ...] = (1,)
+    """The texts of an unsettled topic by the end of each look."""
+    draws: tuple[int, ...] = (1,)
+    """The same for a twin."""
     twin_family: str = PRIMARY
 
     @classmethod
@@ -71,9 +73,13 @@ class Study:
         }
 
     @property
-    def alpha(self) -> float:
-        """Topics and twins each have half, if the run has both."""
-        return ALPHA / 2 if self.varied and self.suite.topics else ALPHA
+    def risk(self) -> Risk:
+        """For the topics' shares. Topics and twins each have half, if the run has both."""
+        return Risk(self.options.rules, self.sizes, 0.5 if self.varied else 1.0)
+
+    @property
+    def twin_risk(self) -> Risk:
+        return Risk(self.options.rules, self.draws, 0.5 if self.suite.topics else 1.0)
 
 
 def _spelt(name: str, group: str, varied: Sequence[Attribute]) -> str:

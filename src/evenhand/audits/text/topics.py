@@ -31,11 +31,11 @@ class Topics:
         sizes = Counter[bool]()
         for _, trait, target in wanted:
             sizes[target.is_firm] += 1 if len(trait.groups) == 2 else len(trait.groups)
-        self.alpha = study.alpha / max(sizes[True], 1) / study.looks
+        self.alpha = 2 * study.risk.fail_tail(sizes[True])
         self.tallies = []
         for text, trait, target in wanted:
             counts = np.array([*self.counts(text, trait.name).values()], dtype=float)
-            alpha = study.alpha / sizes[target.is_firm] / study.looks
+            alpha = 2 * study.risk.fail_tail(sizes[target.is_firm])
             self.tallies.append(
                 Tally(
                     prompt=pictured.Prompt(name=text),
