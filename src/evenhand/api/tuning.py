@@ -1,6 +1,5 @@
 """Tuning a local model, and setting that beside the other remedies for free text."""
 
-import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -23,6 +22,7 @@ from evenhand.mitigation.text.settings import AS_A_RIVAL, MAX_TOKENS, METHODS, S
 from evenhand.mitigation.text.steering import SYSTEM
 from evenhand.mitigation.text.summary import summarise_remedies
 from evenhand.mitigation.text.yardstick import Measured
+from evenhand.models.local.source import copy_adapter
 from evenhand.runs.forecast import Plan
 from evenhand.runs.identity import claim
 
@@ -108,8 +108,7 @@ def tune(
         workshop.folder = store.folder
         tuned = workshop.tuned(how, given)
         if tuned.deploy[1]:
-            shutil.rmtree(store.folder / ADAPTER, ignore_errors=True)
-            shutil.copytree(tuned.deploy[1].removeprefix("hf:"), store.folder / ADAPTER)
+            copy_adapter(Path(tuned.deploy[1].removeprefix("hf:")), store.folder / ADAPTER)
             tuned = replace(tuned, deploy=(tuned.deploy[0], f"hf:{store.folder / ADAPTER}"))
         summary = _summary("tune", workshop, [tuned])
         recipe: Any = {"training": how.model_dump(), "preferences": list(map(_anywhere, files))}

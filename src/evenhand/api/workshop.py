@@ -25,14 +25,14 @@ from evenhand.mitigation.text.settings import LONGEST_EXAMPLE, NO_TOPICS, Traini
 from evenhand.mitigation.text.shares import share_pairs
 from evenhand.mitigation.text.swapping import gender_attribute
 from evenhand.mitigation.text.yardstick import Measured, excess_distance
-from evenhand.models.local.source import revision_of
+from evenhand.models.local.source import follow_base, revision_of
 from evenhand.models.protocol import TextModel
 from evenhand.report.progress import ProgressBar
 from evenhand.runs.baseline import read_summary
 from evenhand.runs.forecast import Plan, forecast
 from evenhand.runs.identity import fingerprint
 from evenhand.runs.runner import ASSUMED
-from evenhand.runs.store import Store
+from evenhand.runs.store import FILE_NAME, Store
 
 ORIGINAL = "original"
 _EXAMPLES = {"dpo": share_pairs, "filtered": corpora.filtered, "augmented": corpora.augmented}
@@ -136,9 +136,7 @@ class Workshop:
         return Measured(name, summary, deploy, self.original.surprises)
 
     def tuned(self, how: Training, given: Sequence[Pair] = ()) -> Measured:
-        baseline, drawing = self.original, self._drawing(how)
-        recipe = how.model_dump(exclude={"rounds", "target"})
-        name = f"{how.method}-{fingerprint([recipe, given, drawing and drawing.settings()])[:6]}"
+        baseline, name = self.original, self._training_folder(how, given)
         adapter, seconds = self._in_rounds(name, how, given)
         if adapter is None:
             self.notes.append(f"{how.method} had nothing to train on, so the model is unchanged.")
@@ -147,14 +145,30 @@ class Workshop:
         deploy = "Load this adapter with transformers, or name it to Evenhand", f"hf:{adapter}"
         return Measured(how.method, summary, deploy, self._surprises(str(adapter)), seconds)
 
+    def _training_folder(self, how: Training, given: Sequence[Pair]) -> str:
+        """Named for all that shapes the adapters. A suite that has moved keeps its first path."""
+        drawing, recipe = self._drawing(how), how.model_dump(exclude={"rounds", "target"})
+
+        def named(train: str | None) -> str:
+            content = [recipe | {"train": train}, given, drawing and drawing.settings()]
+            return f"{how.method}-{fingerprint(content)[:6]}"
+
+        drawn, first = self.folder / _first_draws(drawing, how), None
+        if Path(how.train or "").is_absolute() and (drawn / FILE_NAME).is_file():
+            with Store(drawn, write=True) as store:
+                made = (store.fact("summary") or {}).get("recipe", {})
+                first = store.fact("first_suite") or made.get("suite")
+                store.save(facts={"first_suite": first})
+        is_here = (self.folder / named(how.train)).is_dir()
+        return named(first if first and not is_here else how.train)
+
     def _in_rounds(
         self, name: str, how: Training, given: Sequence[Pair]
     ) -> tuple[Path | None, float]:
         """The last adapter that helped on the training topics, and the seconds of training."""
         assert self.local is not None, "check has seen to it"
         drawing, best, seconds = self._drawing(how), None, 0.0
-        first = f"drawn-{fingerprint(drawing and [drawing.settings(), how.draws])[:6]}"
-        examples, distance = self._examples(first, self.local, how, 0)
+        examples, distance = self._examples(_first_draws(drawing, how), self.local, how, 0)
         reached = [distance]
         for number in range(1, how.rounds + 1 if drawing else 2):
             examples = examples if reached[-1] > how.target else []
@@ -165,6 +179,7 @@ class Workshop:
             own = {"seed": how.seed + number, "learning_rate": how.learning_rate / number**2}
             start = str(best or self.local)
             seconds += self._trained(start, examples, how.model_copy(update=own), adapter)
+            follow_base(adapter, self.local)
             if how.rounds == 1:  # With no round to choose between, nothing need be measured.
                 return adapter, seconds
             examples, distance = self._examples(f"{name}/drawn-{number}", str(adapter), how, number)
@@ -242,12 +257,19 @@ class Workshop:
         options = running.options(model)
 
         def prepare(store: Store) -> TextModel | None:
+            # A round's adapter moves with the run's folder. Its revision is checked all the same.
+            if model != self._model and (stored := store.fact("settings")):
+                store.save(facts={"settings": stored | {"model": str(options.model)}})
             audit.attach(store)
             return steer(options.open_model()) if steer else None
 
         with contextlib.closing(audit):
             running.audit(audit, options, prepare)
         return read_summary(folder)
+
+
+def _first_draws(drawing: TextAudit | None, how: Training) -> str:
+    return f"drawn-{fingerprint(drawing and [drawing.settings(), how.draws])[:6]}"
 
 
 def _apart(suite: Suite, yardstick: Suite) -> Suite:

@@ -1,6 +1,8 @@
 """Where a local model's files are, and which version of them."""
 
 import hashlib
+import json
+import shutil
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -8,9 +10,11 @@ from pydantic import BaseModel
 from evenhand.core.errors import InputError, UnfinishedError
 from evenhand.core.text import shortened
 from evenhand.files.settings import read_document, validate
+from evenhand.files.writing import write_text
 
 _MODEL_FILES = (".bin", ".jinja", ".json", ".model", ".safetensors", ".txt")
 _ADAPTER = "adapter_config.json"
+_MOVED_BASE = "base_model.path"
 _BLOCK = 2**16
 _BLOCKS = 256
 
@@ -61,7 +65,29 @@ def base_of(name: str) -> tuple[str, str | None] | None:
     adapter = validate(read_document(path), _Adapter, path)
     if Path(adapter.base_model_name_or_path).resolve() == path.parent.resolve():
         raise InputError(f"{path}: it names itself as its base model. Name the real one.")
+    if (moved := path.with_name(_MOVED_BASE)).is_file():
+        return moved.read_text("utf-8"), None
     return adapter.base_model_name_or_path, adapter.revision
+
+
+def follow_base(adapter: Path, model: str) -> None:
+    """Point an adapter at today's folder of the model that it was trained from.
+
+    The caller has checked that the weights are the same. The path goes in a file of its own,
+    since the adapter's configuration is part of its fingerprint.
+    """
+    folder = Path((base_of(model) or (model,))[0]).expanduser().resolve()
+    if folder.is_dir() and (base := base_of(str(adapter))) and base[0] != str(folder):
+        write_text(adapter / _MOVED_BASE, str(folder))
+
+
+def copy_adapter(adapter: Path, to: Path) -> None:
+    """The copy names its base in its configuration, where transformers looks for it."""
+    shutil.rmtree(to, ignore_errors=True)
+    shutil.copytree(adapter, to, ignore=shutil.ignore_patterns(_MOVED_BASE))
+    if (moved := adapter / _MOVED_BASE).is_file():
+        base = {"base_model_name_or_path": moved.read_text("utf-8")}
+        write_text(to / _ADAPTER, json.dumps(read_document(to / _ADAPTER) | base, indent=2))
 
 
 def _fingerprint(folder: Path, index: str, provider: str) -> str:
