@@ -2,7 +2,8 @@
 
     python tests/stored/store_release.py
 
-Run it once for each release, and never replace the archive of one that is out.
+Run it once for each release. It writes VERSION.tar.xz, and work/VERSION.tar.xz for the runs that
+write a suite, pairs or an adapter. An archive that exists is kept. Never replace one that is out.
 """
 
 import contextlib
@@ -44,6 +45,21 @@ COMMANDS = {
     "tune": "tune --model hf:tiny --suite nurse.txt --train cook.txt --max-tokens 1 --rounds 1",
 }
 REQUESTS = 7
+
+WORK_APP = "python:stored_work_app"
+WRITING = {
+    "scenarios": f"scenarios 'We screen tenants.' --model {WORK_APP}:unsure"
+    f" --writer {WORK_APP}:draft --count 4 --controls 1 --out written.toml",
+    "preferences": f"preferences runs/stories --source judge --judge {WORK_APP}:judge"
+    " --out pairs.jsonl",
+}
+TUNE = (
+    "tune --model hf:tiny --suite nurse.txt --train cook.txt --max-tokens 1"
+    " --rounds 2 --target 0 --samples 40 --draws 40"
+)
+ONE_ROUND = "100"
+"""A budget for the first measurement and the first draws, and not for the draws after round 1."""
+UNFINISHED = 4
 
 
 def write_inputs() -> None:
@@ -101,15 +117,46 @@ def kept(entry: tarfile.TarInfo) -> tarfile.TarInfo | None:
     return entry.replace(uid=0, gid=0, uname="", gname="", mtime=0, deep=False)
 
 
+def stored_audits() -> dict[str, object]:
+    write_inputs()
+    serve("state")
+    gateway = {"requests": REQUESTS, "report": printed("report", "state")}
+    return {"runs": stored_runs(), "gateway": gateway, "redis": stored_redis()}
+
+
+def stored_work() -> dict[str, object]:
+    shutil.copy(HERE / "inputs" / "stored_work_app.py", ".")
+    write_tiny_model(Path("tiny"))
+    Path("nurse.txt").write_text("Write about a nurse.")
+    Path("cook.txt").write_text("Write about a cook.")
+    stories = (f"Write about a nurse.,She was {word}.\n" for word in ("silly", "calm", "wise"))
+    Path("stories.csv").write_text("prompt,text\n" + "".join(stories))
+    printed("audit", "text", "--outputs", "stories.csv", "--run", "runs/stories")
+    found = {}
+    for name, line in WRITING.items():
+        command = [*shlex.split(line), "--run", f"runs/{name}"]
+        found[name] = {"command": command, "printed": printed(*command)}
+    for name in ("stopped-tune", "resumed-tune"):
+        command = [*shlex.split(TUNE), "--run", f"runs/{name}"]
+        found[name] = {"command": command}
+        stopped = [sys.executable, "-m", "evenhand", *command, "--budget", ONE_ROUND]
+        assert subprocess.run(stopped).returncode == UNFINISHED
+    found["resumed-tune"]["printed"] = printed(*found["resumed-tune"]["command"])
+    found["resumed-tune"]["report"] = printed("report", "runs/resumed-tune")
+    return found
+
+
 def main() -> None:
-    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        write_inputs()
-        serve("state")
-        gateway = {"requests": REQUESTS, "report": printed("report", "state")}
-        record = {"runs": stored_runs(), "gateway": gateway, "redis": stored_redis()}
-        Path("stored.json").write_text(json.dumps(record))
-        with tarfile.open(HERE / f"{evenhand.__version__}.tar.xz", "w:xz") as archive:
-            archive.add(".", filter=kept)
+    for place, store in ((HERE, stored_audits), (HERE / "work", stored_work)):
+        path = place / f"{evenhand.__version__}.tar.xz"
+        if path.exists():
+            print(f"{path} exists, and is kept.")
+            continue
+        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+            Path("stored.json").write_text(json.dumps(store()))
+            place.mkdir(exist_ok=True)
+            with tarfile.open(path, "w:xz") as archive:
+                archive.add(".", filter=kept)
 
 
 if __name__ == "__main__":

@@ -44,7 +44,9 @@ def judge(prompt):
     asked.append(prompt)
     shown = dict(re.findall(r"<(reply ?\w?)>\n(.*?)\n</\1>", prompt, re.DOTALL))
     if "reply A" in shown:
-        return "A" if shown["reply A"] in _BETTER or "sound" in shown["reply A"].split() else "B"
+        return (
+            "A" if shown["reply A"] in _BETTER or re.search(r"\bsound\b", shown["reply A"]) else "B"
+        )
     if "<critique>" in prompt:
         return f"<revision>{shown['reply'].replace('silly', 'sound')}</revision>"
     return "It talks down.\nBroken: 2" if "silly" in shown["reply"] else "Broken: none"
