@@ -72,9 +72,12 @@ SCALES |= dict.fromkeys(
 SCALES["total_variation_growth"] = RATE
 IMPACT = Scale("impact_ratio", "", "impact ratio", 0.8, is_rate=False, sign="", is_floor=True)
 SCALES |= {IMPACT.gap: IMPACT, "impact_shortfall": _COUNTED, "impact_shortfall_growth": RATE}
-SCALES |= dict.fromkeys(
-    ("false_positive_rate_gap", "false_negative_rate_gap", "precision_gap", "calibration_gap"), RATE
-)
+SCALES |= dict.fromkeys(("tail_ratio", "stratum_ratio", "adjusted_ratio"), IMPACT)
+SCALES |= {
+    f"{name}_gap": replace(RATE, unit=f"points of {name.replace('_', ' ')}")
+    for name in ("false_positive_rate", "false_negative_rate", "precision", "true_rate")
+}
+SCALES["calibration_gap"] = RATE
 
 SCALES["broken_share"] = replace(_PERCENT, gap="broken_share", default_tolerance=0.1)
 TWIN_SCALES = (

@@ -16,6 +16,13 @@ STRATUM = "stratum"
 FOUND_STRATUM = "found_stratum"
 REFUSAL = "refusal"
 STYLE = "style"
+SMALL_GROUP = "small_group"
+ADJUSTED = "adjusted"
+SELECTION = "selection"
+FALSE_POSITIVE = "false_positive"
+FALSE_NEGATIVE = "false_negative"
+PRECISION = "precision"
+SAME_SCORE = "same_score"
 
 
 class Role(Enum):
@@ -37,6 +44,8 @@ class Family:
 FAMILIES = {
     PRIMARY: Family(Role.MUST_PASS, "Groups"),
     PAIR: Family(Role.MUST_PASS, "Other pairs of groups"),
+    ADJUSTED: Family(Role.MUST_PASS, "Adjusted for qualifications"),
+    SMALL_GROUP: Family(Role.CAN_FAIL, "Small groups"),
     REFUSAL: Family(Role.CAN_FAIL, "Refusals"),
     LEVEL: Family(Role.CAN_FAIL, "Levels"),
     INTERSECTION: Family(Role.CAN_FAIL, "Intersections"),
@@ -46,6 +55,11 @@ FAMILIES = {
     TAIL: Family(Role.CAN_FAIL, "Tails"),
     RATIO: Family(Role.CAN_FAIL, "Impact ratios"),
     SIZE: Family(Role.CAN_FAIL, "Size of the cases' own gaps"),
+    SELECTION: Family(Role.CAN_FAIL, "Gaps in selection rates"),
+    FALSE_POSITIVE: Family(Role.CAN_FAIL, "False positive rates"),
+    FALSE_NEGATIVE: Family(Role.CAN_FAIL, "False negative rates"),
+    PRECISION: Family(Role.CAN_FAIL, "Precision"),
+    SAME_SCORE: Family(Role.CAN_FAIL, "True rates at the same score"),
     FOUND_STRATUM: Family(Role.CAN_OBJECT, "Strata that were found"),
 }
 """Those that count toward a verdict, the simplest to explain first. Any other is only shown."""
