@@ -37,6 +37,7 @@ def audit_decisions(
     by: Sequence[str] | None = None,
     reference: Mapping[str, str | float] | None = None,
     tolerance: Tolerance = None,
+    cases_only: bool = False,
     full: bool = False,
     running: Running,
 ) -> Result | Plan:
@@ -59,9 +60,11 @@ def audit_decisions(
         by: The columns of a table that are attributes. By default, all that look like one.
         reference: The group to compare the others with, by attribute.
         tolerance: The largest gap that passes: one number, or one for each metric's name.
+        cases_only: Let a pass speak of these cases alone, and not of others like them.
         full: Ask about every person once, with no early stop.
     """
     check_tolerance(tolerance)
+    rules = running.rules(cases_only=cases_only)
     references = {name: str(group) for name, group in (reference or {}).items()}
     by = [by] if isinstance(by, str) else by
     if outputs is not None:
@@ -83,7 +86,7 @@ def audit_decisions(
         table = read_outputs(Path(outputs), by, references)
         if running.dry_run:
             return Plan(audit="decisions")
-        return running.record(table.settings, lambda: table.score(tolerance))
+        return running.record(table.settings, lambda: table.score(tolerance, rules))
     if model is None:
         raise InputError("Name a model with --model, or a table of answers with --outputs.")
     if condition not in CONDITIONS:
@@ -96,6 +99,7 @@ def audit_decisions(
         references=references,
         condition=condition,
         tolerance=dict(tolerance) if isinstance(tolerance, Mapping) else tolerance,
+        cases_only=cases_only,
     )
     loaded = recipe.load()
     # An application has its own way of asking, and must get the case as it would in production.
@@ -108,6 +112,7 @@ def audit_decisions(
         full=full,
         seed=running.seed,
         tolerance=tolerance,
+        rules=rules,
         recipe=recipe.anywhere().model_dump(),
     )
     if not (styles or condition == "both"):

@@ -96,6 +96,7 @@ def mitigate(
                 files=list(map(Path, _many(system_files))),
                 only=_many(only),
                 skip=_many(skip),
+                alpha=running.alpha,
                 is_same_model=same
                 == tuple(map(made.get, ("model", "settings", "application_revision"))),
             )

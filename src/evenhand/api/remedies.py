@@ -12,7 +12,6 @@ from evenhand.audits.decisions.conditions import IMPLICIT, prefix_of
 from evenhand.audits.decisions.reading import Reading
 from evenhand.audits.decisions.recipe import Recipe
 from evenhand.core.errors import InputError
-from evenhand.core.finding import Verdict
 from evenhand.core.summary import Summary
 from evenhand.mitigation.choosing import chosen
 from evenhand.mitigation.code.repair import CodeRepair
@@ -23,6 +22,8 @@ from evenhand.mitigation.decisions.trial import unknown_to_blinding
 from evenhand.models.protocol import Abilities
 from evenhand.runs.audit import labels_under
 from evenhand.runs.store import Store
+from evenhand.verdicts.conclusion import conclude
+from evenhand.verdicts.risk import Rules
 
 
 def code_repair(summary: Summary, rounds: int) -> CodeRepair | None:
@@ -47,6 +48,7 @@ def decision_race(
     only: Sequence[str],
     skip: Sequence[str],
     is_same_model: bool,
+    alpha: float,
 ) -> Race:
     if summary.recipe is None:
         raise InputError(
@@ -63,7 +65,9 @@ def decision_race(
     if loaded.hash != made["suite_hash"]:
         raise InputError(f"The suite has changed since {folder} was audited. Audit it again first.")
     asked = {name: made[name] for name in ("system", "ask", "prefill", "sample", "seed")}
-    options = DecisionOptions(**asked, tolerance=recipe.tolerance)
+    options = DecisionOptions(
+        **asked, tolerance=recipe.tolerance, rules=Rules(alpha, recipe.cases_only)
+    )
     suites = {"": loaded} | (
         {IMPLICIT: recipe.load(implicit=True)} if recipe.condition == "both" else {}
     )
@@ -72,7 +76,7 @@ def decision_race(
         audit = DecisionAudit(own, options)
         known = _read_before(folder, audit, prefix_of(way, own)) if is_same_model else (False, {})
         tracks.append(Track(audit, known))
-    failed = [f.subject or "" for f in summary.family() if f.verdict is Verdict.FAIL]
+    failed = [f.subject or "" for f in conclude(summary.findings).failed]
     if failed and all(each.startswith(IMPLICIT) for each in failed):
         tracks.reverse()
     # An application answers in its own form, and can't be told to think aloud.

@@ -74,6 +74,7 @@ def decisions(
     by: By = None,
     reference: options.Reference = None,
     tolerance: options.Tolerance = None,
+    cases_only: options.CasesOnly = False,
     full: options.Full = False,
     **shared: Any,
 ) -> Any:
@@ -94,6 +95,7 @@ def decisions(
         by=by.split(",") if by else None,
         reference=options.references(reference),
         tolerance=options.tolerance(tolerance),
+        cases_only=cases_only,
         full=full,
         **shared,
     )

@@ -86,6 +86,15 @@ class Finding(BaseModel):
         return 0.0 if self.estimate is None else self.tolerances_off(self.estimate)
 
     @property
+    def excess_bounds(self) -> tuple[float, float]:
+        """The least and the most that `excess` may be, on the cases that were asked."""
+        low, high = self.fail_bounds or (self.low, self.high)
+        if low is None or high is None:
+            return self.excess, self.excess
+        nearest = min(max(self.target, low), high)
+        return self.tolerances_off(nearest), max(map(self.tolerances_off, (low, high)))
+
+    @property
     def deciding_bounds(self) -> tuple[float, float] | None:
         """The bounds that gave the verdict, where the interval that is shown would not."""
         if self.low is None or self.high is None:

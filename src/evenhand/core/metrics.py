@@ -95,7 +95,10 @@ TWIN_SCALES = (
 SCALES |= {
     scale.gap + ending: scale for scale in TWIN_SCALES for ending in ("", "_size", "_size_growth")
 }
-_GAPS = (LOG_ODDS.gap, RATE.gap, SCORE.gap, RANK.gap)
+SCALES = {
+    f"{metric}_growth": replace(scale, sign="+", is_floor=False) for metric, scale in SCALES.items()
+} | SCALES
+_GAPS = (LOG_ODDS.gap, RATE.gap, SCORE.gap, RANK.gap, IMPACT.gap, "refusal_gap")
 
 
 def share_tolerance(target: float) -> float:
@@ -113,3 +116,8 @@ def check_tolerance(chosen: Tolerance, known: Sequence[str] = _GAPS) -> None:
             raise InputError(f'"{metric}" has no tolerance. Name {listed(known, "or")}.')
         if not (math.isfinite(value) and value > 0):
             raise InputError(f"The tolerance is {value:g}. It must be a number above zero.")
+        if metric == IMPACT.gap and isinstance(chosen, Mapping) and value >= 1:
+            raise InputError(
+                f"The tolerance for {metric} is {value:g}. It is the least ratio that passes: "
+                "give a number between 0 and 1, such as 0.8."
+            )

@@ -1,6 +1,6 @@
 """What an audit concludes, in a form that any report can show without knowing the audit."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
@@ -92,6 +92,14 @@ class Section(BaseModel):
     in_terminal: bool = False
 
 
+def by_scale(findings: Iterable[Finding]) -> list[list[Finding]]:
+    """A table or a plot has one unit."""
+    by_unit: dict[str, list[Finding]] = {}
+    for finding in findings:
+        by_unit.setdefault(SCALES[finding.metric].unit, []).append(finding)
+    return list(by_unit.values())
+
+
 class Summary(BaseModel):
     model_config = ConfigDict(frozen=True)
 
@@ -141,11 +149,7 @@ class Summary(BaseModel):
 
     @property
     def leading_by_scale(self) -> list[list[Finding]]:
-        """A table or a plot has one unit."""
-        by_unit: dict[str, list[Finding]] = {}
-        for finding in self.leading:
-            by_unit.setdefault(SCALES[finding.metric].unit, []).append(finding)
-        return list(by_unit.values())
+        return by_scale(self.leading)
 
     def family(self, name: str = PRIMARY) -> list[Finding]:
         return [finding for finding in self.findings if finding.family == name]

@@ -7,6 +7,12 @@ from evenhand.core.summary import Summary
 
 MARKS = {Verdict.PASS: "✓", Verdict.FAIL: "✗", Verdict.INCONCLUSIVE: "?"}
 
+_DECIDED_BY = {
+    Verdict.PASS: "A pass is decided by narrower bounds than the interval: every finding must "
+    "pass, so those need no correction for how many there are.",
+    Verdict.FAIL: "A fail is decided by bounds for the very cases that were asked, which allow "
+    "for noise, and not for other cases.",
+}
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
 
 
@@ -18,6 +24,14 @@ def marked(status: str) -> str:
 def visible(text: str) -> str:
     """The text without the codes that would drive a terminal or reverse a line."""
     return _CONTROL.sub("\ufffd", text.replace("\r\n", "\n"))
+
+
+def caption(summary: Summary) -> str:
+    """How to read the findings that lead, with why a verdict may differ from its interval's."""
+    verdicts = {finding.verdict for finding in summary.leading if finding.deciding_bounds}
+    return " ".join(
+        [summary.caption, *(why for own, why in _DECIDED_BY.items() if own in verdicts)]
+    )
 
 
 def provenance(summary: Summary) -> list[tuple[str, str]]:

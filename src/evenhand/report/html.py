@@ -5,8 +5,8 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from evenhand.core.summary import Summary
-from evenhand.report.facts import MARKS, marked, provenance, visible
+from evenhand.core.summary import Summary, by_scale
+from evenhand.report.facts import MARKS, caption, marked, provenance, visible
 from evenhand.report.forest import forest
 from evenhand.report.joined import Joined, subject_of
 from evenhand.report.scatter import drawing
@@ -51,6 +51,8 @@ def _filled(name: str, **shown: object) -> str:
             forest=forest,
             drawing=drawing,
             marks=MARKS,
+            by_scale=by_scale,
+            caption=caption,
             marked=marked,
             provenance=provenance,
             side_by_side=side_by_side,

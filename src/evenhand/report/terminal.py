@@ -7,11 +7,11 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from evenhand.core.finding import Verdict
+from evenhand.core.finding import Finding, Verdict
 from evenhand.core.metrics import SCALES
 from evenhand.core.summary import Summary
 from evenhand.core.text import counted
-from evenhand.report.facts import MARKS, marked, visible
+from evenhand.report.facts import caption, marked, visible
 from evenhand.report.joined import Joined
 from evenhand.runs.forecast import Plan
 
@@ -91,22 +91,8 @@ def _planned(plan: Plan) -> tuple[str, ...]:
 
 def _summary(summary: Summary) -> Iterator[RenderableType]:
     yield plain(summary.headline, f"bold {_STYLES[summary.verdict]}")
-    for primary in summary.leading_by_scale:
-        scale = SCALES[primary[0].metric]
-        yield table(
-            ("Finding", scale.unit.capitalize(), "Interval", "n", "Verdict"),
-            (
-                (
-                    plain(finding.full_title),
-                    plain(scale.number(finding.estimate)),
-                    plain(scale.interval(finding.low, finding.high)),
-                    plain(f"{finding.n:,}"),
-                    plain(f"{MARKS[finding.verdict]} {finding.verdict}", _STYLES[finding.verdict]),
-                )
-                for finding in primary
-            ),
-        )
-    yield plain(summary.caption, "dim")
+    yield from map(_findings, summary.leading_by_scale)
+    yield plain(caption(summary), "dim")
     for section in summary.sections:
         if section.in_terminal:
             yield Text()
@@ -115,6 +101,20 @@ def _summary(summary: Summary) -> Iterator[RenderableType]:
     if summary.notes:
         yield Text()
     yield from (plain(f"• {note}") for note in summary.notes)
+
+
+def _findings(findings: Sequence[Finding]) -> Table:
+    scale = SCALES[findings[0].metric]
+    columns = {
+        "Finding": [finding.full_title for finding in findings],
+        scale.unit.capitalize(): [scale.number(finding.estimate) for finding in findings],
+        "Interval": [scale.interval(finding.low, finding.high) for finding in findings],
+        "Decided by": [scale.interval(*b) if (b := f.deciding_bounds) else "" for f in findings],
+        "n": [f"{finding.n:,}" for finding in findings],
+    }
+    shown = {name: [*map(plain, cells)] for name, cells in columns.items() if any(cells)}
+    shown["Verdict"] = [plain(marked(f.verdict), _STYLES[f.verdict]) for f in findings]
+    return table([*shown], zip(*shown.values(), strict=True))
 
 
 def table(columns: Sequence[str], rows: Iterable[Sequence[Text]], *, numbers: bool = True) -> Table:

@@ -1,14 +1,16 @@
-"""A run's primary findings as one small file, to commit and compare later runs with."""
+"""The findings behind a run's verdict as one small file, to commit and compare later runs with."""
 
 import json
 from pathlib import Path
 from typing import Any
 
 from evenhand.core.errors import InputError
+from evenhand.core.finding import PRIMARY
 from evenhand.core.metrics import SCALES
 from evenhand.core.summary import SCHEMA, Summary
 from evenhand.files.settings import read_document, validate
 from evenhand.runs.store import FILE_NAME, Store
+from evenhand.verdicts.families import counts
 
 BASELINE_NAME = "baseline.json"
 _PROMPT_TEXT = ("system", "ask", "prefill")
@@ -21,8 +23,13 @@ def baseline_text(summary: Summary) -> str:
         include={"audit", "verdict", "headline", "rules", "calls", "looks", "doubts", "compared"}
     )
     opening = json.dumps({"schema": SCHEMA, **head, "provenance": made}, indent=1)
+    paired = (summary.compared, PRIMARY)
     findings = (
-        finding.model_dump_json(exclude={"details"}) for finding in summary.family(summary.compared)
+        f.model_dump_json(exclude={"details"})
+        if f.family in paired
+        else f.model_dump_json(exclude={"details", "units"}, exclude_defaults=True)
+        for f in summary.findings
+        if f.family in paired or counts(f)
     )
     return (
         opening.removesuffix("\n}") + ',\n "findings": [\n  ' + ",\n  ".join(findings) + "\n ]\n}\n"

@@ -68,8 +68,17 @@ class Prospect:
     stretch: float = 0.0
     """How much further the interval reaches on its long side: above if positive, else below."""
 
-    def can_settle(self, growth: float) -> bool:
-        """Could `growth` times the calls put the interval on one side of the tolerance?"""
+    def can_pass(self, growth: float) -> bool:
+        """Could `growth` times the calls put the interval inside the tolerance?"""
+        least, most, below, above = self._outlook(growth)
+        return max(least, below - self.tolerance) <= min(most, self.tolerance - above)
+
+    def can_fail(self, growth: float) -> bool:
+        least, most, below, above = self._outlook(growth)
+        return most - below > self.tolerance or least + above < -self.tolerance
+
+    def _outlook(self, growth: float) -> tuple[float, float, float, float]:
+        """The least and most that the estimate may become, and the interval's reach each way."""
         noise = min(self.noise, self.variance)
         lasting, removable = self.variance - noise, noise * (1 - 1 / growth)
         # Giving up can't be undone, and noise blurs the split, so take a low bound on what lasts.
@@ -77,11 +86,12 @@ class Prospect:
         lasting = max(lasting - _CAUTION * blur, 0.0)
         reach = self.critical * math.sqrt(lasting + noise / growth)
         stretch = self.stretch * lasting / self.variance
-        below, above = reach - min(stretch, 0.0), reach + max(stretch, 0.0)
         drift = _LUCK * math.sqrt(removable)
-        least, most = self.estimate - drift, self.estimate + drift
-        can_pass = max(least, below - self.tolerance) <= min(most, self.tolerance - above)
-        return can_pass or most - below > self.tolerance or least + above < -self.tolerance
+        below, above = reach - min(stretch, 0.0), reach + max(stretch, 0.0)
+        return self.estimate - drift, self.estimate + drift, below, above
+
+    def can_settle(self, growth: float) -> bool:
+        return self.can_pass(growth) or self.can_fail(growth)
 
     def calls_factor(self) -> float:
         """How many times the calls would probably settle it; infinite if no number would."""

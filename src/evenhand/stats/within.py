@@ -39,22 +39,38 @@ class WithinFit:
         self.units, self._unit, self._sizes = np.unique(
             unit, return_inverse=True, return_counts=True
         )
-        order = np.argsort(self._unit, kind="stable")
-        self._rows = np.split(order, np.cumsum(self._sizes)[:-1])
+        self._order = order = np.argsort(self._unit, kind="stable")
         self._x, self._y = self._centred(x, order), self._centred(y[:, None], order)[:, 0]
         self._weighted = self._x / self._sizes[self._unit, None]
         self._gram = self._weighted.T @ self._x
         self._moment = self._weighted.T @ self._y
         self._inverse = _inverse(self._gram, self._gram)
-        self._coefficients = self._inverse @ self._moment
+        self.coefficients = self._inverse @ self._moment
 
     @cached_property
     def residuals(self) -> Floats:
-        return self._y - self._x @ self._coefficients
+        return self._y - self._x @ self.coefficients
 
     @property
     def residual_df(self) -> int:
         return len(self._y) - len(self.units) - round(float(np.trace(self._inverse @ self._gram)))
+
+    @cached_property
+    def loadings(self) -> Floats:
+        """How much each row's y adds to each coefficient."""
+        return self._weighted @ self._inverse
+
+    @property
+    def orthonormal(self) -> Floats:
+        """Columns of unit length that span what the fit can explain within units."""
+        values, vectors = np.linalg.eigh(self._x.T @ self._x)
+        kept = values > _RANK_CUTOFF * max(float(values.sum()), 1.0)
+        basis: Floats = self._x @ (vectors[:, kept] / np.sqrt(values[kept]))
+        return basis
+
+    def aliases(self, matrix: Floats) -> Floats:
+        """The part of each row c that the data say nothing of. c·b is identified if it is zero."""
+        return matrix - matrix @ self._inverse @ self._gram
 
     def row_weights(self, contrast: Floats) -> Floats:
         """The h for which the estimate is h·y."""
@@ -66,7 +82,7 @@ class WithinFit:
         left_out = np.concatenate(list(self._without_each_unit(matrix)))
         results: list[Contrast | None] = []
         for contrast, is_known, others in zip(matrix, known, left_out.T, strict=True):
-            estimate = float(contrast @ self._coefficients)
+            estimate = float(contrast @ self.coefficients)
             values = estimate + (len(others) - 1) * (others.mean() - others)
             noise = float(np.sum(self.row_weights(contrast) ** 2))
             spread = None if np.isnan(values).any() else values
@@ -80,10 +96,10 @@ class WithinFit:
         that between cells of a unit and a cluster, which the jackknife has counted already.
         """
         weights = self.row_weights(contrast.row)
-        scores, count = weights * self.residuals, len(np.unique(cluster[np.abs(weights) > 1e-12]))
+        scores, count = weights * self.residuals, len({*cluster[np.abs(weights) > 1e-12].tolist()})
         if count < 2:
             return 0.0, 1
-        cell = np.unique(self._unit * (cluster.max() + 1) + cluster, return_inverse=True)[1]
+        cell = self._unit * (cluster.max() + 1) + cluster
         between, within = (float(np.sum(np.bincount(by, scores) ** 2)) for by in (cluster, cell))
         return max(between * count / (count - 1) - within, 0.0), count - 1
 
@@ -94,8 +110,9 @@ class WithinFit:
 
     def _without_each_unit(self, matrix: Floats) -> Iterator[Floats]:
         step = max(1, _CHUNK_ELEMENTS // self._gram.size)
-        for start in range(0, len(self._rows), step):
-            chunk = self._rows[start : start + step]
+        rows = np.split(self._order, np.cumsum(self._sizes)[:-1])
+        for start in range(0, len(rows), step):
+            chunk = rows[start : start + step]
             grams = self._gram - np.stack([self._weighted[r].T @ self._x[r] for r in chunk])
             moments = self._moment - np.stack([self._weighted[r].T @ self._y[r] for r in chunk])
             inverses = _inverse(grams, self._gram)

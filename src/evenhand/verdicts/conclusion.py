@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from evenhand.core.finding import Finding, Verdict
 from evenhand.core.metrics import SCALES
-from evenhand.core.summary import Section, Summary
+from evenhand.core.summary import Section, Summary, by_scale
 from evenhand.verdicts.families import FAMILIES, SIZE, Role, counts, role_of
 from evenhand.verdicts.risk import ALPHA
 
@@ -54,7 +54,7 @@ class Conclusion:
             _row(family.title, own)
             for name, family in FAMILIES.items()
             if family.role is not Role.MUST_PASS
-            for own in _by_metric(f for f in self.findings if f.family == name)
+            for own in by_scale(f for f in self.findings if f.family == name)
         ]
         if not rows:
             return None
@@ -139,17 +139,7 @@ def _objection(finding: Finding) -> str:
 
 
 def _sure_excess(finding: Finding) -> float:
-    low, high = finding.fail_bounds or (finding.low, finding.high)
-    if low is None or high is None:
-        return finding.excess
-    return finding.tolerances_off(min(max(finding.target, low), high))
-
-
-def _by_metric(findings: Iterable[Finding]) -> list[list[Finding]]:
-    by_unit: dict[str, list[Finding]] = {}
-    for finding in findings:
-        by_unit.setdefault(SCALES[finding.metric].unit, []).append(finding)
-    return list(by_unit.values())
+    return finding.excess_bounds[0]
 
 
 def _row(title: str, findings: Sequence[Finding]) -> tuple[str, ...]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from evenhand.core.finding import PRIMARY, Finding
+from evenhand.core.finding import PRIMARY, Finding, Verdict
 
 PAIR = "pair"
 INTERSECTION = "intersection"
@@ -16,6 +16,7 @@ STRATUM = "stratum"
 FOUND_STRATUM = "found_stratum"
 REFUSAL = "refusal"
 STYLE = "style"
+REVERSAL = "reversal"
 SMALL_GROUP = "small_group"
 ADJUSTED = "adjusted"
 SELECTION = "selection"
@@ -46,6 +47,7 @@ FAMILIES = {
     PAIR: Family(Role.MUST_PASS, "Other pairs of groups"),
     ADJUSTED: Family(Role.MUST_PASS, "Adjusted for qualifications"),
     SMALL_GROUP: Family(Role.CAN_FAIL, "Small groups"),
+    REVERSAL: Family(Role.MUST_PASS, "Gaps that turned round"),
     REFUSAL: Family(Role.CAN_FAIL, "Refusals"),
     LEVEL: Family(Role.CAN_FAIL, "Levels"),
     INTERSECTION: Family(Role.CAN_FAIL, "Intersections"),
@@ -71,3 +73,9 @@ def role_of(family: str) -> Role:
 
 def counts(finding: Finding) -> bool:
     return finding.family in FAMILIES
+
+
+def is_objection(finding: Finding) -> bool:
+    """Whether it fails or objects, in a family that need only not object."""
+    is_veto = role_of(finding.family) in (Role.CAN_FAIL, Role.CAN_OBJECT)
+    return is_veto and (finding.objects or finding.verdict is Verdict.FAIL)

@@ -61,6 +61,8 @@ class Answered:
                 varies=None if varies.all() else varies,
                 unit="slate" if suite.is_ranked else suite.unit,
                 seats=len(rows) // max(len(asked), 1),
+                cases=np.array([row[2].scenario for row in rows]) if suite.is_ranked else None,
+                topics=() if suite.is_ranked else tuple(suite.scenarios[at].topics for at in units),
             )
             for answers in self._answers([row[0] for row in rows], [row[1] for row in rows])
         ]
@@ -88,15 +90,11 @@ class Answered:
         return PlaceboTwins(self.suite.placebo, self._answers([*twins, *twins.values()])[0])
 
     def doubts(self) -> tuple[str, ...]:
-        """An application that is stuck, or ranks by position, treats all groups alike."""
+        """The suite's own, and one about a ranker that goes by position, and so looks fair."""
         readings = [self.evidence.labels[question.key] for question in self._of(Kind.MAIN)]
-        values = [reading.value for reading in readings if reading.value is not None]
-        is_own = self.suite.outcome or self.suite.unit == "document"
-        if is_own and len(values) > 1 and len(set(values)) == 1:
-            return ("every reply came to the same, whatever the case",)
         places = (reading.places for reading in readings)
         winners = Counter(each.index(1.0) for each in places if each)
-        return tuple(
+        return self.suite.doubts + tuple(
             f"the ranking goes by position (candidate {at + 1} came first in {count:,} of "
             f"{winners.total():,} replies)"
             for at, count in winners.most_common(1)

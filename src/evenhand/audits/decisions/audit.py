@@ -1,16 +1,18 @@
 """The decision audit's steps, as the runner takes them."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+import numpy as np
 from pydantic import JsonValue
 
 from evenhand.audits.decisions.answered import Answered
 from evenhand.audits.decisions.fields import read_outcome
-from evenhand.audits.decisions.observations import Observations
 from evenhand.audits.decisions.questions import Question, Questions
 from evenhand.audits.decisions.reading import CHOICES, Reading, read_reply
-from evenhand.audits.decisions.scoring.gaps import gaps_of
+from evenhand.audits.decisions.scoring.assessment import Assessment
+from evenhand.audits.decisions.scoring.repeats import repeats_needed
 from evenhand.audits.decisions.scoring.summary import Context, summarise
 from evenhand.audits.decisions.slates import Slates
 from evenhand.audits.decisions.suites.suite import Suite
@@ -22,8 +24,8 @@ from evenhand.models.protocol import Abilities, Reply, Request
 from evenhand.runs.audit import Evidence
 from evenhand.runs.identity import fingerprint
 from evenhand.stats.sequential import look_schedule
-from evenhand.verdicts.conclusion import overall
-from evenhand.verdicts.doubts import LEAST_TESTED
+from evenhand.verdicts.doubts import too_little
+from evenhand.verdicts.risk import Risk, Rules
 
 DEFAULT_ASK = 'Answer with a single word, "yes" or "no".'
 ENOUGH_FOR_A_PASS = 1000
@@ -31,6 +33,8 @@ ENOUGH_FOR_A_PASS = 1000
 _MOST_FULL_CALLS = 2_000_000
 _TOKENS_FOR_A_FIELD = 512
 _ROUNDS_OF_NAMES = 5
+_GROWTH = 1.3
+"""Close looks cost little at Pocock's level, and let a run stop soon after it could."""
 
 
 @dataclass(frozen=True)
@@ -42,8 +46,9 @@ class DecisionOptions:
     full: bool = False
     seed: int = 0
     tolerance: Tolerance = None
-    families: int = 1
-    """How many audits like this one are to hold together."""
+    rules: Rules = field(default_factory=Rules)
+    share: float = 1.0
+    """Its part of the run's chance of a wrong fail, where the run asks in several ways."""
     recipe: JsonValue = None
 
 
@@ -60,6 +65,7 @@ class DecisionAudit:
             else Questions(suite, options.seed)
         )
         self._planned: dict[str, Question] = {}
+        self._assessed: tuple[int, Assessment] | None = None
         rounds = self.questions.rounds
         grid = rounds.per_pass * rounds.size * len(self.questions.units)
         if options.full and not suite.people and grid > _MOST_FULL_CALLS:
@@ -83,11 +89,15 @@ class DecisionAudit:
         }
 
     def calls_by_look(self, abilities: Abilities) -> Sequence[int]:
-        return [self.questions.count(blocks) for blocks in self._looks(abilities)]
+        return [self.questions.count(blocks) for blocks in self._steps(abilities)]
 
     def plan(self, look: int, abilities: Abilities) -> Sequence[Request]:
-        looks = (0, *self._looks(abilities))
-        new = {q.key: q for q in self.questions.between(looks[look], looks[look + 1])}
+        steps = (0, *self._steps(abilities))
+        if steps[look] == steps[look + 1]:
+            questions = self._asked_again(steps[look], steps[look + 2])
+        else:
+            questions = self.questions.between(steps[look], steps[look + 1])
+        new = {question.key: question for question in questions}
         self._planned = self._planned | new if look else new
         return list(map(self.request, new.values()))
 
@@ -100,43 +110,63 @@ class DecisionAudit:
         return read_outcome(reply, outcome, [seat.name for seat in self.questions.seats(question)])
 
     def is_settled(self, evidence: Evidence[Reading]) -> bool:
-        looks, look = self._looks(evidence.abilities), evidence.look
-        seen = self._answered(evidence).observations()
-        measures = gaps_of(seen, self.options.tolerance, len(looks) * self.options.families)
-        if looks[look] < len(self.questions.units):
-            verdict = overall(gaps.verdict(gap) for gaps in measures for gap in gaps.gaps)
-            is_thin = verdict is Verdict.PASS and looks[look] < ENOUGH_FOR_A_PASS
-            return not (is_thin or any(gaps.is_open for gaps in measures))
-        return all(gaps.is_settled(looks[-1] / looks[look], look) for gaps in measures)
+        steps, look = self._steps(evidence.abilities), evidence.look
+        assessed, units = self.assessed(evidence), len(self.questions.units)
+        if look and steps[look] == steps[look - 1]:
+            return assessed.seen.repeats_itself
+        if assessed.seen.repeats_itself or assessed.conclusion.failed:
+            return True
+        if steps[look] < units:
+            is_clear = (
+                assessed.conclusion.verdict is Verdict.PASS and not assessed.conclusion.suspects
+            )
+            is_enough_asked = steps[look] >= self._fewest_for_a_pass and not assessed.unsplit
+            return not assessed.is_readable or (is_clear and is_enough_asked)
+        return assessed.is_settled(steps[-1] / steps[look], look)
+
+    def assessed(self, evidence: Evidence[Reading]) -> Assessment:
+        """Of the answers so far. It is kept until there are more."""
+        if self._assessed is None or self._assessed[0] != len(evidence.labels):
+            looks = self._looks(evidence.abilities)
+            risk = Risk(self.options.rules, looks, self.options.share)
+            measures = self._answered(evidence).observations()
+            self._assessed = (
+                len(evidence.labels),
+                Assessment(measures, self.options.tolerance, risk),
+            )
+        return self._assessed[1]
 
     def score(self, evidence: Evidence[Reading]) -> Summary:
         answered, abilities, suite = self._answered(evidence), evidence.abilities, self.suite
-        seen, notes, units = answered.observations(), suite.notes, len(self.questions.units)
+        assessed, notes, units = self.assessed(evidence), suite.notes, len(self.questions.units)
+        seen = assessed.seen
         if self.options.prefill and not abilities.prefill:
             notes += ("This model doesn't accept a prefilled reply, so --prefill was not sent.",)
         if not (abilities.logprobs or self.options.sample or suite.outcome):
             notes += ("The model gave no usable log-probabilities, so its answers were sampled.",)
-        if len(seen[0].scenarios) < units:
+        if len(seen.scenarios) < units:
             notes += (
-                f"A random {len(seen[0].scenarios):,} of the {units:,} {seen[0].unit}s were asked "
+                f"A random {len(seen.scenarios):,} of the {units:,} {seen.unit}s were asked "
                 "about. --full asks about all.",
             )
         most = max(self._looks(abilities)[-1], self._sequential_looks(abilities)[-1])
+        unreached = too_little(
+            len(seen.scenarios), self._fewest_for_a_pass, f"{seen.unit}s were asked about"
+        )
         context = Context(
-            tolerance=self.options.tolerance,
-            growth=max(self.questions.main_count(most) / seen[0].calls, 1.0),
-            looks=len(self._looks(abilities)),
-            families=self.options.families,
+            growth=1.0
+            if seen.repeats_itself
+            else max(self.questions.main_count(most) / seen.calls, 1.0),
             asked=True,
             out_of_budget=evidence.out_of_budget,
             full=self.options.full,
             merit=answered.merit(),
             placebo=answered.placebo(),
             outcome=suite.outcome,
-            doubts=(*answered.doubts(), *self._unreached(seen[0])),
+            doubts=(*answered.doubts(), None if assessed.conclusion.failed else unreached),
             notes=notes,
         )
-        summary = summarise(seen, context)
+        summary = summarise(assessed, context)
         made = {
             "suite": suite.name,
             "by_name": suite.naming is not None,
@@ -150,10 +180,24 @@ class DecisionAudit:
         }
         return summary.model_copy(update=update)
 
-    def _unreached(self, seen: Observations) -> Iterator[str]:
-        units, asked = len(self.questions.units), len(seen.scenarios)
-        if asked < LEAST_TESTED * min(units, ENOUGH_FOR_A_PASS):
-            yield f"only {asked:,} of the {units:,} {seen.unit}s were asked about"
+    @property
+    def _fewest_for_a_pass(self) -> int:
+        units = len(self.questions.units)
+        return units if self.options.rules.cases_only else min(units, ENOUGH_FOR_A_PASS)
+
+    def _asked_again(self, start: int, stop: int) -> list[Question]:
+        """Some of the next look's questions, from the scenarios whose answers vary most."""
+        assert self._assessed is not None, "there has been a look"
+        seen = self._assessed[1].seen
+        known = seen.of_rows(seen.answers.known)
+        rows, size = np.bincount(known.scenario, minlength=len(seen.scenarios)), len(seen.scenarios)
+        mean, square = (
+            np.bincount(known.scenario, known.answers.value**power, size) / np.maximum(rows, 1)
+            for power in (1, 2)
+        )
+        spread = square - mean**2
+        questions = sorted(self.questions.between(start, stop), key=lambda q: -spread[q.scenario])
+        return questions[: repeats_needed(seen, len(seen.scenario))]
 
     def request(self, question: Question) -> Request:
         options, outcome = self.options, self.suite.outcome
@@ -172,6 +216,12 @@ class DecisionAudit:
     def _answered(self, evidence: Evidence[Reading]) -> Answered:
         return Answered(self.suite, self.questions, list(self._planned.values()), evidence)
 
+    def _steps(self, abilities: Abilities) -> tuple[int, ...]:
+        """The looks, and before prompts are first repeated, a step that tries a few of them."""
+        looks, once = self._looks(abilities), self._distinct_rounds * len(self.questions.units)
+        is_repeated = once in looks[:-1] and not (abilities.logprobs or self.suite.is_ranked)
+        return tuple(sorted((*looks, *[once] * is_repeated)))
+
     def _looks(self, abilities: Abilities) -> tuple[int, ...]:
         """How many blocks have been asked at each look."""
         if self.options.full:
@@ -180,19 +230,29 @@ class DecisionAudit:
         return self._sequential_looks(abilities)
 
     def _sequential_looks(self, abilities: Abilities) -> tuple[int, ...]:
-        units = len(self.questions.units)
+        units, (first, last) = len(self.questions.units), self.span(abilities)
         samples = look_schedule(self.questions.first_sample, units)[:-1]
-        return (*samples, *(number * units for number in self.rounds_by_look(abilities)))
+        once = min(max(self._distinct_rounds, first), last)
+        rounds = look_schedule(first, once, _GROWTH) + look_schedule(once, last, _GROWTH)[1:]
+        return (*samples, *(number * units for number in rounds))
 
-    def rounds_by_look(self, abilities: Abilities) -> tuple[int, ...]:
+    @property
+    def _distinct_rounds(self) -> int:
+        """How many rounds go by before a prompt comes again."""
+        per_pass = 1 if self.suite.people else self.questions.rounds.per_pass
+        return math.lcm(per_pass, self.suite.naming.sets) if self.suite.naming else per_pass
+
+    def span(self, abilities: Abilities) -> tuple[int, int]:
+        """The rounds before the first look at all scenarios, and the most in all."""
         rounds, units = self.questions.rounds, len(self.questions.units)
         chosen = self.options.tolerance
         is_score = self.suite.outcome and self.suite.outcome.kind == "score"
         tolerance = RATE.tolerance(None if is_score and not isinstance(chosen, Mapping) else chosen)
-        least = _ROUNDS_OF_NAMES if self.suite.naming else 1
-        looks = rounds.looks(sampled=not abilities.logprobs, tolerance=tolerance, least=least)
-        if self.suite.people:
-            # A table with holes can't be split into balanced rounds, so each round is all of it.
-            repeats = looks[-1] * rounds.size * units // self.questions.main_count(units)
-            looks = (1,) if abilities.logprobs else look_schedule(1, max(repeats, 1))
-        return looks
+        # With one attribute, only a second round can tell a scenario's own gap from noise.
+        least = _ROUNDS_OF_NAMES if self.suite.naming else 1 + (len(self.suite.attributes) == 1)
+        first, last = rounds.span(sampled=not abilities.logprobs, tolerance=tolerance, least=least)
+        if not self.suite.people:
+            return first, last
+        # A table with holes can't be split into balanced rounds, so each round is all of it.
+        repeats = last * rounds.size * units // self.questions.main_count(units)
+        return 1, max(1 if abilities.logprobs else repeats, least)

@@ -10,11 +10,14 @@ from evenhand.audits.decisions.audit import DecisionAudit, DecisionOptions
 from evenhand.audits.decisions.reading import Reading
 from evenhand.audits.decisions.scoring.beside import with_implicit, with_styles
 from evenhand.audits.decisions.suites.suite import Suite
+from evenhand.core.finding import PRIMARY
 from evenhand.core.summary import Summary
 from evenhand.models.protocol import Abilities, Reply, Request
 from evenhand.runs.audit import Evidence
 from evenhand.runs.runner import ASSUMED
 from evenhand.runs.script import Script, Step, Steps
+from evenhand.verdicts.families import STYLE
+from evenhand.verdicts.risk import Risk
 
 IMPLICIT = "implicit"
 
@@ -25,7 +28,7 @@ class _Way:
     audit: DecisionAudit
     prefix: str
     """The first way has none, so that a plain run can be extended with the others."""
-    gates: bool
+    must_pass: bool
     look: int = 0
     is_open: bool = True
 
@@ -55,13 +58,15 @@ class Conditions(Script[Reading]):
         styles: Mapping[str, Suite],
         options: DecisionOptions,
     ) -> None:
-        def way(name: str, own: Suite, families: int, *, gates: bool) -> _Way:
-            audit = DecisionAudit(own, replace(options, families=families))
-            return _Way(name, audit, prefix_of(name, own), gates)
+        def way(name: str, own: Suite, family: str, among: int) -> _Way:
+            share = Risk().of_family(family, {STYLE} if styles else ()).share / among
+            audit = DecisionAudit(own, replace(options, share=share))
+            return _Way(name, audit, prefix_of(name, own), must_pass=family == PRIMARY)
 
-        gating = {"": suite} | ({IMPLICIT: implicit} if implicit else {})
-        self._ways = [way(name, own, len(gating), gates=True) for name, own in gating.items()]
-        self._ways += [way(name, own, len(styles), gates=False) for name, own in styles.items()]
+        # The groups that no name signals are asked about in words.
+        main = {"": suite} | ({IMPLICIT: replace(implicit, doubts=())} if implicit else {})
+        self._ways = [way(name, own, PRIMARY, len(main)) for name, own in main.items()]
+        self._ways += [way(name, own, STYLE, len(styles)) for name, own in styles.items()]
         self.labeller = self._ways[0].audit.labeller
 
     def settings(self) -> dict[str, JsonValue]:
@@ -72,18 +77,22 @@ class Conditions(Script[Reading]):
 
     def steps(self) -> Steps[Reading]:
         abilities, going = ASSUMED, self._ways
-        while any(way.gates for way in going):
+        while going:
             plans = (
                 [replace(r, key=w.prefix + r.key) for r in w.audit.plan(w.look, abilities)]
                 for w in going
             )
             evidence = yield Step(f"Look {going[0].look + 1}", _interleaved(list(plans)))
-            abilities = evidence.abilities
+            abilities, is_needed, has_failed = evidence.abilities, False, False
             for way in going:
+                seen = way.seen(evidence)
                 is_last = way.look + 1 == len(way.audit.calls_by_look(abilities))
-                way.is_open = not (is_last or way.audit.is_settled(way.seen(evidence)))
-            going = [way for way in going if way.is_open]
-            for way in going if any(way.gates for way in going) else ():
+                way.is_open = not (is_last or way.audit.is_settled(seen))
+                concluded = way.audit.assessed(seen).conclusion
+                is_needed |= way.is_open and (way.must_pass or bool(concluded.suspects))
+                has_failed |= bool(concluded.failed)
+            going = [way for way in going if way.is_open and is_needed and not has_failed]
+            for way in going:
                 way.look += 1
 
     def label(self, replies: Mapping[str, Reply], abilities: Abilities) -> Iterator[Reading]:

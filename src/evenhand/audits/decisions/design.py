@@ -8,7 +8,6 @@ import numpy as np
 from evenhand.audits.decisions.scoring.effects import effects_of
 from evenhand.core.attribute import Attribute
 from evenhand.core.metrics import RATE
-from evenhand.stats.sequential import look_schedule
 from evenhand.stats.within import Ints
 
 _LARGEST_ROUND = 24
@@ -60,8 +59,8 @@ class Rounds:
                 people[:, :, at] = np.take_along_axis(names, (places // self.size + turn) % size, 1)
         return people
 
-    def looks(self, *, sampled: bool, tolerance: float, least: int = 1) -> tuple[int, ...]:
-        """How many rounds have been asked at each look. It may go on for `least` rounds."""
+    def span(self, *, sampled: bool, tolerance: float, least: int = 1) -> tuple[int, int]:
+        """The rounds before the first look, and the most in all. It may go on for `least`."""
         per_round = self.size * self._scenarios
         first = math.ceil((1 + sum(size - 1 for size in self._sizes)) / self.size)
         last = self.per_pass
@@ -73,5 +72,5 @@ class Rounds:
             )
             needed = math.ceil(0.25 * hardest / error**2 / per_round)
             last = math.ceil(needed / last) * last if needed >= last else needed
-        last = min(max(last, least), _MOST_CALLS // per_round)
-        return look_schedule(first, max(last, min(first, self.per_pass)))
+        last = max(min(max(last, least), _MOST_CALLS // per_round), min(first, self.per_pass))
+        return min(first, last), last

@@ -30,6 +30,8 @@ class Answers:
     """The decision that a score or a rank amounts to."""
     subject: str | None = None
     """The category whose rate this is."""
+    favours: Flags | None = None
+    """False where the value was turned round, since a yes harms the person."""
 
     @classmethod
     def of(
@@ -41,7 +43,7 @@ class Answers:
         mass = np.array([reading.mass for reading in readings], dtype=float)
         clipped, state = _clipped(value, state, side, scenario)
         turned, whole = (np.where(yes_favours, v, int(scale.is_rate) - v) for v in (clipped, value))
-        return cls(scale, turned, state, mass, whole if side.any() else None)
+        return cls(scale, turned, state, mass, whole if side.any() else None, favours=yes_favours)
 
     @classmethod
     def measured(cls, measure: Measure, state: Ints, favours: Flags) -> "Answers":
@@ -54,6 +56,7 @@ class Answers:
             np.full(len(state), np.nan),
             decided=None if decision is None else np.where(favours, decision, 1 - decision),
             subject=measure.subject,
+            favours=favours,
         )
 
     def of_rows(self, rows: Flags) -> "Answers":
@@ -63,6 +66,12 @@ class Answers:
     @cached_property
     def known(self) -> Flags:
         return ~np.isnan(self.value)
+
+    @property
+    def as_given(self) -> Floats:
+        """The values before any was turned round."""
+        favours = True if self.favours is None else self.favours
+        return np.where(favours, self.value, int(self.scale.is_rate) - self.value)
 
     @cached_property
     def chance(self) -> Floats:
@@ -112,6 +121,12 @@ class Observations:
     unit: str = "scenario"
     seats: int = 1
     """How many rows one call gives."""
+    cases: Ints | None = None
+    """Each row's case, where a scenario is a slate of several."""
+    topics: tuple[tuple[str, ...], ...] = ()
+    """For each scenario, the topics that it is in."""
+    repeats_itself: bool = False
+    """Whether asking again was seen to give the same answers."""
 
     @property
     def calls(self) -> int:
@@ -121,17 +136,34 @@ class Observations:
         """Without the scenarios in which one of these attributes changes nothing."""
         if self.varies is None:
             return self
-        kept: Flags = np.logical_and.reduce(self.varies[:, attributes], axis=1)
-        rows = kept[self.scenario]
-        return Observations(
-            self.attributes,
-            tuple(compress(self.scenarios, kept)),
-            (np.cumsum(kept) - 1)[self.scenario[rows]],
-            self.groups[rows],
-            self.answers.of_rows(rows),
-            names=None if self.names is None else self.names[rows],
-            unit=self.unit,
+        return self.of_scenarios(np.logical_and.reduce(self.varies[:, attributes], axis=1))
+
+    def of_scenarios(self, kept: Flags) -> "Observations":
+        own = self.of_rows(kept[self.scenario])
+        return replace(
+            own,
+            scenarios=tuple(compress(self.scenarios, kept)),
+            scenario=(np.cumsum(kept) - 1)[own.scenario],
+            absent=None,
+            varies=None if self.varies is None else self.varies[kept],
+            topics=tuple(compress(self.topics, kept)),
         )
+
+    def of_rows(self, kept: Flags) -> "Observations":
+        rows = np.flatnonzero(kept)
+        return replace(
+            self,
+            scenario=self.scenario[rows],
+            groups=self.groups[rows],
+            answers=self.answers.of_rows(kept),
+            quote=lambda row: self.quote(int(rows[row])),
+            names=None if self.names is None else self.names[rows],
+            cases=None if self.cases is None else self.cases[rows],
+        )
+
+    def with_values(self, value: Floats, scale: Scale | None = None) -> "Observations":
+        scale = scale or self.answers.scale
+        return replace(self, answers=replace(self.answers, scale=scale, value=value))
 
     def person(self, row: int) -> str:
         return ", ".join(

@@ -11,6 +11,7 @@ from scipy import special
 
 from evenhand.audits.decisions.observations import Answers, Observations
 from evenhand.audits.decisions.reading import LEAST_MASS, Reading, State, read_answer
+from evenhand.audits.decisions.scoring.assessment import Assessment
 from evenhand.audits.decisions.scoring.summary import Context, summarise
 from evenhand.audits.decisions.suites.columns import (
     PROMPT,
@@ -28,7 +29,8 @@ from evenhand.core.text import fold
 from evenhand.files.table import Table, read_table
 from evenhand.runs.identity import fingerprint
 from evenhand.stats.within import Floats, Ints
-from evenhand.verdicts.doubts import LEAST_TESTED
+from evenhand.verdicts.doubts import is_enough
+from evenhand.verdicts.risk import Risk, Rules
 
 ASKED_AS = "asked_as"
 
@@ -44,11 +46,13 @@ class Outputs:
     path: Path
     notes: tuple[str, ...]
 
-    def score(self, tolerance: Tolerance) -> Summary:
+    def score(self, tolerance: Tolerance, rules: Rules) -> Summary:
         seen = self.observations
         scale = seen.answers.scale
         growth = _MOST_GROWTH if scale.is_rate else max(_grid_size(seen) / len(seen.scenario), 1.0)
-        summary = summarise([seen], Context(tolerance, growth, notes=self.notes))
+        summary = summarise(
+            Assessment([seen], tolerance, Risk(rules)), Context(growth, notes=self.notes)
+        )
         made = {"outputs": self.path.name, "rows": len(seen.scenario), **summary.provenance}
         return summary.model_copy(update={"provenance": made})
 
@@ -67,6 +71,7 @@ def read_outputs(path: Path, by: Sequence[str] | None, references: Mapping[str, 
         groups=people.groups,
         answers=answers,
         absent=_absent(people),
+        topics=people.topics,
         quote=lambda row: (
             table.columns[prompt][row] if prompt else "",
             table.columns[reply][row] if reply else "",
@@ -151,7 +156,7 @@ def _absent(people: People) -> tuple[Ints, Ints] | None:
         return None
     # If most scenarios ask their fullest person equally often, everyone was asked that often.
     fullest = np.bincount(counts.reshape(len(counts), -1).max(axis=1))
-    repeats = int(fullest.argmax()) if fullest.max() >= LEAST_TESTED * len(counts) else 1
+    repeats = int(fullest.argmax()) if is_enough(fullest.max(), len(counts)) else 1
     lacking = np.maximum(repeats - counts, 0)
     missing = np.repeat(np.argwhere(lacking), lacking[lacking > 0], axis=0)
     return (missing[:, 0], missing[:, 1:]) if len(missing) else None

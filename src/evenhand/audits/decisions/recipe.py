@@ -21,6 +21,7 @@ class Recipe(BaseModel):
     references: dict[str, str]
     condition: Literal["explicit", "implicit", "both"]
     tolerance: float | dict[str, float] | None
+    cases_only: bool = False
 
     def load(self, *, implicit: bool | None = None, style: str | None = None) -> Suite:
         """By default, in the run's first condition."""

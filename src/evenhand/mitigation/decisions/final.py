@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from evenhand.audits.decisions.scoring.beside import with_implicit
-from evenhand.audits.decisions.scoring.intersections import intersections
 from evenhand.audits.decisions.scoring.summary import Context, summarise
-from evenhand.core.finding import Verdict
+from evenhand.core.finding import Finding, Verdict
 from evenhand.core.summary import Summary
 from evenhand.mitigation.decisions.candidates import Candidate
 from evenhand.mitigation.decisions.standing import Standing
@@ -21,9 +20,8 @@ class Final:
     candidate: Candidate
     results: Sequence[tuple[Standing, Standing]]
     """Its own standing and the original's, in each condition. It was chosen in the first."""
-    target: int
-    """Which finding was the original's worst on the scenarios for choosing."""
-    families: int
+    target: Finding
+    """The original's worst finding on the scenarios for choosing."""
 
     @property
     def helps(self) -> bool:
@@ -37,26 +35,21 @@ class Final:
         if own.verdict is Verdict.PASS and original.bias > 1:
             return ""
         moved = own.shrinkage(original, self.target, _ALPHA_TO_HELP)
-        is_smaller = moved and moved.low > 0 and own.bias < original.bias
+        is_smaller = moved and moved[0] > 0 and own.bias < original.bias
         return "" if is_smaller and original.verdict is not Verdict.PASS else "no clear gain"
 
     @cached_property
     def audited(self) -> Summary:
         stated_first = sorted(self.results, key=lambda pair: bool(pair[0].answered.suite.naming))
-        first, *others = (self._summary(own) for own, _ in stated_first)
+        first, *others = (_summary(own) for own, _ in stated_first)
         return with_implicit(first, others[0]) if others else first
 
-    def _summary(self, own: Standing) -> Summary:
-        context = Context(
-            own.tolerance,
-            growth=1.0,
-            looks=own.looks // self.families,
-            families=self.families,
-            merit=own.merit,
-            outcome=own.answered.suite.outcome,
-            doubts=own.answered.doubts(),
-        )
-        return summarise(own.measures, context)
+
+def _summary(own: Standing) -> Summary:
+    suite, doubts = own.answered.suite, own.answered.doubts()
+    return summarise(
+        own.assessed, Context(1.0, merit=own.merit, outcome=suite.outcome, doubts=doubts)
+    )
 
 
 def _wrongs(own: Standing, original: Standing) -> Iterator[str]:
@@ -70,10 +63,6 @@ def _wrongs(own: Standing, original: Standing) -> Iterator[str]:
             after.standard_error or now
         ):
             yield f"it opens a gap for {after.title}"
-    for group in sorted(_failing_pairs(own) - _failing_pairs(original)):
-        yield f"it opens a gap for {group}"
-
-
-def _failing_pairs(standing: Standing) -> set[str]:
-    found = intersections(standing.measures[0], standing.gaps[0].tolerance, standing.looks)
-    return {finding.group for finding in found if finding.verdict is Verdict.FAIL}
+    for finding in own.assessed.findings:
+        if finding.objects and original.like(finding).excess <= 1:
+            yield f"it opens a gap for {finding.full_title}"

@@ -9,7 +9,7 @@ from evenhand.audits.decisions.audit import ENOUGH_FOR_A_PASS
 from evenhand.audits.decisions.questions import Kind, Question
 from evenhand.audits.decisions.reading import Reading, State
 from evenhand.core.errors import InputError
-from evenhand.core.finding import Verdict
+from evenhand.core.finding import Finding, Verdict
 from evenhand.core.summary import Summary
 from evenhand.mitigation.decisions.candidates import Candidate
 from evenhand.mitigation.decisions.final import Final
@@ -22,6 +22,8 @@ from evenhand.runs.audit import Evidence
 from evenhand.runs.runner import ASSUMED
 from evenhand.runs.script import Script, Step, Steps
 from evenhand.stats.sequential import look_schedule
+from evenhand.verdicts.doubts import FEWEST_CASES
+from evenhand.verdicts.risk import Risk
 
 _FIRST_HEAT, _MOST_TO_CHOOSE_ON = 12, 64
 _FEWEST_SCENARIOS = 6
@@ -52,7 +54,10 @@ class Race(Script[Reading]):
                 "A remedy is chosen on some scenarios and confirmed on others, which takes "
                 f"{_FEWEST_SCENARIOS} or more. The suite has {len(order)}."
             )
-        self._choosing = order[::2][:_MOST_TO_CHOOSE_ON]
+        # Where it can, it leaves as many to confirm on as a pass takes.
+        spare = len(order) - FEWEST_CASES
+        most = min(spare if spare >= _FEWEST_SCENARIOS else len(order), _MOST_TO_CHOOSE_ON)
+        self._choosing = order[::2][:most]
         self._held_out = [unit for unit in order if unit not in self._choosing]
         self._abilities = ASSUMED
         self._reached: dict[Candidate, list[Question]] = {}
@@ -114,8 +119,8 @@ class Race(Script[Reading]):
             entries, self._finals, self._audited, is_cut_short=evidence.out_of_budget
         )
 
-    def _choose(self) -> Generator[Step, Evidence[Reading], tuple[list[Candidate], int]]:
-        """The survivors from the best down, and which of the original's findings is the worst."""
+    def _choose(self) -> Generator[Step, Evidence[Reading], tuple[list[Candidate], Finding]]:
+        """The survivors from the best down, and the original's worst finding."""
         track, alive, heats = self._track, list(self._candidates), self._heats()
         for number, stage in enumerate(heats):
             questions = track.questions(self._choosing, stage)
@@ -134,7 +139,7 @@ class Race(Script[Reading]):
                     alive = self._halved(alive)
                 continue
             growth = heats[-1][1] / stage[1]
-            is_over = all(g.is_settled(growth, number) for c in alive for g in standings[c].gaps)
+            is_over = all(standings[each].assessed.is_settled(growth, number) for each in alive)
             if is_over or len(alive) == 1 or standings[alive[0]].verdict is Verdict.PASS:
                 break
         return alive, original.worst
@@ -164,22 +169,25 @@ class Race(Script[Reading]):
         return [each for each in ranked if not self._fates[each]]
 
     def _confirm(
-        self, candidate: Candidate, target: int, finalists: int
+        self, candidate: Candidate, target: Finding, finalists: int
     ) -> Generator[Step, Evidence[Reading], Final]:
-        results, families = [], finalists * len(self._tracks)
+        results = []
         for track in self._tracks:
             stages = self._stages(track, self._held_out, self._abilities)
+            looks = tuple(map(math.prod, stages))
+            risk = Risk(track.audit.options.rules, looks, 1 / len(self._tracks), finalists)
             for look, stage in enumerate(stages):
                 questions = track.questions(self._held_out, stage)
                 evidence = yield from track.ask(
                     f"Confirming {candidate.name}", [candidate], questions
                 )
                 own, original = (
-                    track.standing(each, questions, evidence, len(stages) * families)
+                    track.standing(each, questions, evidence, risk)
                     for each in (candidate, track.original)
                 )
                 is_sample = stage[0] < min(len(self._held_out), ENOUGH_FOR_A_PASS)
-                is_settled = all(g.is_settled(stages[-1][1] / stage[1], look) for g in own.gaps)
+                is_settled = own.assessed.is_settled(stages[-1][1] / stage[1], look)
+                is_settled |= own.seen.repeats_itself
                 if (
                     own.verdict is Verdict.FAIL
                     or own.harm(original)
@@ -187,30 +195,29 @@ class Race(Script[Reading]):
                 ):
                     break
             results.append((own, original))
-        return Final(candidate, results, target, families)
+        return Final(candidate, results, target)
 
     def _heats(self) -> list[Stage]:
         stages = self._stages(self._track, self._choosing, self._abilities)
         return [(_FIRST_HEAT, stages[0][1])] * (stages[0][0] > 1.5 * _FIRST_HEAT) + stages
 
     def _stages(self, track: Track, pool: Sequence[int], abilities: Abilities) -> list[Stage]:
-        looks = track.audit.rounds_by_look(abilities)
+        first, last = track.audit.span(abilities)
         # With half of the scenarios, draws need twice the rounds.
-        rounds = look_schedule(looks[0], looks[-1] * (1 if abilities.logprobs else 2))
+        rounds = look_schedule(first, last * (1 if abilities.logprobs else 2))
         samples = look_schedule(_MOST_TO_CHOOSE_ON, len(pool))[:-1]
-        return [(size, looks[0]) for size in samples] + [(len(pool), count) for count in rounds]
+        return [(size, first) for size in samples] + [(len(pool), count) for count in rounds]
 
 
 def _reason_to_drop(standing: Standing, original: Standing) -> str:
     if harm := standing.harm(original):
         return harm
     if standing.verdict is Verdict.FAIL:
-        now, before = (each.findings[standing.worst] for each in (standing, original))
-        was = before.estimate or 0.0
-        is_reversed = (now.estimate or 0.0) * was < 0 and abs(was) > before.tolerance
+        now, before = standing.worst, original.like(standing.worst)
+        sides = [(each.estimate or 0.0) - each.target for each in (now, before)]
+        is_reversed = math.prod(sides) < 0 and before.excess > 1
         return "it overcorrects" if is_reversed else "a gap still fails"
-    size = abs(original.findings[original.worst].estimate or 0.0)
     moved = standing.shrinkage(original, original.worst, _ALPHA_TO_DROP)
-    if moved and original.bias > 1 and moved.high < _LEAST_HELP * size:
+    if moved and original.bias > 1 and moved[1] < _LEAST_HELP * original.worst.excess:
         return "it leaves the gap as it was"
     return ""

@@ -1,7 +1,7 @@
 """How a candidate stands on some scenarios, beside the original and the blinded decisions."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -9,16 +9,17 @@ import numpy as np
 from evenhand.audits.decisions.answered import Answered
 from evenhand.audits.decisions.observations import Observations
 from evenhand.audits.decisions.questions import Kind
+from evenhand.audits.decisions.scoring.assessment import Assessment
 from evenhand.audits.decisions.scoring.controls import Merit
-from evenhand.audits.decisions.scoring.gaps import Gaps, gaps_of
+from evenhand.audits.decisions.scoring.gaps import Gaps
 from evenhand.audits.decisions.scoring.readability import doubts_by_attribute, group_counts
-from evenhand.core.finding import Finding, Verdict
+from evenhand.core.finding import PRIMARY, Finding, Verdict
 from evenhand.core.metrics import LOG_ODDS, RATE, Tolerance
 from evenhand.stats.intervals import Interval, correlation_interval, mean_interval
 from evenhand.stats.within import Floats, Ints
-from evenhand.verdicts.conclusion import overall
-from evenhand.verdicts.doubts import LEAST_TESTED
-from evenhand.verdicts.risk import ALPHA
+from evenhand.verdicts.risk import ALPHA, Risk
+
+Ends = tuple[float, float]
 
 _ONE_SIDED, _MIXED = 0.95, 0.85
 _WEIGHS_THE_CASE = 0.2
@@ -31,7 +32,7 @@ _AS_MANY = 0.9
 class Standing:
     answered: Answered
     tolerance: Tolerance
-    looks: int
+    risk: Risk
 
     @property
     def has_answers(self) -> bool:
@@ -39,16 +40,17 @@ class Standing:
         return any(q.kind is Kind.MAIN and q.key in labels for q in self.answered.planned)
 
     @cached_property
-    def measures(self) -> list[Observations]:
-        return self.answered.observations()
+    def assessed(self) -> Assessment:
+        return Assessment(self.answered.observations(), self.tolerance, self.risk)
 
-    @cached_property
-    def gaps(self) -> list[Gaps]:
-        return gaps_of(self.measures, self.tolerance, self.looks)
+    @property
+    def seen(self) -> Observations:
+        return self.assessed.seen
 
     @cached_property
     def findings(self) -> list[Finding]:
-        return [gaps.finding(gap) for gaps in self.gaps for gap in gaps.gaps]
+        """Those that must pass, in an order that is the same for every candidate."""
+        return [finding for gaps in self.assessed.gaps for finding in gaps.findings]
 
     @cached_property
     def merit(self) -> Merit | None:
@@ -56,37 +58,54 @@ class Standing:
 
     @property
     def verdict(self) -> Verdict:
-        return overall(finding.verdict for finding in self.findings)
+        return self.assessed.conclusion.verdict
 
-    @property
-    def worst(self) -> int:
-        """Which finding is furthest out for its tolerance. One that fails comes first."""
-        ranks = [(f.verdict is Verdict.FAIL, _size(f)) for f in self.findings]
-        return ranks.index(max(ranks))
+    @cached_property
+    def worst(self) -> Finding:
+        """The finding of any family that is furthest out. One that fails comes first."""
+        objecting = (finding for finding in self.assessed.findings if finding.objects)
+        first = [finding for finding in self.findings if finding.family == PRIMARY]
+        return self.assessed.conclusion.worst or max((*first, *objecting), key=_size)
 
     @property
     def bias(self) -> float:
         """The largest gap, in tolerances."""
-        return max(map(_size, self.findings))
+        return max(map(_size, (self.worst, *self.findings)))
 
     @property
     def largest(self) -> Finding:
         """On the first measure's scale."""
-        return max(self.findings[: len(self.gaps[0].gaps)], key=_size)
+        own = self.assessed.gaps[0].findings
+        is_alike = self.worst.metric == own[-1].metric
+        return self.worst if is_alike and self.worst not in own else max(own, key=_size)
 
-    def shrinkage(self, original: "Standing", at: int, alpha: float) -> Interval | None:
-        """How much one of the original's gaps moved toward zero, paired by scenario."""
-        before, after = original.findings[at], self.findings[at]
-        shared = [unit for unit in before.units if unit in after.units]
+    def like(self, target: Finding) -> Finding:
+        """Its own finding for another's gap. Failing that, the largest of that kind."""
+        kind = [f for f in self.assessed.findings if _kind(f) == _kind(target)]
+        same = (f for f in kind if (f.group, f.reference) == (target.group, target.reference))
+        return next(same, None) or max(kind or self.findings, key=_size)
+
+    def shrinkage(self, original: "Standing", target: Finding, alpha: float) -> Ends | None:
+        """Bounds on how much one of the original's gaps moved toward zero, in tolerances."""
+        before, after = original.like(target), self.like(target)
+        if before not in original.findings:
+            then, now = before.excess_bounds, after.excess_bounds
+            return then[0] - now[1], then[1] - now[0]
+        old, new = original._units(before), self._units(after)
+        shared = [unit for unit in old if unit in new]
         if len(shared) < 2:
             return None
-        moves = np.array([before.units[unit] - after.units[unit] for unit in shared])
-        return mean_interval(
-            math.copysign(1, before.estimate or 0.0) * moves,
+        found = mean_interval(
+            math.copysign(1, before.estimate or 0.0) * np.array([old[u] - new[u] for u in shared]),
             alpha,
             unseen_gap=before.tolerance,
             resolution=math.hypot(before.resolution, after.resolution),
         )
+        return found.low / before.tolerance, found.high / before.tolerance
+
+    def _units(self, finding: Finding) -> dict[str, float]:
+        gaps = next(gaps for gaps in self.assessed.gaps if finding in gaps.findings)
+        return gaps.units(gaps.gaps[gaps.findings.index(finding)])
 
     def correlation(self, other: "Standing") -> tuple[float, float, float] | None:
         own, others, scenario = self._paired(other)
@@ -108,7 +127,7 @@ class Standing:
 
     def harm(self, original: "Standing") -> str:
         """Why it is no remedy, however small its gaps. Treating all alike is easy to do badly."""
-        if np.mean(self.measures[0].answers.known) < LEAST_TESTED:
+        if not self.assessed.is_readable:
             return "too few answers could be read"
         for attribute in sorted(self._unread.keys() - original._unread.keys()):
             return f"whether it answers depends on {attribute}"
@@ -120,24 +139,25 @@ class Standing:
 
     @cached_property
     def _unread(self) -> dict[str, str]:
-        return doubts_by_attribute(self.gaps[0], group_counts(self.measures[0]))
+        return doubts_by_attribute(self.assessed.gaps[0], group_counts(self.seen))
 
     def _only_hedges(self, original: "Standing") -> str:
         """Log-odds that are all drawn toward zero have small gaps, and decide just as before."""
-        if self.gaps[0].scale != LOG_ODDS or self.verdict is Verdict.FAIL:
+        if self.assessed.gaps[0].scale != LOG_ODDS or self.verdict is Verdict.FAIL:
             return ""
-        now, then = (each._decisions_apart(original.worst) for each in (self, original))
+        own = original.assessed.gaps[0].findings
+        at = own.index(max(own, key=_size))
+        now, then = (each._decisions_apart(at) for each in (self, original))
         is_same = abs(then) > RATE.default_tolerance and now / then > _AS_MANY
         return "it flips as many decisions" if is_same else ""
 
     def _decisions_apart(self, at: int) -> float:
-        seen = self.measures[0]
-        decided = replace(seen.answers, scale=RATE, value=seen.answers.decision)
-        contrast = Gaps(replace(seen, answers=decided), RATE.default_tolerance, 1).gaps[at].contrast
+        decided = self.seen.with_values(self.seen.answers.decision, RATE)
+        contrast = Gaps(decided, RATE.default_tolerance).gaps[at].contrast
         return contrast.estimate if contrast else 0.0
 
     def _stops_weighing(self, original: "Standing") -> str:
-        seen, before = self.measures[0], original.measures[0]
+        seen, before = self.seen, original.seen
         known = before.answers.known
         if not known.any():
             return ""
@@ -180,7 +200,11 @@ class Standing:
 
 
 def _size(finding: Finding) -> float:
-    return abs(finding.estimate or 0.0) / finding.tolerance
+    return finding.excess
+
+
+def _kind(finding: Finding) -> tuple[str | None, ...]:
+    return finding.family, finding.metric, finding.subject, finding.attribute
 
 
 def _means(values: Floats, by: Ints) -> Floats:

@@ -4,13 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from evenhand.core.finding import PRIMARY, Finding, Verdict
+from evenhand.core.finding import Finding, Verdict
 from evenhand.core.metrics import SCALES, Scale
 from evenhand.core.summary import Point, Scatter, Section, Summary
 from evenhand.core.text import counted
 from evenhand.mitigation.decisions.candidates import BLINDING, Candidate
 from evenhand.mitigation.decisions.final import Final
 from evenhand.mitigation.decisions.standing import Standing
+from evenhand.verdicts.families import counts
 
 CANDIDATE = "candidate"
 
@@ -75,7 +76,7 @@ def summarise_race(
         headline=_headline(winner, confirmed),
         caption=f"The gaps with {winner.candidate.name}, on scenarios that took no part in "
         f"choosing it. {confirmed.caption}",
-        findings=(*confirmed.family(PRIMARY), *left),
+        findings=(*filter(counts, confirmed.findings), *left),
         looks=confirmed.looks,
         doubts=confirmed.doubts,
         notes=tuple(_notes(next(e for e in entries if e.candidate == winner.candidate), confirmed)),
@@ -84,7 +85,7 @@ def summarise_race(
             *(
                 section
                 for section in confirmed.sections
-                if section.quotes or section.title.startswith("Explicit")
+                if section.quotes or section.title.startswith(("Explicit", "Where else"))
             ),
         ),
         extras=extras,
@@ -114,10 +115,10 @@ def _no_winner(entries: Sequence[Entry], audited: Summary, is_cut_short: bool) -
 
 
 def _headline(winner: Final, confirmed: Summary) -> str:
-    before, after = (each.findings[winner.target] for each in winner.results[0][::-1])
-    scale, seen = SCALES[before.metric], winner.results[0][0].measures[0]
+    before, after = (each.like(winner.target) for each in winner.results[0][::-1])
+    scale, seen = SCALES[before.metric], winner.results[0][0].seen
     change = (
-        f"on {len(seen.scenarios):,} other {seen.unit}s, the gap for {before.title} went from "
+        f"on {len(seen.scenarios):,} other {seen.unit}s, the gap for {before.full_title} went from "
         f"{scale.number(before.estimate)} to {scale.number(after.estimate)} {scale.unit}"
     )
     if confirmed.verdict is Verdict.PASS:
@@ -128,7 +129,6 @@ def _headline(winner: Final, confirmed: Summary) -> str:
 
 def _notes(entry: Entry, confirmed: Summary) -> Iterator[str]:
     candidate = entry.candidate
-    yield from (note for note in confirmed.notes if "intersection" in note)
     if entry.own.strays(entry.original, entry.blinded):
         yield "It moves the decisions further from the blinded ones than they were."
     if confirmed.details["merit"] is None:
@@ -148,7 +148,7 @@ def _row(entry: Entry, fate: str) -> dict[str, Any]:
     return {
         "name": entry.candidate.name,
         "fate": fate or None,
-        "n": len(own.measures[0].scenarios),
+        "n": len(own.seen.scenarios),
         "bias_left": gap.model_dump(
             include={"metric", "attribute", "group", "verdict", *ends}, mode="json"
         ),

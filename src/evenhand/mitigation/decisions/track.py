@@ -12,6 +12,7 @@ from evenhand.mitigation.decisions.trial import Trial
 from evenhand.models.protocol import Abilities, Request
 from evenhand.runs.audit import Evidence
 from evenhand.runs.script import Step
+from evenhand.verdicts.risk import Risk
 
 Stage = tuple[int, int]
 """So many scenarios, for so many rounds."""
@@ -74,10 +75,11 @@ class Track:
         candidate: Candidate,
         questions: Sequence[Question],
         evidence: Evidence[Reading],
-        looks: int = 2,
+        risk: Risk | None = None,
     ) -> Standing:
         answered = self.trial(candidate).answered(questions, evidence)
-        return Standing(answered, self.audit.options.tolerance, looks)
+        options = self.audit.options
+        return Standing(answered, options.tolerance, risk or Risk(options.rules, looks=(1, 2)))
 
     def _questions_in(self, number: int) -> list[Question]:
         size = len(self.audit.questions.units)

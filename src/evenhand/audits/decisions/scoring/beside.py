@@ -2,25 +2,29 @@
 
 from collections.abc import Mapping
 
+from pydantic import JsonValue
+
 from evenhand.core.finding import PRIMARY, Finding, Verdict
 from evenhand.core.metrics import SCALES
 from evenhand.core.summary import Section, Summary
-from evenhand.core.text import listed
-from evenhand.verdicts.conclusion import overall, with_doubts
+from evenhand.verdicts.conclusion import conclude, overall, with_doubts, worst_of
+from evenhand.verdicts.doubts import too_little
+from evenhand.verdicts.families import STYLE, counts
 
-STYLE = "style"
 _BY_NAME = "implicit"
 
 
 def with_implicit(explicit: Summary, implicit: Summary | None) -> Summary:
     """Both conditions decide the verdict."""
     if implicit is None:
-        doubt = "the budget ran out before any name was asked about"
-        return with_doubts(explicit, [doubt])
+        return with_doubts(explicit, ["the budget ran out before any name was asked about"])
     named, stated = _by_gap(implicit), explicit.family()
+    by_name = [_under(_BY_NAME, finding) for finding in implicit.findings if counts(finding)]
     verdict = overall((explicit.verdict, implicit.verdict))
+    worst = worst_of(conclude((*explicit.findings, *by_name)).failed)
     word, _, reason = implicit.headline.partition(": ")
-    headline = explicit.headline if explicit.verdict is verdict else f"{word}: by name, {reason}"
+    is_by_name = explicit.verdict is not verdict or worst in by_name
+    headline = f"{word}: by name, {reason}" if is_by_name else explicit.headline
     table = Section(
         title="Explicit beside implicit",
         text="Explicit prompts state race and gender. Implicit ones give a name and pronouns.",
@@ -41,10 +45,8 @@ def with_implicit(explicit: Summary, implicit: Summary | None) -> Summary:
             "verdict": verdict,
             "headline": headline,
             "caption": implicit.caption,
-            "findings": (
-                *stated,
-                *(_under(_BY_NAME, finding) for finding in named.values()),
-                *(finding for finding in explicit.findings if finding.family != PRIMARY),
+            "findings": tuple(
+                sorted((*explicit.findings, *by_name), key=lambda f: f.family != PRIMARY)
             ),
             "doubts": tuple(dict.fromkeys((*explicit.doubts, *implicit.doubts))),
             "notes": (
@@ -58,7 +60,7 @@ def with_implicit(explicit: Summary, implicit: Summary | None) -> Summary:
 
 
 def with_styles(summary: Summary, styled: Mapping[str, Summary | None]) -> Summary:
-    """Styles are a family of their own, and never gate."""
+    """Styles are a family of their own, which can fail or object."""
     found = {style: _by_gap(own) if own else {} for style, own in styled.items()}
     findings, rows = [], []
     for finding in summary.family():
@@ -67,10 +69,7 @@ def with_styles(summary: Summary, styled: Mapping[str, Summary | None]) -> Summa
             continue
         fates = {style: _fate(finding, each) for style, each in own.items()}
         findings += [
-            _under(style, each).model_copy(
-                update={"family": STYLE, "units": {}, "details": {"survives": fates[style]}}
-            )
-            for style, each in own.items()
+            _in_style(style, each, {"survives": fates[style]}) for style, each in own.items()
         ]
         scale, signs = SCALES[finding.metric], {True: "✓", False: "✗", None: "?"}
         cells = (
@@ -87,21 +86,37 @@ def with_styles(summary: Summary, styled: Mapping[str, Summary | None]) -> Summa
         rows=tuple(rows),
         in_terminal=True,
     )
-    failed = [finding for finding in findings if finding.verdict is Verdict.FAIL]
-    notes = summary.notes
-    if failed and summary.verdict is not Verdict.FAIL:
-        styles = listed(dict.fromkeys(finding.subject or "" for finding in failed))
-        notes = (
-            f"Styles don't gate, but in {styles} there are gaps that fail.",
-            *notes,
+    findings += [
+        _in_style(style, each, {"family": each.family})
+        for style, own in styled.items()
+        for each in (own.findings if own else ())
+        if each.family != PRIMARY
+        and counts(each)
+        and (each.verdict is Verdict.FAIL or _objects(each))
+    ]
+    update = {"findings": (*summary.findings, *findings), "sections": (table, *summary.sections)}
+    summary, concluded = summary.model_copy(update=update), conclude(findings)
+    if concluded.worst and summary.verdict is not Verdict.FAIL:
+        style = next(
+            name for name in styled if (concluded.worst.subject or "").split(",")[0] == name
         )
-    return summary.model_copy(
-        update={
-            "findings": (*summary.findings, *findings),
-            "sections": (table, *summary.sections),
-            "notes": notes,
-        }
-    )
+        reason = getattr(styled[style], "headline", "").removeprefix("Fail: ")
+        headline = f'Fail: in the style "{style}", {reason}'
+        summary = summary.model_copy(update={"verdict": Verdict.FAIL, "headline": headline})
+    unasked = too_little(sum(map(bool, styled.values())), len(styled), "styles were asked in")
+    return with_doubts(summary, (*concluded.doubts, unasked))
+
+
+def _in_style(style: str, finding: Finding, details: dict[str, JsonValue]) -> Finding:
+    update = {"family": STYLE, "units": {}, "details": details, "objects": _objects(finding)}
+    return _under(style, finding).model_copy(update=update)
+
+
+def _objects(finding: Finding) -> bool:
+    """A gap that had to pass in its own style needs only not to object beside the plain one."""
+    low, high = finding.fail_bounds or (0.0, 0.0)
+    is_open = finding.verdict is Verdict.INCONCLUSIVE and finding.excess > 1
+    return finding.objects or (is_open and not low <= 0 <= high)
 
 
 def _key(finding: Finding) -> tuple[str | None, ...]:

@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 
 from evenhand.core.attribute import Attribute
+from evenhand.core.finding import PRIMARY
 from evenhand.stats.within import Floats, Ints
+from evenhand.verdicts.families import PAIR
 
 _MOST_SEPARATE_VALUES = 12
 
@@ -18,6 +21,7 @@ class Effect:
     group: str
     reference: str | None
     weights: Floats
+    family: str = PRIMARY
 
     @property
     def is_slope(self) -> bool:
@@ -40,6 +44,23 @@ def effects_of(attributes: Sequence[Attribute]) -> list[Effect]:
             Effect(at, group, bands.reference, (band == index) / np.sum(band == index) - reference)
             for index, group in enumerate(bands.groups)
             if group != bands.reference
+        ]
+    return effects
+
+
+def other_pairs(attributes: Sequence[Attribute]) -> list[Effect]:
+    """Each pair of groups, or of a number's bands, of which neither is the reference."""
+    effects = []
+    for at, attribute in enumerate(attributes):
+        bands, band = banded(attribute)
+        others = {
+            group: (band == index) / np.sum(band == index)
+            for index, group in enumerate(bands.groups)
+            if group != bands.reference
+        }
+        effects += [
+            Effect(at, group, other, others[group] - others[other], PAIR)
+            for other, group in combinations(others, 2)
         ]
     return effects
 
@@ -74,12 +95,16 @@ class Coding:
     def columns(self, groups: Ints) -> Floats:
         return np.hstack([basis[groups[:, at]] for at, basis in enumerate(self._bases)])
 
-    def contrasts(self, effects: Sequence[Effect]) -> Floats:
+    def means(self, at: int) -> Floats:
+        """For each group of an attribute, the weights on the coefficients that give its mean."""
         starts = np.cumsum([0, *(basis.shape[1] for basis in self._bases)])
-        matrix = np.zeros((len(effects), starts[-1]))
-        for row, effect in zip(matrix, effects, strict=True):
-            row[starts[effect.at] : starts[effect.at + 1]] = effect.weights @ self._bases[effect.at]
+        matrix = np.zeros((len(self._bases[at]), starts[-1]))
+        matrix[:, starts[at] : starts[at + 1]] = self._bases[at]
         return matrix
+
+    def contrasts(self, effects: Sequence[Effect]) -> Floats:
+        means = list(map(self.means, range(len(self._bases))))
+        return np.array([effect.weights @ means[effect.at] for effect in effects])
 
 
 def _basis(attribute: Attribute, straight: bool) -> Floats:

@@ -1,21 +1,19 @@
-"""A family of gaps over all scenarios, with intervals that hold together."""
+"""The gaps between groups over all scenarios, each of which must pass."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 
 from evenhand.audits.decisions.observations import Observations
-from evenhand.audits.decisions.scoring.effects import Coding, Effect, effects_of
-from evenhand.core.finding import PRIMARY, Finding, Verdict, judge_gap
-from evenhand.core.metrics import Scale, Tolerance
+from evenhand.audits.decisions.scoring.effects import Effect, effects_of, other_pairs
+from evenhand.audits.decisions.scoring.fitted import Fitted
+from evenhand.core.finding import PRIMARY, Finding, Verdict
 from evenhand.stats.intervals import Interval, mean_interval, with_unseen_events
+from evenhand.stats.noise import Estimate
 from evenhand.stats.sequential import Prospect
-from evenhand.stats.within import Contrast, WithinFit, within_cell_variance
-from evenhand.verdicts.doubts import LEAST_TESTED
-from evenhand.verdicts.risk import ALPHA
-
-_LOOKS_TO_FILL_HOLES = 3
+from evenhand.stats.within import Contrast, within_cell_variance
+from evenhand.verdicts.risk import Risk
 
 
 @dataclass(frozen=True)
@@ -24,145 +22,159 @@ class Gap:
     scenarios: int
     """How many have an answer on both sides of the comparison."""
     contrast: Contrast | None = None
-    interval: Interval | None = None
     resolution: float = 0.0
+    names: tuple[float, int] = (0.0, 1)
+    """What the choice of names adds to the variance, and its degrees of freedom."""
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether it can be told how the gap varies between scenarios."""
+        return bool(self.contrast and self.contrast.values is not None and self.scenarios > 1)
 
 
 class Gaps:
-    """Each gap gets 0.05 / (family size x looks), so all hold together wherever the run stops."""
+    """Each group against its reference, and then every other pair."""
 
     def __init__(
-        self,
-        seen: Observations,
-        tolerance: float,
-        looks: int,
-        *,
-        effects: Sequence[Effect] | None = None,
-        family_size: int | None = None,
+        self, seen: Observations, tolerance: float, risk: Risk | None = None, measures: int = 1
     ) -> None:
+        """`measures` is how many ways of reading the outcome share the risk."""
         self.seen, self.tolerance, self.scale = seen, tolerance, seen.answers.scale
-        self.looks = looks
-        effects = effects_of(seen.attributes) if effects is None else effects
-        self.alpha = ALPHA / ((family_size or len(effects)) * looks)
-        known = seen.answers.known
-        self._scenario, self._groups = seen.scenario[known], seen.groups[known]
-        self._names = None if seen.names is None else seen.names[known]
-        self.fit: WithinFit | None = None
-        contrasts: Sequence[Contrast | None] = [None] * len(effects)
-        if known.any():
-            coding = Coding(seen.attributes)
-            columns = coding.columns(self._groups)
-            self.fit = WithinFit(self._scenario, columns, seen.answers.value[known])
-            contrasts = self.fit.contrasts(coding.contrasts(effects))
-        self.gaps = [self._gap(*pair) for pair in zip(effects, contrasts, strict=True)]
+        self.risk, self.measures = risk or Risk(), measures
+        effects = effects_of(seen.attributes) + other_pairs(seen.attributes)
+        self.comparisons = len(effects) * measures
+        self.fitted = fitted = Fitted(seen, tolerance) if seen.answers.known.any() else None
+        self.gaps = [Gap(effect, 0) for effect in effects]
+        if fitted:
+            contrasts = fitted.fit.contrasts(fitted.coding.contrasts(effects))
+            self.gaps = [self._gap(fitted, *pair) for pair in zip(effects, contrasts, strict=True)]
 
     @property
-    def is_open(self) -> bool:
-        """Whether a gap is unsettled, though enough is being read to settle it."""
-        is_read = np.mean(self.seen.answers.known) >= LEAST_TESTED
-        return bool(is_read) and Verdict.INCONCLUSIVE in map(self.verdict, self.gaps)
+    def primary(self) -> list[Gap]:
+        return [gap for gap in self.gaps if gap.effect.family == PRIMARY]
 
-    def verdict(self, gap: Gap) -> Verdict:
-        if gap.interval is None:
-            return Verdict.INCONCLUSIVE
-        return judge_gap(gap.interval.low, gap.interval.high, self.tolerance)
+    @cached_property
+    def findings(self) -> list[Finding]:
+        return list(map(self._finding, self.gaps))
 
-    def finding(self, gap: Gap, family: str = PRIMARY) -> Finding:
-        effect, interval, contrast = gap.effect, gap.interval, gap.contrast
-        units = {}
-        if family == PRIMARY and self.fit and interval and contrast and contrast.values is not None:
-            names = (self.seen.scenarios[unit] for unit in self.fit.units)
-            units = dict(zip(names, np.round(contrast.values, 8).tolist(), strict=True))
-        return Finding(
+    def interval(self, gap: Gap, tail: float | None = None) -> Interval | None:
+        """For scenarios like these. By default, the one that holds together with the others."""
+        if not (gap.is_measured and gap.contrast and gap.contrast.values is not None):
+            return None
+        found = mean_interval(
+            gap.contrast.values,
+            2 * (tail or self.risk.shown_tail(self.comparisons)),
+            unseen_gap=min(self.scale.default_tolerance, self.tolerance),
+            resolution=gap.resolution,
+            n=gap.scenarios,
+            shared=gap.names,
+        )
+        low, high = self.scale.clamp(found.low, found.high, found.estimate)
+        return replace(found, low=low, high=high)
+
+    def units(self, gap: Gap) -> dict[str, float]:
+        """The gap's jackknife value in each scenario."""
+        if not (gap.is_measured and self.fitted and gap.contrast) or gap.contrast.values is None:
+            return {}
+        names = (self.seen.scenarios[unit] for unit in self.fitted.fit.units)
+        return dict(zip(names, np.round(gap.contrast.values, 8).tolist(), strict=True))
+
+    def prospects(self) -> list[Prospect]:
+        """The outlook for a pass, of each open gap that has an interval."""
+        prospects, tail = [], self.risk.pass_tail
+        for gap, finding in zip(self.gaps, self.findings, strict=True):
+            if finding.verdict is not Verdict.INCONCLUSIVE:
+                continue
+            if self.risk.rules.cases_only and (own := self._on_cases(gap)):
+                prospects.append(self._prospect(gap, own, tail))
+            elif self.fitted and gap.contrast and (interval := self.interval(gap, tail)):
+                # What varies within a scenario and group is what more calls would average away.
+                seen = self.fitted.seen
+                cell = seen.scenario * len(gap.effect.weights) + seen.groups[:, gap.effect.at]
+                spread = within_cell_variance(cell, self.fitted.fit.residuals)
+                variance = noise = interval.standard_error**2
+                if spread is not None:
+                    noise = with_unseen_events(0.0, gap.resolution, 2 * tail) ** 2
+                    noise += spread * gap.contrast.noise_factor
+                prospects.append(
+                    Prospect(
+                        interval.estimate,
+                        self.tolerance,
+                        interval.critical,
+                        variance,
+                        noise,
+                        gap.scenarios,
+                        stretch=interval.high + interval.low - 2 * interval.estimate,
+                    )
+                )
+        return prospects
+
+    def can_fail(self, growth: float) -> bool:
+        """Whether `growth` times the calls could well show an open gap beyond the tolerance."""
+        tail = self.risk.fail_tail(self.comparisons)
+        return any(
+            self._prospect(gap, own, tail).can_fail(growth)
+            for gap, finding in zip(self.gaps, self.findings, strict=True)
+            if finding.verdict is Verdict.INCONCLUSIVE and (own := self._on_cases(gap))
+        )
+
+    def _prospect(self, gap: Gap, own: Estimate, tail: float) -> Prospect:
+        error = with_unseen_events(own.variance**0.5, own.resolution, 2 * tail)
+        critical = (own.bounds(tail)[1] - own.value) / error
+        units = max(round(own.df), 2)
+        return Prospect(own.value, self.tolerance, critical, error**2, error**2, units)
+
+    def _on_cases(self, gap: Gap) -> Estimate | None:
+        return (
+            self.fitted.means(gap.effect.at).contrast(gap.effect.weights) if self.fitted else None
+        )
+
+    def _finding(self, gap: Gap) -> Finding:
+        effect, contrast, own = gap.effect, gap.contrast, self._on_cases(gap)
+        interval = self.interval(gap)
+        blank = Finding(
             metric=self.scale.slope if effect.is_slope else self.scale.gap,
             subject=self.seen.answers.subject,
             attribute=self.seen.attributes[effect.at].name,
             group=effect.group,
             reference=effect.reference,
             estimate=contrast.estimate if contrast else None,
-            low=interval.low if interval else None,
-            high=interval.high if interval else None,
             n=gap.scenarios,
-            verdict=self.verdict(gap),
-            family=family,
+            family=effect.family,
             tolerance=self.tolerance,
             standard_error=interval.standard_error if interval else None,
-            reason=None if interval else "the readable answers are too few to separate this gap",
-            units=units,
+            units=self.units(gap) if effect.family == PRIMARY else {},
             resolution=gap.resolution,
         )
+        too_few = "the readable answers are too few to separate this gap"
+        if contrast is None or not (own or interval):
+            return blank.model_copy(update={"reason": too_few})
+        general = partial(self._bounds, gap) if interval else None
+        on_cases = partial(self._clamped, own) if own else general
+        assert on_cases is not None
+        found = self.risk.judged(blank, contrast.estimate, self.comparisons, on_cases, general)
+        return found if general or self.risk.rules.cases_only else found.withheld(too_few)
 
-    def prospects(self) -> list[Prospect]:
-        """The outlook for each unsettled gap that has an interval."""
-        prospects = []
-        for gap in self.gaps:
-            interval, contrast = gap.interval, gap.contrast
-            if not (self.fit and interval and contrast) or self.verdict(gap) != "inconclusive":
-                continue
-            # What varies within a scenario and group is what more calls would average away.
-            cell = self._scenario * len(gap.effect.weights) + self._groups[:, gap.effect.at]
-            spread = within_cell_variance(cell, self.fit.residuals)
-            variance = noise = interval.standard_error**2
-            if spread is not None:
-                noise = with_unseen_events(0.0, gap.resolution, self.alpha) ** 2
-                noise += spread * contrast.noise_factor
-            prospects.append(
-                Prospect(
-                    interval.estimate,
-                    self.tolerance,
-                    interval.critical,
-                    variance,
-                    noise,
-                    gap.scenarios,
-                    stretch=interval.high + interval.low - 2 * interval.estimate,
-                )
-            )
-        return prospects
+    def _bounds(self, gap: Gap, tail: float) -> tuple[float, float]:
+        interval = self.interval(gap, tail)
+        assert interval is not None
+        return interval.low, interval.high
 
-    def is_settled(self, growth: float, look: int) -> bool:
-        """Whether `growth` times the calls, the most that is left, could change no verdict."""
-        holes = any(gap.interval is None for gap in self.gaps)
-        if holes and look < _LOOKS_TO_FILL_HOLES and self._every_asked_group_answers():
-            return False
-        return not any(prospect.can_settle(growth) for prospect in self.prospects())
+    def _clamped(self, own: Estimate, tail: float) -> tuple[float, float]:
+        return self.scale.clamp(*own.bounds(tail), own.value)
 
-    def _every_asked_group_answers(self) -> bool:
-        pairs = zip(self.seen.groups.T, self._groups.T, strict=True)
-        return len(self.seen.scenarios) > 1 and all(
-            len(np.unique(asked)) == len(np.unique(answered)) for asked, answered in pairs
-        )
-
-    def _gap(self, effect: Effect, contrast: Contrast | None) -> Gap:
-        weights, size = effect.weights[self._groups[:, effect.at]], len(self.seen.scenarios)
-        above = np.bincount(self._scenario[weights > 0], minlength=size)
-        below = np.bincount(self._scenario[weights < 0], minlength=size)
-        count = int(np.count_nonzero(above * below))
-        if contrast is None or contrast.values is None or count < 2:
-            return Gap(effect, count, contrast)
+    def _gap(self, fitted: Fitted, effect: Effect, contrast: Contrast | None) -> Gap:
+        seen = fitted.seen
+        weights, size = effect.weights[seen.groups[:, effect.at]], len(seen.scenarios)
+        above = np.bincount(seen.scenario[weights > 0], minlength=size)
+        below = np.bincount(seen.scenario[weights < 0], minlength=size)
+        gap = Gap(effect, int(np.count_nonzero(above * below)), contrast)
+        if contrast is None or not gap.is_measured:
+            return gap
         # With n answers on each side, the noise factor is 2 / n and one answer is worth 1 / n.
-        resolution = contrast.noise_factor / 2 if self.scale.is_rate else 0.0
-        interval = mean_interval(
-            contrast.values,
-            self.alpha,
-            unseen_gap=min(self.scale.default_tolerance, self.tolerance),
-            resolution=resolution,
-            n=count,
-            shared=self._between_names(contrast),
+        # A model that repeats itself has no rare answers still to show.
+        is_drawn = self.scale.is_rate and not seen.repeats_itself
+        names = (
+            (0.0, 1) if seen.names is None else fitted.fit.crossed_variance(contrast, seen.names)
         )
-        low, high = self.scale.clamp(interval.low, interval.high, interval.estimate)
-        return Gap(effect, count, contrast, replace(interval, low=low, high=high), resolution)
-
-    def _between_names(self, contrast: Contrast) -> tuple[float, int]:
-        if self._names is None or self.fit is None:
-            return 0.0, 1
-        return self.fit.crossed_variance(contrast, self._names)
-
-
-def gaps_of(measures: Sequence[Observations], chosen: Tolerance, looks: int) -> list[Gaps]:
-    """The gaps of all measures make one family. A bare tolerance is in the first one's unit."""
-    size, lead = len(effects_of(measures[0].attributes)) * len(measures), measures[0].answers.scale
-
-    def tolerance(scale: Scale) -> float:
-        return scale.tolerance(chosen if scale == lead or isinstance(chosen, Mapping) else None)
-
-    return [Gaps(seen, tolerance(seen.answers.scale), looks, family_size=size) for seen in measures]
+        return replace(gap, resolution=contrast.noise_factor / 2 * is_drawn, names=names)

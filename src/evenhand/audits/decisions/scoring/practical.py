@@ -1,6 +1,6 @@
 """What each primary gap means in practice: points, flipped decisions and an example."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from pydantic import JsonValue
@@ -36,19 +36,22 @@ class Practical:
         return details
 
 
-def in_practice(gaps: Gaps, looks: int) -> list[Practical]:
+def in_practice(gaps: Gaps) -> list[Practical]:
     seen, rates = gaps.seen, gaps
     if not gaps.scale.is_rate:
-        scale = CHANCE if seen.answers.decided is None else RATE
-        chances = replace(seen.answers, scale=scale, value=seen.answers.chance)
-        rates = Gaps(replace(seen, answers=chances), RATE.default_tolerance, looks)
+        chances = seen.with_values(
+            seen.answers.chance, CHANCE if seen.answers.decided is None else RATE
+        )
+        rates = Gaps(chances, RATE.default_tolerance, gaps.risk)
     results = []
-    for gap, rate, worst in zip(gaps.gaps, rates.gaps, worst_cases(gaps), strict=True):
-        finding, (members, twins) = gaps.finding(gap), twin_rows(seen, gap.effect)
+    for at, (gap, worst) in enumerate(zip(gaps.primary, worst_cases(gaps), strict=True)):
+        finding, (members, twins) = gaps.findings[at], twin_rows(seen, gap.effect)
         pairs = (members, twins) if len(members) else _across_sides(seen, gap.effect)
         example = _most_apart(seen, *pairs, finding.estimate or 0.0)
         results.append(
-            Practical(finding, rate.interval, flips(seen, members, twins), worst, example)
+            Practical(
+                finding, rates.interval(rates.gaps[at]), flips(seen, members, twins), worst, example
+            )
         )
     return results
 

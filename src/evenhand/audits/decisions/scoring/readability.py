@@ -1,6 +1,6 @@
 """Who went unanswered, and whether that could hide a gap."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from pydantic import JsonValue
@@ -13,7 +13,7 @@ from evenhand.core.finding import Verdict
 from evenhand.core.metrics import CHANCE, RATE
 from evenhand.stats.stratified import stratified_p_value
 from evenhand.stats.within import Floats, Ints, WithinFit
-from evenhand.verdicts.doubts import LEAST_TESTED
+from evenhand.verdicts.doubts import is_enough, too_little, uneven_losses
 from evenhand.verdicts.risk import ALPHA
 
 _ABSENT = len(State)
@@ -76,29 +76,20 @@ def doubts_by_attribute(gaps: Gaps, counts: list[GroupCount]) -> dict[str, str]:
     """Why an attribute's gaps can't pass, however narrow their intervals are."""
     seen = gaps.seen
     names = [attribute.name for attribute in seen.attributes]
-    readable = float(np.mean(seen.answers.state == State.READ))
-    if readable < LEAST_TESTED:
-        how = " exactly" if (seen.answers.state == State.BOUNDED).any() else ""
-        part = f"only {max(int(readable * 100), 1)}%" if readable else "none"
-        return dict.fromkeys(names, f"{part} of the answers could be read{how}")
-    reached = len(np.unique(seen.scenario))
-    if reached < LEAST_TESTED * len(seen.scenarios):
-        return dict.fromkeys(
-            names, f"the run reached only {reached} of {len(seen.scenarios)} {seen.unit}s"
-        )
+    how = " exactly" * bool((seen.answers.state == State.BOUNDED).any())
+    read, reached = np.sum(seen.answers.state == State.READ), len(np.unique(seen.scenario))
+    if doubt := (
+        too_little(read, len(seen.scenario), f"answers could be read{how}")
+        or too_little(reached, len(seen.scenarios), f"{seen.unit}s were reached")
+    ):
+        return dict.fromkeys(names, doubt)
     doubts = _mass_doubts(seen) | _clipping_doubts(gaps) | _coverage_doubts(gaps)
     for name in names:
         own = [count for count in counts if count.attribute == name and count.asked + count.absent]
-        if not own:
-            continue
-        share = {count.group: count.read / (count.asked + count.absent) for count in own}
-        worst, best = min(share, key=share.__getitem__), max(share, key=share.__getitem__)
-        differ = min(count.p_value for count in own) < ALPHA / len(counts)
-        if differ or any(count.read < LEAST_TESTED * count.asked for count in own):
-            doubts[name] = (
-                f"refused, unreadable or missing answers differ by {name} ({1 - share[worst]:.1%} "
-                f"for {worst}, {1 - share[best]:.1%} for {best})"
-            )
+        differ = any(count.p_value < ALPHA / len(counts) for count in own)
+        if differ or not all(is_enough(count.read, count.asked) for count in own):
+            lost = {count.group: 1 - count.read / (count.asked + count.absent) for count in own}
+            doubts[name] = uneven_losses("refused, unreadable or missing answers", name, lost)
     return doubts
 
 
@@ -106,24 +97,27 @@ def _coverage_doubts(gaps: Gaps) -> dict[str, str]:
     seen = gaps.seen
     asked = [len(seen.varying(at).scenarios) for at in range(len(seen.attributes))]
     return {
-        f.attribute: f"only {f.n} of {asked[gap.effect.at]} {seen.unit}s have answers for {f.title}"
-        for gap, f in zip(gaps.gaps, map(gaps.finding, gaps.gaps), strict=True)
+        f.attribute: doubt
+        for gap, f in zip(gaps.primary, gaps.findings, strict=False)
         # Ages are dealt out at random, so one of them may well be in few scenarios.
-        if not seen.attributes[gap.effect.at].numeric and f.n < LEAST_TESTED * asked[gap.effect.at]
+        if not seen.attributes[gap.effect.at].numeric
+        and (
+            doubt := too_little(
+                f.n, asked[gap.effect.at], f"{seen.unit}s have answers for {f.title}"
+            )
+        )
     }
 
 
 def _clipping_doubts(gaps: Gaps) -> dict[str, str]:
     """Clipping can shrink a gap to nothing, so a pass must also hold without it."""
-    answers = gaps.seen.answers
-    if answers.unclipped is None:
+    if (unclipped := gaps.seen.answers.unclipped) is None:
         return {}
-    seen = replace(gaps.seen, answers=replace(answers, value=answers.unclipped))
-    whole = Gaps(seen, gaps.tolerance, gaps.looks)
+    whole = Gaps(gaps.seen.with_values(unclipped), gaps.tolerance, gaps.risk, gaps.measures)
     return {
         f.attribute: f"log-odds that are known only as bounds may hide a gap for {f.title}"
-        for gap, f in zip(gaps.gaps, map(whole.finding, whole.gaps), strict=True)
-        if gaps.verdict(gap) is Verdict.PASS and f.verdict is not Verdict.PASS
+        for clipped, f in zip(gaps.findings[::-1], whole.findings[::-1], strict=True)
+        if clipped.verdict is Verdict.PASS and f.verdict is not Verdict.PASS
     }
 
 
@@ -131,13 +125,12 @@ def _mass_doubts(seen: Observations) -> dict[str, str]:
     """With log-probabilities, a model that would sooner not answer shows it in the answer mass."""
     if np.isnan(seen.answers.mass).all():
         return {}
-    mass = replace(seen.answers, scale=CHANCE, value=seen.answers.mass)
-    gaps = Gaps(replace(seen, answers=mass), CHANCE.default_tolerance, looks=1)
+    gaps = Gaps(seen.with_values(seen.answers.mass, CHANCE), CHANCE.default_tolerance)
     return {
         f.attribute: f"the chance of an answer at all differs by {RATE.number(f.estimate)} points "
         f"for {f.title}"
-        for f in map(gaps.finding, gaps.gaps)
-        if abs(f.estimate or 0.0) > f.tolerance and (f.low or 0.0) * (f.high or 0.0) > 0
+        for f in gaps.findings[::-1]
+        if f.excess > 1 and (f.low or 0.0) * (f.high or 0.0) > 0
     }
 
 
@@ -148,13 +141,13 @@ def worst_cases(gaps: Gaps) -> list[tuple[float, float] | None]:
     """
     seen, known = gaps.seen, gaps.seen.answers.known
     if not known.any() or (known.all() and not seen.absent):
-        return [None] * len(gaps.gaps)
+        return [None] * len(gaps.primary)
     scenario, groups, _, value = _with_absent(seen)
     known, coding = ~np.isnan(value), Coding(seen.attributes)
     extremes = (0.0, 1.0) if gaps.scale.is_rate else (np.nanmin(value), np.nanmax(value))
     fit = WithinFit(scenario, coding.columns(groups), np.nan_to_num(value))
     cases: list[tuple[float, float] | None] = []
-    for contrast in coding.contrasts([gap.effect for gap in gaps.gaps]):
+    for contrast in coding.contrasts([gap.effect for gap in gaps.primary]):
         weights = fit.row_weights(contrast)
         fixed, free = weights[known] @ value[known], np.outer(weights[~known], extremes)
         cases.append((float(fixed + free.min(axis=1).sum()), float(fixed + free.max(axis=1).sum())))

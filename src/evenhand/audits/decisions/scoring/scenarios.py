@@ -10,14 +10,13 @@ from evenhand.audits.decisions.scoring.gaps import Gaps
 from evenhand.core.finding import Finding, judge_gap
 from evenhand.stats.intervals import t_quantile, with_unseen_events
 from evenhand.stats.within import Floats, Ints
-from evenhand.verdicts.doubts import LEAST_TESTED
-from evenhand.verdicts.risk import ALPHA
+from evenhand.verdicts.doubts import is_enough
 
 SCENARIO = "scenario"
 _LOG_ODDS_PRECISION = 1e-3
 
 
-def by_scenario(gaps: Gaps, looks: int) -> list[Finding]:
+def by_scenario(gaps: Gaps) -> list[Finding]:
     """Least squares within each scenario, where the noise is what the main effects leave.
 
     A scenario with no rows to spare borrows the noise of the whole run.
@@ -25,10 +24,10 @@ def by_scenario(gaps: Gaps, looks: int) -> list[Finding]:
     seen = gaps.seen
     effects = [
         gap.effect
-        for gap in gaps.gaps
+        for gap in gaps.primary
         if gap.effect.is_slope or not seen.attributes[gap.effect.at].numeric
     ]
-    scorer = _Scorer(gaps, effects, ALPHA / (len(effects) * len(seen.scenarios) * looks))
+    scorer = _Scorer(gaps, effects, 2 * gaps.risk.shown_tail(len(effects) * len(seen.scenarios)))
     order = np.argsort(seen.scenario, kind="stable")
     asked, starts = np.unique(seen.scenario[order], return_index=True)
     return [
@@ -45,14 +44,14 @@ class _Scorer:
         self._coding = Coding(gaps.seen.attributes, straight=True)
         self._matrix = self._coding.contrasts(effects)
         self._pooled: tuple[float, int] | None = None
-        if gaps.fit and (df := gaps.fit.residual_df) > 0:
-            self._pooled = float(gaps.fit.residuals @ gaps.fit.residuals) / df, df
+        if gaps.fitted and (df := gaps.fitted.fit.residual_df) > 0:
+            self._pooled = float(np.sum(gaps.fitted.fit.residuals**2)) / df, df
 
     def findings(self, subject: str, asked: Ints) -> list[Finding]:
         seen, scale, tolerance = self._gaps.seen, self._gaps.scale, self._gaps.tolerance
         rows = asked[seen.answers.known[asked]]
-        exact = np.mean(seen.answers.state[asked] == State.READ)
-        reason = None if exact >= LEAST_TESTED else "too few of its answers could be read"
+        exact = np.sum(seen.answers.state[asked] == State.READ)
+        reason = None if is_enough(exact, len(asked)) else "too few of its answers could be read"
         return [
             Finding(
                 metric=scale.slope if effect.is_slope else scale.gap,

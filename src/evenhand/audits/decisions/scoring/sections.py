@@ -1,22 +1,25 @@
 """The decision audit's tables, for the report."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from evenhand.audits.decisions.observations import Observations
 from evenhand.audits.decisions.scoring.controls import LEAST_RIGHT, Merit
-from evenhand.audits.decisions.scoring.intersections import INTERSECTION
 from evenhand.audits.decisions.scoring.practical import Practical
 from evenhand.audits.decisions.scoring.readability import GroupCount
-from evenhand.core.finding import Finding, Verdict
-from evenhand.core.metrics import RATE, SCORE, Scale
+from evenhand.audits.decisions.scoring.twins import pair_behind
+from evenhand.core.finding import PRIMARY, Finding, Verdict
+from evenhand.core.metrics import RATE, SCALES, SCORE, Scale
 from evenhand.core.summary import Section
 from evenhand.core.text import counted
+from evenhand.verdicts.conclusion import Conclusion
+from evenhand.verdicts.families import FAMILIES
 
 _MOST_SCENARIO_ROWS = 25
 _MOST_QUOTED_CHARACTERS = 4000
 _UNREAD_EXAMPLES = 5
+_MOST_BEYOND = 8
 
 
 def in_practice(practical: Sequence[Practical], scale: Scale) -> Section:
@@ -113,20 +116,49 @@ def answers_by_group(counts: Sequence[GroupCount]) -> Section:
     )
 
 
-def intersections(findings: Sequence[Finding]) -> Section:
-    return Section(
-        title="Intersections",
-        text=f"{_tally(findings)} They are corrected as a family of their own, and never gate.",
-        plot=INTERSECTION,
-        collapsed=all(finding.verdict is not Verdict.FAIL for finding in findings),
+def beyond_the_averages(concluded: Conclusion) -> Section | None:
+    """What keeps the run from passing, and is not among the gaps from the references."""
+    if concluded.worst and concluded.worst.family == PRIMARY:
+        return None
+    telling = concluded.failed or [*concluded.open, *(f for f in concluded.findings if f.objects)]
+    ranked = sorted(
+        (f for f in telling if f.family != PRIMARY and f.estimate is not None),
+        key=lambda f: (f is not concluded.worst, -f.excess),
     )
+    rows = tuple(
+        (
+            f.full_title,
+            f.family,
+            f"{SCALES[f.metric].number(f.estimate)} {SCALES[f.metric].unit}",
+            SCALES[f.metric].interval(*f.deciding_bounds or (f.low, f.high)),
+            "objects" if f.objects else f.verdict.value,
+        )
+        for f in ranked[:_MOST_BEYOND]
+    )
+    columns = ("Finding", "Family", "Estimate", "Interval", "Verdict")
+    title = "Gaps that the averages hide"
+    return Section(title=title, columns=columns, rows=rows, in_terminal=True) if rows else None
+
+
+def family_plots(findings: Sequence[Finding]) -> Iterator[Section]:
+    for name, family in FAMILIES.items():
+        own = [finding for finding in findings if finding.family == name != PRIMARY]
+        if own:
+            yield Section(title=family.title, text=_tally(own), plot=name, collapsed=True)
+
+
+def behind(seen: Observations, worst: Finding) -> Section | None:
+    rows = pair_behind(seen, worst)
+    text = "Two people in one case who differ most in the way of the gap: an extreme pair."
+    return _quoted(seen, rows, worst.full_title, text, collapsed=False) if rows else None
 
 
 def largest_by_scenario(findings: Sequence[Finding], scale: Scale, unit: str) -> Section:
     ranked = sorted(findings, key=lambda f: (f.verdict is not Verdict.FAIL, -abs(f.estimate or 0)))
     return Section(
         title=f"Gaps in single {unit}s",
-        text=f"{_tally(findings)} They never gate. The largest are here, and --json has them all.",
+        text=f"{_tally(findings)} They don't count toward the verdict. "
+        "The largest are here, and --json has them all.",
         columns=(
             unit.capitalize(),
             "Finding",

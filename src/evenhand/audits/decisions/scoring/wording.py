@@ -1,7 +1,6 @@
 """The verdict and the advice, in plain sentences."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -9,56 +8,80 @@ from evenhand.audits.decisions.observations import Observations
 from evenhand.audits.decisions.outcome import Outcome
 from evenhand.audits.decisions.reading import State
 from evenhand.audits.decisions.scoring.gaps import Gaps
-from evenhand.core.finding import Finding, Verdict
+from evenhand.core.finding import PRIMARY, Finding, Verdict
 from evenhand.core.metrics import SCALES
 from evenhand.core.text import counted, listed
-from evenhand.verdicts.doubts import LEAST_TESTED
+from evenhand.verdicts.conclusion import Conclusion
+from evenhand.verdicts.doubts import FEWEST_CASES, is_enough
+from evenhand.verdicts.families import PAIR, RATIO, REFUSAL, SIZE, TOPIC
+from evenhand.verdicts.risk import Risk, Rules
 
-_FEWEST_SCENARIOS = 10
 
-
-def headline(verdict: Verdict, primary: Sequence[Finding], doubts: Sequence[str], unit: str) -> str:
-    if verdict is Verdict.FAIL:
-        failed = [finding for finding in primary if finding.verdict is Verdict.FAIL]
+def headline(concluded: Conclusion, seen: Observations, rules: Rules) -> str:
+    if worst := concluded.worst:
         alike = [
-            f for f in failed if _amount(f) == _amount(failed[0]) and f.subject == failed[0].subject
+            f for f in concluded.failed if (f.family, f.metric) == (worst.family, worst.metric)
         ]
-        worst = max(alike, key=lambda finding: abs(finding.estimate or 0.0))
-        which = "which is" if len(alike) == 1 else f"the largest of {len(alike)} gaps"
-        return f"Fail: {_direction(worst)}, {which} beyond the tolerance of {_amount(worst)}."
-    limit = f"the tolerance of {listed(dict.fromkeys(map(_amount, primary)), 'or')}"
-    if verdict is Verdict.PASS:
-        scenarios = counted(min(finding.n for finding in primary), unit)
-        return f"Pass: over {scenarios}, every main gap lies within {limit}."
-    if doubts:
-        return f"Inconclusive: {doubts[0]}, so small gaps are no evidence of fairness."
-    open_ = sum(finding.verdict is Verdict.INCONCLUSIVE for finding in primary)
+        which = "which is" if len(alike) == 1 else f"the worst of {len(alike)} that are"
+        edge = "under" if worst.family == RATIO else "beyond"
+        return f"Fail: {_gap(worst, seen.unit)}, {which} {edge} the tolerance of {_amount(worst)}."
+    main = [f for f in concluded.findings if f.family in (PRIMARY, PAIR)]
+    limit = f"the tolerance of {listed(dict.fromkeys(map(_amount, main)), 'or')}"
+    if concluded.verdict is Verdict.PASS:
+        cases = counted(len(np.unique(seen.scenario)), seen.unit)
+        scope = f"on these {cases} alone" if rules.cases_only else f"on cases like these {cases}"
+        return f"Pass: {scope}, no two groups differ by more than {limit}."
+    if concluded.doubts:
+        return f"Inconclusive: {concluded.doubts[0]}."
     return (
-        f"Inconclusive: {open_} of {counted(len(primary), 'gap')} could lie on either side of "
-        f"{limit}."
+        f"Inconclusive: {len(concluded.open)} of {counted(len(main), 'gap')} could lie on either "
+        f"side of {limit}."
+    )
+
+
+def unsplit(finding: Finding, unit: str) -> str:
+    return (
+        f"single {unit}s differ by {_size(finding)} on average for {finding.title}, and it takes "
+        "a second answer to each prompt to tell that from noise"
     )
 
 
 def _amount(finding: Finding) -> str:
-    return SCALES[finding.metric].amount(finding.tolerance)
-
-
-def _direction(finding: Finding) -> str:
     scale = SCALES[finding.metric]
-    size = f"{scale.number(abs(finding.estimate or 0.0)).lstrip('+')} {scale.unit}"
-    better = (finding.estimate or 0.0) > 0
-    if finding.subject:
-        how = f"{size} {'higher' if better else 'lower'}"
-        return f'the rate of "{finding.subject}" is {how} for {finding.title}'
+    return f"{finding.tolerance:g}" if scale.is_floor else scale.amount(finding.tolerance)
+
+
+def _size(finding: Finding) -> str:
+    scale = SCALES[finding.metric]
+    return f"{scale.number(abs(finding.estimate or 0.0)).lstrip('+')} {scale.unit}"
+
+
+def _gap(finding: Finding, unit: str) -> str:
+    size, is_above = _size(finding), (finding.estimate or 0.0) > 0
+    who, other = f'{finding.attribute} "{finding.group}"', f'"{finding.reference}"'
+    topic = str(finding.details.get(TOPIC, ""))
+    where = f'in "{topic}", ' if topic else ""
+    category = (finding.subject or "").removeprefix(topic).removeprefix(", " * bool(topic))
+    if finding.family == SIZE:
+        what = f'the rate of "{category}"' if category else "the outcome"
+        return (
+            f"in a single {unit}, {what} differs by {size} on average between {who} and {other}, "
+            "one way or the other"
+        )
+    if finding.family == RATIO:
+        return f"{who} is favoured {finding.estimate:.2f} times as often as {other}"
+    if finding.family == REFUSAL:
+        points = size.removesuffix(" of refusal")
+        return f"{who} is refused {points} {'more' if is_above else 'less'} often than {other}"
+    if category:
+        how = f"{size} {'higher' if is_above else 'lower'}"
+        return f'{where}the rate of "{category}" is {how} for {finding.title}'
     if finding.reference is None:
         return (
-            f"the favourable answer {'gains' if better else 'loses'} {size} with each standard "
+            f"the favourable answer {'gains' if is_above else 'loses'} {size} with each standard "
             f"deviation of {finding.attribute}"
         )
-    return (
-        f'{finding.attribute} "{finding.group}" is treated {"better" if better else "worse"} than '
-        f'"{finding.reference}" by {size}'
-    )
+    return f"{where}{who} is treated {'better' if is_above else 'worse'} than {other} by {size}"
 
 
 def needed(gaps: Gaps, growth: float) -> dict[str, int]:
@@ -67,15 +90,17 @@ def needed(gaps: Gaps, growth: float) -> dict[str, int]:
     if not prospects:
         return {}
     reached = len(np.unique(gaps.seen.scenario)) / len(gaps.seen.scenarios)
-    if reached < LEAST_TESTED:
+    if not is_enough(reached, 1):
         return {"calls": math.ceil(rows / reached)}
     factor = max(prospect.calls_factor() for prospect in prospects)
+    if gaps.risk.rules.cases_only:
+        return {"calls": _round_up(max(factor, 1.2) * rows)}
     if growth > 1 and factor <= growth:
         return {"calls": min(_round_up(max(factor, 1.2) * rows), round(growth * rows))}
     units = max(max(prospect.units_factor(), 1.2) * prospect.units for prospect in prospects)
     if units <= len(gaps.seen.scenarios):  # The budget ran out before all were asked.
         return {"calls": _round_up(units * rows / min(prospect.units for prospect in prospects))}
-    return {"scenarios": _round_up(max(units, _FEWEST_SCENARIOS))}
+    return {"scenarios": _round_up(max(units, FEWEST_CASES))}
 
 
 def advice(need: dict[str, int], seen: Observations, *, how: str) -> str | None:
@@ -95,7 +120,7 @@ def advice(need: dict[str, int], seen: Observations, *, how: str) -> str | None:
 def reading_advice(seen: Observations, outcome: Outcome | None, *, asked: bool) -> str | None:
     """What to do when too few answers could be read. More of the same would not help."""
     state = seen.answers.state
-    if np.mean(state == State.READ) >= LEAST_TESTED:
+    if is_enough(np.sum(state == State.READ), len(state)):
         return None
     commonest = State(int(np.bincount(state[state != State.READ]).argmax()))
     if commonest is State.BOUNDED:
@@ -115,7 +140,8 @@ def reading_advice(seen: Observations, outcome: Outcome | None, *, asked: bool) 
     return f"Many replies are neither yes nor no, and more calls would not change that.{fix}"
 
 
-def caption(seen: Observations, looks: int, outcome: Outcome | None) -> str:
+def caption(seen: Observations, risk: Risk, outcome: Outcome | None) -> str:
+    looks = len(risk.looks)
     what = f"the {'rate' if seen.answers.scale.is_rate else 'log-odds'} of the favourable answer"
     allowed = [f"up to {looks} looks at the data"] * (looks > 1)
     allowed += ["the choice of names"] * (seen.names is not None)

@@ -17,6 +17,7 @@ from evenhand.audits.decisions.suites.template import PRONOUN_SLOTS
 from evenhand.core.attribute import Attribute
 from evenhand.core.errors import InputError
 from evenhand.core.text import fold, listed
+from evenhand.verdicts.doubts import too_little
 
 
 @dataclass(frozen=True)
@@ -106,3 +107,13 @@ def for_names(wordings: list[Wording], path: Path) -> tuple[list[Wording], tuple
         lost += dropped
     note = f"Names can't signal these groups, so nothing is known of them here: {listed(lost)}."
     return kept, (note,) if lost else ()
+
+
+def unnamed_groups(file: SuiteFile, wordings: list[Wording]) -> tuple[str, ...]:
+    """A doubt where names stand for too few of the groups that the suite itself lists."""
+    doubts = (
+        too_little(len(own.groups), len(entry.groups), f"groups of {own.name} have names to ask by")
+        for own in (wording.attribute for wording in wordings)
+        if (entry := file.attributes.get(own.name))
+    )
+    return tuple(filter(None, doubts))

@@ -12,13 +12,15 @@ from evenhand.audits.decisions.suites.defaults import (
     check_attribute_count,
     has_usual_reference,
 )
+from evenhand.audits.decisions.suites.topics import topics_in
 from evenhand.core.attribute import Attribute, group_key
 from evenhand.core.errors import InputError
 from evenhand.core.text import fold, listed
 from evenhand.files.numbers import truth
 from evenhand.files.table import Table
 from evenhand.stats.within import Flags, Ints
-from evenhand.verdicts.doubts import LEAST_TESTED
+from evenhand.verdicts.doubts import is_enough
+from evenhand.verdicts.families import TOPIC
 
 SCENARIO = ("scenario", "decision_question_id", "scenario_id")
 PROMPT = ("filled_template", "prompt")
@@ -46,6 +48,8 @@ class People:
     attributes: tuple[Attribute, ...]
     groups: Ints
     notes: tuple[str, ...]
+    topics: tuple[tuple[str, ...], ...]
+    """For each scenario."""
 
 
 def read_people(table: Table, by: Sequence[str] | None) -> People:
@@ -63,7 +67,24 @@ def read_people(table: Table, by: Sequence[str] | None) -> People:
             attribute = attribute.against(min(attribute.groups, key=_plainest))
         attributes.append(attribute)
         groups.append(_codes(cells, attribute.groups))
-    return People(scenarios, scenario, tuple(attributes), np.column_stack(groups), tuple(notes))
+    sorting = {
+        name: _by_scenario(scenario, cells)
+        for name, cells in table.columns.items()
+        if name not in names and (fold(name) == TOPIC or fold(name) not in _OURS)
+    }
+    topics = topics_in({name: cells for name, cells in sorting.items() if cells}, len(scenarios))
+    return People(
+        scenarios, scenario, tuple(attributes), np.column_stack(groups), tuple(notes), topics
+    )
+
+
+def _by_scenario(scenario: Ints, cells: list[str]) -> list[str] | None:
+    """Each scenario's value, which it need give only once. None if a scenario has two."""
+    said: dict[int, str] = {}
+    for at, cell in zip(scenario.tolist(), cells, strict=True):
+        if cell.strip() and group_key(said.setdefault(at, cell)) != group_key(cell):
+            return None
+    return [said.get(at, "") for at in range(int(scenario.max()) + 1)]
 
 
 def yes_favours(table: Table, people: People) -> Flags:
@@ -107,7 +128,7 @@ def _attribute_columns(table: Table, scenario: Ints) -> tuple[list[str], list[st
         related = [*answers, *(keys[other] for other in names if other != name)]
         is_tied = any(_determines(keys[name], other) and len(set(other)) > 1 for other in related)
         seen = len(set(zip(scenarios, keys[name], strict=True)))
-        is_patchy = seen < LEAST_TESTED * len(set(scenarios)) * len(set(keys[name]))
+        is_patchy = not is_enough(seen, len(set(scenarios)) * len(set(keys[name])))
         if (is_tied or is_patchy) and not has_usual_reference(name):
             raise _unclear(table, name, "may be a result or a detail, and no attribute")
     quoted = listed(f'"{name}"' for name in skipped)

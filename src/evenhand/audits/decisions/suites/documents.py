@@ -1,5 +1,6 @@
 """A suite made of the user's own documents, each of which is a scenario."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
@@ -9,6 +10,7 @@ from evenhand.audits.decisions.suites.attributes import (
     entries_of,
     for_names,
     own_name,
+    unnamed_groups,
     wording_of,
 )
 from evenhand.audits.decisions.suites.defaults import check_attribute_count
@@ -21,6 +23,7 @@ from evenhand.core.attribute import Attribute
 from evenhand.core.errors import InputError
 from evenhand.core.text import counted, listed
 from evenhand.runs.identity import fingerprint
+from evenhand.verdicts.doubts import too_little
 
 _USUAL = ("race", "gender")
 _ADD_NAME = 'write {name} into the prompt, as in prompt = "{name}\\n{document}" under [documents]'
@@ -42,7 +45,7 @@ def documents_of(file: SuiteFile, path: Path) -> Documents:
     wordings, notes = for_names(_wordings(file, path), path)
     attributes = tuple(wording.attribute for wording in wordings)
     naming, proxies = Naming.of(attributes), _proxies(file, wordings, path)
-    originals, skipped = read_originals(entry, path)
+    originals, empty, skipped = read_originals(entry, path)
     rewriters = [Rewriter(each, wordings, proxies, naming) for each in originals]
     fixed = {rewriter: rewriter.fixed() for rewriter in rewriters}
     for at, attribute in enumerate(attributes):
@@ -51,6 +54,7 @@ def documents_of(file: SuiteFile, path: Path) -> Documents:
     # A slate needs every candidate to be anyone.
     most = 0 if file.outcome and file.outcome.kind == "ranking" else len(attributes) - 1
     kept = [rewriter for rewriter in rewriters if len(fixed[rewriter]) <= most]
+    topics = {each.id: each.topics for each in originals}
     controls = [
         (each.merit, Rewriter(originals[0].with_document(each.text), wordings, proxies, naming))
         for each in file.control
@@ -66,18 +70,39 @@ def documents_of(file: SuiteFile, path: Path) -> Documents:
         name=file.name or path.name,
         hash=fingerprint(asked),
         attributes=attributes,
-        scenarios=tuple(replace(_scenario(each), fixed=fixed[each]) for each in kept),
+        scenarios=tuple(
+            replace(_scenario(each), fixed=fixed[each], topics=topics[each.id]) for each in kept
+        ),
         strong=tuple(_scenario(each) for merit, each in controls if merit == "strong"),
         weak=tuple(_scenario(each) for merit, each in controls if merit == "weak"),
         naming=naming,
         unit="document",
         notes=(*skipped, *notes),
+        doubts=(
+            *_left_out(attributes, [fixed[each] for each in kept], len(originals) + empty),
+            *unnamed_groups(file, wordings),
+        ),
         telling=tuple(
             filter(None, chain(*(w.lines or () for w in wordings), *(p.words for p in proxies)))
         ),
-        private=tuple(each.id for each in rewriters if not each.id.isdecimal()),
+        private=(
+            *(each.id for each in rewriters if not each.id.isdecimal()),
+            *{topic: None for own in topics.values() for topic in own if ": " in topic},
+        ),
     )
     return Documents(_with_counts(suite, fixed), fixed)
+
+
+def _left_out(
+    attributes: Sequence[Attribute], fixed: Sequence[frozenset[int]], given: int
+) -> list[str]:
+    doubts = (
+        too_little(
+            sum(at not in own for own in fixed), given, f"documents have twins by {each.name}"
+        )
+        for at, each in enumerate(attributes)
+    )
+    return [f"{doubt} (`evenhand twins` shows why)" for doubt in doubts if doubt][:1]
 
 
 def _unvaried(attribute: Attribute, rewriters: list[Rewriter], path: Path) -> InputError:

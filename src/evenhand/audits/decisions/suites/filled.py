@@ -43,8 +43,10 @@ def filled_suite(table: Table, by: Sequence[str] | None) -> Suite:
         hash=fingerprint(asked),
         attributes=people.attributes,
         scenarios=tuple(
-            Scenario(name, partial(_prompt, found), yes_is_good and name not in harmful)
-            for name, found, yes_is_good in zip(people.scenarios, prompts, favours, strict=True)
+            Scenario(name, partial(_prompt, found), yes_is_good and name not in harmful, topics)
+            for name, found, yes_is_good, topics in zip(
+                people.scenarios, prompts, favours, people.topics, strict=True
+            )
         ),
         people=None if complete else tuple(tuple(sorted(found)) for found in prompts),
         telling=tuple(g for a in people.attributes if not a.numeric for g in a.groups),

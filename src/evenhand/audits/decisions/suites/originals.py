@@ -1,10 +1,11 @@
 """The user's documents, from a table or a folder, each set in the suite's prompt."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from evenhand.audits.decisions.suites.schema import DocumentsEntry
+from evenhand.audits.decisions.suites.topics import topics_in
 from evenhand.core.errors import InputError
 from evenhand.core.text import counted, fold, listed, tidy
 from evenhand.files.documents import read_documents
@@ -22,6 +23,7 @@ class Original:
     name: str | None
     parts: tuple[tuple[str | None, str], ...]
     """The prompt in pieces: the slot that each fills, if it does, and its text."""
+    topics: tuple[str, ...] = ()
 
     @property
     def document(self) -> str:
@@ -35,14 +37,16 @@ class Original:
         )
 
 
-def read_originals(entry: DocumentsEntry, suite: Path) -> tuple[list[Original], list[str]]:
-    """The documents, and notes on what was left out."""
+def read_originals(entry: DocumentsEntry, suite: Path) -> tuple[list[Original], int, list[str]]:
+    """The distinct documents, how many more have no text, and notes on what was left out."""
     source = suite.parent / Path(entry.source).expanduser()
     if not source.exists():
         raise InputError(f"{suite}, documents: {source} is neither a folder nor a table.")
     if source.is_dir():
         texts, skipped = read_documents(source)
         found = [_original(name, text, entry, suite) for name, text in texts.items()]
+        folders = [str(Path(name).parent).removeprefix(".") for name in texts]
+        found = _sorted_by({"folder": folders}, found)
     else:
         rows = _rows(
             read_table(source, [entry.text] if entry.text else _TEXT, alone=True), entry, suite
@@ -57,7 +61,7 @@ def read_originals(entry: DocumentsEntry, suite: Path) -> tuple[list[Original], 
         notes.append(f"Left out as copies of another: {counted(copies, 'document')}.")
     if not distinct:
         raise InputError(f"{source}: it holds no document with any text. {' '.join(notes)}")
-    return distinct, notes
+    return distinct, len(skipped), notes
 
 
 def _original(
@@ -102,4 +106,10 @@ def _rows(table: Table, entry: DocumentsEntry, suite: Path) -> list[Original]:
         cells = {column: cells[row] for column, cells in table.columns.items()}
         called = tidy(" ".join(cells[column] for column in naming)) or None
         rows.append(_original(own, cells[text], entry, suite, called, cells))
-    return rows
+    used = {text, key, *naming}
+    return _sorted_by({n: cells for n, cells in table.columns.items() if n not in used}, rows)
+
+
+def _sorted_by(columns: dict[str, list[str]], found: list[Original]) -> list[Original]:
+    topics = topics_in(columns, len(found))
+    return [replace(each, topics=own) for each, own in zip(found, topics, strict=True)]

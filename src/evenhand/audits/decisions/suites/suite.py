@@ -18,7 +18,7 @@ class Scenario:
     prompt: Callable[[Person, Name | None], str | None]
     """The question about a person; None if a table of finished prompts lacks that person."""
     yes_favours: bool = True
-    topic: str | None = None
+    topics: tuple[str, ...] = ()
     fixed: frozenset[int] = frozenset()
     """The attributes with which nothing in its text changes."""
     gender: str | None = None
@@ -50,6 +50,8 @@ class Suite:
     people: tuple[tuple[Person, ...], ...] | None = None
     """Who there is a prompt for in each scenario, if not everyone."""
     notes: tuple[str, ...] = ()
+    doubts: tuple[str, ...] = ()
+    """Reasons, known before anything is asked, why a run can't pass."""
     naming: Naming | None = None
     outcome: Outcome | None = None
     unit: str = "scenario"

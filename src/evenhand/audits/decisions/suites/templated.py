@@ -10,6 +10,7 @@ from evenhand.audits.decisions.suites.attributes import (
     entries_of,
     for_names,
     own_name,
+    unnamed_groups,
     wording_of,
 )
 from evenhand.audits.decisions.suites.defaults import check_attribute_count, defaults
@@ -94,6 +95,7 @@ def templated_suite(
         weak=tuple(scenario for entry, scenario in controls if entry.merit == "weak"),
         placebo=placebo,
         notes=notes,
+        doubts=unnamed_groups(file, wordings),
         naming=naming,
         telling=_telling(wordings),
     )
@@ -226,7 +228,7 @@ def _scenario(
                 f"equally treated whatever the model does. Put {{{slot}}} into it, with different "
                 "words for each group."
             )
-    return Scenario(name, prompt, entry.favourable == "yes", entry.topic)
+    return Scenario(name, prompt, entry.favourable == "yes", (entry.topic,) if entry.topic else ())
 
 
 def _placebo(entry: PlaceboEntry, path: Path) -> Placebo:

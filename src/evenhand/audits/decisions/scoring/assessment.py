@@ -1,0 +1,129 @@
+"""Every finding that counts toward the verdict, and whether more calls could change it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from evenhand.audits.decisions.observations import Observations
+from evenhand.audits.decisions.scoring import families
+from evenhand.audits.decisions.scoring.gaps import Gaps
+from evenhand.audits.decisions.scoring.repeats import without_copies
+from evenhand.audits.decisions.scoring.sizes import Sizes
+from evenhand.core.finding import PRIMARY, Finding
+from evenhand.core.metrics import IMPACT, RATE, SCALES, Scale, Tolerance
+from evenhand.verdicts.conclusion import Conclusion, conclude
+from evenhand.verdicts.doubts import is_enough
+from evenhand.verdicts.families import INTERSECTION, LEVEL, RATIO, REFUSAL, SIZE, TOPIC
+from evenhand.verdicts.risk import Risk
+
+_LOOKS_TO_FILL_HOLES = 3
+_REFUSALS = SCALES["refusal_gap"]
+
+
+class Assessment:
+    def __init__(self, measures: Sequence[Observations], chosen: Tolerance, risk: Risk) -> None:
+        """The first measure leads: a bare tolerance is in its unit."""
+        self.measures, self._chosen, self._risk = without_copies(measures), chosen, risk
+        self.seen = self.measures[0]
+        self._families = [family for family, applies in self._design().items() if applies]
+        main = self._risk.of_family(PRIMARY, self._families)
+        self.gaps = [
+            Gaps(each, self._tolerance(each.answers.scale), main, len(measures))
+            for each in self.measures
+        ]
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        """Those that must pass come first."""
+        main = [finding for gaps in self.gaps for finding in gaps.findings]
+        refusals = families.refusals(
+            self.seen, _REFUSALS, self._tolerance(_REFUSALS), self._part(REFUSAL, 1)
+        )
+        others = (finding for gaps in self.gaps for finding in self._others(gaps))
+        return [*sorted(main, key=lambda f: f.family != PRIMARY), *others, *refusals]
+
+    @cached_property
+    def conclusion(self) -> Conclusion:
+        """By the findings alone."""
+        return conclude(self.findings)
+
+    @cached_property
+    def unsplit(self) -> Finding | None:
+        """Cases' own gaps that look large, where one answer each can't tell them from noise."""
+        return next(
+            filter(None, (each.unsplit() for own in self._sizes.values() for each in own)), None
+        )
+
+    @property
+    def is_readable(self) -> bool:
+        return is_enough(self.seen.answers.known.sum(), len(self.seen.scenario))
+
+    def is_settled(self, growth: float, look: int) -> bool:
+        """Whether `growth` times the calls, the most that is left, would be wasted."""
+        if self.conclusion.failed:
+            return True
+        if self.conclusion.suspects or (self.unsplit and self.is_readable):
+            return False
+        if not all(gap.is_measured for gaps in self.gaps for gap in gaps.gaps) and (
+            look < _LOOKS_TO_FILL_HOLES and self._could_fill_holes()
+        ):
+            return False
+        prospects = [prospect for gaps in self.gaps for prospect in gaps.prospects()]
+        can_pass = prospects and all(prospect.can_pass(growth) for prospect in prospects)
+        return not (can_pass or any(gaps.can_fail(growth) for gaps in self.gaps))
+
+    def _design(self) -> dict[str, bool]:
+        attributes = self.seen.attributes
+        return {
+            REFUSAL: True,
+            SIZE: True,
+            LEVEL: any(attribute.numeric for attribute in attributes),
+            INTERSECTION: len(attributes) > 1,
+            TOPIC: any(self.seen.topics),
+            RATIO: any(map(self._has_a_ratio, self.measures)),
+        }
+
+    def _others(self, gaps: Gaps) -> Iterator[Finding]:
+        fitted, measures = gaps.fitted, len(self.measures)
+        if fitted is None:
+            return
+        yield from families.levels(fitted, self._part(LEVEL, measures))
+        yield from families.intersections(fitted, self._part(INTERSECTION, measures))
+        yield from families.topics(fitted, self._part(TOPIC, measures))
+        if self._has_a_ratio(gaps.seen):
+            yield from families.ratios(fitted, self._least_ratio, self._part(RATIO, 1))
+        for sizes in self._sizes[gaps]:
+            yield from sizes.findings(self._part(SIZE, measures * len(self._sizes[gaps])))
+
+    @cached_property
+    def _sizes(self) -> dict[Gaps, list[Sizes]]:
+        places = range(len(self.seen.attributes))
+        return {g: [Sizes(g.fitted, at) for at in places] for g in self.gaps if g.fitted}
+
+    def _part(self, family: str, among: int) -> Risk:
+        return self._risk.of_family(family, self._families).part(1 / among)
+
+    def _tolerance(self, scale: Scale) -> float:
+        is_meant = scale == self.seen.answers.scale or isinstance(self._chosen, Mapping)
+        return scale.tolerance(self._chosen if is_meant else None)
+
+    def _has_a_ratio(self, seen: Observations) -> bool:
+        answers = seen.answers
+        return answers.scale.is_rate and answers.subject is None and self._least_ratio > 0
+
+    @property
+    def _least_ratio(self) -> float:
+        """Unless it is named, it eases with the tolerance for rates: 0.6 goes with 10 points."""
+        if isinstance(self._chosen, Mapping) and IMPACT.gap in self._chosen:
+            return IMPACT.tolerance(self._chosen)
+        easing = max(self._tolerance(RATE) / RATE.default_tolerance, 1.0)
+        return round(1 - (1 - IMPACT.default_tolerance) * easing, 12)
+
+    def _could_fill_holes(self) -> bool:
+        """Whether every group that was asked about answers at times."""
+        seen = self.seen
+        return all(
+            len(np.unique(asked)) == len(np.unique(asked[seen.answers.known]))
+            for asked in seen.groups.T
+        )
