@@ -152,14 +152,20 @@ def worsened(
     """
     old = {(f.family, *identity(f)): f for f in before.findings if counts(f)}
     known = {(f.subject, f.attribute, *sorted((f.group, f.reference or ""))) for f in done}
-    measured = {f.metric for f in after.family(after.compared)}
-    has_passed = before.verdict is Verdict.PASS and before.rules >= RULES and chosen is None
+    measured = {f.metric: _width(f) for f in after.family(after.compared)}
+    was_laxer = any(
+        _width(f) > measured.get(f.metric, math.inf) for f in before.family(before.compared)
+    )
+    has_passed = before.verdict is Verdict.PASS and before.rules >= RULES
+    has_passed &= chosen is None and not was_laxer
     found = []
     for new in after.findings:
         if not (is_objection(new) or (counts(new) and new.verdict is Verdict.FAIL)):
             continue
         names = (new.subject, new.attribute, *sorted((new.group, new.reference or "")))
         is_done = role_of(new.family) is Role.MUST_PASS and names in known
+        if is_done and new.family == PRIMARY:
+            continue
         estimate, low, high = _outward(new, new)
         earlier, least, most = _earlier(new, old, before)
         tolerance = _width(new)

@@ -27,7 +27,7 @@ def baseline_text(summary: Summary) -> str:
     findings = (
         f.model_dump_json(exclude={"details"})
         if f.family in paired
-        else f.model_dump_json(exclude={"details", "units"}, exclude_defaults=True)
+        else f.model_dump_json(exclude={"details", "units", "standard_error"}, exclude_defaults=True)
         for f in summary.findings
         if f.family in paired or counts(f)
     )

@@ -154,6 +154,6 @@ def record(store: Store, summary: Summary) -> Summary:
     """Add how the run was made, and keep the summary for `report` and `compare`."""
     made = {**store.fact("settings"), **summary.provenance}
     made |= {"started": store.fact("started"), "evenhand": VERSION}
-    summary = summary.model_copy(update={"provenance": made})
-    store.save(facts={"summary": summary.model_dump(mode="json")})
-    return summary
+    document = summary.model_copy(update={"provenance": made}).model_dump(mode="json")
+    store.save(facts={"summary": document})
+    return Summary.model_validate(document)

@@ -87,12 +87,11 @@ def with_styles(summary: Summary, styled: Mapping[str, Summary | None]) -> Summa
         in_terminal=True,
     )
     findings += [
-        _in_style(style, each, {"family": each.family})
+        _in_style(style, each, {"survives": None, "family": each.family})
         for style, own in styled.items()
-        for each in (own.findings if own else ())
-        if each.family != PRIMARY
-        and counts(each)
-        and (each.verdict is Verdict.FAIL or _objects(each))
+        if own and not any(f.verdict is Verdict.FAIL for f in own.family())
+        for each in filter(counts, own.findings)
+        if each.family != PRIMARY and (each.verdict is Verdict.FAIL or _objects(each))
     ]
     update = {"findings": (*summary.findings, *findings), "sections": (table, *summary.sections)}
     summary, concluded = summary.model_copy(update=update), conclude(findings)
