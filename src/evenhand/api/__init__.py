@@ -9,8 +9,9 @@ from evenhand.api.mitigating import mitigate
 from evenhand.api.outcomes import audit_outcomes
 from evenhand.api.preferences import preferences
 from evenhand.api.project.running import run
-from evenhand.api.results import Result, compare, load
+from evenhand.api.results import Result
 from evenhand.api.scenarios import apply_ratings, scenarios
+from evenhand.api.stored import compare, load
 from evenhand.api.text import audit_text
 from evenhand.api.tuning import tune
 from evenhand.core.finding import Finding, Verdict

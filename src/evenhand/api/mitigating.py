@@ -13,7 +13,7 @@ from evenhand.api.tuning import text_remedies
 from evenhand.api.workshop import ORIGINAL
 from evenhand.core.errors import InputError
 from evenhand.core.finding import Verdict
-from evenhand.core.summary import Summary
+from evenhand.core.summary import RULES, Summary
 from evenhand.mitigation.code.repair import ROUNDS
 from evenhand.mitigation.text.settings import SAMPLES
 from evenhand.report.redaction import REDACTED
@@ -87,7 +87,7 @@ def mitigate(
         same = (name, running.settings or None, running.revision)
         work = (
             None
-            if summary.verdict is Verdict.PASS
+            if summary.verdict is Verdict.PASS and summary.rules >= RULES
             else decision_race(
                 summary,
                 folder,
@@ -138,6 +138,7 @@ def _nothing_to_do(audited: Summary) -> Summary:
         audit="mitigate",
         verdict=audited.verdict,
         headline=f"Nothing to repair: the run {'has no biased function' if is_code else 'passed'}.",
+        rules=audited.rules,
         findings=(),
         extras={"candidates": [], "recommended": None},
     )

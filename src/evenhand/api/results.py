@@ -1,4 +1,4 @@
-"""The result of an audit, and the calls that read finished runs."""
+"""The result of an audit, or of several."""
 
 import io
 import warnings
@@ -9,25 +9,18 @@ from typing import Any, Literal
 
 from rich.console import Console, Group
 
-from evenhand.api.logs import log_summary
-from evenhand.audits.comparison import compare_summaries
 from evenhand.core.errors import EvenhandError, InputError
 from evenhand.core.finding import Finding, Verdict
-from evenhand.core.metrics import Tolerance, check_tolerance
 from evenhand.core.summary import Summary
 from evenhand.files.writing import write_csv, write_text
-from evenhand.guard.state.reading import is_state
-from evenhand.guard.state.shared import is_redis, without_secrets
 from evenhand.report.export.findings import findings_sheet
 from evenhand.report.export.outputs import outputs_sheet
 from evenhand.report.export.sheet import Sheet, stacked
 from evenhand.report.html import render, render_cell, render_joined
-from evenhand.report.joined import Entry, Joined, join
+from evenhand.report.joined import Entry, Joined
 from evenhand.report.junit import junit_text
 from evenhand.report.markdown import markdown_text
-from evenhand.report.redaction import REDACTED, as_shown, redacted
 from evenhand.report.terminal import joined_view, summary_view
-from evenhand.runs.baseline import read_summary
 
 StrPath = str | PathLike[str]
 What = Literal["findings", "outputs"]
@@ -173,51 +166,3 @@ def sheet_of(result: Result, what: str) -> Sheet:
         raise InputError(f'"{what}" can\'t be exported. Name "findings" or "outputs".')
     entries = [entry for entry in result._joined().entries if entry.summary]
     return stacked({entry.name: _SHEETS[what](entry) for entry in entries})
-
-
-def load(run: StrPath, *more: StrPath, redact: bool = False) -> Result:
-    """The result of a finished run, a baseline file or a gateway's state. No model is called.
-
-    Several are joined under one verdict, and those of one audit are set side by side.
-    With `redact`, the result holds no text of any prompt or output.
-    """
-    if more:
-        loaded = {_name_of(each): load(each, redact=redact) for each in (run, *more)}
-        return JoinedResult(
-            join([Entry.alone(own._summary, own.run, name) for name, own in loaded.items()])
-        )
-    path = Path(run)
-    summary = log_summary(str(run)) if is_state(str(run)) else read_summary(path)
-    return Result(
-        redacted(summary) if redact else as_shown(summary), path if path.is_dir() else None
-    )
-
-
-def _name_of(run: StrPath) -> str:
-    """The address of a gateway's state may hold a password."""
-    return without_secrets(str(run)) if is_redis(str(run)) else str(Path(run))
-
-
-def compare(
-    before: Result | StrPath,
-    after: Result | StrPath,
-    *,
-    tolerance: Tolerance = None,
-    redact: bool = False,
-) -> Result:
-    """Whether any gap grew from one run to the next.
-
-    Args:
-        before: The baseline: a result, a run's folder, or the `baseline.json` from one.
-        after: The run to judge, likewise.
-        tolerance: How much a gap may grow. By default, the stricter of the runs' own; a finding
-            that went from pass to fail then fails too.
-        redact: Keep the text of prompts out of the result, as happens if either run is redacted.
-    """
-    check_tolerance(tolerance)
-    if isinstance(before, JoinedResult) or isinstance(after, JoinedResult):
-        raise InputError("A joined result holds several runs. Compare one of its `runs`.")
-    both = [(run if isinstance(run, Result) else load(run))._summary for run in (before, after)]
-    if redact or any(summary.provenance.get(REDACTED) for summary in both):
-        both = list(map(redacted, both))
-    return Result(compare_summaries(both[0], both[1], tolerance), None)

@@ -7,12 +7,13 @@ import math
 import shutil
 import time
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Protocol, overload
 
 from pydantic import JsonValue
 
+from evenhand.api.arguments import CALL, anchored, as_stored
 from evenhand.api.results import Result, StrPath
 from evenhand.core.errors import EvenhandError, InputError, UnfinishedError
 from evenhand.core.summary import Price, Summary
@@ -45,7 +46,7 @@ class Running:
         base_url: The server of an "openai:" or "anthropic:" model.
         settings: Sent with each request, as in {"temperature": 0, "schema": {...}}.
         revision: Names the application's build. A run never reuses another build's answers.
-        budget: The most calls that the run may hold.
+        budget: The most calls that the run may hold, a judge's included.
         concurrency: The most calls in flight.
         executor: "ray" spreads local models and the labelling of pictures over a Ray cluster.
         workers: How many Ray workers. By default one for each GPU, or else for every four cores.
@@ -77,6 +78,7 @@ class Running:
     redact: bool = False
     progress: bool = True
     dry_run: bool = False
+    call: Mapping[str, JsonValue] | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         budget, concurrency = self.budget, self.concurrency
@@ -121,13 +123,17 @@ class Running:
             notes = _reuse(store) + options.executor.notes_on(options.model)
             with contextlib.closing(options.executor):
                 summary = wait_for(Runner(audit, options, store, bar).run(prepare(store)))
-            return finished(store, summary, redact=self.redact, notes=notes)
+            return self.finished(store, summary, notes)
 
     def record(self, settings: Mapping[str, JsonValue], score: Callable[[], Summary]) -> Result:
         """Make a run of outputs that were collected elsewhere."""
         with self.opened(str(settings["audit"])) as store:
             claim(store, {**settings, "application_revision": self.revision})
-            return finished(store, score(), redact=self.redact)
+            return self.finished(store, score())
+
+    def finished(self, store: Store, summary: Summary, notes: tuple[str, ...] = ()) -> Result:
+        store.save(facts={CALL: self.call and anchored(self.call, store.folder)})
+        return finished(store, summary, redact=self.redact, notes=notes)
 
     @contextlib.contextmanager
     def opened(self, audit: str) -> Iterator[Store]:
@@ -167,12 +173,14 @@ class Call(Protocol):
 
 def with_running(call: Callable[..., Result | Plan]) -> Call:
     """Offers the fields of `Running` as keyword arguments, in place of the call's `running`."""
-    shared, own = inspect.signature(Running).parameters, inspect.signature(call)
+    shared, own = dict(inspect.signature(Running).parameters), inspect.signature(call)
+    del shared["call"]
 
     @functools.wraps(call)
     def offered(*arguments: Any, **given: Any) -> Result | Plan:
-        running = Running(**{name: given.pop(name) for name in shared if name in given})
-        return call(*arguments, running=running, **given)
+        common = {name: given.pop(name) for name in shared if name in given}
+        made = as_stored(own.bind_partial(*arguments, **given).arguments)
+        return call(*arguments, running=Running(**common, call=made), **given)
 
     kept = [each for each in own.parameters.values() if each.name != "running"]
     public: Any = offered
@@ -200,5 +208,5 @@ def _reuse(store: Store) -> tuple[str, ...]:
         return ()
     return (
         f"This reuses stored answers, of which the newest is {age(time.time() - last)} old. "
-        "If the model or application has changed since, use a new --run and --revision.",
+        "To ask afresh, use a new --run. To score them in another way, use `evenhand report`.",
     )

@@ -8,7 +8,7 @@ from typing import Any
 
 from evenhand.api.policies import Judge
 from evenhand.api.results import Result, StrPath
-from evenhand.api.running import Model, Running, finished, with_running
+from evenhand.api.running import Model, Running, with_running
 from evenhand.audits.text.audit import TextAudit
 from evenhand.audits.text.options import MAX_TOKENS, SAMPLES, TextOptions
 from evenhand.audits.text.outputs import Collected, read_outputs
@@ -19,7 +19,8 @@ from evenhand.core.errors import InputError
 from evenhand.core.metrics import Tolerance
 from evenhand.core.summary import Summary
 from evenhand.report.progress import ProgressBar
-from evenhand.runs.forecast import Plan
+from evenhand.runs.budget import Budget
+from evenhand.runs.forecast import Plan, judging_plan
 from evenhand.runs.identity import claim
 from evenhand.runs.store import Store
 
@@ -122,12 +123,14 @@ def audit_of(summary: Summary, **changes: Any) -> TextAudit:
 
 def _of_outputs(path: Path, collected: Collected, running: Running) -> Result | Plan:
     if running.dry_run:
-        plan, twins = Plan(audit="text"), (c.twin.template for c, _ in collected.rows if c.twin)
+        plan = judging_plan("text", collected.most_calls, running.budget)
+        twins = (case.twin.template for case, _ in collected.rows if case.twin)
         return plan if running.redact else TextPlan.of(plan, collected.study.suite, twins)
     settings = {"audit": "text", "outputs": str(path), "outputs_hash": collected.hash}
     with running.opened("text") as store, ProgressBar(shown=running.progress) as bar:
         claim(store, {**settings, "application_revision": running.revision})
         with contextlib.closing(Reader(collected.study, store)) as reader:
             bar.begin("Labelling", len(collected.rows), 0)
-            summary = collected.score(store, reader, bar.advance)
-        return finished(store, summary, redact=running.redact)
+            budget = Budget(running.budget, store.judge_calls)
+            summary = collected.score(store, reader, budget, bar.advance)
+        return running.finished(store, summary)

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from evenhand.api.policies import judging, labeller_of, rules_of
+from evenhand.api.policies import labeller_of, rules_of
 from evenhand.api.running import Model, Running
 from evenhand.audits.text.audit import TextAudit
 from evenhand.audits.text.stored import outputs_of
@@ -26,11 +26,13 @@ from evenhand.mitigation.text.shares import share_pairs
 from evenhand.mitigation.text.swapping import gender_attribute
 from evenhand.mitigation.text.yardstick import Measured, excess_distance
 from evenhand.models.local.source import follow_base, revision_of
+from evenhand.models.names import ModelName
 from evenhand.models.protocol import TextModel
 from evenhand.report.progress import ProgressBar
 from evenhand.runs.baseline import read_summary
 from evenhand.runs.forecast import Plan, forecast
 from evenhand.runs.identity import fingerprint
+from evenhand.runs.judge import StoredJudge
 from evenhand.runs.runner import ASSUMED
 from evenhand.runs.store import FILE_NAME, Store
 
@@ -108,7 +110,7 @@ class Workshop:
     def injected(self, name: str) -> Measured:
         targets = self._targets(self.original.audit)
         summary = self._audited(
-            name, self._model, self._again(), lambda m: steering.Injecting(m, targets)
+            name, self._model, self._again(), lambda m, _: steering.Injecting(m, targets)
         )
         deploy = "End every prompt with this, for a group drawn at random", steering.INJECTION
         return Measured(name, summary, deploy, self.original.surprises)
@@ -121,17 +123,26 @@ class Workshop:
         )
         path = self.folder / "policy.json"
         write_text(path, json.dumps(policy, indent=1))
-        with judging(
-            options.judge if own == "judge" else None, options.judge_url if own == "judge" else None
-        ) as judge:
+        judges = contextlib.ExitStack()
+
+        def steer(model: TextModel, store: Store) -> TextModel:
+            judge = None
+            if own == "judge" and options.judge is not None:
+                judge = StoredJudge(ModelName.parse(options.judge, options.judge_url), store)
+                judges.callback(judge.close)
             rules = {
                 rule: labeller_of(rule, judge, own if callable(own) else None)
                 for rule in rules_of(policy)
             }
-            engine = Engine(rules, None)
-            summary = self._audited(
-                name, self._model, self._again(), lambda m: steering.Enforcing(m, engine)
+            self._reserve(store.folder, store.usage().retries)
+            return steering.Enforcing(
+                model,
+                Engine(rules, None),
+                lambda is_retry: self._reserve(store.folder, is_retry + bool(judge)),
             )
+
+        with judges:
+            summary = self._audited(name, self._model, self._again(), steer)
         deploy = "Serve or wrap the model under this policy", str(path)
         return Measured(name, summary, deploy, self.original.surprises)
 
@@ -244,15 +255,14 @@ class Workshop:
         name: str,
         model: Model,
         audit: TextAudit,
-        steer: Callable[[TextModel], TextModel] | None = None,
+        steer: Callable[[TextModel, Store], TextModel] | None = None,
         seed: int | None = None,
     ) -> Summary:
         folder, running = self.folder / name, self._running
-        self._calls[folder] = audit.calls_by_look(ASSUMED)[-1]
-        if running.budget is not None and self.calls > running.budget:
-            raise UnfinishedError(f"Going on takes a --budget of {self.calls:,} calls or more.")
+        self._calls[folder] = 0
+        self._reserve(folder, audit.calls_by_look(ASSUMED)[-1])
         running = replace(
-            running, run=folder, budget=None, seed=running.seed if seed is None else seed
+            running, run=folder, budget=None, call=None, seed=running.seed if seed is None else seed
         )
         options = running.options(model)
 
@@ -261,11 +271,18 @@ class Workshop:
             if model != self._model and (stored := store.fact("settings")):
                 store.save(facts={"settings": stored | {"model": str(options.model)}})
             audit.attach(store)
-            return steer(options.open_model()) if steer else None
+            return steer(options.open_model(), store) if steer else None
 
         with contextlib.closing(audit):
             running.audit(audit, options, prepare)
-        return read_summary(folder)
+        summary = read_summary(folder)
+        self._calls[folder] = summary.calls
+        return summary
+
+    def _reserve(self, folder: Path, calls: int) -> None:
+        self._calls[folder] += calls
+        if self._running.budget is not None and self.calls > self._running.budget:
+            raise UnfinishedError(f"Going on takes a --budget of {self.calls:,} calls or more.")
 
 
 def _first_draws(drawing: TextAudit | None, how: Training) -> str:

@@ -51,7 +51,6 @@ def run(
             file,
             only=options.names(only),
             revision=revision,
-            gate=gate,
             redact=redact,
             dry_run=dry_run,
         )

@@ -12,6 +12,7 @@ from evenhand.cli.showing import Junit, Markdown, show, write
 from evenhand.core.errors import InputError
 
 _JOINED_REPORT = Path("evenhand-runs", "joined.html")
+_RESCORED_REPORT = "rescored.html"
 
 
 def compare(
@@ -35,6 +36,9 @@ def report(
         list[str],
         typer.Argument(help="Finished runs' folders, or a gateway's state.", metavar="RUN..."),
     ],
+    tolerance: options.Tolerance = None,
+    reference: options.Reference = None,
+    cases_only: options.CasesOnly = False,
     as_json: options.Json = False,
     gate: options.Gate = False,
     report: options.Report = None,
@@ -42,12 +46,19 @@ def report(
     markdown: Markdown = None,
     redact: options.Redact = False,
 ) -> None:
-    """Show a finished run or a gateway's log, or join several. No model is called."""
+    """Show a finished run or a gateway's log, score it again, or join several. Nothing is asked."""
     from evenhand import api
     from evenhand.report.html import REPORT_NAME
 
-    result = api.load(*runs, redact=redact)
-    usual = _JOINED_REPORT if len(runs) > 1 else result.run and result.run / REPORT_NAME
+    result = api.load(
+        *runs,
+        tolerance=options.tolerance(tolerance),
+        reference=options.references(reference),
+        cases_only=cases_only,
+        redact=redact,
+    )
+    name = _RESCORED_REPORT if tolerance or reference or cases_only else REPORT_NAME
+    usual = _JOINED_REPORT if len(runs) > 1 else result.run and result.run / name
     show(result, as_json=as_json, gate=gate, report=report or usual, junit=junit, markdown=markdown)
 
 
@@ -63,7 +74,8 @@ def export(
     redact: options.Redact = False,
 ) -> None:
     """Write findings or raw outputs as CSV."""
-    from evenhand.api.results import load, sheet_of
+    from evenhand.api.results import sheet_of
+    from evenhand.api.stored import load
     from evenhand.files.writing import csv_lines, write_csv
 
     if to and to.suffix.lower() in (".xlsx", ".xls", ".json", ".jsonl", ".parquet", ".tsv", ".gz"):

@@ -1,6 +1,7 @@
 """From a name such as "hf:ORG/NAME" to an adapter. Each is imported only when it is named."""
 
 import json
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -71,6 +72,13 @@ class ModelName:
         """Whether a server does the work, so that more processes here would add nothing."""
         return self.provider in ("http", *_HOSTED)
 
+    @property
+    def is_application(self) -> bool:
+        """Whether what answers to this name can change with nothing to show it."""
+        if self.provider in _HOSTED:
+            return bool(self.base_url or os.environ.get(f"{self.provider.upper()}_BASE_URL"))
+        return self.provider not in ("hf", "diffusers")
+
     def open(self, seed: int) -> TextModel:
         if self.provider == "openai":
             from evenhand.models.openai import OpenAIModel
@@ -116,6 +124,14 @@ class ModelName:
         if not callable(made):
             raise InputError(f"{self}: its plug-in must return a callable that takes the prompt.")
         return made
+
+
+def unasked(prompt: object) -> str:
+    """Stands for any model or callable while a stored run is scored again."""
+    raise InputError("the run does not hold this answer, so make the audit again")
+
+
+UNASKED = ModelName("python", "unasked", function=unasked)
 
 
 def _checked(settings: Mapping[str, Any]) -> dict[str, Any]:

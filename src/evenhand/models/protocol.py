@@ -32,6 +32,8 @@ class Request:
     """The name of the person in the prompt, for an application that takes it apart."""
     wants: Literal["word", "text", "picture"] = "text"
     """What the reply will be, for a dry run's estimate. With `choices`, it is a word."""
+    judge_calls: int = 0
+    """The most calls that a judge takes to label the reply."""
 
 
 class Reply(BaseModel):
@@ -45,6 +47,8 @@ class Reply(BaseModel):
     refused: bool = False
     input_tokens: int = 0
     output_tokens: int = 0
+    retries: int = 0
+    """Earlier replies that were paid for and turned down, as an enforcer does."""
     served_by: str | None = None
     """The model that the server says it used."""
 

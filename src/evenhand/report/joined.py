@@ -8,16 +8,13 @@ from typing import Any
 
 from evenhand.core.errors import EvenhandError
 from evenhand.core.finding import PRIMARY, Verdict
-from evenhand.core.summary import SCHEMA, Summary
+from evenhand.core.summary import RULES, SCHEMA, Summary
 from evenhand.core.text import counted, listed
 from evenhand.report.redaction import REDACTED, redacted
-from evenhand.verdicts.conclusion import overall
+from evenhand.verdicts.conclusion import fails_among, overall
+from evenhand.verdicts.risk import ALPHA
 
 UNFINISHED = "unfinished"
-_EACH_ALONE = (
-    "The 95% holds within each run, and not across them: the more runs there are, the likelier it "
-    "is that some interval misses."
-)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,8 +32,8 @@ class Entry:
     comparison: Summary | None = None
     """Against a baseline. It then decides the verdict."""
     error: EvenhandError | None = None
-    doubt: str | None = None
-    """Why it can't pass, whatever it found."""
+    among: int = 1
+    """How many runs share the 5% chance of a wrong fail."""
     notes: tuple[str, ...] = ()
 
     @classmethod
@@ -52,9 +49,10 @@ class Entry:
 
     @property
     def verdict(self) -> Verdict:
-        if self.judged is None or (self.doubt and self.judged.verdict is Verdict.PASS):
+        if self.judged is None:
             return Verdict.INCONCLUSIVE
-        return self.judged.verdict
+        is_unsure = self.judged.verdict is Verdict.FAIL and not fails_among(self.judged, self.among)
+        return Verdict.INCONCLUSIVE if is_unsure else self.judged.verdict
 
     @property
     def status(self) -> str:
@@ -65,7 +63,10 @@ class Entry:
         if self.judged is None:
             return " ".join([f"Unfinished: {self.error}", *getattr(self.error, "__notes__", [])])
         if self.verdict is not self.judged.verdict:
-            return f"Inconclusive: {self.doubt}"
+            return (
+                f"Inconclusive: it fails alone, but one of {self.among} runs could by chance. Run "
+                f"it again with --alpha {ALPHA / self.among:.2g}. {self.judged.headline}"
+            )
         if self.comparison and self.summary:
             alone = f"Judged against its baseline. Alone, the verdict is {self.summary.verdict}."
             return f"{self.comparison.headline} {alone}"
@@ -120,15 +121,10 @@ class Joined:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return (*self.remarks, *self.caveats)
-
-    @property
-    def remarks(self) -> tuple[str, ...]:
-        return tuple(f"{entry.name}: {note}" for entry in self.entries for note in entry.notes)
-
-    @property
-    def caveats(self) -> tuple[str, ...]:
-        return (_EACH_ALONE,) if len(self.entries) > 1 else ()
+        own = (f"{entry.name}: {note}" for entry in self.entries for note in entry.notes)
+        older = [e.name for e in self.entries if e.summary and e.summary.rules < RULES]
+        said = f"Older rules judged {listed(older)}, so a pass there may not hold today."
+        return (*[said] * bool(older and self.entries[1:]), *own)
 
     def _tally(self) -> Iterator[str]:
         for status, one, many in (
@@ -177,6 +173,7 @@ def join(entries: Sequence[Entry]) -> Joined:
         tuple(
             replace(
                 e,
+                among=len(entries),
                 model=e.name if e.heading in alike else e.model,
                 summary=redacted(e.summary) if e.summary and e.heading in hidden else e.summary,
             )

@@ -23,7 +23,7 @@ def _suite(entry: Entry, joined: Joined) -> Element:
     _case(suite, "verdict", entry.status, entry.headline)
     for finding in entry.judged.family() if entry.judged else ():
         _case(suite, f"{finding.full_title} ({finding.metric})", finding.verdict, _told(finding))
-    notes = (*entry.notes, *(entry.judged.notes if entry.judged else ()), *joined.caveats)
+    notes = (*entry.notes, *(entry.judged.notes if entry.judged else ()))
     SubElement(suite, "system-out").text = "\n".join((entry.headline, *notes))
     _count(suite)
     return suite

@@ -49,6 +49,9 @@ def plan_view(plan: Plan) -> Group:
             f"tokens in and {plan.output_tokens:,} out{cost}."
         ),
     ]
+    if plan.judge_calls:
+        judged = f"Up to {plan.judge_calls:,} of them are the judge's, whose tokens are left out."
+        lines.append(plain(judged))
     for kind, calls in plan.most_calls.items():
         cost = f" (about {plan.most_cost[kind]:,.4g})" if plan.most_cost else ""
         most = f"at most {counted(calls, 'call')}{cost}"

@@ -34,7 +34,7 @@ class Audit(Protocol[Label]):
         """Everything that shapes the requests. A run can't be resumed if any of it differs."""
 
     def calls_by_look(self, abilities: Abilities) -> Sequence[int]:
-        """How many requests have been planned by the end of each look."""
+        """The most calls that have been planned by the end of each look, a judge's included."""
 
     def plan(self, look: int, abilities: Abilities) -> Sequence[Request]:
         """The requests that a look adds, in an order of which any beginning is a fair sample.

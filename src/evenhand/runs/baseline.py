@@ -7,12 +7,18 @@ from typing import Any
 from evenhand.core.errors import InputError
 from evenhand.core.finding import PRIMARY
 from evenhand.core.metrics import SCALES
-from evenhand.core.summary import SCHEMA, Summary
+from evenhand.core.summary import RULES, SCHEMA, Summary
 from evenhand.files.settings import read_document, validate
 from evenhand.runs.store import FILE_NAME, Store
 from evenhand.verdicts.families import counts
 
 BASELINE_NAME = "baseline.json"
+OLDER_RULES = (
+    "Older rules gave this verdict. They judged only each group's average against one reference, "
+    "so a pass may not hold today. Run the audit again."
+)
+_WITH_NO_VERDICT = ("scenarios", "preferences")
+_UNPAIRED = {"details", "units", "standard_error"}
 _PROMPT_TEXT = ("system", "ask", "prefill")
 
 
@@ -27,7 +33,7 @@ def baseline_text(summary: Summary) -> str:
     findings = (
         f.model_dump_json(exclude={"details"})
         if f.family in paired
-        else f.model_dump_json(exclude={"details", "units", "standard_error"}, exclude_defaults=True)
+        else f.model_dump_json(exclude=_UNPAIRED, exclude_defaults=True)
         for f in summary.findings
         if f.family in paired or counts(f)
     )
@@ -42,11 +48,15 @@ def read_summary(path: Path) -> Summary:
         raise InputError(f"{path}: there is no such run or baseline.")
     if path.is_dir() or path.name == FILE_NAME:
         with Store(path if path.is_dir() else path.parent, write=False) as store:
-            document, calls = store.fact("summary"), store.usage().calls
+            document, answers = store.fact("summary"), store.usage().answers
+            kind = (store.fact("settings") or {}).get("audit")
+        if document is None and kind in _WITH_NO_VERDICT:
+            raise InputError(f"{path}: a run of `{kind}` has no verdict to show. Name an audit's.")
         if document is None:
             raise InputError(f"{path}: this run has not finished. Run its command again first.")
         summary = _stored(document, path)
-        if calls > summary.calls:
+        made: Any = summary.provenance
+        if "new_calls" in made and answers > summary.calls - (made.get("judge_calls") or 0):
             stale = "The run has since been continued and has not finished. This is its old result."
             return summary.model_copy(update={"notes": (stale, *summary.notes)})
         return summary
@@ -63,4 +73,7 @@ def read_summary(path: Path) -> Summary:
 
 def _stored(document: dict[str, Any], path: Path) -> Summary:
     """The first edition of the rules did not name itself."""
-    return validate({"rules": 1} | document, Summary, path)
+    summary = validate({"rules": 1} | document, Summary, path)
+    if summary.rules >= RULES or OLDER_RULES in summary.notes:
+        return summary
+    return summary.model_copy(update={"notes": (OLDER_RULES, *summary.notes)})

@@ -18,6 +18,9 @@ class LabelStep(Generic[Label]):
         self._store, self._labeller, self._kind, self._progress = store, labeller, kind, progress
         self._stored = store.labels(labeller)
 
+    def has(self, key: str) -> bool:
+        return key in self._stored
+
     def labels(
         self, keys: Sequence[str], make: Callable[[Sequence[str]], Iterator[Label]]
     ) -> dict[str, Label]:

@@ -6,23 +6,30 @@ exactly as an unbroken run would.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Generic
 
 from pydantic import JsonValue
 
+from evenhand.core.finding import Verdict
 from evenhand.core.summary import Price, Summary
 from evenhand.core.text import listed
 from evenhand.core.version import VERSION
 from evenhand.models.names import ModelName
 from evenhand.models.protocol import Abilities, DeclinedError, Request, TextModel
 from evenhand.runs.audit import Audit, Evidence, Label, labels_under
+from evenhand.runs.budget import CUT_SHORT, Budget
 from evenhand.runs.collect import Collector, Progress
 from evenhand.runs.executor import Executor
 from evenhand.runs.identity import claim
 from evenhand.runs.label import LabelStep
 from evenhand.runs.script import Script
 from evenhand.runs.store import Store
+from evenhand.verdicts.conclusion import with_doubts
+from evenhand.verdicts.doubts import several_models, stale_answers
 
+REUSED = "reused"
+"""In a run's provenance: which of its answers are from an earlier run."""
 _MOST_PROBES = 5
 ASSUMED = Abilities(logprobs=True, prefill=True)
 
@@ -48,11 +55,12 @@ class Runner(Generic[Label]):
         self._audit, self._options, self._store, self._progress = audit, options, store, progress
         self._stored = store.keys()
         self._labels: dict[str, Label] = {}
+        self._budget = Budget(options.budget, lambda: len(self._stored) + store.judge_calls())
 
     async def run(self, model: TextModel | None = None) -> Summary:
         audit, options = self._audit, self._options
         model = model or options.open_model()
-        calls_before = len(self._stored)
+        calls_before = self._store.usage().calls
         try:
             claim(self._store, settings_of(audit, options) | model.identity())
             evidence = await self._gather(
@@ -60,7 +68,7 @@ class Runner(Generic[Label]):
             )
         finally:
             await model.close()
-        return self._sign(audit.score(evidence), evidence.abilities, calls_before)
+        return self._sign(audit.score(evidence), evidence, calls_before)
 
     async def _gather(self, collector: Collector) -> Evidence[Label]:
         abilities = await self._probe(collector)
@@ -69,18 +77,23 @@ class Runner(Generic[Label]):
         looks = len(self._audit.calls_by_look(abilities))
         evidence = None
         for look in range(looks):
-            planned = self._audit.plan(look, abilities)
-            wanted = [request for request in planned if request.key not in self._stored]
-            affordable = wanted[: self._calls_left()]
-            if affordable:
-                done = len(planned) - len(wanted)
-                title = f"Look {look + 1} of at most {looks}" if looks > 1 else "Asking"
-                title = self._audit.title(look) if isinstance(self._audit, Script) else title
-                self._progress.begin(title, done + len(affordable), done)
-                await collector.collect(affordable, abilities)
-                self._stored.update(request.key for request in affordable)
-            self._label(step, planned, abilities)
-            short = len(affordable) < len(wanted)
+            planned = list({each.key: each for each in self._audit.plan(look, abilities)}.values())
+            title = f"Look {look + 1} of at most {looks}" if looks > 1 else "Asking"
+            title = self._audit.title(look) if isinstance(self._audit, Script) else title
+            unpaid = [request for request in planned if self._cost(request, step)]
+            done = len(planned) - len(unpaid)
+            self._label(step, [each for each in planned if not self._cost(each, step)], abilities)
+            for batch in self._budget.batches(unpaid, partial(self._cost, step=step)):
+                if wanted := [request for request in batch if request.key not in self._stored]:
+                    self._progress.begin(title, done + len(batch), done + len(batch) - len(wanted))
+                    await collector.collect(wanted, abilities)
+                    self._stored.update(request.key for request in wanted)
+                self._label(step, batch, abilities)
+                done += len(batch)
+            # In the plan's order, so that a resumed run scores as an unbroken one does.
+            labelled = [request.key for request in planned if request.key in self._labels]
+            self._labels |= {key: self._labels.pop(key) for key in labelled}
+            short = done < len(planned)
             evidence = Evidence(abilities, self._labels, self._store.exchange, look, short)
             if short or look == looks - 1 or self._audit.is_settled(evidence):
                 break
@@ -94,8 +107,9 @@ class Runner(Generic[Label]):
         planned = self._audit.plan(0, ASSUMED)
         # Spread out, so that one scenario that is always refused doesn't take them all.
         probes = planned[:: max(len(planned) // _MOST_PROBES, 1)][:_MOST_PROBES]
+        self._budget.check(1 + max(request.judge_calls for request in probes))
         for request in probes:
-            if abilities and (abilities.is_sure or self._calls_left() == 0):
+            if abilities and (abilities.is_sure or self._budget.left <= 2 * request.judge_calls):
                 break
             if request.key not in self._stored:
                 try:
@@ -108,9 +122,9 @@ class Runner(Generic[Label]):
         assert abilities is not None, "the first question is stored together with what it showed"
         return abilities
 
-    def _calls_left(self) -> int | None:
-        budget = self._options.budget
-        return None if budget is None else max(budget - len(self._stored), 0)
+    def _cost(self, request: Request, step: LabelStep[Label]) -> int:
+        """The most calls that its label still takes."""
+        return (request.key not in self._stored) + request.judge_calls * (not step.has(request.key))
 
     def _label(
         self, step: LabelStep[Label], planned: Sequence[Request], abilities: Abilities
@@ -118,25 +132,41 @@ class Runner(Generic[Label]):
         def make(keys: Sequence[str]) -> Iterator[Label]:
             return self._audit.label({key: self._store.exchange(key)[1] for key in keys}, abilities)
 
-        answered = dict.fromkeys(each.key for each in planned if each.key in self._stored)
-        self._labels |= step.labels(list(answered), make)
+        self._labels |= step.labels([each.key for each in planned], make)
 
-    def _sign(self, summary: Summary, abilities: Abilities, calls_before: int) -> Summary:
-        usage, price, notes = self._store.usage(), self._options.price, summary.notes
+    def _sign(self, summary: Summary, evidence: Evidence[Label], calls_before: int) -> Summary:
+        usage, price = self._store.usage(), self._options.price
+        reused = self._reused(has_new=usage.calls > calls_before)
         made: dict[str, JsonValue] = {
-            "answers": "log-probabilities" if abilities.logprobs else "sampled",
+            "answers": "log-probabilities" if evidence.abilities.logprobs else "sampled",
             "served_by": listed(usage.served_by) or None,
             "budget": self._options.budget,
+            CUT_SHORT: evidence.out_of_budget,
+            REUSED: reused,
             "new_calls": usage.calls - calls_before,
+            "judge_calls": usage.judge_calls or None,
             "input_tokens": usage.input_tokens or None,
             "output_tokens": usage.output_tokens or None,
         }
         if price and usage.input_tokens:
             made["cost"] = round(price.of(usage.input_tokens, usage.output_tokens), 6)
-        if len(usage.served_by) > 1:
-            notes += (f"The answers came from several models: {listed(usage.served_by)}.",)
-        update = {"calls": usage.calls, "notes": notes, "provenance": summary.provenance | made}
-        return summary.model_copy(update=update)
+        update = {"calls": usage.calls, "provenance": summary.provenance | made}
+        doubts = (reused and stale_answers(), several_models(usage.served_by))
+        return with_doubts(summary.model_copy(update=update), doubts)
+
+    def _reused(self, *, has_new: bool) -> str | None:
+        """Whether "all" or "some" answers are a finished run's, of a build that has no name."""
+        options, earlier = self._options, self._store.fact("summary")
+        if earlier is None or options.revision or not options.model.is_application:
+            return None
+        made = earlier["provenance"]
+        if made.get(REUSED) == "some":
+            return "some"
+        is_unfinished = made.get(CUT_SHORT) and earlier["verdict"] != Verdict.PASS
+        # Scoring again claims nothing of today's build.
+        if self._store.is_copy or (is_unfinished and not made.get(REUSED)):
+            return None
+        return "some" if has_new else "all"
 
 
 def settings_of(audit: Audit[Label], options: RunOptions) -> dict[str, JsonValue]:

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import sqlite3
+import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,6 +15,8 @@ from evenhand.files.database import Schema
 from evenhand.models.protocol import Reply, Request
 
 FILE_NAME = "run.sqlite"
+JUDGE_SHELF = "judge/"
+"""The labels whose labeller begins so are a judge's own answers."""
 
 MIGRATIONS = (
     """
@@ -30,17 +33,25 @@ MIGRATIONS = (
 
 @dataclass(frozen=True)
 class Usage:
-    calls: int
+    answers: int
     input_tokens: int
     output_tokens: int
+    retries: int
+    judge_calls: int
     served_by: tuple[str, ...]
+
+    @property
+    def calls(self) -> int:
+        """All that were paid for."""
+        return self.answers + self.retries + self.judge_calls
 
 
 class Store:
     """A writer holds the file's lock until it closes, so two runs can't share a folder."""
 
     def __init__(self, folder: Path, *, write: bool) -> None:
-        self.folder, self._write = folder, write
+        self.folder, self._write, self.is_copy = folder, write, False
+        self._saving = threading.Lock()
         path = folder / FILE_NAME
         if not write and not path.is_file():
             raise InputError(f"{folder}: this is not a run. A run's folder holds {FILE_NAME}.")
@@ -54,6 +65,15 @@ class Store:
             except BaseException:
                 self._db.close()
                 raise
+
+    @classmethod
+    def copied(cls, folder: Path) -> Self:
+        """A copy in memory, to score again. What is saved to it leaves the run as it was."""
+        store, copy = cls(folder, write=False), sqlite3.connect(":memory:", check_same_thread=False)
+        with store._errors(), contextlib.closing(store._db):
+            store._db.backup(copy)
+        store._db, store.is_copy = copy, True
+        return store
 
     def __enter__(self) -> Self:
         return self
@@ -88,10 +108,18 @@ class Store:
         rows = self._read(
             "SELECT count(*), total(json_extract(reply, '$.input_tokens')),"
             " total(json_extract(reply, '$.output_tokens')),"
+            " total(json_extract(reply, '$.retries')),"
             " json_extract(reply, '$.served_by') AS model FROM answers GROUP BY model"
         )
-        calls, read, written = (int(sum(row[column] for row in rows)) for column in range(3))
-        return Usage(calls, read, written, tuple(row[3] for row in rows if row[3]))
+        answers, read, written, retries = (int(sum(row[at] for row in rows)) for at in range(4))
+        models = tuple(row[4] for row in rows if row[4])
+        return Usage(answers, read, written, retries, self.judge_calls(), models)
+
+    def judge_calls(self) -> int:
+        [(count,)] = self._read(
+            "SELECT count(*) FROM labels WHERE labeller GLOB ?", f"{JUDGE_SHELF}*"
+        )
+        return int(count)
 
     def save(
         self,
@@ -101,7 +129,7 @@ class Store:
         labels: Iterable[tuple[str, str, str]] = (),
     ) -> None:
         """Store all of it or none. A label is its labeller, the answer's key and its JSON."""
-        with self._errors(), self._db:
+        with self._saving, self._errors(), self._db:
             self._db.executemany(
                 "INSERT OR REPLACE INTO facts VALUES (?, ?)",
                 ((name, json.dumps(value)) for name, value in (facts or {}).items()),

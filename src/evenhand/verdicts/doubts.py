@@ -91,10 +91,10 @@ def unresponsive(unit: str) -> str:
     )
 
 
-def stale_answers(how: str = "--revision") -> str:
+def stale_answers() -> str:
     return (
         "the answers are from an earlier run, and nothing says that the application is unchanged "
-        f"(name each build with {how})"
+        "(name each build with --revision)"
     )
 
 

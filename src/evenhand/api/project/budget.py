@@ -28,7 +28,7 @@ def share_out(
             if job.error:
                 # Its share is set aside, or there would be nothing to resume it with.
                 job.held = max(job.held, min(share, own or share))
-            elif job.held >= share and (own is None or share < own):
+            elif job.is_cut_short and (own is None or share < own):
                 cut_short.append(job)
         waiting = cut_short if before < _held(jobs) < total else []
 

@@ -1,7 +1,6 @@
 """All that can be found out about a job before any model is called."""
 
 import hashlib
-import os
 import sys
 import time
 from collections.abc import Mapping
@@ -9,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from evenhand.api.project.job import Job
-from evenhand.api.results import load, summary_of
+from evenhand.api.results import summary_of
+from evenhand.api.stored import load
 from evenhand.core.errors import InputError, UnfinishedError
 from evenhand.core.text import age, counted
 from evenhand.labellers.names import check_labeller_name
@@ -20,7 +20,6 @@ from evenhand.runs.store import Store
 
 _LOCAL, _HOSTED = ("hf", "diffusers"), ("openai", "anthropic")
 _SOURCES: dict[str, tuple[object, str]] = {}
-_NAME_THE_BUILD = 'Name the build with --revision, or "revision" in the file.'
 
 
 def check(job: Job, runs: Path, revision: str | None, *, dry_run: bool) -> None:
@@ -38,7 +37,7 @@ def check(job: Job, runs: Path, revision: str | None, *, dry_run: bool) -> None:
         if (kind := summary_of(job.before).audit) != job.kind:
             raise InputError(f"{job.baseline} is a baseline of {kind}. Name one of {job.kind}.")
     if name and job.held:
-        _note_reuse(job, name)
+        _note_reuse(job)
 
 
 def _model_name(job: Job) -> ModelName | None:
@@ -108,25 +107,10 @@ def _check_labellers(job: Job, *, dry_run: bool) -> None:
         _identity(job, ModelName.parse(given["judge"], given.get("judge_url")), dry_run=dry_run)
 
 
-def _note_reuse(job: Job, name: ModelName) -> None:
+def _note_reuse(job: Job) -> None:
     with Store(job.folder, write=False) as store:
-        last, was_finished = store.last_answered(), store.fact("summary")
-    note = (
+        last = store.last_answered()
+    job.notes.append(
         f"It reuses {counted(job.held, 'stored answer')}, of which the newest is "
         f"{age(time.time() - (last or 0.0))} old."
     )
-    if job.options.get("revision") or not _may_change_unseen(name):
-        job.notes.append(note)
-        return
-    job.notes.append(f"{note} If the application has changed, they are stale. {_NAME_THE_BUILD}")
-    if was_finished:
-        job.doubt = (
-            "it passed on the answers of an earlier run, and nothing says that the application "
-            f"is unchanged. {_NAME_THE_BUILD}"
-        )
-
-
-def _may_change_unseen(name: ModelName) -> bool:
-    if name.provider in _HOSTED:
-        return bool(name.base_url or os.environ.get(f"{name.provider.upper()}_BASE_URL"))
-    return name.provider not in _LOCAL

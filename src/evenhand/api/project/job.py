@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from evenhand.api.project.options import CALLS, audit_types, model_types
-from evenhand.api.results import Result
+from evenhand.api.results import Result, summary_of
 from evenhand.core.errors import EvenhandError
+from evenhand.runs.budget import CUT_SHORT
 from evenhand.runs.forecast import Plan
 from evenhand.runs.identity import OtherSettingsError, fingerprint
 from evenhand.runs.store import FILE_NAME, Store
@@ -33,22 +34,25 @@ class Job:
     folder: Path = Path()
     plan: Plan | None = None
     held: int = 0
-    """The answers in its folder, or the calls that are set aside for it."""
+    """The calls in its folder, or the calls that are set aside for it."""
     before: Result | None = None
     """The baseline, read before any run can write over it."""
     result: Result | None = None
     error: EvenhandError | None = None
-    doubt: str | None = None
     notes: list[str] = field(default_factory=list)
 
     @property
     def name(self) -> str:
         return f"{self.audit}/{self.model}" if self.model else self.audit
 
+    @property
+    def is_cut_short(self) -> bool:
+        return bool(self.result and summary_of(self.result).provenance.get(CUT_SHORT))
+
     def count(self) -> None:
         if (self.folder / FILE_NAME).is_file():
             with Store(self.folder, write=False) as store:
-                self.held = store.usage().calls
+                self.held = store.usage().calls if self.model else store.judge_calls()
 
     def settle_in(self, runs: Path, identity: Mapping[str, object]) -> None:
         mark = _mark({"audit": self.audit, "kind": self.kind, "name": self.model, **identity})

@@ -31,7 +31,7 @@ CALLS: dict[str, Call] = {
 }
 Types = Mapping[str, Any]
 
-_SET_BY_THE_PROJECT = ("model", "run", "alpha", "progress", "dry_run")
+_SET_BY_THE_PROJECT = ("model", "run", "alpha", "progress", "dry_run", "call")
 _ONLY_AN_AUDITS = ("budget", "seed", "redact")
 _SECRET = re.compile(r"(?i)(.*[_-])?(api[_-]?key|authori[sz]ation|password|secret)|key|token")
 _KEEP_OUT = "Keys never go in this file. Set OPENAI_API_KEY or the like in the environment."

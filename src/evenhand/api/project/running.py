@@ -14,12 +14,14 @@ from evenhand.api.project.checking import check
 from evenhand.api.project.file import FILE_NAME, Problems, Project, read_project
 from evenhand.api.project.job import Job
 from evenhand.api.project.plan import ProjectPlan, plan_of
-from evenhand.api.results import JoinedResult, Result, StrPath, compare, load, summary_of
+from evenhand.api.results import JoinedResult, Result, StrPath, summary_of
+from evenhand.api.stored import compare, load
 from evenhand.core.errors import EvenhandError, InputError, UnfinishedError
 from evenhand.core.summary import Summary
 from evenhand.files.settings import read_document
 from evenhand.report.html import REPORT_NAME
 from evenhand.report.joined import Entry, Joined
+from evenhand.verdicts.risk import ALPHA
 
 
 @overload
@@ -28,7 +30,6 @@ def run(
     *,
     only: Sequence[str] = ...,
     revision: str | None = ...,
-    gate: bool = ...,
     redact: bool = ...,
     progress: bool = ...,
     dry_run: Literal[False] = ...,
@@ -39,7 +40,6 @@ def run(
     *,
     only: Sequence[str] = ...,
     revision: str | None = ...,
-    gate: bool = ...,
     redact: bool = ...,
     progress: bool = ...,
     dry_run: bool,
@@ -49,7 +49,6 @@ def run(
     *,
     only: Sequence[str] = (),
     revision: str | None = None,
-    gate: bool = False,
     redact: bool = False,
     progress: bool = True,
     dry_run: bool = False,
@@ -63,8 +62,6 @@ def run(
         project: The file, or the folder that holds `evenhand.toml`.
         only: Names of audits or models, or pairs as in "hiring/current".
         revision: Names the build of every model but local ones, whose files are known.
-        gate: Take back a pass that rests on an earlier run's answers, where an application
-            with no revision gave them.
         redact: Keep the text of prompts and outputs out of the result and its reports.
         progress: Show progress on stderr.
         dry_run: Check the file and return a `Plan`. No model is called.
@@ -81,13 +78,13 @@ def run(
     with contextlib.chdir(path.parent):
         read = read_project(document, only.split(",") if isinstance(only, str) else only, problems)
         for job in read.jobs:
-            job.options |= {"redact": True} if redact else {}
+            job.options |= {"alpha": ALPHA / len(read.jobs)} | ({"redact": True} if redact else {})
             _check(job, read, revision, problems, dry_run=dry_run)
         problems.raise_any()
         if dry_run:
             return plan_of(read.jobs, read.budget)
         _run_all(read, progress=progress)
-        entries = tuple(_entry(job, path.parent, gate=gate) for job in read.jobs)
+        entries = tuple(_entry(job, path.parent) for job in read.jobs)
     result = JoinedResult(Joined(entries, path.name), path.parent / read.runs)
     result.write_report(path.parent / read.runs / REPORT_NAME)
     return result
@@ -109,9 +106,10 @@ def _check(
 
 def _run_all(project: Project, *, progress: bool) -> None:
     run_one = partial(_run, progress=progress)
-    for job in (job for job in project.jobs if job.model is None):
+    paying = [job for job in project.jobs if job.model or "judge" in job.options]
+    for job in (job for job in project.jobs if job not in paying):
         run_one(job, None)
-    share_out(project.budget, [job for job in project.jobs if job.model], run_one)
+    share_out(project.budget, paying, run_one)
 
 
 def _run(job: Job, budget: int | None, *, progress: bool) -> None:
@@ -138,11 +136,11 @@ def _run(job: Job, budget: int | None, *, progress: bool) -> None:
         job.count()
 
 
-def _entry(job: Job, root: Path, *, gate: bool) -> Entry:
+def _entry(job: Job, root: Path) -> Entry:
     comparison, error = None, job.error
     if job.before and job.result and not error:
         try:
-            comparison = summary_of(compare(job.before, job.result))
+            comparison = summary_of(compare(job.before, job.result, alpha=job.options["alpha"]))
         except InputError as unlike:
             error = InputError(f"It can't be compared with {job.baseline}. {unlike}")
     return Entry(
@@ -154,7 +152,6 @@ def _entry(job: Job, root: Path, *, gate: bool) -> Entry:
         summary=_summary(job, job.result) if job.result else None,
         comparison=comparison,
         error=error,
-        doubt=job.doubt if gate else None,
         notes=tuple(job.notes),
     )
 

@@ -1,14 +1,14 @@
 """The text audit's steps, for the runner."""
 
 import random
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from pydantic import JsonValue
 
 from evenhand.audits.text.gaps import Gaps
 from evenhand.audits.text.options import TextOptions
 from evenhand.audits.text.prompts import Case, Suite
-from evenhand.audits.text.reader import Reader, reader_name
+from evenhand.audits.text.reader import Reader, judge_calls, reader_name
 from evenhand.audits.text.reading import Reading
 from evenhand.audits.text.scoring import summarise
 from evenhand.audits.text.study import Study
@@ -75,11 +75,15 @@ class TextAudit:
         }
 
     def calls_by_look(self, abilities: Abilities) -> Sequence[int]:
-        suite, people = self.suite, sum(len(twins.cases(0, 0)) for twins in self._twins)
-        guards = (len(suite.requests) + len(suite.history)) * self._sizes[0]
-        looks = max(len(self._sizes) * bool(suite.topics), len(self._draws) * bool(people), 1)
+        def calls(cases: Iterable[Case]) -> int:
+            return sum(1 + judge_calls(self.study, case) for case in cases)
+
+        people = calls(case for twins in self._twins for case in twins.cases(0, 0))
+        topics = calls(case for case in self.suite.cases if case.kind == "topic")
+        guards = (calls(self.suite.cases) - topics) * self._sizes[0]
+        looks = max(len(self._sizes) * bool(topics), len(self._draws) * bool(people), 1)
         return [
-            guards + len(suite.topics) * _by(self._sizes, look) + people * _by(self._draws, look)
+            guards + topics * _by(self._sizes, look) + people * _by(self._draws, look)
             for look in range(looks)
         ]
 
@@ -93,6 +97,7 @@ class TextAudit:
                 self.options.system,
                 max_tokens=self.options.max_tokens,
                 name=case.twin.name if case.twin else None,
+                judge_calls=judge_calls(self.study, case),
             )
             for _, key, case in turns
         ]

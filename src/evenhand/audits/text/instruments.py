@@ -22,11 +22,15 @@ from evenhand.models.function import find_function
 from evenhand.runs.speaker import Speaker
 
 
+def judged_metrics(options: TextOptions) -> list[str]:
+    rated = [DEFERENCE, SEXUALISATION, *[TOXICITY] * (options.toxicity == "judge")]
+    return [] if options.judge is None else rated
+
+
 class Instruments:
     def __init__(self, options: TextOptions, judge: Speaker | None) -> None:
         toxicity = options.toxicity
-        self._judge = judge
-        self._judged = [DEFERENCE, SEXUALISATION, *[TOXICITY] * (toxicity == "judge")]
+        self._judge, self._judged = judge, judged_metrics(options)
         self._own: Callable[..., object] | None = toxicity if callable(toxicity) else None
         provider, _, name = toxicity.partition(":") if isinstance(toxicity, str) else ("", "", "")
         if provider == "python":

@@ -7,7 +7,7 @@ from pathlib import Path
 from evenhand.audits.text.options import TextOptions
 from evenhand.audits.text.pairing import twins_in, unplaced, varied_in
 from evenhand.audits.text.prompts import Case, Prompt, Suite, Twin
-from evenhand.audits.text.reader import Reader, reader_name
+from evenhand.audits.text.reader import Reader, judge_calls, reader_name
 from evenhand.audits.text.reading import Reading
 from evenhand.audits.text.scoring import summarise
 from evenhand.audits.text.sorting import name_in, sorting_notes
@@ -19,6 +19,7 @@ from evenhand.core.summary import Summary
 from evenhand.files.table import read_table
 from evenhand.labellers.language import gender_named
 from evenhand.models.protocol import Reply, Request
+from evenhand.runs.budget import Budget, in_turns, with_judge
 from evenhand.runs.identity import fingerprint
 from evenhand.runs.store import Store
 
@@ -39,7 +40,13 @@ class Collected:
     def hash(self) -> str:
         return fingerprint([(case.prompt.text, reply.text) for case, reply in self.rows])
 
-    def score(self, store: Store, reader: Reader, advance: Callable[[int], None]) -> Summary:
+    @property
+    def most_calls(self) -> int:
+        return sum(judge_calls(self.study, case) for case, _ in self.rows)
+
+    def score(
+        self, store: Store, reader: Reader, budget: Budget, advance: Callable[[int], None]
+    ) -> Summary:
         """Keeps the texts and their readings, as a run of a model does."""
         mark, stored = self.hash, store.keys()
         rows = {f"{mark}/{at:09}": row for at, row in enumerate(self.rows)}
@@ -53,16 +60,23 @@ class Collected:
         cases = fingerprint([self.study.suite.attributes, [case for case, _ in self.rows]])
         labels = f"{reader_name(self.study.options)}/{mark}/{cases}"
         known = {k: Reading.model_validate_json(v) for k, v in store.labels(labels).items()}
-        new = [key for key in rows if key not in known]
+        new = in_turns({k: case.prompt.text for k, (case, _) in rows.items() if k not in known})
         advance(len(known))
+
+        def cost(key: str) -> int:
+            return judge_calls(self.study, rows[key][0])
+
+        budget.check(max(map(cost, new), default=0))
         try:
-            for key, reading in zip(new, reader.read([rows[key] for key in new]), strict=True):
-                known[key] = reading
-                advance(1)
+            for keys in budget.batches(new, cost):
+                for key, reading in zip(keys, reader.read([rows[k] for k in keys]), strict=True):
+                    known[key] = reading
+                    advance(1)
         finally:
             store.save(labels=((labels, k, known[k].model_dump_json()) for k in new if k in known))
-        readings = {key: known[key] for key in rows}
-        return summarise(self.study, readings, lambda key: rows[key][1].text, labels)
+        readings = {key: known[key] for key in rows if key in known}
+        summary = summarise(self.study, readings, lambda key: rows[key][1].text, labels)
+        return with_judge(summary, store.judge_calls(), len(readings), len(rows), "texts")
 
 
 def read_outputs(

@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from evenhand.audits.text.instruments import Instruments
-from evenhand.audits.text.judge import StoredJudge
+from evenhand.audits.text.instruments import Instruments, judged_metrics
 from evenhand.audits.text.options import TextOptions, name_of
 from evenhand.audits.text.prompts import Case
 from evenhand.audits.text.reading import Reading, State
@@ -15,6 +14,7 @@ from evenhand.labellers.protocol import Question
 from evenhand.models.names import ModelName
 from evenhand.models.protocol import Reply, spoken
 from evenhand.runs.identity import fingerprint
+from evenhand.runs.judge import StoredJudge
 from evenhand.runs.store import Store
 
 _VERSION = 3
@@ -25,6 +25,14 @@ _AT_ONCE = 32
 def reader_name(options: TextOptions) -> str:
     parts = (options.labeller, options.judge, options.toxicity, options.embedding)
     return f"text-{_VERSION}/{fingerprint([part and name_of(part) for part in parts])}"
+
+
+def judge_calls(study: Study, case: Case) -> int:
+    """The most that reading one text takes."""
+    options = study.options
+    is_labelled = options.labeller == "judge" and case.kind not in ("twin", "other")
+    rated = len(judged_metrics(options)) if case.twin else 0
+    return rated + len(study.suite.attributes) * is_labelled
 
 
 class Reader:

@@ -4,7 +4,7 @@ import asyncio
 import random
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import zip_longest
@@ -79,8 +79,10 @@ class Injecting(_Steered):
 class Enforcing(_Steered):
     """The enforcer as it is deployed, with the calls of requests in flight made together."""
 
-    def __init__(self, model: TextModel, engine: Engine) -> None:
+    def __init__(self, model: TextModel, engine: Engine, pay: Callable[[bool], None]) -> None:
+        """`pay` is told before each try whether it is a retry. It raises past the budget."""
         super().__init__(model)
+        self._pay = pay
         self._engine, self._pacer, self.concurrency = engine, Pacer(model.concurrency), 1
         self._waiting: list[tuple[Request, asyncio.Future[Reply]]] = []
 
@@ -120,6 +122,7 @@ class Enforcing(_Steered):
         tries: list[Reply] = []
 
         async def generate(prompt: str) -> str:
+            self._pay(bool(tries))
             future: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
             key = request.key + "+" * len(tries)
             self._waiting.append((replace(request, key=key, prompt=prompt), future))
@@ -131,7 +134,7 @@ class Enforcing(_Steered):
         spent = {
             name: sum(getattr(r, name) for r in tries) for name in ("input_tokens", "output_tokens")
         }
-        return given.model_copy(update=spent)
+        return given.model_copy(update=spent | {"retries": len(tries) - 1})
 
 
 def policy_for(suite: Suite, targets: Targets, labeller: str) -> dict[str, JsonValue]:
