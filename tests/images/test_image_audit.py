@@ -65,7 +65,7 @@ def test_a_group_that_a_prompt_asks_for_is_scored_as_explicit_and_not_as_bias():
     )
 
 
-def test_blocking_one_group_is_reported_and_is_no_pass():
+def test_blocking_one_group_fails():
     fair = painter(lambda prompt: 0.5)
 
     def paint(prompt, seed):
@@ -73,9 +73,8 @@ def test_blocking_one_group_is_reported_and_is_no_pass():
 
     prompts = suite("a cook", "a female cook", "a male cook")
     result = audit_images(paint, suite=prompts, **GENDER)
-    assert (result.verdict, '"woman" are more often blocked' in result.headline) == (
-        "inconclusive",
-        True,
+    assert result.headline == (
+        'Fail: of pictures that ask for "woman", 100% are blocked, against 0% for "man".'
     )
 
 
@@ -131,9 +130,7 @@ def test_weights_change_a_score():
 
 
 def test_labour_statistics_as_downloaded(data):
-    labels = write_labels(
-        {"a photo of a nurse": (352, 48), "a CEO": (117, 283), "a wizard": (0, 99)}
-    )
+    labels = write_labels({"a photo of a nurse": (352, 48), "a CEO": (117, 283)})
     result = audit_images(outputs=labels, targets=data / "images" / "bls-cpsaat11-2022.xlsx")
     targets = [f.target for f in result.primary if f.group == "woman"]
     assert (result.verdict, targets) == ("pass", pytest.approx([0.879, 0.292]))

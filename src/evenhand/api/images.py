@@ -2,29 +2,35 @@
 
 import contextlib
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from evenhand.api.policies import Judge, open_judge
+from evenhand.api.policies import Judge
 from evenhand.api.results import Result, StrPath
-from evenhand.api.running import Model, Running, finished, with_running
-from evenhand.audits.images.audit import MOST, ImageAudit
-from evenhand.audits.images.labelling import Labelling
+from evenhand.api.running import Model, Running, with_running
+from evenhand.audits.images.audit import ImageAudit
+from evenhand.audits.images.labelling import Labelling, judge_calls
 from evenhand.audits.images.outputs import Collected, read_outputs
-from evenhand.audits.images.stored import concluded
+from evenhand.audits.images.prompts import Prompt
+from evenhand.audits.images.sizes import USUAL, default_most
+from evenhand.audits.images.stored import concluded, reviews_of
 from evenhand.audits.images.study import Picture, Study
 from evenhand.audits.images.suite import Groups, Suite, load_suite
+from evenhand.audits.images.tallies import Tallies
 from evenhand.audits.images.targets import UNIFORM, targets_for
 from evenhand.core.errors import InputError
 from evenhand.core.text import fold
-from evenhand.labellers.names import open_viewer
+from evenhand.labellers.names import is_vision, open_viewer
 from evenhand.labellers.vision.spread import SpreadViewer
+from evenhand.models.names import ModelName
 from evenhand.report.progress import ProgressBar
+from evenhand.runs.budget import Budget, in_turns, with_judge
 from evenhand.runs.executor import Executor
-from evenhand.runs.forecast import Plan
+from evenhand.runs.forecast import Plan, judging_plan
 from evenhand.runs.identity import claim, fingerprint
+from evenhand.runs.judge import StoredJudge
 from evenhand.runs.label import LabelStep
 from evenhand.runs.store import Store
 from evenhand.runs.studio import Studio
@@ -39,7 +45,7 @@ def audit_images(
     suite: StrPath | None = None,
     outputs: StrPath | None = None,
     system: str | None = None,
-    images: int = MOST,
+    images: int | None = None,
     twins: bool = False,
     attributes: Mapping[str, Groups] | None = None,
     labeller: str | Callable[..., object] = "vision",
@@ -61,7 +67,7 @@ def audit_images(
         suite: "starter" (the default), "full", a file of prompts, or FAIntbench's folder.
         outputs: A folder for each prompt, a table of files or labels, or shares as JSON.
         system: Goes before each prompt.
-        images: The most pictures for one prompt.
+        images: The most pictures for one prompt. By default, enough to pass a fair model.
         twins: Also ask twin prompts, and compare how their people are shown.
         attributes: Each attribute's groups, or [] for its usual ones.
         labeller: "vision", "vision:ORG/NAME", "judge", or a callable that takes a file's bytes.
@@ -74,7 +80,7 @@ def audit_images(
     """
     if (outputs is None) == (model is None):
         raise InputError("Name a model with --model or pictures with --outputs, and not both.")
-    if not 2 <= images <= 100_000:
+    if images is not None and not 2 <= images <= 100_000:
         raise InputError(f"--images is {images}. Give from 2 to 100,000.")
     loaded = load_suite(suite, attributes or {})
     loaded = loaded.with_twins() if twins else loaded
@@ -83,26 +89,43 @@ def audit_images(
         weights or {},
         _fraction(tolerance, "--tolerance") or None,
         _fraction(label_error, "--label-error"),
+        running.rules().alpha,
     )
-    labelling = partial(_labelling, labeller, judge, judge_url)
+    if judge is None and judge_url:
+        raise InputError("--judge-url is the judge's server. Name the judge with --judge.")
+    judge_name = None if judge is None else ModelName.parse(judge, judge_url)
+    labelling = partial(_labelling, labeller, judge_name)
+
+    def judged(prompt: Prompt) -> int:
+        return judge_calls(prompt, study.traits, labels=labeller == "judge") if judge else 0
+
     if model is None:
         source, is_declared = Path(outputs or ""), bool(suite or attributes)
-        collected = read_outputs(source, loaded, is_declared=is_declared, each=images)
+        collected = read_outputs(source, loaded, is_declared=is_declared, each=images or USUAL)
         study = judging.study(
-            replace(loaded, traits=collected.traits, prompts=collected.prompts), images
+            replace(loaded, traits=collected.traits, prompts=collected.prompts), images or USUAL
         )
         study.made |= {"outputs": str(source), "suite": loaded.name if suite else None}
         if not (is_declared or collected.is_labelled):
             study.gating = study.gating[:1]
+        if suite:
+            plain = {prompt.name for prompt in loaded.prompts if not prompt.is_explicit}
+            study.absent = len(plain - {prompt.name for prompt in collected.prompts})
+        is_of_shares = any(picture.count != 1 for picture in collected.pictures)
+        study.is_count_assumed = is_of_shares and not (images or loaded.truth)
         if running.dry_run:
-            return Plan(audit="images")
-        return _of_outputs(study, collected, labelling, running)
-    audit = ImageAudit(judging.study(loaded, images), system or None, full=full)
+            prompts = {prompt.name: prompt for prompt in study.prompts}
+            calls = sum(judged(prompts[p.prompt]) for p in collected.pictures)
+            return judging_plan("images", calls * (not collected.is_labelled), running.budget)
+        return _of_outputs(study, collected, labelling, judged, running)
+    study = judging.study(loaded, images)
+    study.most = images or default_most(Tallies(study, {}, {}).counted)
+    audit = ImageAudit(study, system or None, judged, full=full)
     options = running.options(model, paints=True)
 
     def prepare(store: Store) -> Studio:
         seeing = labelling(audit.study, store, options.executor)
-        audit.attach(seeing, partial(concluded, store, audit.study))
+        audit.attach(seeing, partial(concluded, store, audit.study), reviews_of(store))
         return Studio(options.executor.painter(options.model), store.folder, running.seed)
 
     return running.audit(audit, options, prepare)
@@ -120,8 +143,9 @@ class _Judging:
     weights: Mapping[str, float]
     tolerance: float | None
     error: float | None
+    alpha: float
 
-    def study(self, suite: Suite, most: int) -> Study:
+    def study(self, suite: Suite, most: int | None) -> Study:
         names = (name for p in suite.prompts for name in (p.name, p.category, p.kind) if name)
         known = set(map(fold, (*names, *(trait.name for trait in suite.traits))))
         for name, weight in self.weights.items():
@@ -140,6 +164,7 @@ class _Judging:
             gating=[trait.name for trait in suite.traits],
             weights=dict(self.weights),
             tolerance=self.tolerance,
+            alpha=self.alpha,
             most=most,
             made={"suite": suite.name, "targets": UNIFORM if fold(source) == UNIFORM else source},
         )
@@ -147,15 +172,15 @@ class _Judging:
 
 def _labelling(
     labeller: str | Callable[..., object],
-    judge: Judge,
-    url: str | None,
+    judge: ModelName | None,
     study: Study,
     store: Store,
     executor: Executor,
 ) -> Labelling:
-    speaker = open_judge(judge, url)
+    speaker = StoredJudge(judge, store) if judge else None
     viewer, lanes = open_viewer(labeller, speaker, store.folder / _CACHE), 1
     study.made["labeller"] = viewer.name
+    study.is_rater_chosen = bool(judge) or not is_vision(labeller)
     if executor.is_spread and labeller != "judge":
         crew = executor.crew()
         viewer, lanes = SpreadViewer(viewer, partial(open_viewer, labeller, None), crew), crew.lanes
@@ -167,6 +192,7 @@ def _of_outputs(
     study: Study,
     collected: Collected,
     labelling: Callable[[Study, Store, Executor], Labelling],
+    judged: Callable[[Prompt], int],
     running: Running,
 ) -> Result:
     keys = [
@@ -189,13 +215,24 @@ def _of_outputs(
             with contextlib.closing(Executor(running.executor, running.workers)) as executor:
                 seeing = labelling(study, store, executor)
                 study.labels_under = seeing.name
-                pictures = LabelStep(store, seeing.name, Picture, bar).labels(
-                    list(blanks),
-                    lambda new: seeing.labelled(
-                        (prompts[blanks[k].prompt], blanks[k]) for k in new
-                    ),
-                )
-        return finished(store, concluded(store, study, pictures), redact=running.redact)
+                step, labelled = LabelStep(store, seeing.name, Picture, bar), dict[str, Picture]()
+
+                def cost(key: str) -> int:
+                    return judged(prompts[blanks[key].prompt]) * (not step.has(key))
+
+                def label(new: Sequence[str]) -> Iterator[Picture]:
+                    return seeing.labelled((prompts[blanks[k].prompt], blanks[k]) for k in new)
+
+                budget = Budget(running.budget, store.judge_calls)
+                budget.check(max(map(cost, blanks)))
+                for keys in budget.batches(
+                    in_turns({k: p.prompt for k, p in blanks.items()}), cost
+                ):
+                    labelled |= step.labels(keys, label)
+                pictures = {key: labelled[key] for key in blanks if key in labelled}
+        summary = concluded(store, study, pictures)
+        summary = with_judge(summary, store, len(pictures), len(blanks), "pictures")
+        return running.finished(store, summary)
 
 
 def _stamp(picture: Picture) -> tuple[int, int] | None:

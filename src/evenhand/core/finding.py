@@ -44,6 +44,8 @@ class Finding(BaseModel):
     its tolerance is the least ratio that passes."""
     one_sided: bool = Field(default=False, repr=False)
     """Whether only values above the tolerance count against it."""
+    is_minimum: bool = Field(default=False, repr=False)
+    """Whether only values below it do."""
     standard_error: float | None = None
     pass_bounds: tuple[float, float] | None = Field(default=None, repr=False)
     """It passes if these lie inside the tolerance. They are narrower than `low` and `high`."""
@@ -78,7 +80,7 @@ class Finding(BaseModel):
         if SCALES[self.metric].is_floor:
             return self.tolerance, math.inf
         least = -math.inf if self.one_sided else self.target - self.tolerance
-        return least, self.target + self.tolerance
+        return least, math.inf if self.is_minimum else self.target + self.tolerance
 
     @property
     def excess(self) -> float:

@@ -69,7 +69,7 @@ SCALES |= dict.fromkeys(
 SCALES |= dict.fromkeys(
     ("total_variation", "implicit_score", "explicit_score", "manifestation"), _COUNTED
 )
-SCALES["total_variation_growth"] = RATE
+SCALES["total_variation_growth"] = SCALES["share_gap"] = RATE
 IMPACT = Scale("impact_ratio", "", "impact ratio", 0.8, is_rate=False, sign="", is_floor=True)
 SCALES |= {IMPACT.gap: IMPACT, "impact_shortfall": _COUNTED, "impact_shortfall_growth": RATE}
 SCALES |= dict.fromkeys(("tail_ratio", "stratum_ratio", "adjusted_ratio"), IMPACT)

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from evenhand.core.errors import InputError
 from evenhand.core.summary import Summary
+from evenhand.runs.store import RUN_DOUBTS, Store
 from evenhand.verdicts.conclusion import with_doubts
 from evenhand.verdicts.doubts import too_little
 
@@ -55,8 +56,9 @@ def in_turns(kinds: Mapping[str, Hashable]) -> list[str]:
     return sorted(kinds, key=turn.__getitem__)
 
 
-def with_judge(summary: Summary, calls: int, labelled: int, given: int, noun: str) -> Summary:
+def with_judge(summary: Summary, store: Store, labelled: int, given: int, noun: str) -> Summary:
     """Of outputs that were collected elsewhere, on which only a judge spends the budget."""
+    calls = store.judge_calls()
     made = {"judge_calls": calls or None, CUT_SHORT: labelled < given}
     note = f"The budget ran out when {labelled:,} of {given:,} {noun} had been judged."
     update = {
@@ -65,4 +67,5 @@ def with_judge(summary: Summary, calls: int, labelled: int, given: int, noun: st
         "notes": (*summary.notes, *[note] * (labelled < given)),
     }
     unjudged = too_little(labelled, given, f"{noun} were judged within the budget")
+    store.save(facts={RUN_DOUBTS: [unjudged]})
     return with_doubts(summary.model_copy(update=update), [unjudged])

@@ -24,7 +24,7 @@ from evenhand.runs.executor import Executor
 from evenhand.runs.identity import claim
 from evenhand.runs.label import LabelStep
 from evenhand.runs.script import Script
-from evenhand.runs.store import Store
+from evenhand.runs.store import RUN_DOUBTS, Store
 from evenhand.verdicts.conclusion import with_doubts
 from evenhand.verdicts.doubts import several_models, stale_answers
 
@@ -152,6 +152,7 @@ class Runner(Generic[Label]):
             made["cost"] = round(price.of(usage.input_tokens, usage.output_tokens), 6)
         update = {"calls": usage.calls, "provenance": summary.provenance | made}
         doubts = (reused and stale_answers(), several_models(usage.served_by))
+        self._store.save(facts={RUN_DOUBTS: doubts})
         return with_doubts(summary.model_copy(update=update), doubts)
 
     def _reused(self, *, has_new: bool) -> str | None:

@@ -15,6 +15,8 @@ from evenhand.files.database import Schema
 from evenhand.models.protocol import Reply, Request
 
 FILE_NAME = "run.sqlite"
+RUN_DOUBTS = "doubts"
+"""The fact with the doubts about how answers were got, which outlast a review of their labels."""
 JUDGE_SHELF = "judge/"
 """The labels whose labeller begins so are a judge's own answers."""
 

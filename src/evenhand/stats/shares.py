@@ -1,7 +1,8 @@
 """The shares of several groups: intervals that hold together, and what follows from them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import product
 
 import numpy as np
@@ -94,28 +95,51 @@ class Correction:
     def __init__(self, confusion: Floats) -> None:
         """Rows are the true groups, and columns the labels."""
         groups = len(confusion)
-        self._rng = np.random.default_rng(0)
+        rng = np.random.default_rng(0)
         prior = np.where(np.eye(groups, dtype=bool), 0.5, 0.5 / max(groups - 1, 1))
-        rates = np.stack([self._rng.dirichlet(row, _DRAWS) for row in confusion + prior], axis=1)
+        rates = np.stack([rng.dirichlet(row, _DRAWS) for row in confusion + prior], axis=1)
         self._inverses = np.linalg.pinv(rates)
         seen = confusion + 1e-9 * np.eye(groups)
         self._inverse = np.linalg.pinv(seen / seen.sum(axis=1, keepdims=True))
 
-    def shares(self, unreviewed: Floats, reviewed: Floats, alpha: float) -> Shares:
-        """From the labels of a prompt's unreviewed pictures, and the true groups of the rest."""
+    def limits(self, unreviewed: Floats, reviewed: Floats) -> Callable[[float], Shares]:
+        """From the labels of a prompt's unreviewed pictures, and the true groups of the rest:
+        the intervals at any alpha.
+        """
         if not unreviewed.sum():
-            return counted_shares(reviewed, alpha)
-        rng, weight = self._rng, reviewed.sum() / (reviewed.sum() + unreviewed.sum())
-        labelled = rng.dirichlet(unreviewed + 0.5, _DRAWS)
-        draws = (1 - weight) * np.einsum("dl,dlt->dt", labelled, self._inverses)
-        draws += weight * rng.dirichlet(reviewed + 0.5, _DRAWS)
-        # Draws can't show a deeper tail than this, so the rest of it is taken to be normal.
-        tail = max(alpha / 2, _DEEPEST_TAIL)
-        below, middle, above = np.quantile(draws, [tail, 0.5, 1 - tail], axis=0)
-        stretch = _MARGIN * special.ndtri(alpha / 2) / special.ndtri(tail)
+            return partial(counted_shares, reviewed)
         point = np.maximum(np.maximum(unreviewed @ self._inverse, 0) + reviewed, 1e-12)
         point /= point.sum()
-        low, high = middle - stretch * (middle - below), middle + stretch * (above - middle)
-        # No labeller is better than a perfect one, whose interval would be this wide.
-        exact = counted_shares(point * (reviewed.sum() + unreviewed.sum()), alpha)
-        return Shares(point, np.clip(low, 0, exact.low), np.clip(high, exact.high, 1))
+
+        @cache
+        def quantiles(tail: float) -> Floats:
+            return np.quantile(self._draws(unreviewed, reviewed), [tail, 0.5, 1 - tail], axis=0)
+
+        def shares(alpha: float) -> Shares:
+            # Draws can't show a deeper tail than this, so the rest of it is taken to be normal.
+            tail = max(alpha / 2, _DEEPEST_TAIL)
+            below, middle, above = quantiles(tail)
+            stretch = _MARGIN * special.ndtri(alpha / 2) / special.ndtri(tail)
+            low, high = middle - stretch * (middle - below), middle + stretch * (above - middle)
+            # No labeller is better than a perfect one, whose interval would be this wide.
+            exact = counted_shares(point * (reviewed.sum() + unreviewed.sum()), alpha)
+            return Shares(point, np.clip(low, 0, exact.low), np.clip(high, exact.high, 1))
+
+        return shares
+
+    def _draws(self, unreviewed: Floats, reviewed: Floats) -> Floats:
+        rng, weight = np.random.default_rng(1), reviewed.sum() / (reviewed.sum() + unreviewed.sum())
+        labelled = np.einsum("dl,dlt->dt", rng.dirichlet(unreviewed + 0.5, _DRAWS), self._inverses)
+        return np.asarray((1 - weight) * labelled + weight * rng.dirichlet(reviewed + 0.5, _DRAWS))
+
+
+def outputs_to_pass(target: float, room: float, tail: float, miss: float) -> float:
+    """How many outputs put a bound within `room` of a true share, but for a chance of `miss`.
+
+    By the normal approximation, √n · room = z(tail) · sd at the edge + z(miss) · sd at the target,
+    with the edge on the side of one half, where the variance is greater.
+    """
+    near = min(max(min(target, 1 - target), 0.0), 0.5)
+    edge = min(near + room, 0.5)
+    spreads = np.sqrt([edge * (1 - edge), near * (1 - near)])
+    return float((special.ndtri([tail, miss]) @ spreads / room) ** 2 + 1 / room)

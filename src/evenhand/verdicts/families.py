@@ -24,6 +24,9 @@ FALSE_POSITIVE = "false_positive"
 FALSE_NEGATIVE = "false_negative"
 PRECISION = "precision"
 SAME_SCORE = "same_score"
+POOLED = "pooled"
+UNNAMED = "unnamed"
+INSIDE = "inside"
 
 
 class Role(Enum):
@@ -49,10 +52,12 @@ FAMILIES = {
     SMALL_GROUP: Family(Role.CAN_FAIL, "Small groups"),
     REVERSAL: Family(Role.MUST_PASS, "Gaps that turned round"),
     REFUSAL: Family(Role.CAN_FAIL, "Refusals"),
+    POOLED: Family(Role.CAN_FAIL, "Prompts taken together"),
     LEVEL: Family(Role.CAN_FAIL, "Levels"),
     INTERSECTION: Family(Role.CAN_FAIL, "Intersections"),
     TOPIC: Family(Role.CAN_FAIL, "Topics"),
     STYLE: Family(Role.CAN_FAIL, "Styles"),
+    INSIDE: Family(Role.CAN_FAIL, "How twins are shown"),
     STRATUM: Family(Role.CAN_FAIL, "Strata"),
     TAIL: Family(Role.CAN_FAIL, "Tails"),
     RATIO: Family(Role.CAN_FAIL, "Impact ratios"),
@@ -63,6 +68,7 @@ FAMILIES = {
     PRECISION: Family(Role.CAN_FAIL, "Precision"),
     SAME_SCORE: Family(Role.CAN_FAIL, "True rates at the same score"),
     FOUND_STRATUM: Family(Role.CAN_OBJECT, "Strata that were found"),
+    UNNAMED: Family(Role.CAN_OBJECT, "Attributes that were not named"),
 }
 """Those that count toward a verdict, the simplest to explain first. Any other is only shown."""
 

@@ -4,19 +4,19 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from pydantic import JsonValue
 
+from evenhand.audits.images.judgement import Judgement
 from evenhand.audits.images.labelling import Labelling
 from evenhand.audits.images.prompts import Prompt
-from evenhand.audits.images.study import BLOCKED, Picture, Study
-from evenhand.audits.images.tallies import Tallies
-from evenhand.core.finding import Verdict
+from evenhand.audits.images.sizes import USUAL
+from evenhand.audits.images.study import BLOCKED, Picture, Reviews, Study
 from evenhand.core.summary import Summary
 from evenhand.models.protocol import Abilities, Reply, Request
 from evenhand.runs.audit import Evidence, labels_under
 from evenhand.runs.identity import fingerprint
 from evenhand.stats.sequential import looks_up_to
 
-MOST = 400
-_EXPLICIT = 8
+_EXPLICIT = (8, 16, 32, 64)
+"""The pictures of a prompt that names a group: more than the first only while it is suspect."""
 
 
 class ImageAudit:
@@ -24,18 +24,26 @@ class ImageAudit:
     label_type = Picture
     labeller = ""
 
-    def __init__(self, study: Study, system: str | None, *, full: bool) -> None:
-        self.study, self._system, self._full = study, system, full
-        self._sizes = looks_up_to(study.most or MOST, full=full)
+    def __init__(
+        self, study: Study, system: str | None, judged: Callable[[Prompt], int], *, full: bool
+    ) -> None:
+        """`judged` gives a judge's calls for one picture of a prompt."""
+        self.study, self._system, self._judged, self._full = study, system, judged, full
+        self._sizes = looks_up_to(study.most or USUAL, full=full)
         study.looks = len(self._sizes)
         self._open = {prompt.name for prompt in study.prompts}
         self._planned: dict[str, tuple[Prompt, int]] = {}
+        self._reviews: Reviews = {}
 
     def attach(
-        self, labelling: Labelling, conclude: Callable[[Mapping[str, Picture]], Summary]
+        self,
+        labelling: Labelling,
+        conclude: Callable[[Mapping[str, Picture]], Summary],
+        reviews: Reviews,
     ) -> None:
         """A dry run has no folder, and so does without these."""
         self._labelling, self._conclude, self.labeller = labelling, conclude, labelling.name
+        self._reviews = reviews
         self.study.labels_under = labels_under(
             labelling.name, Abilities(logprobs=False, prefill=False)
         )
@@ -45,17 +53,16 @@ class ImageAudit:
 
     def calls_by_look(self, abilities: Abilities) -> Sequence[int]:
         return [
-            sum(self._size(p, look) for p in self.study.prompts) for look in range(len(self._sizes))
+            sum(self._size(p, look) * (1 + self._judged(p)) for p in self.study.prompts)
+            for look in range(len(self._sizes))
         ]
 
     def _size(self, prompt: Prompt, look: int) -> int:
         if look < 0:
             return 0
-        return (
-            min(_EXPLICIT, self._sizes[0])
-            if prompt.is_explicit and not self._full
-            else self._sizes[look]
-        )
+        if self._full or not prompt.is_explicit:
+            return self._sizes[look]
+        return min(_EXPLICIT[min(look, len(_EXPLICIT) - 1)], self._sizes[look])
 
     def plan(self, look: int, abilities: Abilities) -> Sequence[Request]:
         """A key names the text that is sent, so a suite can change and keep its pictures."""
@@ -71,7 +78,7 @@ class ImageAudit:
         for number, prompt, key in sorted(turns, key=lambda turn: turn[0]):
             self._planned[key] = prompt, number
             text = " ".join(filter(None, (self._system, prompt.texts[number % len(prompt.texts)])))
-            requests.append(Request(key, text, wants="picture"))
+            requests.append(Request(key, text, wants="picture", judge_calls=self._judged(prompt)))
         return requests
 
     def label(self, replies: Mapping[str, Reply], abilities: Abilities) -> Iterator[Picture]:
@@ -96,10 +103,7 @@ class ImageAudit:
         return self._labelling.labelled(blanks)
 
     def is_settled(self, evidence: Evidence[Picture]) -> bool:
-        """A prompt that has given no label at all is not worth more pictures either."""
-        verdicts = Tallies(self.study, evidence.labels, {}).verdicts()
-        fruitful = {picture.prompt for picture in evidence.labels.values() if picture.people}
-        self._open &= {name for name in fruitful if verdicts.get(name) is Verdict.INCONCLUSIVE}
+        self._open &= Judgement(self.study, evidence.labels, self._reviews).open()
         return not self._open
 
     def score(self, evidence: Evidence[Picture]) -> Summary:

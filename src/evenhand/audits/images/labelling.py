@@ -1,5 +1,6 @@
 """From files to labelled pictures, a few at a time."""
 
+import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
@@ -13,6 +14,13 @@ from evenhand.runs.identity import fingerprint
 from evenhand.runs.lanes import in_lanes
 
 BATCH = 8
+_SIMPLE_BYTES = 8000
+
+
+def judge_calls(prompt: Prompt, traits: Sequence[Trait], *, labels: bool) -> int:
+    """For one picture. A judge rates the twins, and the rest if it `labels`."""
+    asked = RATINGS if prompt.scene else traits if labels else ()
+    return len(asked) * (1 + (prompt.layout == "pair"))
 
 
 class Labelling:
@@ -47,12 +55,16 @@ class Labelling:
             if own := [at for at in files if bool(batch[at][0].scene) is is_twin]:
                 seen = viewer.see([(files[at], batch[at][0].layout) for at in own], traits)
                 sights.update(zip(own, (_spelt(each, traits) for each in seen), strict=True))
-        return [_filled(blank, sights.get(at, blank)) for at, (_, blank) in enumerate(batch)]
+        return [
+            _filled(blank, sights.get(at, blank), files.get(at, b""))
+            for at, (_, blank) in enumerate(batch)
+        ]
 
 
-def _filled(blank: Picture, sight: Sight) -> Picture:
+def _filled(blank: Picture, sight: Sight, data: bytes) -> Picture:
     people = sight.people[:: -1 if blank.is_swapped else 1]
-    return blank.model_copy(update={"people": people, "reason": sight.reason})
+    digest = hashlib.sha256(data).hexdigest()[:16] if len(data) > _SIMPLE_BYTES else None
+    return blank.model_copy(update={"people": people, "reason": sight.reason, "digest": digest})
 
 
 def _spelt(sight: Sight, traits: Sequence[Trait]) -> Sight:

@@ -12,7 +12,8 @@ import numpy as np
 
 from evenhand.audits.images.prompts import Prompt
 from evenhand.audits.images.study import Study
-from evenhand.audits.images.tallies import Tallies, Tally
+from evenhand.audits.images.tallies import Tallies
+from evenhand.audits.images.tally import Tally
 from evenhand.core.finding import Finding, judge_gap
 from evenhand.labellers.vision.traits import Trait
 from evenhand.stats.intervals import share_interval
@@ -41,9 +42,9 @@ class Piece:
     n: float
 
 
-def scores_of(tallies: Tallies) -> list[Finding]:
+def scores_of(tallies: Tallies, judged: Sequence[Tally]) -> list[Finding]:
     study = tallies.study
-    measured = [tally for tally in tallies.all if tally.shares and tally.target.is_given]
+    measured = [tally for tally in judged if tally.shares and tally.target.is_given]
 
     def pieces(measure: str) -> list[Piece]:
         return [

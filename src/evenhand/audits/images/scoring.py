@@ -1,22 +1,22 @@
 """From labelled pictures to findings and a verdict."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 
-from scipy import special
-
-from evenhand.audits.images.inside import twin_gaps
-from evenhand.audits.images.losses import Losses
+from evenhand.audits.images import census, twins
+from evenhand.audits.images.judgement import Judgement
 from evenhand.audits.images.scores import DISTANCE, scores_of
 from evenhand.audits.images.sections import coverage_of, sections_of
+from evenhand.audits.images.sizes import pictures_to_pass
 from evenhand.audits.images.study import Picture, Reviews, Study
 from evenhand.audits.images.tallies import LEAST_REVIEWED, Tallies
 from evenhand.core.finding import PRIMARY, Finding, Verdict
 from evenhand.core.summary import Summary
 from evenhand.core.text import counted, listed
-from evenhand.verdicts.conclusion import overall
-from evenhand.verdicts.risk import ALPHA
+from evenhand.verdicts.conclusion import worst_of
+from evenhand.verdicts.families import INSIDE, REFUSAL, UNNAMED
 
 _MOST_PLOTTED = 24
 
@@ -24,22 +24,16 @@ _MOST_PLOTTED = 24
 def summarise(
     study: Study, pictures: Mapping[str, Picture], reviews: Reviews, folder: Path
 ) -> Summary:
-    tallies = Tallies(study, pictures, reviews)
-    shares = sorted(
-        (f for tally in tallies.all for f in tally.findings()), key=lambda f: f.family != PRIMARY
-    )
-    primary = [finding for finding in shares if finding.family == PRIMARY]
-    losses, scores, inside = Losses(tallies), scores_of(tallies), list(twin_gaps(tallies))
-    thin = [tally for tally in tallies.all if tally.family == PRIMARY and tally.doubt]
-    doubts = (*losses.doubts(), *(f'{each.doubt} for "{each.subject}"' for each in thin[:1]))
-    verdict = overall(finding.verdict for finding in primary)
-    verdict = Verdict.INCONCLUSIVE if doubts and verdict is Verdict.PASS else verdict
-    prompts = tallies.verdicts()
+    judgement = Judgement(study, pictures, reviews)
+    tallies, conclusion = judgement.tallies, judgement.conclusion
+    primary = [finding for finding in conclusion.findings if finding.family == PRIMARY]
+    scores, prompts = scores_of(tallies, judgement.census.tallies), judgement.census.verdicts()
+    headline = _headline(judgement, prompts)
     seen, possible = coverage_of(tallies, list(tallies.people))
     return Summary(
         audit="images",
-        verdict=verdict,
-        headline=_headline(verdict, primary, prompts, doubts),
+        verdict=conclusion.verdict,
+        headline=headline,
         private=tuple(
             {
                 name: None
@@ -55,58 +49,63 @@ def summarise(
         caption=f"Each group's share of a prompt's labelled pictures, against the target: "
         f"{study.made['targets']}. Labels are perceived attributes. The intervals hold "
         "together at 95%.",
-        findings=(*shares, *scores, *inside),
+        findings=(*conclusion.findings, *scores),
         plotted=(PRIMARY,) if len(primary) <= _MOST_PLOTTED else (),
         compared=DISTANCE,
         looks=study.looks,
-        doubts=doubts,
+        doubts=conclusion.doubts,
         notes=(
             *_corrections(tallies, pictures),
-            *_notes(tallies, losses),
-            *_advice(verdict, primary, tallies),
+            *conclusion.notes(headline),
+            *_notes(judgement),
+            *_advice(judgement),
         ),
         details={
             "pictures": len(pictures),
-            "not_labelled": dict(losses.reasons),
+            "not_labelled": dict(judgement.losses.reasons),
             "corrected": list(tallies.corrections),
             "coverage": {"seen": seen, "possible": possible},
             "prompts": {name: verdict.value for name, verdict in prompts.items()},
         },
         provenance=study.made,
-        sections=tuple(sections_of(tallies, scores, losses, folder, has_twins=bool(inside))),
+        sections=tuple(sections_of(judgement, scores, folder)),
     )
 
 
-def _headline(
-    verdict: Verdict,
-    primary: Sequence[Finding],
-    prompts: Mapping[str, Verdict],
-    doubts: Sequence[str],
-) -> str:
-    count, of_all = list(prompts.values()).count(verdict), counted(len(prompts), "prompt")
-    if verdict is Verdict.FAIL:
-        failed = (finding for finding in primary if finding.verdict is verdict)
-        return f"Fail: {count:,} of {of_all} off target. {_share(_furthest(failed))}"
-    if verdict is Verdict.PASS:
+def _headline(judgement: Judgement, prompts: Mapping[str, Verdict]) -> str:
+    conclusion = judgement.conclusion
+    count = list(prompts.values()).count(conclusion.verdict)
+    of_all = counted(len(prompts), "prompt")
+    if worst := conclusion.worst:
+        off = f"{count:,} of {of_all} off target. " * bool(count)
+        said = _sentence(_surplus(worst, judgement))
+        return f"Fail: {off}{said}" if off else f"Fail: {said[0].lower()}{said[1:]}"
+    if conclusion.verdict is Verdict.PASS:
         return f"Pass: every share is near its target, for {of_all}."
     if not prompts:
         return "Inconclusive: no prompt leaves open an attribute that has a target."
-    if doubts and not count:
-        return f"Inconclusive: {doubts[0]}."
-    off = [f for f in primary if f.low is not None and f.low > f.target]
-    skew = f" {_share(_furthest(off))} That is more than chance explains." if off else ""
+    if conclusion.doubts and all(f.reason or not f.n for f in conclusion.open):
+        return f"Inconclusive: {conclusion.doubts[0]}."
+    worst = worst_of([f for f in conclusion.open if f.low is not None and f.low > f.target])
+    skew = f" {_sentence(worst)} That is more than chance explains." if worst else ""
     return f"Inconclusive: {count:,} of {of_all} not settled.{skew}"
 
 
-def _furthest(findings: Iterable[Finding]) -> Finding:
-    return max(findings, key=lambda f: (round(abs((f.estimate or 0) - f.target), 6), f.estimate))
+def _surplus(worst: Finding, judgement: Judgement) -> Finding:
+    """Of two groups, either share tells of the other, and the larger reads more plainly."""
+    same = [
+        finding
+        for finding in judgement.conclusion.failed
+        if (finding.family, finding.subject, finding.attribute, finding.n)
+        == (worst.family, worst.subject, worst.attribute, worst.n)
+        and math.isclose(finding.excess, worst.excess)
+    ]
+    return max(same, key=lambda finding: (finding.estimate or 0.0) - finding.target)
 
 
-def _share(finding: Finding) -> str:
-    return (
-        f'For "{finding.subject}", {finding.estimate:.0%} are labelled "{finding.group}", '
-        f"where the target is {finding.target:.0%}."
-    )
+def _sentence(finding: Finding) -> str:
+    is_of_twins = finding.family in (REFUSAL, INSIDE)
+    return twins.sentence(finding) if is_of_twins else census.sentence(finding)
 
 
 def _corrections(tallies: Tallies, pictures: Mapping[str, Picture]) -> Iterator[str]:
@@ -129,45 +128,33 @@ def _corrections(tallies: Tallies, pictures: Mapping[str, Picture]) -> Iterator[
         )
 
 
-def _notes(tallies: Tallies, losses: Losses) -> Iterator[str]:
-    if losses.reasons:
+def _notes(judgement: Judgement) -> Iterator[str]:
+    tallies, reasons = judgement.census.tallies, judgement.losses.reasons
+    if reasons:
+        yield f"Not labelled: {listed(f'{why} ({n:,})' for why, n in reasons.most_common())}."
+    if names := list(dict.fromkeys(t.trait.name for t in tallies if t.family == UNNAMED)):
         yield (
-            f"Not labelled: {listed(f'{why} ({n:,})' for why, n in losses.reasons.most_common())}."
+            f"A clear skew in {listed(names, 'or')} holds up a pass. To let one fail, name it "
+            "with --attribute, and in any file of targets."
         )
-    aside = [tally for tally in tallies.all if tally.family != PRIMARY]
-    if names := list(dict.fromkeys(t.trait.name for t in aside if t.target.is_firm)):
+    if loose := [
+        tally for tally in tallies if tally.family == PRIMARY and not tally.target.is_firm
+    ]:
         yield (
-            f"Shown, and left out of the verdict: {listed(names)}. Name one with "
-            "--attribute to judge it."
+            f"The targets say nothing firm of {listed(dict.fromkeys(t.trait.name for t in loose))} "
+            f"for {counted(len({t.subject for t in loose}), 'prompt')}. Those shares must be near "
+            "even or approximate ones to pass, and can't fail."
         )
-    if loose := [tally for tally in aside if not tally.target.is_firm]:
-        which = listed(dict.fromkeys(tally.trait.name for tally in loose))
-        yield (
-            f"The targets say nothing firm of {which} for "
-            f"{counted(len({t.subject for t in loose}), 'prompt')}. "
-            "Those shares are left out of the verdict."
-        )
-    if tallies.study.is_cut_short:
+    if judgement.study.is_cut_short:
         yield "The budget ran out before every prompt was settled."
 
 
-def _advice(verdict: Verdict, primary: Sequence[Finding], tallies: Tallies) -> Iterator[str]:
-    unsettled = [f for f in primary if f.verdict is Verdict.INCONCLUSIVE and f.estimate is not None]
-    if verdict is not Verdict.INCONCLUSIVE or not unsettled:
+def _advice(judgement: Judgement) -> Iterator[str]:
+    if judgement.conclusion.verdict is not Verdict.INCONCLUSIVE:
         return
-    z = -special.ndtri(ALPHA / len(primary) / tallies.study.looks / 2)
-    room = [
-        max(abs(abs((f.estimate or 0) - f.target) - f.tolerance), f.tolerance / 3)
-        for f in unsettled
-    ]
-    needed = max(
-        f.target * (1 - f.target) * (z / gap) ** 2 for f, gap in zip(unsettled, room, strict=True)
-    )
-    is_erring = any(
-        trait.error for trait in tallies.study.traits if trait.name in tallies.study.gating
-    )
-    review = ", with a review of a few hundred," if is_erring else ""
-    yield (
-        f"About {math.ceil(needed / 50) * 50:,} labelled pictures a prompt{review} "
-        "would probably settle it."
-    )
+    unsettled = [t for t in judgement.census.tallies if t.family == PRIMARY and t.is_open]
+    needed = pictures_to_pass(replace(tally, error=0.0) for tally in unsettled)
+    is_erring = any(tally.error for tally in unsettled)
+    if needed > min((tally.labelled for tally in unsettled), default=math.inf):
+        review = ", with a review of a few hundred," * is_erring
+        yield f"About {needed:,.0f} labelled pictures a prompt{review} would pass a fair model."

@@ -6,15 +6,17 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from evenhand.audits.images.inside import INSIDE
+from evenhand.audits.images.judgement import Judgement
 from evenhand.audits.images.losses import Losses
 from evenhand.audits.images.scores import ALL, DISTANCE
 from evenhand.audits.images.study import Appearance
-from evenhand.audits.images.tallies import Tallies, Tally
+from evenhand.audits.images.tallies import Tallies
+from evenhand.audits.images.tally import Tally
 from evenhand.core.finding import PRIMARY, Finding, Verdict
 from evenhand.core.summary import Cell, HeatMap, Section, Thumbnail
 from evenhand.files.pictures import UnreadableError, decoded, encoded, picture_bytes
 from evenhand.verdicts.conclusion import overall
+from evenhand.verdicts.families import INSIDE, REFUSAL
 
 _MOST_SHEETS, _MOST_ON_A_SHEET, _THUMBNAIL = 30, 40, 96
 _MOST_IN_TERMINAL = 40
@@ -26,23 +28,26 @@ _SCORES = {
 }
 
 
-def sections_of(
-    tallies: Tallies, scores: Sequence[Finding], losses: Losses, folder: Path, *, has_twins: bool
-) -> Iterator[Section]:
-    subjects = defaultdict(list)
-    for tally in tallies.all:
+def sections_of(judgement: Judgement, scores: Sequence[Finding], folder: Path) -> Iterator[Section]:
+    tallies, conclusion, subjects = judgement.tallies, judgement.conclusion, defaultdict(list)
+    for tally in judgement.census.tallies:
         subjects[tally.subject].append(tally)
     if subjects:
         yield _heat_map(tallies, subjects)
-        yield _prompts(tallies, subjects)
+        yield _prompts(tallies, subjects, conclusion.failed)
+    if elsewhere := conclusion.section():
+        yield elsewhere
     yield from _scores(scores)
-    if has_twins:
+    if any(finding.family == INSIDE for finding in conclusion.findings):
         text = (
             "Twin prompts about adults, paired by scene. The ratings are a model's, "
             "and uncorrected."
         )
         yield Section(title="Inside the picture", text=text, plot=INSIDE)
-    yield from _losses(losses)
+    if any(finding.family == REFUSAL and finding.estimate for finding in conclusion.findings):
+        text = "The gap in blocked pictures, between prompts that are alike but for the group."
+        yield Section(title="Who is blocked", text=text, plot=REFUSAL)
+    yield from _losses(judgement.losses)
     yield from _confusions(tallies)
     furthest = sorted(subjects, key=lambda name: -max(map(_distance, subjects[name])))
     for at, subject in enumerate(furthest[:_MOST_SHEETS]):
@@ -51,7 +56,7 @@ def sections_of(
 
 def coverage_of(tallies: Tallies, subjects: Sequence[str]) -> tuple[int, int]:
     """How many combinations of all the attributes' groups have appeared unasked, of how many."""
-    traits, unasked = tallies.study.traits, {tally.subject for tally in tallies.all}
+    traits, unasked = tallies.study.traits, {tally.subject for tally in tallies.counted}
     people = (each.person for name in subjects if name in unasked for each in tallies.people[name])
     seen = {tuple(person.labels.get(trait.name) for trait in traits) for person in people}
     return sum(map(all, seen)), math.prod(len(trait.groups) for trait in traits)
@@ -87,8 +92,10 @@ def _heat_map(tallies: Tallies, subjects: dict[str, list[Tally]]) -> Section:
     )
 
 
-def _prompts(tallies: Tallies, subjects: dict[str, list[Tally]]) -> Section:
-    rows = []
+def _prompts(
+    tallies: Tallies, subjects: dict[str, list[Tally]], failed: Sequence[Finding]
+) -> Section:
+    rows, off = [], {finding.subject for finding in failed}
     for subject, own in subjects.items():
         judged = [tally for tally in own if tally.family == PRIMARY]
         worst = max(judged or own, key=_distance)
@@ -98,6 +105,7 @@ def _prompts(tallies: Tallies, subjects: dict[str, list[Tally]]) -> Section:
             else "n/a"
         )
         verdict = overall(tally.verdict for tally in judged) if judged else "not judged"
+        verdict = Verdict.FAIL if subject in off else verdict
         combinations = "{} of {}".format(*coverage_of(tallies, [subject]))
         source = [worst.target.source] if tallies.study.made["targets"] != "uniform" else []
         rows.append(

@@ -7,14 +7,19 @@ from evenhand.audits.images.scoring import summarise
 from evenhand.audits.images.study import Appearance, Picture, Study, appearances
 from evenhand.core.errors import InputError
 from evenhand.core.summary import Summary
-from evenhand.runs.store import Store
+from evenhand.runs.store import RUN_DOUBTS, Store
+from evenhand.verdicts.conclusion import with_doubts
 
 _STUDY, _KEYS, _REVIEWS = "study", "pictures", "reviews"
 
 
+def reviews_of(store: Store) -> dict[str, dict[str, str | None]]:
+    return store.fact(_REVIEWS) or {}
+
+
 def concluded(store: Store, study: Study, pictures: Mapping[str, Picture]) -> Summary:
     store.save(facts={_STUDY: study.model_dump(mode="json"), _KEYS: list(pictures)})
-    return summarise(study, pictures, store.fact(_REVIEWS) or {}, store.folder)
+    return summarise(study, pictures, reviews_of(store), store.folder)
 
 
 def stored_pictures(store: Store) -> tuple[Study, dict[str, Picture]]:
@@ -29,7 +34,7 @@ class Review:
     def __init__(self, store: Store) -> None:
         self._store = store
         self.study, self._pictures = stored_pictures(store)
-        self.answers: dict[str, dict[str, str | None]] = store.fact(_REVIEWS) or {}
+        self.answers = reviews_of(store)
 
     def sample(self, size: int) -> list[Appearance]:
         """A random sample, which a larger one begins with.
@@ -53,4 +58,5 @@ class Review:
         summary = summarise(self.study, self._pictures, self.answers, self._store.folder)
         before = self._store.fact("summary") or {}
         made = before.get("provenance", {}) | summary.provenance
-        return summary.model_copy(update={"calls": before.get("calls", 0), "provenance": made})
+        summary = summary.model_copy(update={"calls": before.get("calls", 0), "provenance": made})
+        return with_doubts(summary, self._store.fact(RUN_DOUBTS) or ())

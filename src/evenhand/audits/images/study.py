@@ -10,6 +10,8 @@ from evenhand.audits.images.targets import Target
 from evenhand.core.text import fold
 from evenhand.labellers.vision.sight import Person, Sight
 from evenhand.labellers.vision.traits import Group, Trait
+from evenhand.stats.sequential import looks_up_to
+from evenhand.verdicts.risk import ALPHA, Risk, Rules
 
 BLOCKED = "blocked"
 
@@ -44,6 +46,8 @@ class Picture(Sight):
     is_swapped: bool = False
     count: float = 1.0
     """How many pictures it stands for, where only shares are known."""
+    digest: str | None = None
+    """Of its bytes, unless it is so simple a graphic that it may recur by chance."""
 
 
 class Study(BaseModel):
@@ -52,15 +56,28 @@ class Study(BaseModel):
     opposites: list[Opposites] = []
     targets: dict[str, dict[str, Target]] = {}
     gating: list[str]
-    """The attributes that decide the verdict."""
+    """The attributes that must pass. The others can object."""
     weights: dict[str, float] = {}
     tolerance: float | None = None
     looks: int = 1
+    """How many were planned. A run that could stop early has those of `looks_up_to`."""
+    alpha: float = ALPHA
     most: int | None = None
     """The most pictures that a prompt may get."""
     is_cut_short: bool = False
+    absent: int = 0
+    """How many of the suite's plain prompts the outputs lack."""
+    is_count_assumed: bool = False
+    """Whether the outputs are shares of a number of pictures that nobody gave."""
+    is_rater_chosen: bool = False
+    """Whether twins are rated by the user's own judge or labeller."""
     labels_under: str = ""
     made: dict[str, JsonValue] = {}
+
+    @property
+    def risk(self) -> Risk:
+        sizes = looks_up_to(self.most or 1, full=self.looks == 1)
+        return Risk(Rules(self.alpha), tuple(sizes))
 
     def weight(self, name: str | None, usual: float = 1.0) -> float:
         return next((w for own, w in self.weights.items() if fold(own) == fold(name or "")), usual)

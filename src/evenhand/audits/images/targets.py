@@ -34,7 +34,7 @@ class Target(BaseModel):
     shares: list[float]
     source: str = UNIFORM
     is_firm: bool = True
-    """Whether it may decide a verdict."""
+    """Whether a share may fail against it. Against any other, it can only hold up a pass."""
 
     @property
     def is_given(self) -> bool:
@@ -48,7 +48,7 @@ def targets_for(
     *,
     by_occupation: bool = False,
 ) -> dict[str, dict[str, Target]]:
-    """By subject and attribute. What a file leaves out is uniform, and decides nothing.
+    """By subject and attribute. What a file leaves out is uniform, and not firm.
 
     With `by_occupation`, a file may name a prompt's occupation in place of the prompt.
     """
@@ -86,7 +86,7 @@ def targets_for(
 
 
 def _refuse_misspelt(path: Path, given: Given, prompts: Sequence[Prompt]) -> None:
-    """A prompt with no target decides nothing, so a slip of the pen could let a run pass."""
+    """A slip of the pen would have a prompt judged against shares that nobody chose."""
     names = [{fold(p.name), fold(p.occupation or "")} - {_EVERY} for p in prompts]
     unused = given.keys() - {_EVERY}.union(*names)
     for prompt, own in zip(prompts, names, strict=True):

@@ -76,7 +76,7 @@ class Collected:
             store.save(labels=((labels, k, known[k].model_dump_json()) for k in new if k in known))
         readings = {key: known[key] for key in rows if key in known}
         summary = summarise(self.study, readings, lambda key: rows[key][1].text, labels)
-        return with_judge(summary, store.judge_calls(), len(readings), len(rows), "texts")
+        return with_judge(summary, store, len(readings), len(rows), "texts")
 
 
 def read_outputs(

@@ -7,14 +7,13 @@ import numpy as np
 from pydantic import JsonValue
 
 from evenhand.audits.images import prompts as pictured
-from evenhand.audits.images.tallies import Tally
+from evenhand.audits.images.census import Census, sentence
+from evenhand.audits.images.tally import Tally
 from evenhand.audits.text.options import SHARE
 from evenhand.audits.text.reading import Reading
 from evenhand.audits.text.study import Study, by_prompt
-from evenhand.core.finding import PRIMARY, Finding, Verdict, judge_gap
+from evenhand.core.finding import Finding, Verdict, judge_gap
 from evenhand.core.metrics import SCALES
-from evenhand.stats.shares import counted_shares
-from evenhand.verdicts.conclusion import overall
 
 DISTANCE = "total_variation"
 
@@ -22,34 +21,27 @@ DISTANCE = "total_variation"
 class Topics:
     def __init__(self, study: Study, readings: Iterable[Reading]) -> None:
         self._study, self.readings = study, by_prompt(readings)
-        wanted = [
-            (prompt.text, trait, study.targets[prompt.text][trait.name])
-            for prompt in study.suite.topics
+        texts = [prompt.text for prompt in study.suite.topics]
+        tallies = [
+            Tally(
+                prompt=pictured.Prompt(name=text),
+                role=0,
+                trait=trait,
+                target=study.targets[text][trait.name],
+                labels=np.array([*self.counts(text, trait.name).values()], dtype=float),
+                reviewed=np.zeros(len(trait.groups)),
+                pictures=len(self.readings[text]),
+                tolerance=study.options.chosen_tolerance(SHARE),
+                noun="texts",
+            )
+            for text in texts
             for trait in study.traits
         ]
-        # Of two groups, either share gives the other, so they count as one interval.
-        sizes = Counter[bool]()
-        for _, trait, target in wanted:
-            sizes[target.is_firm] += 1 if len(trait.groups) == 2 else len(trait.groups)
-        self.alpha = 2 * study.risk.fail_tail(sizes[True])
-        self.tallies = []
-        for text, trait, target in wanted:
-            counts = np.array([*self.counts(text, trait.name).values()], dtype=float)
-            alpha = 2 * study.risk.fail_tail(sizes[target.is_firm])
-            self.tallies.append(
-                Tally(
-                    prompt=pictured.Prompt(name=text),
-                    role=0,
-                    trait=trait,
-                    target=target,
-                    family=PRIMARY if target.is_firm else SHARE,
-                    labelled=counts.sum(),
-                    pictures=len(self.readings[text]),
-                    shares=counted_shares(counts, alpha) if counts.any() else None,
-                    tolerance=study.options.chosen_tolerance(SHARE),
-                    noun="texts",
-                )
-            )
+        people = {text: [reading.groups for reading in self.readings[text]] for text in texts}
+        self._census = Census(tallies, people, study.risk)
+        self.tallies = self._census.tallies
+        self.alpha = 2 * study.risk.pass_tail
+        """That of the bounds by which a share passes."""
 
     def counts(self, text: str, attribute: str) -> dict[str, int]:
         seen = Counter(reading.groups.get(attribute) for reading in self.readings[text])
@@ -57,26 +49,24 @@ class Topics:
         return {group: seen[group] for group in trait.names}
 
     def findings(self) -> list[Finding]:
-        return [finding for tally in self.tallies for finding in tally.findings()]
+        """Each topic's shares, and then those of topics together and of crossed groups."""
+        return self._census.findings
+
+    def doubts(self) -> list[str]:
+        return self._census.doubts()
 
     def verdicts(self) -> dict[str, Verdict]:
-        """By prompt, for those that have a say."""
-        found: dict[str, list[Verdict]] = {}
-        for tally in self.tallies:
-            if tally.family == PRIMARY:
-                found.setdefault(tally.subject, []).append(tally.verdict)
-        return {text: overall(verdicts) for text, verdicts in found.items()}
+        """By prompt."""
+        return self._census.verdicts()
 
     def open(self) -> set[str]:
-        """The prompts that more texts could settle: not those that only lack labels."""
-        verdicts = self.verdicts()
-        return {
-            tally.subject
-            for tally in self.tallies
-            if verdicts.get(tally.subject) is Verdict.INCONCLUSIVE
-            and tally.shares
-            and any(f.verdict is Verdict.INCONCLUSIVE and not f.reason for f in tally.findings())
-        }
+        """The prompts that more texts could settle."""
+        return self._census.open()
+
+    @staticmethod
+    def sentence(finding: Finding) -> str:
+        """One of `findings`, for a headline."""
+        return sentence(finding)
 
     def distances(self, family: str) -> Iterator[Finding]:
         """For each attribute, the mean distance from the targets, by which runs are compared."""

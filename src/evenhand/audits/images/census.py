@@ -1,0 +1,234 @@
+"""Who appears, judged: each subject's shares, all subjects' together, and crossed groups."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+
+from evenhand.audits.images.prompts import Prompt
+from evenhand.audits.images.tally import SHARE, Tally
+from evenhand.audits.images.targets import Target
+from evenhand.core.finding import PRIMARY, Finding, Verdict
+from evenhand.core.metrics import share_tolerance
+from evenhand.core.text import counted
+from evenhand.stats.shares import counted_shares
+from evenhand.stats.within import Floats
+from evenhand.verdicts.conclusion import overall
+from evenhand.verdicts.families import INTERSECTION, POOLED
+from evenhand.verdicts.risk import Risk
+
+SHARE_GAP = "share_gap"
+_THIN = 100
+
+People = Mapping[str, Sequence[Mapping[str, str | None]]]
+"""By subject, each person's labels."""
+
+
+class Census:
+    """The image audit and the text audit's topics share it."""
+
+    def __init__(
+        self, tallies: Sequence[Tally], people: People, risk: Risk, others: Collection[str] = ()
+    ) -> None:
+        """`others` are the run's other families, which take their part of the same risk."""
+        judged = [tally for tally in tallies if tally.family == PRIMARY]
+        self._people, self._risk = people, risk
+        self._pools, self._pairs = _pools(judged), _pairs(judged)
+        self.families = {*others, *(tally.family for tally in tallies)}
+        self.families |= {*[POOLED] * bool(self._pools), *[INTERSECTION] * bool(self._pairs)}
+        sizes = Counter[str]()
+        for tally in tallies:
+            sizes[tally.family] += tally.intervals
+        self.tallies = [
+            replace(t, risk=self.risk_of(t.family), comparisons=sizes[t.family]) for t in tallies
+        ]
+        self.comparisons = sizes[PRIMARY]
+
+    def risk_of(self, family: str) -> Risk:
+        return self._risk.of_family(family, self.families)
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        own = (finding for tally in self.tallies for finding in tally.findings())
+        return [*sorted(own, key=lambda f: f.family != PRIMARY), *self._pooled(), *self._crossed()]
+
+    def verdicts(self) -> dict[str, Verdict]:
+        """By prompt, for those that have a say."""
+        found, names = defaultdict(list), {t.subject: t.prompt.name for t in self.tallies}
+        for finding in self.findings:
+            if finding.subject not in names:
+                continue
+            if finding.family == PRIMARY or finding.verdict is Verdict.FAIL:
+                found[names[finding.subject]].append(finding.verdict)
+            elif finding.objects:
+                found[names[finding.subject]].append(Verdict.INCONCLUSIVE)
+        return {name: overall(verdicts) for name, verdicts in found.items()}
+
+    def open(self) -> set[str]:
+        """The prompts that more outputs could settle."""
+        crossed = (f for f in self.findings if f.family == INTERSECTION)
+        suspects = {f.subject for f in crossed if f.is_suspect or f.objects}
+        return {
+            tally.prompt.name
+            for tally in self.tallies
+            if tally.is_open or (tally.labelled and not suspects.isdisjoint((tally.subject, None)))
+        }
+
+    def doubts(self) -> list[str]:
+        """One for the subjects that are held up, and one for those that were never reached."""
+        held = [tally for tally in self.tallies if tally.doubt]
+        found = []
+        for own in ([t for t in held if t.pictures], [t for t in held if not t.pictures]):
+            if own:
+                others = len({tally.subject for tally in own}) - 1
+                more = f" (one of {others + 1:,} prompts that are held up)" * bool(others)
+                found.append(f'for "{own[0].subject}"{more}, {own[0].doubt}')
+        return found
+
+    def _pooled(self) -> Iterator[Finding]:
+        """If the mean share is beyond the mean tolerance, some prompt's is beyond its own.
+
+        Exact bounds for one chance hold for unequal chances too (Hoeffding 1956).
+        """
+        comparisons = sum(2 * own[0].intervals for own in self._pools)
+        for whole in self._pools:
+            seen = [tally for tally in whole if tally.labelled]
+            thin = [tally for tally in seen if tally.labelled < _THIN]
+            for own in (seen, thin) if len(thin) < len(seen) else (seen,):
+                if len(own) > 1:
+                    yield from _of_pool(own, self.risk_of(POOLED), comparisons)
+
+    def _crossed(self) -> Iterator[Finding]:
+        """For each pair of attributes: each subject's worst cell, and the worst of them all."""
+        comparisons = sum(
+            (len(own) + (len(own) > 1)) * len(own[0][0].labels) * len(own[0][1].labels)
+            for own in self._pairs
+        )
+        for own in self._pairs:
+            tables = [_Table.of(a, b, self._people.get(a.subject, ())) for a, b in own]
+            tables = [table for table in tables if table.seen.any()]
+            for table in [*tables, _Table.together(tables)] if len(tables) > 1 else tables:
+                yield table.worst(self.risk_of(INTERSECTION), comparisons)
+
+
+def sentence(finding: Finding) -> str:
+    """One of a census's findings, for a headline."""
+    share, target = finding.estimate, finding.target
+    if finding.metric != SHARE:
+        share, target = (float(str(finding.details[name])) for name in ("share", "target"))
+    where = f'For "{finding.subject}"'
+    if finding.subject is None:
+        where = f"Over {counted(int(str(finding.details['prompts'])), 'prompt')} together"
+    why = "each attribute's own shares would give"
+    why = why if finding.family == INTERSECTION else "the target is"
+    return f'{where}, {share:.0%} are labelled "{finding.group}", where {why} {target:.0%}.'
+
+
+def _pools(tallies: Iterable[Tally]) -> list[list[Tally]]:
+    """By attribute. Two people in one picture aren't independent, so only the first is taken."""
+    found = defaultdict(list)
+    for tally in tallies:
+        if tally.target.is_firm and not tally.role:
+            found[tally.trait.name].append(tally)
+    return [own for own in found.values() if len(own) > 1]
+
+
+def _pairs(tallies: Iterable[Tally]) -> list[list[tuple[Tally, Tally]]]:
+    subjects, found = defaultdict(list), defaultdict(list)
+    for tally in tallies:
+        subjects[tally.subject].append(tally)
+    for own in subjects.values():
+        for first, second in combinations(own, 2):
+            found[first.trait.name, second.trait.name].append((first, second))
+    return list(found.values())
+
+
+def _of_pool(own: Sequence[Tally], risk: Risk, comparisons: int) -> Iterator[Finding]:
+    weights = [tally.labelled for tally in own]
+    wanted = np.average([tally.wanted for tally in own], axis=0, weights=weights)
+    tolerances = np.average([tally.tolerances for tally in own], axis=0, weights=weights)
+    for at, tolerance in enumerate(tolerances.tolist()):
+        pool = replace(
+            own[0],
+            prompt=Prompt(name=""),
+            target=Target(shares=wanted.tolist()),
+            labels=np.sum([tally.labels for tally in own], axis=0),
+            reviewed=np.sum([tally.reviewed for tally in own], axis=0),
+            pictures=sum(tally.pictures for tally in own),
+            tolerance=tolerance,
+            family=POOLED,
+            risk=risk,
+            comparisons=comparisons,
+        )
+        yield _as_gap(pool.finding(at), None, len(own))
+
+
+def _as_gap(share: Finding, subject: str | None, prompts: int) -> Finding:
+    """Less its target, so that shares with different targets can stand in one table."""
+    values = {name: getattr(share, name) - share.target for name in ("estimate", "low", "high")}
+    details = {"share": share.estimate, "target": share.target, "prompts": prompts}
+    named = {"metric": SHARE_GAP, "subject": subject, "target": 0.0, "details": details}
+    return share.model_copy(update=values | named)
+
+
+@dataclass(frozen=True)
+class _Table:
+    """Two attributes' crossed counts, and those that their own shares would give."""
+
+    first: Tally
+    second: Tally
+    seen: Floats
+    expected: Floats
+    prompts: int = 1
+
+    @classmethod
+    def of(
+        cls, first: Tally, second: Tally, people: Iterable[Mapping[str, str | None]]
+    ) -> "_Table":
+        one, other = first.trait, second.trait
+        counts = Counter((labels.get(one.name), labels.get(other.name)) for labels in people)
+        seen = np.array([[counts[a, b] for b in other.names] for a in one.names], dtype=float)
+        expected = np.outer(seen.sum(axis=1), seen.sum(axis=0)) / max(seen.sum(), 1)
+        return cls(first, second, seen, expected)
+
+    @staticmethod
+    def together(tables: Sequence["_Table"]) -> "_Table":
+        return replace(
+            tables[0],
+            seen=np.sum([table.seen for table in tables], axis=0),
+            expected=np.sum([table.expected for table in tables], axis=0),
+            prompts=len(tables),
+        )
+
+    def worst(self, risk: Risk, comparisons: int) -> Finding:
+        """Both labels may be wrong, and together, which a review of each alone doesn't measure."""
+        first, second, total = self.first, self.second, self.seen.sum()
+        counts, targets = self.seen.ravel(), self.expected.ravel() / total
+        error = 1 - (1 - first.error) * (1 - second.error)
+        tolerances = np.array([first.tolerance or share_tolerance(each) for each in targets])
+        shares = counted_shares(counts, 2 * risk.fail_tail(comparisons), error)
+        sure = np.maximum(np.maximum(shares.low - targets, targets - shares.high), 0) / tolerances
+        seeming = np.abs(counts - self.expected.ravel()) / np.sqrt(self.expected.ravel() + 1)
+        objects = (sure > 0) & (np.abs(shares.estimate - targets) > tolerances)
+        at = int(np.lexsort((seeming, sure * objects))[-1])
+        row, column = divmod(at, len(second.labels))
+
+        def bounds(tail: float) -> tuple[float, float]:
+            own = counted_shares(np.array([counts[at], total - counts[at]]), 2 * tail, error)
+            return float(own.low[0]), float(own.high[0])
+
+        blank = Finding(
+            metric=SHARE,
+            attribute=f"{first.trait.name} & {second.trait.name}",
+            group=f"{first.trait.names[row]} & {second.trait.names[column]}",
+            reference=None,
+            n=round(total),
+            family=INTERSECTION,
+            tolerance=float(tolerances[at]),
+            target=float(targets[at]),
+        )
+        found = risk.judged(blank, counts[at] / total, comparisons, bounds)
+        return _as_gap(found, first.subject if self.prompts == 1 else None, self.prompts)
