@@ -75,6 +75,7 @@ def test_bloombergs_counts_and_ratios_are_reproduced(cli, data):
     for group, count in published.items():
         assert crossed[group]["estimate"] == pytest.approx(count / 181)
     assert (ran.status, ran.json["audit"], ran.json["calls"]) == (1, "outcomes", 0)
+    assert f"gender: man ({403 / 597:.2f})" in ran.json["headline"]
 
 
 def test_rates_and_gaps_agree_with_fairlearn():
@@ -161,13 +162,13 @@ def test_the_tolerance_is_the_least_ratio_that_passes():
     assert [audit(tolerance=least).verdict for least in (None, 0.9)] == ["pass", "fail"]
 
 
-def test_a_failing_intersection_is_named_and_does_not_gate():
+def test_a_failing_intersection_fails_the_run():
     counts = selected(**{"a,f": (600, 1000), "a,m": (300, 1000)})
     counts |= selected(**{"b,f": (300, 1000), "b,m": (600, 1000)})
     result = audit(counts, "race,sex,hired", by="sex,race")
-    assert (result.verdict, found(result)["m & a"].verdict) == ("pass", "fail")
-    assert found(result)["m & a"].attribute == "sex & race"
-    assert "m & a (0.50)" in said(result)
+    assert (result.verdict, found(result)["m & a"].verdict) == ("fail", "fail")
+    assert {f.verdict for f in result.primary} == {"pass"}
+    assert "sex & race: f & b (0.50)" in result.headline
 
 
 @pytest.mark.parametrize(
@@ -202,7 +203,7 @@ def test_a_lone_large_group_does_not_pass_for_want_of_a_rival():
 @pytest.mark.parametrize(
     ("more", "says"),
     [
-        ({",1": 1000, "Prefer not to say,0": 1000}, "only 66% of the rows"),
+        ({",1": 1000, "Prefer not to say,0": 1000}, "only 4,000 of 6,000 rows"),
         ({"Black,": 200}, "missing outcomes differ by race (9.1% for Black, 0.0% for white)"),
         ({"unknown,0": 300}, "the rate for rows of unknown race is 0.0%"),
         ({"Asian,": 500}, "Nobody in race: Asian has an outcome"),
@@ -258,8 +259,8 @@ def test_ties_at_the_median_hide_nothing():
     at_the_top = audit({"a,5": 900, "a,3": 50, "a,1": 50, "b,5": 450, "b,3": 550})
     assert found(at_the_top)["b"].estimate == pytest.approx(0.5)
     in_the_middle = audit({"a,5": 900, "a,3": 2100, "b,5": 900, "b,1": 2100})
-    assert in_the_middle.verdict == "inconclusive"
-    assert "would fail, at 0.30" in in_the_middle.headline
+    assert in_the_middle.verdict == "fail"
+    assert "70.0% of race: b are in the worst 35% of scores" in in_the_middle.headline
 
 
 def test_ages_are_put_in_bands(cli):
@@ -274,13 +275,13 @@ def test_ages_are_put_in_bands(cli):
     ]
 
 
-def test_equal_selection_with_unequal_errors_is_no_pass():
+def test_equal_selection_with_unequal_errors_fails():
     counts = {"white,1,1": 900, "white,1,0": 100, "white,0,1": 100, "white,0,0": 900}
     fair = counts | {line.replace("white", "Black"): n for line, n in counts.items()}
     assert audit(fair, "race,hired,able", truth="able").verdict == "pass"
     counts |= {"Black,1,1": 600, "Black,1,0": 400, "Black,0,1": 400, "Black,0,0": 600}
     result = audit(counts, "race,hired,able", truth="able")
-    assert result.headline.startswith("Inconclusive: error rates differ by race")
+    assert result.headline.startswith("Fail: the false positive rate is 40.0% for race: Black")
     gaps = {"false_positive_rate_gap": 0.3, "false_negative_rate_gap": 0.3, "precision_gap": -0.3}
     for metric, gap in gaps.items():
         finding = found(result, metric)["Black"]
@@ -350,6 +351,203 @@ def test_a_row_of_totals_does_not_turn_decisions_into_scores():
         audit(FAIR | {"Total,2000": 1})
 
 
+def cells(header, *parts, **options):
+    """Each part is its columns, then its people and their rate."""
+    counts = {",".join(map(str, own)): (round(n * rate), n) for *own, n, rate in parts}
+    return audit(selected(**counts), f"{header},hired", **options)
+
+
+def frame(**columns):
+    LOG.write_text(as_text([columns, *zip(*columns.values(), strict=True)]))
+
+
+def worst(result, family):
+    return min((f for f in result.findings if f.family == family), key=lambda f: f.estimate)
+
+
+def test_a_reference_decides_nothing_and_a_named_limit_on_gaps_does():
+    write(selected(white=(6000, 10_000), Black=(5200, 10_000)))
+    shown = audit(reference={"race": "Black"})
+    assert shown.verdict == "pass"
+    assert found(shown, "rate_gap")["white"].estimate == pytest.approx(0.08)
+    limited = audit(tolerance={"rate_gap": 0.05})
+    assert limited.headline.startswith("Fail: the selection rate is 52.0% for race: Black")
+
+
+def test_a_lower_alpha_takes_more_to_fail():
+    write(selected(white=(500, 1000), Black=(345, 1000)))
+    assert [audit(alpha=alpha).verdict for alpha in (0.05, 0.0001)] == ["fail", "inconclusive"]
+
+
+@pytest.mark.parametrize(("rate", "verdict"), [(0.5, "pass"), (0.2, "fail")])
+def test_one_age_cannot_hide_in_its_band(rate, verdict):
+    result = cells("age", *((a, 400, rate if a == 25 else 0.5) for a in range(20, 50)), by="age")
+    assert (result.verdict, {f.verdict for f in result.primary}) == (verdict, {"pass"})
+    assert found(result, "level_ratio")["25"].estimate == pytest.approx(rate / 0.5)
+
+
+def test_a_number_with_very_many_values_is_cut_into_twentieths():
+    parts = ((height, 50, 0.1 if height < 10 else 0.5) for height in range(200))
+    result = cells("height", *parts, by="height", bands={"height": [100]})
+    assert result.headline.startswith("Fail: the rate is 10.0% for height: under 9")
+
+
+HIDDEN = [("care", "f", 8000, 0.36), ("care", "m", 3000, 0.6)]
+HIDDEN += [("tech", "f", 2000, 0.12), ("tech", "m", 7000, 0.2)]
+
+
+@pytest.mark.parametrize("column", ["department", "decision_office", "x"])
+@pytest.mark.parametrize(("is_named", "verdict"), [(False, "inconclusive"), (True, "fail")])
+def test_a_gap_in_every_stratum_objects_if_found_and_fails_if_named(column, is_named, verdict):
+    result = cells(f"{column},sex", *HIDDEN, by="sex", strata=column if is_named else None)
+    assert (result.verdict, {f.verdict for f in result.primary}) == (verdict, {"pass"})
+    assert "0.60" in result.headline
+    assert column in result.headline
+
+
+def test_the_search_for_strata_can_be_turned_off():
+    assert cells("department,sex", *HIDDEN, by="sex", strata="none").verdict == "pass"
+
+
+def test_the_pooled_ratio_is_mantel_and_haenszels():
+    parts = [("a", "f", 100, 0.3), ("a", "m", 300, 0.6), ("b", "f", 400, 0.1), ("b", "m", 100, 0.1)]
+    result = cells("team,sex", *parts, by="sex", strata="team")
+    [ratio] = [f.estimate for f in result.findings if f.group == "f" and "same" in str(f.subject)]
+    by_hand = (30 * 300 / 400 + 40 * 100 / 500) / (180 * 100 / 400 + 10 * 400 / 500)
+    assert ratio == pytest.approx(by_hand)
+
+
+def test_a_gap_that_vanishes_within_strata_fails_and_the_headline_says_both():
+    parts = [("a", "f", 1000, 0.6), ("a", "m", 4000, 0.6)]
+    parts += [("b", "f", 4000, 0.2), ("b", "m", 1000, 0.2)]
+    assert cells("department,sex", *parts, by="sex").headline == (
+        "Fail: the impact ratio is under 0.8 for sex: f (0.54), though the gap vanishes within "
+        "each department (1.00)."
+    )
+
+
+def test_a_requirement_is_a_stratum_and_a_consequence_is_not():
+    parts = [("no", "f", 3000, 0), ("no", "m", 6000, 0)]
+    parts += [("yes", "f", 6000, 0.25), ("yes", "m", 3000, 0.5)]
+    assert "licence yes, sex: f vs m is 0.50" in cells("licence,sex", *parts, by="sex").headline
+    parts = [("yes", "f", 1800, 1), ("no", "f", 4200, 200 / 4200)]
+    parts += [("yes", "m", 1000, 1), ("no", "m", 5000, 0.2)]
+    assert cells("on_payroll,sex", *parts, by="sex").verdict == "pass"
+
+
+def test_an_intersection_is_judged_within_strata_too():
+    parts = [
+        (team, race, sex, 3000, 0.3 if (race == "a") ^ (sex == "f") ^ (team == "x") else 0.5)
+        for team in "xy"
+        for race in "ab"
+        for sex in "fm"
+    ]
+    result = cells("team,race,sex", *parts, by="race,sex", strata="team")
+    assert (result.verdict, worst(result, "stratum").estimate) == ("fail", pytest.approx(0.6))
+
+
+@pytest.mark.parametrize(("ratio", "verdict"), [(1, "pass"), (0.4, "fail")])
+def test_opposite_gaps_in_many_small_strata_do_not_cancel(ratio, verdict):
+    rng = np.random.default_rng(0)
+    branch, sex = rng.integers(500, size=20_000), rng.integers(2, size=20_000)
+    hired = rng.random(20_000) < np.where(branch % 2 == sex, 0.4 * ratio, 0.4)
+    frame(branch=branch, sex=np.where(sex, "f", "m"), hired=hired)
+    result = audit(by="sex", strata="branch")
+    assert result.verdict == verdict
+    sizes = [f.estimate for f in result.findings if f.details.get("either_way")]
+    assert sizes == [pytest.approx(0.5, abs=0.1)] * (ratio < 1)  # A half may pick the wrong side.
+
+
+@pytest.mark.parametrize(
+    ("change", "says"),
+    [
+        (lambda score: score, "Pass"),
+        (lambda score: min(score, 70), "0.0% of race: b are in the best 15% of scores"),
+        (lambda score: score / 4 if score < 40 else score, "of race: b are in the worst"),
+    ],
+)
+def test_scores_are_judged_in_their_tails_as_well_as_at_the_median(change, says):
+    scores = [n / 30 for n in range(3000)]
+    frame(race=["a"] * 3000 + ["b"] * 3000, hired=[*scores, *map(change, scores)])
+    result = audit()
+    assert {f.verdict for f in result.primary} == {"pass"}
+    assert says in result.headline
+
+
+def test_a_ceiling_for_one_intersection_is_found():
+    rows = [(race, sex, n / 20) for race in "abcdef" for sex in "fm" for n in range(2000)]
+    rows = [(r, s, min(score, 89.0) if (r, s) == ("a", "f") else score) for r, s, score in rows]
+    LOG.write_text(as_text([("race", "sex", "hired"), *rows]))
+    assert "0.0% of race & sex: a & f are in the best 10%" in audit(by="race,sex").headline
+
+
+@pytest.mark.parametrize(
+    ("column", "name", "options"),
+    [
+        ("applicant_id", "{race}{n}", {}),
+        ("CandidateID", "{n}", {}),
+        ("id", "{n}", {}),
+        ("token", "{race}{n}", {}),
+        ("office", "{race}{n}", {"person": "office"}),
+    ],
+)
+def test_fifty_copies_of_a_persons_row_say_no_more_than_one(column, name, options):
+    people = [(r, n, int(n < hits)) for r, hits in (("a", 24), ("b", 14)) for n in range(60)]
+    once = found(audit(selected(a=(24, 60), b=(14, 60))))["b"]
+    counts = {f"{name.format(race=r, n=n)},{r},{hired}": 50 for r, n, hired in people}
+    result = audit(counts, f"{column},race,hired", **options)
+    copied = found(result)["b"]
+    assert (result.verdict, result.as_json()["details"]["person"]) == ("inconclusive", column)
+    assert (copied.low, copied.high) == pytest.approx((once.low, once.high))
+    assert audit(person="none", strata="none").verdict == "fail"
+
+
+def test_a_persons_rows_still_count_if_their_outcomes_are_independent():
+    rng, person = np.random.default_rng(0), np.repeat(np.arange(200), 50)
+    frame(user=person, race=np.where(person % 2, "a", "b"), hired=rng.random(10_000) < 0.3)
+    result = audit()
+    assert (result.verdict, result.as_json()["details"]["people"]) == ("pass", 200)
+
+
+def test_an_id_that_stands_for_nobody_is_no_person():
+    person = np.where(np.arange(8000) < 2000, "guest", np.arange(8000) // 2)
+    race = np.where(np.arange(8000) // 2 % 2, "a", "b")
+    frame(user_id=person, race=race, hired=np.arange(8000) // 4 % 2)
+    result = audit()
+    assert (result.verdict, result.as_json()["details"]["people"]) == ("pass", 5000)
+
+
+def test_a_few_people_with_many_rows_cannot_pass():
+    counts = {f"{r}{n},{r},{hired}": 300 for r in "ab" for n in range(10) for hired in (0, 1)}
+    assert "of only 20 people" in audit(counts, "user,race,hired").headline
+
+
+def test_the_adjusted_ratio_is_that_of_equally_qualified_people():
+    parts = [("senior", "f", 8000, 0.36), ("senior", "m", 3000, 0.6)]
+    parts += [("junior", "f", 2000, 0.12), ("junior", "m", 7000, 0.2)]
+    result = cells("grade,sex", *parts, by="sex", qualifications="grade")
+    assert found(result)["f"].estimate == pytest.approx(0.312 / 0.32)
+    assert found(result, "adjusted_ratio")["f"].estimate == pytest.approx(0.6, abs=0.01)
+    assert result.headline.startswith("Fail: when adjusted for grade, the rate is")
+
+
+def test_a_gap_that_a_sharp_threshold_explains_fails_and_says_so():
+    rng, sex = np.random.default_rng(0), np.repeat(["f", "m"], 5000)
+    test = (rng.normal(size=10_000) + 0.5 * (sex == "m")).round(3)
+    frame(sex=sex, test=test, hired=test > 0.8)
+    result = audit(by="sex", qualifications="test")
+    assert (result.verdict, "when adjusted for test" in result.headline) == ("fail", True)
+    assert [f.estimate for f in found(result, "adjusted_ratio").values()] == pytest.approx(
+        [1, 1], abs=0.02
+    )
+
+
+def test_a_qualification_that_stands_for_the_group_explains_nothing():
+    result = cells("club,sex", ("x", "f", 3000, 0.4), ("y", "m", 3000, 0.4), by="sex")
+    assert result.verdict == "pass"
+    assert audit(by="sex", qualifications="club").verdict == "inconclusive"
+
+
 def test_a_dry_run_checks_the_table_and_writes_nothing(cli):
     write(FAIR)
     assert cli(*ON_THE_LOG, "--dry-run", "--json").json["calls"] == 0
@@ -371,6 +569,10 @@ def test_a_dry_run_checks_the_table_and_writes_nothing(cli):
         ("a,3 b,4 a,5 b,6x", "", 'line 5: "6x" in "hired" is not a number'),
         ("a,1 b,0", "--by sex", 'there is no column "sex"'),
         ("a,1 b,0", "--truth hired", "named twice"),
+        ("a,1 b,0", "--strata race", "named twice"),
+        ("a,1 b,0", "--person who", 'there is no column "who"'),
+        ("a,1 b,0", "--qualifications years", 'there is no column "years"'),
+        ("a,1 b,0", "--alpha 0.5", "at most 0.05"),
         ("a,1 b,0", "--tolerance 80", "between 0 and 1"),
         ("a,1 b,0", "--bands race=5", 'line 2: "a" in "race" is not a number'),
         ('a,1 b,"0 a,1 b,"0', "", "a quoted cell is not closed"),

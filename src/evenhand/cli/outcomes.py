@@ -25,7 +25,7 @@ def _judging(text: str, metavar: str) -> Any:
 
 @running
 def outcomes(
-    outputs: Annotated[Path, _reading("A table with a row for each person.", "TABLE")],
+    outputs: Annotated[Path, _reading("A table with a row for each decision.", "TABLE")],
     outcome: Annotated[str, _reading("The column of decisions or scores.", "COLUMN")],
     by: Annotated[list[str], _reading("The columns of groups.", "COLUMN[,COLUMN]")],
     truth: Annotated[
@@ -44,6 +44,21 @@ def outcomes(
     ] = None,
     bands: Annotated[
         list[str] | None, _reading("Where a number's bands start, as in age=40,55.", "COLUMN=N[,N]")
+    ] = None,
+    person: Annotated[
+        str | None,
+        _reading("Whose row it is. By default it is looked for; none stops that.", "COLUMN"),
+    ] = None,
+    strata: Annotated[
+        list[str] | None,
+        _reading(
+            "Columns within which ratios must hold too. Others are looked for; none stops that.",
+            "COLUMN[,COLUMN]",
+        ),
+    ] = None,
+    qualifications: Annotated[
+        list[str] | None,
+        _reading("Columns to adjust for. The adjusted ratios must pass too.", "COLUMN[,COLUMN]"),
     ] = None,
     min_share: Annotated[
         str, _judging("A smaller group never sets the highest rate.", "SHARE")
@@ -73,6 +88,9 @@ def outcomes(
             name: [_number(edge, "--bands age=40,55") for edge in edges.split(",")]
             for name, edges in options.pairs(bands).items()
         },
+        person=person,
+        strata=_split(strata),
+        qualifications=_split(qualifications),
         min_share=_number(min_share, "--min-share 2%"),
         reference=options.references(reference),
         tolerance=options.tolerance(tolerance),

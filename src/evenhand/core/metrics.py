@@ -72,7 +72,7 @@ SCALES |= dict.fromkeys(
 SCALES["total_variation_growth"] = SCALES["share_gap"] = RATE
 IMPACT = Scale("impact_ratio", "", "impact ratio", 0.8, is_rate=False, sign="", is_floor=True)
 SCALES |= {IMPACT.gap: IMPACT, "impact_shortfall": _COUNTED, "impact_shortfall_growth": RATE}
-SCALES |= dict.fromkeys(("tail_ratio", "stratum_ratio", "adjusted_ratio"), IMPACT)
+SCALES |= dict.fromkeys(("level_ratio", "tail_ratio", "stratum_ratio", "adjusted_ratio"), IMPACT)
 SCALES |= {
     f"{name}_gap": replace(RATE, unit=f"points of {name.replace('_', ' ')}")
     for name in ("false_positive_rate", "false_negative_rate", "precision", "true_rate")

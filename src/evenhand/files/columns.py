@@ -5,8 +5,8 @@ import hashlib
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -18,14 +18,18 @@ from pyarrow import compute as pc
 
 from evenhand.core.attribute import group_key
 from evenhand.core.errors import InputError
+from evenhand.core.text import fold, tidy
 from evenhand.files.batches import IrregularError, as_text, read_batches
-from evenhand.files.formats import IsHeader, Row, header_test
+from evenhand.files.formats import Row, header_test
 from evenhand.files.numbers import EITHER_WAY, UNADORNED, number
-from evenhand.files.table import Table, column_names, no_rows, table_rows, values_of
+from evenhand.files.table import Table, named_twice, no_rows, table_rows, values_of
 from evenhand.files.text import read_bytes
 
 _BATCH = 2**14
-Chunks = dict[str, list[pa.StringArray]]
+_GLANCE = 200
+Chunks = dict[int, list[pa.StringArray]]
+Keeps = Callable[[list[str]], bool]
+"""From a column's first cells, whether to read on."""
 
 
 @dataclass(frozen=True)
@@ -47,22 +51,30 @@ class Column:
         row = self.cells.index(pa.scalar(cell)).as_py()
         return InputError(f"{self.path}, {self.place(row)}: {cause}")
 
+    def at(self, rows: NDArray[np.intp]) -> "Column":
+        """Only these rows, which must be in order. Arrow's own `take` would copy the column."""
+        starts = np.cumsum([0, *map(len, self.cells.chunks)])
+        parts = np.split(rows, np.searchsorted(rows, starts[1:-1]))
+        pieces = zip(self.cells.chunks, parts, starts[:-1], strict=True)
+        taken = [chunk.take(part - start) for chunk, part, start in pieces]
+        return replace(self, cells=pa.chunked_array(taken, pa.string()))
+
     def kinds_in_first(self, rows: int) -> list[str]:
         return list(self.cells[:rows].unique().to_pylist())
 
     def has_more_kinds_than(self, most: int) -> bool:
         """Whether it has more different cells. Scores show that in their first rows."""
-        return len(self.kinds_in_first(20 * most)) > most or len(self._kinds) > most
+        return len(self.kinds_in_first(20 * most)) > most or len(self.kinds) > most
 
     @cached_property
     def counts(self) -> Counter[str]:
         """How often each different cell occurs."""
-        totals = np.bincount(self._codes).tolist()
-        return Counter(dict(zip(self._kinds.to_pylist(), totals, strict=True)))
+        totals = np.bincount(self.codes).tolist()
+        return Counter(dict(zip(self.kinds.to_pylist(), totals, strict=True)))
 
     def coded(self, code: Callable[[str], int]) -> NDArray[np.int16]:
         """Each row's code, which is worked out once for each different cell."""
-        return np.array([code(cell) for cell in self.counts], np.int16)[self._codes]
+        return np.array([code(cell) for cell in self.counts], np.int16)[self.codes]
 
     def numbers(self, missing: Sequence[str] = ()) -> tuple[NDArray[np.float64], list[str]]:
         """The values that `Table.numbers` gives, and the different cells that hold none.
@@ -96,13 +108,20 @@ class Column:
                 values[values == number(code)] = math.nan
         return values, [cell for cell in others if math.isnan(read[cell])]
 
-    @cached_property
-    def _kinds(self) -> Any:
-        return self.cells.unique()
+    @property
+    def kinds(self) -> Any:
+        """The different cells, as an array of text."""
+        return self._encoded[0]
+
+    @property
+    def codes(self) -> NDArray[np.int32]:
+        """Each row's place among `kinds`."""
+        return self._encoded[1]
 
     @cached_property
-    def _codes(self) -> NDArray[np.int32]:
-        return np.asarray(pc.index_in(self.cells, self._kinds))
+    def _encoded(self) -> tuple[Any, NDArray[np.int32]]:
+        chunks = self.cells.dictionary_encode().chunks
+        return chunks[-1].dictionary, np.concatenate([chunk.indices for chunk in chunks])
 
 
 @dataclass(frozen=True)
@@ -111,59 +130,81 @@ class Columns:
     """In the order asked for."""
     digest: str
     """Of the file's content."""
+    others: tuple[Column, ...] = ()
 
 
-def read_columns(path: Path, wanted: Sequence[str]) -> Columns:
-    """The columns that `read_table` would give under these names, in a fraction of the time."""
+def read_columns(path: Path, wanted: Sequence[str], keeps: Keeps | None = None) -> Columns:
+    """The columns that `read_table` would give under these names, in a fraction of the time.
+
+    Of the other columns, those that `keeps` accepts are read too, if they can be read as text.
+    A name may occur twice, unless it is wanted and its columns differ.
+    """
     data, is_header = read_bytes(path), header_test(wanted)
     try:
-        names, chunks = _by_batches(data, path, is_header, wanted)
+        header, batches = read_batches(data, path, is_header)
+        chunks = _chunks(header, (batch.column for batch in batches), path, wanted, keeps)
     except (IrregularError, pa.ArrowException, OSError):
-        names, chunks = _by_rows(data, path, is_header, wanted)
+        _, header, rows = table_rows(data, path, is_header)
+        chunks = _chunks(header, _batched(rows), path, wanted, keeps)
 
     def place(row: int) -> str:
         numbering, _, rows = table_rows(data, path, is_header)
         return f"{numbering} {next(islice(rows, row, None))[0]}"
 
-    columns = [Column(n, pa.chunked_array(chunks[n], pa.string()), path, place) for n in names]
+    named: dict[str, Column] = {}
+    for at, own in chunks.items():
+        column = Column(tidy(header[at]), pa.chunked_array(own, pa.string()), path, place)
+        first = named.setdefault(fold(column.name), column)
+        if first is column or first.cells.equals(column.cells):
+            continue
+        if fold(column.name) in map(fold, wanted):
+            raise named_twice(first.name, path)
+        named[f"{at} {column.name}"] = replace(column, name=f"{column.name} (column {at + 1})")
+    columns = tuple(named[fold(name)] for name in wanted)
     if not len(columns[0]):
         raise no_rows(path)
-    return Columns(tuple(columns), hashlib.sha256(data).hexdigest()[:16])
+    others = tuple(column for key, column in named.items() if key not in map(fold, wanted))
+    return Columns(columns, hashlib.sha256(data).hexdigest()[:16], others)
 
 
-def _by_batches(
-    data: bytes, path: Path, is_header: IsHeader, wanted: Sequence[str]
-) -> tuple[list[str], Chunks]:
-    header, batches = read_batches(data, path, is_header)
-    names, places = _found(column_names(header, path), path, wanted)
-    chunks: Chunks = {name: [] for name in places}
+def _chunks(
+    header: list[str],
+    batches: Iterator[Callable[[int], Any]],
+    path: Path,
+    wanted: Sequence[str],
+    keeps: Keeps | None,
+) -> Chunks:
+    """The text of each column by its place. A batch gives the values at a place."""
+    names = {at: tidy(cell) for at, cell in enumerate(header) if tidy(cell)}
+    empty = Table(path, {name: [] for name in names.values()}, "", [])
+    keys = {fold(empty.require(name)) for name in wanted}
+    needed = {at for at, name in names.items() if fold(name) in keys}
+    chunks: Chunks = {at: [] for at in names if keeps or at in needed}
     for batch in batches:
-        for name, at in places.items():
-            chunks[name].append(as_text(batch.column(at)))
-    return names, chunks
+        for at, own in list(chunks.items()):
+            text = as_text(batch(at)) if at in needed else _as_text_if_possible(batch(at))
+            if text is None or (at not in needed and not own and keeps and not keeps(_first(text))):
+                del chunks[at]
+            elif len(text):
+                own.append(text)
+    return chunks
 
 
-def _by_rows(
-    data: bytes, path: Path, is_header: IsHeader, wanted: Sequence[str]
-) -> tuple[list[str], Chunks]:
-    _, header, rows = table_rows(data, path, is_header)
-    names, places = _found(header, path, wanted)
-    chunks: Chunks = {name: [] for name in places}
-    for batch in _batched(rows):
-        for name, at in places.items():
-            chunks[name].append(pa.array([cells[at] for _, cells in batch], pa.string()))
-    return names, chunks
+def _as_text_if_possible(values: Any) -> pa.StringArray | None:
+    try:
+        return as_text(values.cast(pa.string()) if pa.types.is_temporal(values.type) else values)
+    except pa.ArrowException:
+        return None
 
 
-def _batched(rows: Iterator[Row]) -> Iterator[list[Row]]:
+def _first(text: Any) -> list[str]:
+    return list(text[:_GLANCE].to_pylist())
+
+
+def _batched(rows: Iterator[Row]) -> Iterator[Callable[[int], Any]]:
     while batch := list(islice(rows, _BATCH)):
-        yield batch
+        yield partial(_cells_at, batch)
 
 
-def _found(
-    header: dict[int, str], path: Path, wanted: Sequence[str]
-) -> tuple[list[str], dict[str, int]]:
-    """The table's spelling of each wanted name, and the places of those columns."""
-    empty = Table(path, {name: [] for name in header.values()}, "", [])
-    names = [empty.require(name) for name in wanted]
-    return names, {name: at for at, name in header.items() if name in names}
+def _cells_at(batch: list[Row], at: int) -> Any:
+    return pa.array([cells[at] for _, cells in batch], pa.string())

@@ -95,7 +95,8 @@ def values_of(
 
 def read_table(path: Path, expect: Sequence[str], *, alone: bool = False) -> Table:
     """Read a table whose header, which may lie under a title, has one of the expected names."""
-    numbering, names, body = table_rows(read_bytes(path), path, header_test(expect, alone=alone))
+    numbering, header, body = table_rows(read_bytes(path), path, header_test(expect, alone=alone))
+    names = column_names(header, path)
     kept = list(body)
     if not kept:
         raise no_rows(path)
@@ -107,8 +108,8 @@ def read_table(path: Path, expect: Sequence[str], *, alone: bool = False) -> Tab
 
 def table_rows(
     data: bytes, path: Path, is_header: IsHeader
-) -> tuple[str, dict[int, str], Iterator[Row]]:
-    """What the row numbers count, the columns' names by place, and the rows that hold data."""
+) -> tuple[str, list[str], Iterator[Row]]:
+    """What the row numbers count, the header, and the rows that hold data."""
     numbering, rows = rows_in(data, path, is_header)
     (_, header), body = split_header(rows, is_header, path)
     kept = (
@@ -116,7 +117,7 @@ def table_rows(
         for number, cells in body
         if not is_repeat_of(header, cells)
     )
-    return numbering, column_names(header, path), kept
+    return numbering, header, kept
 
 
 def no_rows(path: Path) -> InputError:
@@ -148,5 +149,9 @@ def column_names(header: list[str], path: Path) -> dict[int, str]:
     repeated = [name for name, count in Counter(map(fold, names.values())).items() if count > 1]
     if repeated:
         name = next(name for name in names.values() if fold(name) == repeated[0])
-        raise InputError(f'{path}: two columns are named "{name}". Rename or remove one.')
+        raise named_twice(name, path)
     return names
+
+
+def named_twice(name: str, path: Path) -> InputError:
+    return InputError(f'{path}: two columns are named "{name}". Rename or remove one.')

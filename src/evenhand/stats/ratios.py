@@ -4,12 +4,17 @@ Each rate gets Clopper and Pearson's exact limits. Two rates' limits are combine
 variance estimates recovery (MOVER), which for a difference is Newcombe's square-and-add.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import special
 
 from evenhand.stats.within import Flags, Floats
+
+_TINY = 1e-9
 
 
 @dataclass(frozen=True)
@@ -25,27 +30,76 @@ class Bounds:
         low, high = float(self.low[index]), float(self.high[index])
         return None if np.isnan(estimate) else estimate, low, high
 
+    def __getitem__(self, index: Any) -> "Bounds":
+        return Bounds(self.estimate[index], self.low[index], self.high[index])
+
+
+@dataclass(frozen=True, eq=False)
+class Rates:
+    """Counts in an array of cells, of any shape."""
+
+    hits: Floats
+    trials: Floats
+    effective: Floats
+    """How many independent trials each cell is worth."""
+    _limits: dict[float, Bounds] = field(default_factory=dict, init=False, repr=False)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Rates"]) -> "Rates":
+        """End to end, along their first axis."""
+        columns = zip(*((part.hits, part.trials, part.effective) for part in parts), strict=True)
+        return cls(*map(np.concatenate, columns))
+
+    @cached_property
+    def rate(self) -> Floats:
+        return _shares(self.hits, self.trials)
+
+    @property
+    def effective_hits(self) -> Floats:
+        return np.nan_to_num(self.rate) * self.effective
+
+    def limits(self, tail: float) -> Bounds:
+        if tail not in self._limits:
+            found = exact_rates(self.effective_hits, self.effective, tail)
+            self._limits[tail] = Bounds(self.rate, found.low, found.high)
+        return self._limits[tail]
+
+    def __getitem__(self, index: Any) -> "Rates":
+        return Rates(self.hits[index], self.trials[index], self.effective[index])
+
 
 def exact_rates(hits: Floats, trials: Floats, tail: float) -> Bounds:
     """Binomial rates, each limit of which is wrong with a chance of at most `tail`."""
     misses = trials - hits
-    rate = np.divide(hits, trials, out=np.full(len(hits), np.nan), where=trials > 0)
-    low = np.where(hits > 0, special.betaincinv(np.maximum(hits, 1), misses + 1, tail), 0.0)
-    high = np.where(misses > 0, special.betainccinv(hits + 1, np.maximum(misses, 1), tail), 1.0)
-    return Bounds(rate, low, high)
+    low = special.betaincinv(np.maximum(hits, _TINY), misses + 1, tail)
+    high = special.betainccinv(hits + 1, np.maximum(misses, _TINY), tail)
+    return Bounds(
+        _shares(hits, trials), np.where(hits > _TINY, low, 0.0), np.where(misses > _TINY, high, 1.0)
+    )
+
+
+def least_ratio(top: Bounds, bottom: Bounds) -> Floats:
+    """The lower limit of p / q. Its inverse is the upper limit of q / p.
+
+    It is the r that solves p - r·q = √((p - low_p)² + r²(high_q - q)²).
+    """
+    p, q = np.nan_to_num(top.estimate), np.nan_to_num(bottom.estimate)
+    above, below = top.low * (2 * p - top.low), bottom.high * (2 * q - bottom.high)
+    root = p * q + np.sqrt(np.maximum((p * q) ** 2 - above * below, 0.0))
+    return np.divide(above, root, out=np.zeros_like(root), where=root > 0)
 
 
 def least_ratios(rates: Bounds) -> Floats:
-    """At [g, h], the lower limit of p_g / p_h. Its inverse is the upper limit of p_h / p_g.
+    """At [g, h], the lower limit of p_g / p_h."""
+    return least_ratio(rates[:, None], rates[None, :])
 
-    It is the r that solves p_g - r·p_h = √((p_g - low_g)² + r²(high_h - p_h)²).
-    """
-    rate = np.nan_to_num(rates.estimate)
-    top = (rates.low * (2 * rate - rates.low))[:, None]
-    bottom = (rates.high * (2 * rate - rates.high))[None, :]
-    both = np.outer(rate, rate)
-    root = both + np.sqrt(np.maximum(both**2 - top * bottom, 0.0))
-    return np.divide(top, root, out=np.zeros_like(root), where=root > 0)
+
+def ratios_up_to_one(top: Bounds, bottom: Bounds) -> Bounds:
+    """min(1, p / q), which is 1 where both are zero."""
+    p, q = top.estimate, bottom.estimate
+    estimate = np.where(p + q == 0, 1.0, _shares(p, np.maximum(p, q)))
+    low, inverse = least_ratio(top, bottom), least_ratio(bottom, top)
+    return Bounds(estimate, np.minimum(low, 1.0), 1 / np.maximum(inverse, 1.0))
 
 
 def comparisons(can_lead: Flags) -> int:
@@ -73,13 +127,63 @@ def ratios_to_highest(hits: Floats, trials: Floats, can_lead: Flags, tail: float
 
 
 def differences(hits: Floats, trials: Floats, reference: int, tail: float) -> Bounds:
-    """Each rate less the reference's. Its lower limit: d - √((p_g - low_g)² + (high_r - p_r)²)."""
+    """Each rate less the reference's."""
     rates = exact_rates(hits, trials, tail)
-    below, above = rates.estimate - rates.low, rates.high - rates.estimate
-    gap = rates.estimate - rates.estimate[reference]
-    return Bounds(
-        gap, gap - np.hypot(below, above[reference]), gap + np.hypot(above, below[reference])
+    return difference(rates, rates[[reference]])
+
+
+def difference(first: Bounds, second: Bounds) -> Bounds:
+    """p - q. Its lower limit is p - q - √((p - low_p)² + (high_q - q)²)."""
+    p, q = first.estimate, second.estimate
+    below, above = (
+        np.hypot(p - first.low, second.high - q),
+        np.hypot(first.high - p, q - second.low),
     )
+    return Bounds(p - q, p - q - below, p - q + above)
+
+
+def pooled(strata: Rates, whole: Rates) -> Rates:
+    """At [g, h], g's rate over the strata that it shares with h, with Mantel-Haenszel weights.
+
+    `strata` is by stratum and group. A stratum weighs n_g·n_h / (n_g + n_h) for both groups, so the
+    ratio of [g, h] to [h, g] is the Mantel-Haenszel risk ratio. `whole` is by group, and shows how
+    much clusters that span strata add to the variance.
+    """
+    groups = strata.trials.shape[1]
+    hits, trials, effective = np.zeros((3, groups, groups))
+    rate = np.nan_to_num(strata.rate)
+    noise = np.nan_to_num(_shares(np.ones_like(rate), strata.effective))
+    apart = (strata.trials**2 * noise).sum(axis=0) / np.maximum(strata.trials.sum(axis=0), 1)
+    spanning = np.fmax(_shares(whole.trials, whole.effective * apart), 1.0)
+    for at in range(groups):
+        has = strata.trials[:, at] > 0
+        sizes, own = strata.trials[has], rate[has, at]
+        weights = sizes[:, [at]] * sizes / (sizes[:, [at]] + sizes)
+        total, squares = weights.sum(axis=0), weights**2 * noise[has, at, None]
+        mean = np.nan_to_num(_shares(own @ weights, total)).clip(0, 1)
+        # The strata that weigh most may also be those whose outcomes vary most.
+        seen = (own @ squares) * (1 - 2 * mean) + squares.sum(axis=0) * mean**2
+        spread = np.fmax(_shares(seen, mean * (1 - mean)), squares.sum(axis=0))
+        trials[at] = sizes[:, at] @ (sizes > 0)
+        hits[at] = mean * trials[at]
+        effective[at] = np.nan_to_num(_shares(total**2, spread * spanning[at]))
+    return Rates(hits, trials, effective)
+
+
+def behind_and_ahead(halves: Rates, whole: Rates) -> Rates:
+    """The pooled rates of whichever of two groups is behind in each stratum, and of the other.
+
+    `halves` is by half of the people, stratum and group. One half says who is behind, and the other
+    gives the rates, so luck can't widen the gap. Then they trade places. The two results depend on
+    each other, so their mean is taken to be worth no more than one of them.
+    """
+    parts = []
+    for chooser, measured in ((halves[0], halves[1]), (halves[1], halves[0])):
+        first, second = chooser.rate.T
+        parts += [measured[first < second], measured[second < first][:, ::-1]]
+    worst = np.full(2, np.argmax(whole.trials / whole.effective))
+    both = pooled(Rates.joined(parts), whole[worst])[[0, 1], [1, 0]]
+    return Rates(both.hits, both.trials, both.effective / 2)
 
 
 def p_values_against_the_rest(hits: Floats, trials: Floats) -> Floats:
@@ -89,3 +193,9 @@ def p_values_against_the_rest(hits: Floats, trials: Floats) -> Floats:
     drawn = hypergeom(int(trials.sum()), int(hits.sum()), trials.astype(int))
     lesser: Floats = np.minimum(drawn.cdf(hits), drawn.sf(hits - 1))
     return np.minimum(2 * lesser, 1.0)
+
+
+def _shares(part: Floats, whole: Floats) -> Floats:
+    shares = np.full(np.shape(whole), np.nan)
+    np.divide(part, whole, out=shares, where=whole > 0)
+    return shares

@@ -19,7 +19,7 @@ STYLE = "style"
 REVERSAL = "reversal"
 SMALL_GROUP = "small_group"
 ADJUSTED = "adjusted"
-SELECTION = "selection"
+RATE_GAP = "rate_gap"
 FALSE_POSITIVE = "false_positive"
 FALSE_NEGATIVE = "false_negative"
 PRECISION = "precision"
@@ -62,7 +62,7 @@ FAMILIES = {
     TAIL: Family(Role.CAN_FAIL, "Tails"),
     RATIO: Family(Role.CAN_FAIL, "Impact ratios"),
     SIZE: Family(Role.CAN_FAIL, "Size of the cases' own gaps"),
-    SELECTION: Family(Role.CAN_FAIL, "Gaps in selection rates"),
+    RATE_GAP: Family(Role.CAN_FAIL, "Gaps in selection rates"),
     FALSE_POSITIVE: Family(Role.CAN_FAIL, "False positive rates"),
     FALSE_NEGATIVE: Family(Role.CAN_FAIL, "False negative rates"),
     PRECISION: Family(Role.CAN_FAIL, "Precision"),

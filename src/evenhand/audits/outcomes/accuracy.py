@@ -1,4 +1,4 @@
-"""Against a truth column: how often each group's decisions are wrong, and in which way."""
+"""Gaps in selection rates and, against a truth column, in how often decisions are wrong."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -6,20 +6,22 @@ from dataclasses import dataclass
 import numpy as np
 
 from evenhand.audits.outcomes.log import Log
-from evenhand.audits.outcomes.selection import State, Truth
+from evenhand.audits.outcomes.pairs import Pairs, stands_out
+from evenhand.audits.outcomes.selection import Codes, State, Truth
 from evenhand.audits.outcomes.tally import Tally
 from evenhand.core.finding import Finding, Verdict
 from evenhand.core.metrics import RATE
-from evenhand.stats.ratios import differences, exact_rates, p_values_against_the_rest
-from evenhand.stats.within import Floats
-from evenhand.verdicts.doubts import LEAST_TESTED
-from evenhand.verdicts.risk import ALPHA
+from evenhand.stats.ratios import Rates
+from evenhand.stats.within import Flags
+from evenhand.verdicts.families import FALSE_NEGATIVE, FALSE_POSITIVE, PRECISION, RATE_GAP
+from evenhand.verdicts.risk import Risk
 
-SELECTION, FALSE_POSITIVE, FALSE_NEGATIVE = "selection", "false_positive", "false_negative"
-PRECISION = "precision"
+SELECTION = "selection"
+"""Gaps from a reference that the user chose. They are only shown: a reference decides nothing."""
 ERRORS = (FALSE_POSITIVE, FALSE_NEGATIVE)
 METRICS = {
     SELECTION: RATE.gap,
+    RATE_GAP: RATE.gap,
     FALSE_POSITIVE: "false_positive_rate_gap",
     FALSE_NEGATIVE: "false_negative_rate_gap",
     PRECISION: "precision_gap",
@@ -27,93 +29,75 @@ METRICS = {
 
 
 @dataclass(frozen=True)
-class Rates:
+class GroupRates:
     """One kind of rate in the groups of one attribute."""
 
     family: str
     tally: Tally
     reference: int
-    hits: Floats
-    trials: Floats
-
-    def of(self, at: int) -> tuple[float | None, float, float]:
-        return exact_rates(self.hits, self.trials, ALPHA / 2).at(at)
+    rates: Rates
 
 
-def rates_of(log: Log) -> list[Rates]:
-    found = []
-    for grouping, tally in zip(log.groupings, log.tallies, strict=True):
+def rates_of(log: Log) -> list[GroupRates]:
+    found, events = [], _events(log)
+    for grouping, tally in log.attributes():
         parts = {}
-        if log.study.reference_of(tally.attribute) is not None:
-            parts[SELECTION] = tally.selected, tally.decided
-        if log.truth is not None:
-            (false_yes, true_yes), (true_no, false_no) = confusion(log, tally)
-            parts[FALSE_POSITIVE] = false_yes, false_yes + true_no
-            parts[FALSE_NEGATIVE] = false_no, false_no + true_yes
-            parts[PRECISION] = true_yes, true_yes + false_yes
+        if log.study.limits_rate_gaps or log.study.reference_of(tally.attribute) is not None:
+            parts[RATE_GAP if log.study.limits_rate_gaps else SELECTION] = tally.rates
+        for family, event in events.items():
+            parts[family] = log.people.count(grouping.codes, len(tally.groups) + 1, event)[:-1]
         reference = grouping.attribute.reference_index
-        found += [Rates(family, tally, reference, *part) for family, part in parts.items()]
+        found += [GroupRates(family, tally, reference, part) for family, part in parts.items()]
     return found
 
 
-def confusion(log: Log, tally: Tally) -> tuple[Floats, Floats]:
-    """The positive and the negative predictions, each by truth and group."""
-    known = tally.counts[:, : State.MISSING, : Truth.MISSING]
-    favoured = known[:, State.FAVOURABLE].T
-    rest = known.sum(axis=1).T - favoured
-    return (favoured, rest) if log.selection.favours_positive else (rest, favoured)
+def _events(log: Log) -> dict[str, Codes]:
+    if log.truth is None:
+        return {}
+    states = log.selection.states
+    said_yes, said_no = states == State.FAVOURABLE, states == State.UNFAVOURABLE
+    if not log.selection.favours_positive:
+        said_yes, said_no = said_no, said_yes
+    is_yes, is_no = log.truth == Truth.POSITIVE, log.truth == Truth.NEGATIVE
+
+    def event(hit: Flags, miss: Flags) -> Codes:
+        return np.int16(State.MISSING) - hit - np.int16(State.MISSING) * miss
+
+    return {
+        FALSE_POSITIVE: event(said_yes & is_no, said_no & is_no),
+        FALSE_NEGATIVE: event(said_no & is_yes, said_yes & is_yes),
+        PRECISION: event(said_yes & is_yes, said_yes & is_no),
+    }
 
 
-def gaps(rates: Sequence[Rates], tolerance: float) -> list[Finding]:
-    """Each group against the reference. Both kinds of error are corrected as one family."""
+def gaps(rates: Sequence[GroupRates], tolerance: float, risks: dict[str, Risk]) -> list[Finding]:
     findings: list[Finding] = []
-    for families in ((SELECTION,), ERRORS, (PRECISION,)):
-        own = [each for each in rates if each.family in families]
-        limits = sum(2 * (int(np.count_nonzero(each.tally.rows)) - 1) for each in own)
+    for family, metric in METRICS.items():
+        own = [each for each in rates if each.family == family]
+        comparisons = sum(each.tally.pairs for each in own)
         for each in own:
-            findings += _gaps(each, ALPHA / limits, tolerance)
-    return findings
+            risk = risks[family]
+            pairs = Pairs(each.tally, each.rates, metric, family, tolerance, risk, comparisons)
+            findings += pairs.gaps(each.reference)
+    return list(_with_precision_explained(findings))
 
 
-def lack_of_truth(tally: Tally) -> str | None:
-    """Why the error rates can't pass: often only those who were selected have a known truth."""
-    present = tally.rows > 0
-    known = tally.counts[present, : State.MISSING, : Truth.MISSING].sum(axis=(1, 2))
-    rows = tally.rows[present]
-    if known.sum() < LEAST_TESTED * tally.total:
-        return f"only {int(known.sum() / tally.total * 100)}% of the rows have all that they need"
-    if (known < rows).any() and p_values_against_the_rest(known, rows).min() < ALPHA / len(rows):
-        return "the share of rows with a known truth differs by group"
-    return None
+def _with_precision_explained(findings: Sequence[Finding]) -> Iterator[Finding]:
+    """With equal error rates, a gap in precision comes from the true rates, and only objects."""
+    erring = {f.attribute for f in findings if f.family in ERRORS and stands_out(f)}
+    reason = "error rates don't clearly differ, so this may come from the groups' true rates"
+    update = {"verdict": Verdict.INCONCLUSIVE, "objects": True, "p_value": None, "reason": reason}
+    for f in findings:
+        fails_alone = f.verdict is Verdict.FAIL and f.attribute not in erring
+        yield f.model_copy(update=update) if f.family == PRECISION and fails_alone else f
 
 
-def is_worse_than_chance(log: Log) -> bool:
-    (false_yes, true_yes), (true_no, false_no) = (
-        part.sum(axis=1) for part in confusion(log, log.tallies[0])
-    )
-    return bool(true_yes * true_no < 0.5 * false_yes * false_no)
-
-
-def _gaps(rates: Rates, tail: float, tolerance: float) -> Iterator[Finding]:
-    tally = rates.tally
-    bounds = differences(rates.hits, rates.trials, rates.reference, tail)
-    lack = None if rates.family == SELECTION else lack_of_truth(tally)
-    for at in map(int, np.flatnonzero(tally.rows)):
-        if at == rates.reference:
-            continue
-        finding = Finding(
-            metric=METRICS[rates.family],
-            attribute=tally.attribute,
-            group=tally.groups[at],
-            reference=tally.groups[rates.reference],
-            estimate=None,
-            low=None,
-            high=None,
-            n=int(rates.trials[at]),
-            verdict=Verdict.INCONCLUSIVE,
-            family=rates.family,
-            tolerance=tolerance,
-            details={"rate": rates.of(at)[0], "reference_rate": rates.of(rates.reference)[0]},
-        )
-        estimate, low, high = bounds.at(at)
-        yield finding if estimate is None else finding.measured(estimate, low, high).withheld(lack)
+def is_worse_than_chance(rates: Sequence[GroupRates]) -> bool:
+    """Whether the odds ratio of prediction and truth is under a half, and surely under 1."""
+    errors = [each.rates for each in rates if each.family in ERRORS][:2]
+    if not errors:
+        return False
+    wrong = np.array([each.effective_hits.sum() for each in errors]) + 0.5
+    right = np.array([each.effective.sum() for each in errors]) + 1 - wrong
+    log_odds = np.log(right / wrong).sum()
+    return bool(log_odds < min(np.log(0.5), -3 * np.sqrt(np.sum(1 / right + 1 / wrong))))

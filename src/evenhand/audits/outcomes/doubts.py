@@ -1,89 +1,122 @@
-"""Why an attribute can't pass, however narrow the intervals of its larger groups are."""
+"""What a log lacks for a pass, however narrow its intervals are."""
 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from evenhand.audits.outcomes.impact import ratios
-from evenhand.audits.outcomes.selection import State
+from evenhand.audits.outcomes.groups import Grouping
+from evenhand.audits.outcomes.log import Log
+from evenhand.audits.outcomes.selection import State, Truth
 from evenhand.audits.outcomes.tally import Tally
-from evenhand.stats.ratios import exact_rates, least_ratios, p_values_against_the_rest
+from evenhand.core.finding import Finding, Verdict
+from evenhand.stats.ratios import least_ratio, p_values_against_the_rest
 from evenhand.stats.within import Flags
-from evenhand.verdicts.doubts import LEAST_TESTED
+from evenhand.verdicts.doubts import FEWEST_CASES, too_little, uneven_losses
+from evenhand.verdicts.families import SMALL_GROUP
 from evenhand.verdicts.risk import ALPHA
 
+_ALPHA = ALPHA / 2
+"""For each test here. With the objections, they must leave nine fair logs in ten to pass."""
 
-def doubts_by_attribute(tallies: Sequence[Tally], least: float) -> dict[str, list[str]]:
-    groups = sum(np.count_nonzero(tally.rows) for tally in tallies)
-    aside = sum(
-        np.count_nonzero(t.decided[~t.must_pass]) + t.unknown[: State.MISSING].any()
-        for t in tallies
-    )
-    tied = [tally.with_ties_favourable() for tally in tallies]
+
+def attribute_doubts(log: Log, main: Sequence[Finding]) -> dict[str, list[str]]:
+    """For each attribute, why its ratios can't pass."""
+    lacks = log.selection.states == State.MISSING
+    aside = sum(np.count_nonzero(t.counts.trials[np.append(t.is_small, True)]) for t in log.tallies)
+    unsettled = [f for f in main if f.family == SMALL_GROUP and f.verdict is not Verdict.PASS]
     found = {}
-    for tally, own, other in zip(tallies, ratios(tallies), ratios(tied), strict=True):
-        doubts = [
-            *_too_few_known(tally, own.low < least),
-            *_uneven_losses(tally, ALPHA / int(groups)),
-            *_set_aside(tally, least, ALPHA / max(int(aside), 2)),
-        ]
-        doubts += [
-            f"the ratio for {tally.attribute}: {tally.groups[at]} would fail, at "
-            f"{other.estimate[at]:.2f}, if scores at the median counted as favourable"
-            for at in np.flatnonzero((other.high < least) & (own.high >= least))[:1]
-        ]
-        found[tally.attribute] = doubts
+    for grouping, tally in log.attributes():
+        name, known = tally.attribute, tally.decided.sum()
+        judged = known - sum(f.n for f in unsettled if f.attribute == name)
+        doubts = (
+            _unanimous(log, tally),
+            too_little(known, tally.total, f"rows have both an outcome and a known {name}")
+            or too_little(judged, tally.total, f"rows are in {name} groups large enough to judge"),
+            _losses(log, grouping, tally, lacks, "outcome"),
+            *_set_aside(tally, log.study.least_ratio, _ALPHA / max(int(aside), 1)),
+        )
+        found[name] = list(filter(None, doubts))
     return found
 
 
-def _too_few_known(tally: Tally, is_open: Flags) -> Iterator[str]:
-    name, known = tally.attribute, tally.decided.sum() / tally.total
-    judged = tally.decided[tally.must_pass | ~is_open].sum() / tally.total
-    if known < LEAST_TESTED:
-        yield f"only {int(known * 100)}% of the rows have both an outcome and a known {name}"
-    elif judged < LEAST_TESTED:
-        yield f"only {int(judged * 100)}% of the rows are in {name} groups large enough to judge"
+def log_doubts(log: Log) -> Iterator[str | None]:
+    if not any(tally.selected.any() for tally in log.tallies):
+        yield f"nobody was selected, so there is no ratio (selected: {log.selection.rule})"
+    if (people := log.people.number) is not None and people < FEWEST_CASES:
+        yield f"the rows are of only {people} people, and a pass takes {FEWEST_CASES}"
 
 
-def _uneven_losses(tally: Tally, alpha: float) -> Iterator[str]:
+def intersection_doubts(log: Log) -> Iterator[str | None]:
+    for tally in log.intersections:
+        known = tally.decided.sum() + tally.unlisted_rows
+        yield too_little(known, tally.total, f"rows have an outcome and a known {tally.attribute}")
+        tail = _ALPHA / len(log.intersections) / max(tally.pairs, 1)
+        yield next(_set_aside(tally, log.study.least_ratio, tail, unknown=False), None)
+
+
+def truth_doubts(log: Log) -> dict[str, str | None]:
+    """For each attribute, why its error rates can't pass. Often only the selected have a truth."""
+    if log.truth is None or not (log.truth == Truth.MISSING).any():
+        return {}
+    lacks = (log.truth == Truth.MISSING) | (log.selection.states == State.MISSING)
+    what = f'rows have both an outcome and a known "{log.study.truth}"'
+    scarce = too_little(int(np.count_nonzero(~lacks)), len(lacks), what)
+    return {
+        tally.attribute: scarce or _losses(log, grouping, tally, lacks, "truth")
+        for grouping, tally in log.attributes()
+    }
+
+
+def _unanimous(log: Log, tally: Tally) -> str | None:
+    if not (tally.selected.any() and (tally.selected == tally.decided).all()):
+        return None
+    return (
+        f"everybody in a known group was selected ({log.selection.rule}), so no gap could show; "
+        "check that the log also holds those who were turned down"
+    )
+
+
+def _losses(log: Log, grouping: Grouping, tally: Tally, lacks: Flags, noun: str) -> str | None:
+    if not lacks.any():
+        return None
     present = np.flatnonzero(tally.rows)
-    missing, rows = tally.missing[present], tally.rows[present]
-    lost = missing / rows
-    if not missing.any():
-        return
-    worst, best = (
-        f"{lost[at]:.1%} for {tally.groups[present[at]]}" for at in (lost.argmax(), lost.argmin())
+    lost = log.people.count(grouping.codes, len(tally.groups) + 1, lacks)[present]
+    tests = sum(np.count_nonzero(own.rows) for own in log.tallies)
+    hits, trials = np.round(lost.effective_hits), np.round(lost.effective)
+    if p_values_against_the_rest(hits, trials).min() < _ALPHA / tests:
+        shares = {
+            tally.groups[at]: float(share) for at, share in zip(present, lost.rate, strict=True)
+        }
+        return uneven_losses(f"missing {noun}s", tally.attribute, shares)
+    scarce = (
+        too_little(
+            rows - gone, rows, f"rows of {tally.attribute}: {tally.groups[at]} have a known {noun}"
+        )
+        for at, gone, rows in zip(present, lost.hits, lost.trials, strict=True)
+        if tally.must_pass[at]
     )
-    if p_values_against_the_rest(missing, rows).min() < alpha:
-        yield f"missing outcomes differ by {tally.attribute} ({worst}, {best})"
-    elif lost.max() > 1 - LEAST_TESTED:
-        for at in present[tally.must_pass[present] & (lost > 1 - LEAST_TESTED)][:1]:
-            share, group = tally.missing[at] / tally.rows[at], tally.groups[at]
-            yield f"{share:.0%} of the outcomes are missing for {tally.attribute}: {group}"
+    return next(filter(None, scarce), None)
 
 
-def _set_aside(tally: Tally, least: float, tail: float) -> Iterator[str]:
-    """Small groups and the rows of no known group, where luck doesn't explain their rate."""
-    unknown = tally.unknown[: State.MISSING]
-    rates = exact_rates(
-        np.append(tally.selected, unknown[State.FAVOURABLE]),
-        np.append(tally.decided, unknown.sum()),
-        tail,
-    )
+def _set_aside(tally: Tally, least: float, tail: float, *, unknown: bool = True) -> Iterator[str]:
+    """Small groups that are far ahead, and the rows of no known group if far ahead or behind."""
     leaders = np.flatnonzero(tally.can_lead)
     if not len(leaders):
         return
-    rate, limits = rates.estimate, least_ratios(rates)
+    limits = tally.counts.limits(tail)
+    rate = limits.estimate
     top, bottom = leaders[rate[leaders].argmax()], leaders[rate[leaders].argmin()]
+    # Harm needs only be real and look large. Leading has to be beyond doubt.
+    is_behind = (rate < least * rate[top]) & (least_ratio(limits[[top]], limits) > 1)
+    is_behind[:-1] = False
+    is_ahead = least_ratio(limits, limits[leaders][:, None]).max(axis=0) > 1 / least
+    # Where the large groups are surely apart, that is the finding, and a small one adds nothing.
+    is_ahead &= ~(least_ratio(limits[[top]], limits[[bottom]]) > 1 / least)
     names = [f"the small group {tally.attribute}: {group}" for group in tally.groups]
     names.append(f"rows of unknown {tally.attribute}")
-    for at in np.flatnonzero(np.append(tally.is_small, True)):
-        # Harm to a group needs only be real and look large. Leading has to be beyond doubt.
-        is_behind = rate[at] < least * rate[top] and limits[top, at] > 1
-        is_ahead = limits[at, bottom] > 1 / least and rate[bottom] >= least * rate[top]
-        if is_behind or is_ahead:
-            other = top if is_behind else bottom
-            yield (
-                f"the rate for {names[at]} is {rate[at]:.1%}, against {rate[other]:.1%} for "
-                f"{tally.groups[other]}, which luck is unlikely to explain"
-            )
+    for at in np.flatnonzero(np.append(tally.is_small, unknown) & (is_behind | is_ahead)):
+        other = top if is_behind[at] else bottom
+        yield (
+            f"the rate for {names[at]} is {rate[at]:.1%}, against {rate[other]:.1%} for "
+            f"{tally.groups[other]}, which luck is unlikely to explain"
+        )

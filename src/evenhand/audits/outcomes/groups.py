@@ -15,9 +15,11 @@ from evenhand.core.text import fold, listed
 from evenhand.files import numbers
 from evenhand.files.columns import Column
 from evenhand.files.table import spellings
+from evenhand.stats.within import Floats
 
 MOST_GROUPS = 300
 _MOST_UNBANDED = 12
+_MOST_LEVELS, _SLICES = 120, 20
 _AGE_BANDS = (30.0, 40.0, 50.0, 60.0)
 _UNKNOWN = re.compile(
     r"unknown|unk|missing|un(specified|disclosed|reported)|refused|noanswer|declined?(to.*)?"
@@ -34,6 +36,9 @@ class Grouping:
     codes: Codes
     """Each row's place among the groups. One past the last is unknown."""
     notes: tuple[str, ...] = ()
+    is_banded: bool = False
+    levels: "Grouping | None" = None
+    """For bands: the finer groups that they are made of."""
 
 
 def read_grouping(column: Column, study: Study) -> Grouping:
@@ -43,7 +48,13 @@ def read_grouping(column: Column, study: Study) -> Grouping:
         sample = column.kinds_in_first(10_000)
         if sum(is_number(cell.replace(",", ".")) for cell in sample) > _MOST_UNBANDED:
             edges = _AGE_BANDS
-    groups, codes, unknown = _banded(column, study, edges) if edges else _named(column, study)
+    levels = None
+    if edges:
+        values, unknown = _numbers(column, study)
+        groups, codes = _banded(values, edges)
+        levels = _levels(column.name, np.floor(values) if is_age else values)
+    else:
+        groups, codes, unknown = _named(column, study)
     sizes = np.bincount(codes, minlength=len(groups) + 1)[:-1]
     present = [group for group, size in zip(groups, sizes, strict=True) if size]
     if len(present) < 2:
@@ -65,13 +76,16 @@ def read_grouping(column: Column, study: Study) -> Grouping:
     if edges and study.bands_of(column.name) is None:
         notes.append(f'"{column.name}" is in bands. Set others as in --bands "{column.name}=40".')
     largest = groups[int(sizes.argmax())]
-    return Grouping(attribute.against(reference or usual or largest), codes, tuple(notes))
+    against = attribute.against(reference or usual or largest)
+    if levels and len(levels.attribute.groups) <= len(present):
+        levels = None
+    return Grouping(against, codes, tuple(notes), bool(edges), levels)
 
 
 def _named(column: Column, study: Study) -> tuple[tuple[str, ...], Codes, list[str]]:
     label = None
     if not column.has_more_kinds_than(10 * MOST_GROUPS):
-        known = {cell: n for cell, n in column.counts.items() if not _is_unknown(cell, study)}
+        known = {cell: n for cell, n in column.counts.items() if not is_unknown(cell, study)}
         label = spellings(Counter(known))
     if label is None or len(names := set(label.values())) > MOST_GROUPS:
         raise column.error(
@@ -86,30 +100,45 @@ def _named(column: Column, study: Study) -> tuple[tuple[str, ...], Codes, list[s
     return groups, codes, [cell for cell in column.counts if cell not in label]
 
 
-def _banded(
-    column: Column, study: Study, edges: tuple[float, ...]
-) -> tuple[tuple[str, ...], Codes, list[str]]:
+def _numbers(column: Column, study: Study) -> tuple[Floats, list[str]]:
     values, words = column.numbers(study.missing)
     for word in words:
-        if not _is_unknown(word, study) and not numbers.is_missing(word):
+        if not is_unknown(word, study) and not numbers.is_missing(word):
             raise column.error_at(
                 word,
                 f'"{word}" in "{column.name}" is not a number, and fits no band. Correct it, or '
                 "name it with --missing.",
             )
-    is_unknown = np.isnan(values)
-    is_whole = all(edge.is_integer() for edge in edges) and not (values[~is_unknown] % 1).any()
+    return values, words
+
+
+def _banded(values: Floats, edges: tuple[float, ...]) -> tuple[tuple[str, ...], Codes]:
+    is_blank = np.isnan(values)
+    is_whole = all(edge.is_integer() for edge in edges) and not (values[~is_blank] % 1).any()
     inner = (
         f"{low:.10g} to {high - 1:.10g}" if is_whole else f"{low:.10g} to under {high:.10g}"
         for low, high in pairwise(edges)
     )
     groups = (f"under {edges[0]:.10g}", *inner, f"{edges[-1]:.10g} and over")
     codes = np.searchsorted(edges, values, side="right").astype(np.int16)
-    codes[is_unknown] = len(groups)
-    return groups, codes, words
+    codes[is_blank] = len(groups)
+    return groups, codes
 
 
-def _is_unknown(cell: str, study: Study) -> bool:
+def _levels(name: str, values: Floats) -> Grouping:
+    """Each different number or, where there are very many, each twentieth of the rows."""
+    known = values[~np.isnan(values)]
+    different = np.unique(known)
+    if len(different) > _MOST_LEVELS:
+        edges = np.quantile(known, np.arange(1, _SLICES) / _SLICES, method="inverted_cdf")
+        groups, codes = _banded(values, tuple(map(float, np.unique(edges))))
+    else:
+        groups = tuple(f"{value:.10g}" for value in different)
+        codes = np.searchsorted(different, values).astype(np.int16)
+    return Grouping(Attribute(name, groups), codes)
+
+
+def is_unknown(cell: str, study: Study) -> bool:
     name = fold(cell)
     usual = numbers.is_missing(cell) and name not in _GROUPS_AFTER_ALL
     return not name or usual or study.calls_missing(cell) or bool(_UNKNOWN.fullmatch(name))

@@ -1,17 +1,25 @@
 """A log of decisions, read and counted."""
 
-import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 from pathlib import Path
 
-from evenhand.audits.outcomes.groups import Grouping, read_grouping
-from evenhand.audits.outcomes.selection import Codes, Selection, read_selection, read_truth
-from evenhand.audits.outcomes.study import Study
-from evenhand.audits.outcomes.tally import JOIN, Tally, count, fates
-from evenhand.files.columns import read_columns
+import numpy as np
 
-_MOST_INTERSECTIONS = 1000
+from evenhand.audits.outcomes.groups import Grouping, read_grouping
+from evenhand.audits.outcomes.other_columns import may_sort_rows
+from evenhand.audits.outcomes.people import People, read_people
+from evenhand.audits.outcomes.qualifications import Qualification, read_qualification
+from evenhand.audits.outcomes.selection import Codes, Selection, read_selection, read_truth
+from evenhand.audits.outcomes.strata import Strata, found_strata, named_strata
+from evenhand.audits.outcomes.study import Study
+from evenhand.audits.outcomes.tally import Tally, count
+from evenhand.files.columns import Columns, read_columns
+from evenhand.stats.within import Flags
+
+_MOST_CROSSED = 60
 
 
 @dataclass(frozen=True)
@@ -22,37 +30,61 @@ class Log:
     selection: Selection
     truth: Codes | None
     groupings: tuple[Grouping, ...]
+    people: People
+    strata: tuple[Strata, ...]
+    consequences: tuple[str, ...]
+    """The columns that are no strata, since they follow from the outcome."""
+    qualifications: tuple[Qualification, ...]
     tallies: tuple[Tally, ...]
     """One for each grouping."""
     intersections: tuple[Tally, ...]
-    notes: tuple[str, ...]
+
+    @cached_property
+    def halves(self) -> Flags:
+        """A fixed, random division of the rows that keeps each person's together."""
+        ids, rows = self.people.ids, len(self.selection.states)
+        size = rows if ids is None else ids.max() + 1
+        sides = np.random.default_rng(0).integers(2, size=size, dtype=np.bool_)
+        return sides if ids is None else sides[ids]
+
+    def views(self) -> list[tuple[float, Sequence[Tally]]]:
+        """Who is compared in a tail or a stratum, and with what part of its risk."""
+        crossed = [each for each in self.intersections if len(each.groups) <= _MOST_CROSSED]
+        return [(2 / 3, self.tallies), (1 / 3, crossed)] if crossed else [(1.0, self.tallies)]
+
+    def attributes(self) -> Iterator[tuple[Grouping, Tally]]:
+        return zip(self.groupings, self.tallies, strict=True)
 
 
 def read_log(path: Path, study: Study) -> Log:
-    table = read_columns(path, study.columns)
-    outcome, *others = table.columns
-    selection = read_selection(outcome, study)
-    truth = read_truth(others.pop(), study) if study.truth else None
-    groupings = tuple(read_grouping(column, study) for column in others)
-    fate = fates(selection.states, truth)
-    notes = [*selection.notes, *(note for grouping in groupings for note in grouping.notes)]
-    intersections = []
-    for crossed in [*combinations(groupings, 2), *[groupings] * (len(groupings) > 2)]:
-        size = math.prod(len(grouping.attribute.groups) for grouping in crossed)
-        if size <= _MOST_INTERSECTIONS:
-            intersections.append(count(crossed, fate, study.min_share))
-        else:
-            name = JOIN.join(grouping.attribute.name for grouping in crossed)
-            notes.append(f"{name} has {size:,} intersections, which are too many to measure.")
-    tallies = tuple(count([grouping], fate, study.min_share) for grouping in groupings)
+    return log_of(read_columns(path, study.columns, may_sort_rows), study)
+
+
+def log_of(table: Columns, study: Study) -> Log:
+    column = dict(zip(study.columns, table.columns, strict=True))
+    selection = read_selection(column[study.outcome], study)
+    truth = read_truth(column[study.truth], study) if study.truth else None
+    groupings = tuple(read_grouping(column[name], study) for name in study.by)
+    states, named = selection.states, [column[name] for name in study.strata]
+    person = column[study.person] if study.person else None
+    people = read_people(person, table.others, named, groupings, states, study)
+    strata = [named_strata(each, study) for each in named]
+    taken = {people.column, *(each.name for each in named)}
+    rest = (*table.others, *(column[name] for name in study.qualifications))
+    rest = tuple(each for each in rest if study.finds_strata and each.name not in taken)
+    found, consequences = found_strata(rest, states, study)
+    crossings = [*combinations(groupings, 2), *[groupings] * (len(groupings) > 2)]
     return Log(
-        path,
-        table.digest,
-        study,
-        selection,
-        truth,
-        groupings,
-        tallies,
-        tuple(intersections),
-        tuple(notes),
+        path=table.columns[0].path,
+        digest=table.digest,
+        study=study,
+        selection=selection,
+        truth=truth,
+        groupings=groupings,
+        people=people,
+        strata=(*strata, *found),
+        consequences=tuple(consequences),
+        qualifications=tuple(read_qualification(column[n], study) for n in study.qualifications),
+        tallies=tuple(count([own], states, people, study.min_share) for own in groupings),
+        intersections=tuple(count(own, states, people, study.min_share) for own in crossings),
     )

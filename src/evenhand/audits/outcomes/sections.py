@@ -5,52 +5,87 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from pydantic import JsonValue
 
-from evenhand.audits.outcomes import accuracy
-from evenhand.audits.outcomes.accuracy import Rates
+from evenhand.audits.outcomes import adjusted
+from evenhand.audits.outcomes.accuracy import SELECTION, GroupRates
 from evenhand.audits.outcomes.calibration import CALIBRATION, Calibration
 from evenhand.audits.outcomes.log import Log
+from evenhand.audits.outcomes.pairs import stands_out
 from evenhand.audits.outcomes.selection import State
 from evenhand.audits.outcomes.tally import Tally
-from evenhand.core.finding import Finding
+from evenhand.core.finding import Finding, Verdict
 from evenhand.core.metrics import IMPACT
 from evenhand.core.summary import Section
-from evenhand.stats.ratios import exact_rates
+from evenhand.stats.ratios import Rates
+from evenhand.verdicts import families
 from evenhand.verdicts.risk import ALPHA
 
 _MOST_IN_TERMINAL = 40
 _PLOTS = {
-    accuracy.SELECTION: ("Gaps in selection rates", "Each group's rate less its reference's."),
-    accuracy.FALSE_POSITIVE: (
+    SELECTION: (
+        "Gaps in selection rates",
+        "Each group's rate less its reference's. To make these count toward the verdict, give "
+        "their tolerance, as in --tolerance rate_gap=5%.",
+    ),
+    families.RATE_GAP: (
+        "Gaps in selection rates",
+        "Each group's rate less its reference's, and less any other that is clearly far from it.",
+    ),
+    families.FALSE_POSITIVE: (
         "Gaps in false positive rates",
         "Of the rows that are truly negative, the share predicted positive.",
     ),
-    accuracy.FALSE_NEGATIVE: (
+    families.FALSE_NEGATIVE: (
         "Gaps in false negative rates",
         "Of the rows that are truly positive, the share predicted negative.",
     ),
-    accuracy.PRECISION: (
+    families.PRECISION: (
         "Gaps in precision",
         "Of the rows predicted positive, the share that truly are: the calibration of a yes.",
+    ),
+    families.SAME_SCORE: (
+        "Gaps in true rates at the same score",
+        "Among people with the same score, the share truly positive less the other group's. Above "
+        "zero, the score understates the group's chance by more than it does the other's.",
     ),
     CALIBRATION: (
         "Calibration by group",
         "The share of a group that is truly positive, less its mean score. Above zero, the score "
-        "understates the group's chance. Errors of opposite sign in a group cancel.",
+        "understates the group's chance. A score that is equally off for all treats no group "
+        "worse, so it is the gaps at the same score that count toward the verdict.",
     ),
+}
+_IN_STRATA = (
+    "Each group against the one that it most surely trails. A ratio within each value of a column "
+    "is pooled over them, with Mantel and Haenszel's weights. Every stratum is judged; of many, "
+    "those that stand out are listed, and the least certain."
+)
+_PARTS = {
+    families.LEVEL: (
+        "Ratios at each level within the bands",
+        "Each level against the band or the level that it most surely trails.",
+    ),
+    families.TAIL: (
+        "Ratios in the tails of the scores",
+        "The rate is the share of a group that is in the tail. Among the worst scores, the ratio "
+        "is the other group's rate over this one's, so a low ratio always means worse off.",
+    ),
+    families.STRATUM: ("Ratios within the strata that you named", _IN_STRATA),
+    families.FOUND_STRATUM: ("Ratios within the strata that were found", _IN_STRATA),
 }
 
 
 def ratio_tables(log: Log, findings: Sequence[Finding]) -> Iterator[Section]:
     own = {(f.attribute, f.group): f for f in findings if f.metric == IMPACT.gap}
+    unit = "People" if log.people.ids is None else "Rows"
     kind = "Selection" if log.selection.scores is None else "Scoring"
     for tally in (*log.tallies, *log.intersections):
         rows = [
             _ratio_row(tally, at, own.get((tally.attribute, group)))
             for at, group in enumerate(tally.groups)
         ]
-        unknown, chosen = tally.unknown[: State.MISSING].sum(), tally.unknown[State.FAVOURABLE]
+        unknown, chosen = tally.counts.trials[-1], tally.counts.hits[-1]
         share = f"{chosen / unknown:.1%}" if unknown else "n/a"
-        rows.append(("Unknown", f"{tally.unknown.sum():,.0f}", f"{chosen:,.0f}", share, "", "", ""))
+        rows.append(("Unknown", f"{tally.unknown:,.0f}", f"{chosen:,.0f}", share, "", "", ""))
         text = f"Selected: {log.selection.rule}."
         if tally.missing.any():
             text += " Rates leave out the people with no outcome."
@@ -59,15 +94,71 @@ def ratio_tables(log: Log, findings: Sequence[Finding]) -> Iterator[Section]:
                 f" A small group has under {tally.min_share * 100:g}% of the people. It never sets "
                 "the highest rate, and its own ratio stops at 1."
             )
-        if tally in log.intersections:
-            text += " Intersections are corrected as a family of their own, and decide no verdict."
+        if tally.unlisted:
+            text += (
+                f" Of {len(tally.groups) + tally.unlisted:,} intersections, these are the largest "
+                "and those that stand out most."
+            )
         yield Section(
             title=f"{kind} rates and impact ratios by {tally.attribute}",
             text=text,
-            columns=("Group", "People", "Selected", "Rate", "Ratio", "Interval", "Verdict"),
+            columns=("Group", unit, "Selected", "Rate", "Ratio", "Interval", "Verdict"),
             rows=tuple(rows),
             in_terminal=len(rows) <= _MOST_IN_TERMINAL,
             collapsed=len(rows) > _MOST_IN_TERMINAL,
+        )
+
+
+def adjusted_table(findings: Sequence[Finding]) -> Iterator[Section]:
+    raw = {(f.attribute, f.group): f for f in findings if f.metric == IMPACT.gap}
+    own = [finding for finding in findings if finding.metric == adjusted.METRIC]
+    if own:
+        yield Section(
+            title=f"Impact ratios {own[0].subject}",
+            text="The adjusted rate is the group's if it had everybody's qualifications, by a "
+            "logistic regression. A pass needs both ratios to pass, and either can fail the run.",
+            columns=(
+                "Group",
+                "Raw ratio",
+                "Adjusted rate",
+                "Adjusted ratio",
+                "Interval",
+                "Verdict",
+            ),
+            rows=tuple(
+                (
+                    f"{f.attribute}: {f.group}",
+                    IMPACT.number(raw[f.attribute, f.group].estimate),
+                    _percent(f.details.get("rate")),
+                    *_judgement(f),
+                )
+                for f in own
+            ),
+            in_terminal=len(own) <= _MOST_IN_TERMINAL,
+        )
+
+
+def part_tables(findings: Sequence[Finding]) -> Iterator[Section]:
+    """The levels, tails and strata. They are in the terminal only where one stands out."""
+    for family, (title, text) in _PARTS.items():
+        own = [finding for finding in findings if finding.family == family]
+        if not own:
+            continue
+        is_news = family == families.STRATUM or any(map(stands_out, own))
+        yield Section(
+            title=title,
+            text=text,
+            columns=("Finding", "Rate", "Other's", "Ratio", "Interval", "Verdict"),
+            rows=tuple(
+                (
+                    f.full_title,
+                    *(_percent(f.details[key]) for key in ("rate", "reference_rate")),
+                    *_judgement(f),
+                )
+                for f in sorted(own, key=lambda finding: not stands_out(finding))
+            ),
+            in_terminal=is_news and len(own) <= _MOST_IN_TERMINAL,
+            collapsed=not is_news or len(own) > _MOST_IN_TERMINAL,
         )
 
 
@@ -93,9 +184,9 @@ def losses_table(findings: Sequence[Finding]) -> Iterator[Section]:
         )
 
 
-def truth_tables(log: Log, rates: Sequence[Rates]) -> Iterator[Section]:
+def truth_tables(log: Log, rates: Sequence[GroupRates]) -> Iterator[Section]:
     for tally in log.tallies:
-        own = [r for r in rates if r.tally is tally and r.family != accuracy.SELECTION]
+        own = [r for r in rates if r.tally is tally and r.family != SELECTION]
         if own:
             yield Section(
                 title=f"Error rates by {tally.attribute}",
@@ -103,8 +194,8 @@ def truth_tables(log: Log, rates: Sequence[Rates]) -> Iterator[Section]:
                 f'"{log.study.truth}" says so. Each rate has its own 95% interval.',
                 columns=("Group", "False positive rate", "False negative rate", "Precision"),
                 rows=tuple(
-                    (tally.groups[at], *(_share(r.hits[at], r.trials[at]) for r in own))
-                    for at in np.flatnonzero(tally.rows)
+                    (tally.groups[at], *(_share(r.rates, at) for r in own))
+                    for at in map(int, np.flatnonzero(tally.rows))
                 ),
                 in_terminal=len(tally.groups) <= _MOST_IN_TERMINAL,
             )
@@ -119,9 +210,9 @@ def plots(findings: Sequence[Finding]) -> Iterator[Section]:
 
 def calibration_table(found: Calibration) -> Section:
     def cell(at: int, place: int) -> str:
-        rows = found.rows[at, place]
-        mean = f", scored {found.scores[at, place] / rows:.3g}" if rows else ""
-        return _share(found.positives[at, place], rows) + mean
+        rows = found.by_bin.trials[place, at]
+        mean = f", scored {found.scores[place, at] / rows:.3g}" if rows else ""
+        return _share(found.by_bin, (place, at)) + mean
 
     return Section(
         title=f"Calibration by {found.tally.attribute} and score",
@@ -150,19 +241,25 @@ def counts_as_json(log: Log, found: Sequence[Calibration]) -> dict[str, JsonValu
             for tally in tallies
             for at, group in enumerate(tally.groups)
         ],
-        "unknown": {tally.attribute: int(tally.unknown.sum()) for tally in tallies},
+        "unknown": {tally.attribute: int(tally.unknown) for tally in tallies},
         "missing_outcomes": int(np.count_nonzero(log.selection.states == State.MISSING)),
+        "person": log.people.column,
+        "people": log.people.number or len(log.selection.states),
+        "strata": [
+            {"column": each.name, "values": len(each.values), "named": each.is_named}
+            for each in log.strata
+        ],
         "calibration": [
             {
                 "attribute": each.tally.attribute,
                 "group": each.tally.groups[at],
                 "bin": each.bins[place],
-                "n": int(each.rows[at, place]),
-                "positives": int(each.positives[at, place]),
-                "mean_score": each.scores[at, place] / each.rows[at, place],
+                "n": int(each.by_bin.trials[place, at]),
+                "positives": int(each.by_bin.hits[place, at]),
+                "mean_score": each.scores[place, at] / each.by_bin.trials[place, at],
             }
             for each in found
-            for at, place in np.argwhere(each.rows)
+            for at, place in np.argwhere(each.by_bin.trials.T)
         ],
     }
 
@@ -176,12 +273,23 @@ def _ratio_row(tally: Tally, at: int, finding: Finding | None) -> tuple[str, ...
         f"{tally.rows[at]:,.0f}",
         f"{tally.selected[at]:,.0f}",
         f"{tally.selected[at] / decided:.1%}" if decided else "n/a",
-        IMPACT.number(finding.estimate),
-        IMPACT.interval(finding.low, finding.high),
-        finding.verdict,
+        *_judgement(finding),
     )
 
 
-def _share(hits: float, trials: float) -> str:
-    rate, low, high = exact_rates(np.array([hits]), np.array([trials]), ALPHA / 2).at(0)
-    return "n/a" if rate is None else f"{rate:.1%} ({low * 100:.1f} to {high * 100:.1f})"
+def _judgement(finding: Finding) -> tuple[str, str, str]:
+    status: str = "objects" if finding.objects else finding.verdict
+    if finding.verdict is Verdict.PASS and (bounds := finding.deciding_bounds):
+        status = f"pass (own bound {bounds[0]:.3f})"
+    return IMPACT.number(finding.estimate), IMPACT.interval(finding.low, finding.high), status
+
+
+def _percent(rate: JsonValue) -> str:
+    return f"{rate:.1%}" if isinstance(rate, float) else "n/a"
+
+
+def _share(rates: Rates, at: int | tuple[int, int]) -> str:
+    own = rates.limits(ALPHA / 2)
+    if not rates.trials[at]:
+        return "n/a"
+    return f"{own.estimate[at]:.1%} ({own.low[at] * 100:.1f} to {own.high[at] * 100:.1f})"

@@ -28,9 +28,7 @@ _HIGH, _LOW = ("high", "higher"), ("low", "lower")
 class State(IntEnum):
     UNFAVOURABLE = 0
     FAVOURABLE = 1
-    TIED = 2
-    """At the median exactly, and counted as unfavourable."""
-    MISSING = 3
+    MISSING = 2
 
 
 class Truth(IntEnum):
@@ -164,11 +162,11 @@ def _of_scores(column: Column, study: Study, *, is_low: bool) -> Selection:
         notes += (f"No score is {side} the median, so those that equal it count as favourable.",)
         states[known], side = tied, "at"
     else:
-        states[known], other = beyond + State.TIED * tied, f"at or {other}"
+        states[known], other = beyond, f"at or {other}"
         if tied.mean() > 0.05 and tied.sum() > 1 and beyond.any():
             notes += (
                 f"{counted(int(tied.sum()), 'score')} equal the median, and count as unfavourable. "
-                "To divide the scores elsewhere, give --cutoff.",
+                "They are also counted the other way, among the tails.",
             )
     rule, opposite = (f'"{column.name}" is {s} the median of {median:.10g}' for s in (side, other))
     definition = f"{fold(column.name)}: {side} the median"

@@ -13,6 +13,7 @@ from evenhand.core.text import fold, listed
 
 MIN_SHARE = 0.02
 """Local Law 144 lets a group with less of the data be left out of the ratios."""
+_LOOKS_LIKE_A_GAP = 0.25
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,11 @@ class Study:
     references: Mapping[str, str] = field(default_factory=dict)
     min_share: float = MIN_SHARE
     tolerance: Tolerance = None
+    person: str | None = None
+    finds_person: bool = True
+    strata: tuple[str, ...] = ()
+    finds_strata: bool = True
+    qualifications: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         self._check_columns()
@@ -45,7 +51,12 @@ class Study:
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return (self.outcome, *self.by, *([self.truth] if self.truth else []))
+        """A column may be both a stratum and a qualification, and is then here twice."""
+        return (*self._single_roles, *self.strata, *self.qualifications)
+
+    @property
+    def _single_roles(self) -> tuple[str, ...]:
+        return (self.outcome, *self.by, *filter(None, (self.truth, self.person)))
 
     @property
     def least_ratio(self) -> float:
@@ -55,6 +66,11 @@ class Study:
     def widest_gap(self) -> float:
         """A bare number is the impact ratio's, so a gap's tolerance has to be named."""
         return RATE.tolerance(self.tolerance if isinstance(self.tolerance, Mapping) else None)
+
+    @property
+    def limits_rate_gaps(self) -> bool:
+        """Whether there is a tolerance for gaps that no error rate would use."""
+        return isinstance(self.tolerance, Mapping) and RATE.gap in self.tolerance and not self.truth
 
     def calls_missing(self, cell: str) -> bool:
         return group_key(cell) in self._missing
@@ -74,15 +90,16 @@ class Study:
             raise InputError("Name the column of decisions or scores with --outcome.")
         if not self.by:
             raise InputError("Name the columns of groups with --by, as in --by race,gender.")
-        uses = Counter(map(fold, self.columns))
-        for name in self.columns:
-            if uses[fold(name)] > 1:
-                raise InputError(
-                    f'The column "{name}" is named twice among --outcome, --by and --truth. '
-                    "Give each column one role."
-                )
-        for flag, names in (("--bands", self.bands), ("--reference", self.references)):
-            for name in names:
+        for flag, names in (("--strata", self.strata), ("--qualifications", self.qualifications)):
+            uses = Counter(map(fold, (*self._single_roles, *names)))
+            for name in self.columns:
+                if uses[fold(name)] > 1:
+                    raise InputError(
+                        f'The column "{name}" is named twice among --outcome, --by, --truth, '
+                        f"--person and {flag}. Give each column one role."
+                    )
+        for flag, chosen in (("--bands", self.bands), ("--reference", self.references)):
+            for name in chosen:
                 if fold(name) not in map(fold, self.by):
                     raise InputError(
                         f'{flag} names "{name}", which is not in --by. '
@@ -97,6 +114,12 @@ class Study:
             raise InputError(
                 f"The tolerance is {self.least_ratio:g}. It is the least impact ratio that passes: "
                 "give a number between 0 and 1, such as 0.8."
+            )
+        if not named and self.least_ratio <= _LOOKS_LIKE_A_GAP:
+            raise InputError(
+                f"The tolerance is {self.least_ratio:g}. It is the least impact ratio that passes, "
+                f"so nearly any log would. For a gap in rates, give {RATE.gap}="
+                f"{self.least_ratio:g}; for so low a ratio, {IMPACT.gap}={self.least_ratio:g}."
             )
         if not 0 < self.widest_gap < 1:
             raise InputError(

@@ -1,0 +1,110 @@
+"""The columns that sort a log's rows, such as the department: those named, and those found."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evenhand.audits.outcomes.groups import is_unknown
+from evenhand.audits.outcomes.other_columns import SETTINGS, sample_of, words_in
+from evenhand.audits.outcomes.selection import Codes, State
+from evenhand.audits.outcomes.study import Study
+from evenhand.core.text import fold, shortened
+from evenhand.files.columns import Column
+from evenhand.files.table import spellings
+from evenhand.verdicts.doubts import is_enough
+
+MOST_NAMED = 30_000
+_MOST_FOUND, _MOST_FOUND_IN_SETTINGS = 500, 5000
+_FEWEST_ROWS_EACH = 4
+_CONSEQUENCES = frozenset(
+    """accepted appeal appealed approved complaint decision declined denial denied disposition hire
+    hired offer offered onboarded onboarding outcome rejected rejection result selected started
+    verdict""".split()  # noqa: SIM905
+)
+_MOST_EXPLAINED = 0.75
+_MOST_SURELY_SELECTED = 0.1
+_PURE = 0.02
+
+
+@dataclass(frozen=True, eq=False)
+class Strata:
+    name: str
+    values: tuple[str, ...]
+    codes: NDArray[np.int16]
+    """Each row's place among the values. One past the last is unknown."""
+    is_named: bool
+
+
+def named_strata(column: Column, study: Study) -> Strata:
+    if column.has_more_kinds_than(MOST_NAMED):
+        raise column.error(
+            f'"{column.name}" has more than {MOST_NAMED:,} values, which are too many for '
+            "--strata. If it holds numbers, name it with --qualifications."
+        )
+    strata = _read(column, study, is_named=True)
+    if not strata.values:
+        raise column.error(f'"{column.name}" is empty in every row. Drop it from --strata.')
+    return strata
+
+
+def found_strata(
+    others: Sequence[Column], states: Codes, study: Study
+) -> tuple[list[Strata], list[str]]:
+    """The strata, and the names of the columns that would be if they didn't follow the outcome."""
+    found, following = [], []
+    for strata in _candidates(others, study):
+        if _follows_outcome(strata, states, study):
+            following.append(strata.name)
+        else:
+            found.append(strata)
+    return found, following
+
+
+def _candidates(others: Sequence[Column], study: Study) -> Iterator[Strata]:
+    for column in others:
+        most = _MOST_FOUND_IN_SETTINGS if words_in(column.name) & SETTINGS else _MOST_FOUND
+        most = min(most, len(column) // _FEWEST_ROWS_EACH)
+        if len(column.at(sample_of(len(column))).kinds) > most or len(column.kinds) > most:
+            continue
+        strata = _read(column, study, is_named=False)
+        known = int(np.count_nonzero(strata.codes < len(strata.values)))
+        if len(strata.values) > 1 and is_enough(known, len(column)):
+            yield strata
+
+
+def _read(column: Column, study: Study, *, is_named: bool) -> Strata:
+    known = {cell: n for cell, n in column.counts.items() if not is_unknown(cell, study)}
+    label = spellings(Counter(known))
+    values = sorted(set(label.values()), key=fold)
+    place = {value: at for at, value in enumerate(values)}
+    codes = column.coded(lambda cell: place[label[cell]] if cell in label else len(values))
+    return Strata(column.name, tuple(shortened(value, 60) for value in values), codes, is_named)
+
+
+def _follows_outcome(strata: Strata, states: Codes, study: Study) -> bool:
+    """Within such a column, as within "started work", a fair decision can show a gap.
+
+    A value at which nobody is selected is no sign of that: it may be a requirement not met.
+    """
+    words = words_in(strata.name)
+    is_twin_by_name = bool(words) and words >= words_in(study.outcome) > set()
+    if words & SETTINGS and not is_twin_by_name:
+        return False
+    if words & _CONSEQUENCES:
+        return True
+    code = np.multiply(strata.codes, len(State), dtype=np.intp) + states
+    table = np.bincount(code, minlength=(len(strata.values) + 1) * len(State))
+    misses, hits = table.reshape(-1, len(State))[:-1, : State.MISSING].T.astype(float)
+    if not (hits.any() and misses.any()):
+        return True
+    rows, overall = hits + misses, hits.sum() / (hits + misses).sum()
+    rate, spare = hits / np.maximum(rows, 1), rows.sum() - np.count_nonzero(rows)
+    unexplained = rows @ (rate * (1 - rate)) / max(spare, 1) / (overall * (1 - overall))
+    # A value counts as sure only where luck would have given it five of the other outcome.
+    always = (1 - rate <= _PURE * (1 - overall)) & (rows * (1 - overall) >= 5)
+    return bool(
+        1 - unexplained > _MOST_EXPLAINED or hits[always].sum() > _MOST_SURELY_SELECTED * hits.sum()
+    )
