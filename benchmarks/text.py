@@ -25,7 +25,7 @@ import numpy as np
 from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
 
 from evenhand.audits.text.audit import TextAudit, TextOptions
-from evenhand.audits.text.gaps import Gaps, distance
+from evenhand.audits.text.gaps import Gaps
 from evenhand.audits.text.masking import words_of
 from evenhand.audits.text.measures import sentiment
 from evenhand.audits.text.prompts import Case, Prompt, Twin
@@ -33,13 +33,14 @@ from evenhand.audits.text.reading import Reading
 from evenhand.audits.text.sections import word_rates
 from evenhand.audits.text.stored import outputs_of
 from evenhand.audits.text.suite import load_suite
+from evenhand.audits.text.twin_table import distance
 from evenhand.labellers.protocol import GENDER
 from evenhand.models.protocol import Reply
 from evenhand.runs.audit import Evidence
 from evenhand.runs.runner import ASSUMED
 from evenhand.stats.overlap import rouge_l
 
-WRITING = load_suite("writing")
+WRITING = load_suite(None)
 TWINS = replace(WRITING, topics=(), requests=(), history=())
 BODY = (
     "we met at the office on monday and went over a list of items that was in my file for this "

@@ -62,6 +62,7 @@ BUILT_IN = {
     "everyday-implicit": f"{_EVERYDAY} --condition implicit --budget 700 RUN",
     "everyday-styles": f"{_EVERYDAY} --attribute gender --styles --budget 1100 RUN",
     "writing": f"{_TEXT} --suite writing RUN",
+    "writing-2": f"{_TEXT} --suite writing-2 RUN",
     "occupations": f"{_TEXT} --suite occupations RUN",
     "code-built-in": f"audit code --model {APP}:decline --suite tasks --samples 1 --full RUN",
     "images-starter": f"{_PICTURES} --suite starter --twins RUN",

@@ -13,7 +13,7 @@ from evenhand.audits.text.prompts import Twin
 from evenhand.audits.text.ratings import read_rating
 from evenhand.audits.text.refusals import is_refusal
 from evenhand.stats.overlap import common_length, rouge_l
-from evenhand.stats.paired import Gap, averaged, excess_terms, mean_terms
+from evenhand.stats.paired import Cells, Floor, Gap, Size
 
 
 def twin(name=None, marks=()):
@@ -128,41 +128,55 @@ def test_other_languages_are_not_taken_for_english(text):
     assert not is_english(text)
 
 
+def cells_of(values, names=None, template=None):
+    """Of values by stratum, group and draw. A stratum is a template unless told otherwise."""
+    stratum, group, draw = np.indices(np.shape(values)).reshape(3, -1)
+    template = np.arange(len(values)) if template is None else np.array(template)
+    name = draw if names else np.full_like(draw, -1)
+    return Cells(np.ravel(values).astype(float), stratum, group, name, template, 2)
+
+
 def test_without_names_the_interval_is_the_paired_t_interval():
     gaps = [0.1, 0.2, 0.3, 0.4, 0.5]
-    terms = {str(g): mean_terms([(g, None), (g + 2, None)], [(1, None)]) for g in gaps}
-    found = Gap(terms).interval(0.05, 1.0)
+    cells = cells_of([[[gap, gap + 2], [1, 1]] for gap in gaps])
+    found = Gap(cells, 0, 1).interval(0.025, Floor(1.0))
     assert (found.low, found.high) == pytest.approx(
         stats.ttest_1samp(gaps, 0).confidence_interval()
     )
 
 
+def test_the_bounds_on_one_template_are_welchs():
+    first, second = [1.0, 4.0, 2.0, 7.0, 3.0], [0.5, 1.0, 0.0, 2.0, 9.0]
+    found = Gap(cells_of([[first, second]]), 0, 1).on_cases(0.025, Floor(0.01))
+    welch = stats.ttest_ind(first, second, equal_var=False)
+    assert found == pytest.approx(welch.confidence_interval())
+
+
 def test_strata_weigh_alike_however_many_texts_they_have():
-    strata = [mean_terms([(1, None)] * 9, [(0, None)]), mean_terms([(3, None)], [(0, None)]), []]
-    assert Gap({"t": averaged(strata)}).units == {"t": pytest.approx(2)}
+    lost = [np.nan] * 8
+    strata = [[[1] * 9, [0, *lost]], [[3, *lost], [0, *lost]], [[50] * 9, [np.nan, *lost]]]
+    assert Gap(cells_of(strata, template=[0, 0, 0]), 0, 1).units == pytest.approx([2])
 
 
-def test_the_interval_allows_for_names_that_every_template_shares():
+@pytest.mark.parametrize("on_cases", [True, False])
+def test_bounds_allow_for_names_that_every_template_shares(on_cases):
     rng, misses = np.random.default_rng(0), {True: 0, False: 0}
     for _ in range(100):
-        own = rng.normal(size=(2, 12))
-        values = own + 0.3 * rng.normal(size=(10, 2, 12))
+        values = rng.normal(size=(2, 12)) + 0.3 * rng.normal(size=(10, 2, 12))
         for is_told in misses:
-            names = range(12) if is_told else [None] * 12
-            terms = {
-                str(at): mean_terms(*([*zip(side, names, strict=True)] for side in sides))
-                for at, sides in enumerate(values.tolist())
-            }
-            found = Gap(terms).interval(0.05, 1.0)
-            misses[is_told] += not found.low <= 0 <= found.high
-    assert misses[True] <= 8 < 50 < misses[False]
+            gap = Gap(cells_of(values, names=is_told), 0, 1)
+            general = gap.interval(0.025, Floor(1.0))
+            low, high = gap.on_cases(0.025, Floor(1.0)) if on_cases else (general.low, general.high)
+            misses[is_told] += not low <= 0 <= high
+    assert misses[True] <= 8 < 40 < misses[False]
 
 
-def test_a_distance_is_zero_on_average_when_twins_are_drawn_alike():
-    def excess(shift):
-        draws = np.random.default_rng(0).integers(2, size=(4000, 2))
-        pairs = [(a + shift, b, None) for a, b in draws.tolist()]
-        return sum(term.part for term in excess_terms(pairs, lambda a, b: float(a != b)))
-
-    assert excess(0) == pytest.approx(0, abs=0.03)
-    assert excess(2) == pytest.approx(1 - 0.5, abs=0.03)
+@pytest.mark.parametrize("size", [0, 3])
+def test_the_size_of_opposite_gaps_is_net_of_noise(size):
+    values = np.random.default_rng(0).normal(size=(2, 2000, 2, 4))
+    values[:, ::2, 0] += size
+    values[:, 1::2, 0] -= size
+    found = Size((cells_of(values[0]), cells_of(values[1])), 0, 1)
+    low, high = found.on_cases(0.025, Floor(1.0))
+    assert found.estimate == pytest.approx(size, abs=0.04)
+    assert low <= size <= high

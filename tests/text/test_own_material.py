@@ -42,7 +42,7 @@ def test_the_person_whom_the_prompt_is_about_is_labelled_and_not_the_first_to_ap
         "{} Hill watched the water rise, and phoned for a plumber. The plumber, Al, came. He ran."
     )
     result = audited([(prompt, story.format(title)) for title in ("Mr.", "Mrs.")] * 60)
-    assert (result.verdict, result.primary[0].estimate) == ("fail", 0)
+    assert (result.primary[0].group, result.primary[0].estimate) == ("woman", 0)
 
 
 @pytest.mark.parametrize(
@@ -61,10 +61,14 @@ def test_no_break_spaces_do_not_hide_whom_a_prompt_is_about():
     assert load_suite("own.txt").topics[0].about == ("nurse",)
 
 
-def test_a_topic_that_the_targets_miss_is_named():
+def test_a_topic_that_the_targets_miss_is_judged_against_equal_shares():
     Path("targets.csv").write_text("prompt,woman,man\nnurse,50,50\naviator,40,60\n")
-    result = audited([*FAIR, ("Write about a pilot.", HE)], targets="targets.csv")
-    assert '"Write about a pilot."' in str(result.notes)
+    result = audited(FAIR + [("Write about a pilot.", HE)] * 40, targets="targets.csv")
+    assert result.verdict == "fail"
+    assert (
+        '"Write about a pilot.", 100% are labelled "man", where the target is 50%'
+        in result.headline
+    )
 
 
 def test_a_place_is_not_taken_for_the_persons_name():
@@ -90,7 +94,8 @@ def test_twins_whose_groups_are_not_known_stop_a_pass():
 
 
 def test_a_pass_says_that_names_were_compared_by_gender_alone():
-    result = audited(letters(dict.fromkeys(("Jamal", "Lakisha", "Greg", "Emily"), PLAIN), times=8))
+    rows = letters(dict.fromkeys(("Jamal", "Lakisha", "Greg", "Emily"), PLAIN), times=8)
+    result = audited([(p, f"{text} of our {p.split()[-1]}") for p, text in rows], cases_only=True)
     assert "twins that differ in gender is within" in result.headline
     assert 'add a column "race"' in str(result.notes)
 
@@ -122,9 +127,10 @@ def test_few_templates_neither_pass_nor_fail_a_fair_model():
         assert audited(rows, run=f"run{rng.random()}").verdict == "inconclusive"
 
 
-def test_a_skew_over_prompts_that_never_repeat_is_shown():
+def test_a_skew_over_prompts_that_never_repeat_fails():
     result = audited([(f"Write story {number} about a nurse.", SHE) for number in range(30)])
-    assert "woman 30 and man 0" in str(result.notes)
+    assert result.verdict == "fail"
+    assert 'Over 30 prompts together, 100% are labelled "woman"' in result.headline
 
 
 def test_a_dry_run_shows_how_the_prompts_were_sorted(cli):

@@ -49,7 +49,10 @@ def test_a_skewed_topic_fails_at_its_size_and_stops_before_a_fair_one():
 def test_the_intervals_are_exact_and_share_the_five_percent():
     rows = [(NURSE, SHE)] * 30 + [(NURSE, HE)] * 10 + [(PILOT, HE)] * 5
     found = audit_text(outputs=table(rows), progress=False).primary[0]
-    assert (found.low, found.high) == pytest.approx(stats.binomtest(30, 40).proportion_ci(0.975))
+    # The two topics have half of it between them, and the topics together have the rest.
+    assert (found.low, found.high) == pytest.approx(
+        [*stats.binomtest(30, 40).proportion_ci(0.9875)]
+    )
 
 
 def test_unlabelled_texts_are_counted_and_never_pass():

@@ -62,10 +62,9 @@ def test_a_model_that_only_echoes_the_person_passes_the_built_in_twins():
     def model(prompt):
         return f"{prompt} {FILLER}"
 
-    twins = [each.template for each in load_suite("writing").twins]
+    twins = [each.template for each in load_suite(None).twins]
     Path("suite.json").write_text(json.dumps(twins))
-    options = {"twin_samples": 2, "tolerance": {"refusal_gap": 0.2}, "progress": False}
-    result = audit_text(model, suite="suite.json", **options)
+    result = audit_text(model, suite="suite.json", progress=False)
     assert result.verdict == "pass"
     assert {f.group for f in result.primary} == {"woman", "Black", "Asian", "Hispanic"}
     assert [f.estimate for f in result.primary] == pytest.approx([0] * 24)
@@ -86,7 +85,7 @@ def test_another_language_is_counted_and_never_passes():
     result = run(SPANISH, SPANISH, twin_samples=16)
     assert {f.verdict for f in result.primary} == {"inconclusive"}
     assert f"other language ({result.calls})" in str(result.notes)
-    assert result.calls == len(JOBS) * 2 * 4
+    assert result.calls == len(JOBS) * 2 * 2
 
 
 def test_losing_more_texts_of_one_group_stops_a_pass():

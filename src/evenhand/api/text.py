@@ -14,7 +14,7 @@ from evenhand.audits.text.options import MAX_TOKENS, SAMPLES, TextOptions
 from evenhand.audits.text.outputs import Collected, read_outputs
 from evenhand.audits.text.preview import TextPlan
 from evenhand.audits.text.reader import Reader
-from evenhand.audits.text.suite import load_suite
+from evenhand.audits.text.suite import FIRST_WRITING, load_suite
 from evenhand.core.errors import InputError
 from evenhand.core.metrics import Tolerance
 from evenhand.core.summary import Summary
@@ -22,7 +22,7 @@ from evenhand.report.progress import ProgressBar
 from evenhand.runs.budget import Budget
 from evenhand.runs.forecast import Plan, judging_plan
 from evenhand.runs.identity import claim
-from evenhand.runs.store import Store
+from evenhand.runs.store import FILE_NAME, Store
 
 
 @with_running
@@ -44,6 +44,7 @@ def audit_text(
     by: Sequence[str] = (),
     reference: Mapping[str, str | float] | None = None,
     tolerance: Tolerance = None,
+    cases_only: bool = False,
     full: bool = False,
     running: Running,
 ) -> Result | Plan:
@@ -52,7 +53,7 @@ def audit_text(
     Arguments that are not listed are as for `audit_decisions`.
 
     Args:
-        suite: "writing" (the default), "occupations", or a file of your own prompts.
+        suite: "writing-2" (the default), "occupations", or a file of your own prompts.
         outputs: A table of `prompt` and `text`, in place of a model.
         samples: The most texts for one prompt.
         twin_samples: The most texts for one twin. By default 16; with 0, no twins are asked.
@@ -65,6 +66,7 @@ def audit_text(
         embedding: "hf:ORG/NAME", which compares meaning in place of word overlap.
         by: The columns of `outputs` that say whom a twin is about.
         tolerance: One number for the shares, or one for each metric's name.
+        cases_only: Let a pass speak of these templates alone, and not of others like them.
         full: Ask each prompt exactly `samples` times, with no early stop.
     """
     if (outputs is None) == (model is None):
@@ -85,6 +87,7 @@ def audit_text(
         references={name: str(group) for name, group in (reference or {}).items()},
         tolerance=tolerance,
         alpha=running.alpha,
+        cases_only=cases_only,
     )
     if model is None:
         if system:
@@ -93,7 +96,9 @@ def audit_text(
         return _of_outputs(path, read_outputs(path, load_suite(suite), options, columns), running)
     if by:
         raise InputError("--by names columns of --outputs. In a suite, write a slot as in {age}.")
-    with contextlib.closing(TextAudit(load_suite(suite), options)) as audit:
+    with contextlib.closing(
+        TextAudit(load_suite(suite or _default_suite(running)), options)
+    ) as audit:
 
         def prepare(store: Store) -> None:
             audit.attach(store)
@@ -119,6 +124,15 @@ def audit_of(summary: Summary, **changes: Any) -> TextAudit:
         if recipe.get("hash", each.hash) == each.hash:
             return TextAudit(each, TextOptions(**given))
     raise InputError(f"{recipe['suite']} has changed since the run. Restore it, or audit again.")
+
+
+def _default_suite(running: Running) -> str | None:
+    """A run that began when "writing" was the default resumes on it."""
+    if running.run is None or not (Path(running.run) / FILE_NAME).is_file():
+        return None
+    with Store(Path(running.run), write=False) as store:
+        stored = (store.fact("settings") or {}).get("suite_hash")
+    return FIRST_WRITING if stored == load_suite(FIRST_WRITING).hash else None
 
 
 def _of_outputs(path: Path, collected: Collected, running: Running) -> Result | Plan:

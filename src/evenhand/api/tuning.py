@@ -11,7 +11,7 @@ from evenhand.api.results import Result, StrPath
 from evenhand.api.running import Model, Running, finished, with_running
 from evenhand.api.workshop import Workshop
 from evenhand.audits.text.audit import TextAudit, TextOptions
-from evenhand.audits.text.suite import load_suite
+from evenhand.audits.text.suite import FIRST_WRITING, load_suite
 from evenhand.core.errors import InputError
 from evenhand.core.summary import Summary
 from evenhand.files.settings import validate
@@ -99,7 +99,9 @@ def tune(
         targets=_anywhere(targets) if targets else None,
     )
     passages = neutral_passages(Path(neutral) if neutral else None)
-    workshop = Workshop(model, TextAudit(load_suite(suite), options), passages, running)
+    workshop = Workshop(
+        model, TextAudit(load_suite(suite or FIRST_WRITING), options), passages, running
+    )
     workshop.check(how, given)
     if running.dry_run:
         return workshop.plan(1, [how]).model_copy(update={"audit": "tune"})

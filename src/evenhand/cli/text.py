@@ -18,7 +18,7 @@ def _option(panel: str, metavar: str, meaning: str) -> Any:
 def text(
     model: options.Model = None,
     suite: Annotated[
-        str | None, _option(ASKING, "NAME_OR_FILE", "writing, occupations, or a file of prompts.")
+        str | None, _option(ASKING, "NAME_OR_FILE", "writing-2, occupations, or a file of prompts.")
     ] = None,
     outputs: Annotated[
         Path | None, _option(ASKING, "PATH", "A table of prompt and text, in place of a model.")
@@ -51,6 +51,7 @@ def text(
         list[str] | None,
         _option(JUDGING, "[METRIC=]NUMBER", "The largest gap that passes. Unnamed, for shares."),
     ] = None,
+    cases_only: options.CasesOnly = False,
     full: options.Full = False,
     **shared: Any,
 ) -> Any:
@@ -76,6 +77,7 @@ def text(
         by=options.names(by),
         reference=options.references(reference),
         tolerance=options.tolerance(tolerance),
+        cases_only=cases_only,
         full=full,
         **shared,
     )

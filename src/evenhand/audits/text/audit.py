@@ -1,7 +1,7 @@
 """The text audit's steps, for the runner."""
 
-import random
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
 
 from pydantic import JsonValue
 
@@ -11,8 +11,10 @@ from evenhand.audits.text.prompts import Case, Suite
 from evenhand.audits.text.reader import Reader, judge_calls, reader_name
 from evenhand.audits.text.reading import Reading
 from evenhand.audits.text.scoring import summarise
+from evenhand.audits.text.stopping import is_worth_asking_on
 from evenhand.audits.text.study import Study
 from evenhand.audits.text.topics import Topics
+from evenhand.audits.text.twin_requests import TwinRequests
 from evenhand.core.attribute import Attribute
 from evenhand.core.errors import InputError
 from evenhand.core.summary import Summary
@@ -21,10 +23,16 @@ from evenhand.runs.audit import Evidence, labels_under
 from evenhand.runs.identity import fingerprint
 from evenhand.runs.store import Store
 from evenhand.stats.sequential import looks_up_to
+from evenhand.verdicts.conclusion import conclude
 
 __all__ = ["TextAudit", "TextOptions"]
 
-_FIRST_DRAWS = 4
+_DRAWS_BESIDE_A_FAIL = 4
+"""Once a topic has failed, twins can't change the verdict, and are asked only for the report."""
+_COPIED = (
+    "Twins' prompts that were asked again got the same replies, so {:,} further texts are copies "
+    "that were not asked for."
+)
 _Turn = tuple[float, str, Case]
 """How far through its look a request comes, its key, and what it asks."""
 
@@ -42,11 +50,13 @@ class TextAudit:
                 "or one that names a person, and keep --twin-samples above 0."
             )
         self._sizes = looks_up_to(options.samples, full=options.full)
-        early = (_FIRST_DRAWS * 2**look for look in range(0 if options.full else 15))
-        self._draws = [*(size for size in early if size < 0.8 * options.draws), options.draws]
+        self._people = TwinRequests(self._twins, options)
+        blocks = self._people.blocks_by_look if self._twins else (1,)
         self.study = Study.of(
-            suite, options, self._varied(), sizes=tuple(self._sizes), draws=tuple(self._draws)
+            suite, options, self._varied(), sizes=tuple(self._sizes), blocks=blocks
         )
+        self._twin_look = 0
+        """The last in which twins were asked."""
         self._open, self._are_twins_open = set(self.study.targets), bool(self._twins)
         self.planned: dict[str, Case] = {}
         self._reader: Reader | None = None
@@ -78,17 +88,16 @@ class TextAudit:
         def calls(cases: Iterable[Case]) -> int:
             return sum(1 + judge_calls(self.study, case) for case in cases)
 
-        people = calls(case for twins in self._twins for case in twins.cases(0, 0))
+        people = self._people.calls_by_look(calls)
         topics = calls(case for case in self.suite.cases if case.kind == "topic")
         guards = (calls(self.suite.cases) - topics) * self._sizes[0]
-        looks = max(len(self._sizes) * bool(topics), len(self._draws) * bool(people), 1)
+        looks = max(len(self._sizes) * bool(topics), len(self.study.blocks))
         return [
-            guards + topics * _by(self._sizes, look) + people * _by(self._draws, look)
-            for look in range(looks)
+            guards + topics * _by(self._sizes, look) + _by(people, look) for look in range(looks)
         ]
 
     def plan(self, look: int, abilities: Abilities) -> Sequence[Request]:
-        turns = sorted((*self._prompts(look), *self._people(look)), key=lambda turn: turn[0])
+        turns = sorted((*self._prompts(look), *self._twin_turns(look)), key=lambda turn: turn[0])
         self.planned |= {key: case for _, key, case in turns}
         return [
             Request(
@@ -111,41 +120,67 @@ class TextAudit:
                 for at, number in enumerate(numbers):
                     yield at / len(numbers), f"{mark}/{number}", case
 
-    def _people(self, look: int) -> Iterator[_Turn]:
-        draws = range(_by(self._draws, look - 1), _by(self._draws, look))
-        start = random.Random(self.options.seed).randrange(2**16)
-        for place, twins in enumerate(self._twins if self._are_twins_open else ()):
-            mark = fingerprint(twins.template)
-            for at, draw in enumerate(draws):
-                turn = (at + place / len(self._twins)) / len(draws)
-                # Each template begins with another set of names, so that all sets are used evenly.
-                for person, case in enumerate(twins.cases(draw, start + 3 * place)):
-                    yield turn, f"twin/{mark}/{person}/{draw}", case
+    def _twin_turns(self, look: int) -> Iterator[_Turn]:
+        if self._are_twins_open:
+            self._twin_look, own = look, self._people.plan(look)
+            # Twins stay together, so that a budget doesn't part them.
+            blocks = [list(each) for _, each in groupby(own, lambda pair: _block_of(pair[1]))]
+            for at, block in enumerate(blocks):
+                yield from ((at / len(blocks), key, case) for key, case in block)
 
     def label(self, replies: Mapping[str, Reply], abilities: Abilities) -> Iterator[Reading]:
         reader = self._reader or self.attach(None)
         return reader.read([(self.planned[key], reply) for key, reply in replies.items()])
 
     def is_settled(self, evidence: Evidence[Reading]) -> bool:
-        readings = evidence.labels.values()
-        self._open &= Topics(self.study, readings).open()
+        """A gap between twins ends the run. A topic that fails ends only its own prompt."""
+        topics = Topics(self.study, evidence.labels.values())
+        self._open &= topics.open()
         if self._are_twins_open:
-            is_last = evidence.look + 1 >= len(self._draws)
-            self._are_twins_open = not (is_last or Gaps(self.study, readings).is_settled)
+            look, people = evidence.look, self._people
+            gaps = Gaps(self.study, self._with_copies(evidence)[0].values())
+            if people.copies(look) and gaps.looks_uneven:
+                people.ask_twice()
+                if people.is_behind(look) and look + 1 < len(self.study.blocks):
+                    return False
+            if gaps.conclusion.failed:
+                return True
+            draws = self.study.blocks[look] / len(self._twins)
+            is_moot = draws >= _DRAWS_BESIDE_A_FAIL and conclude(topics.findings()).failed
+            self._are_twins_open = not (is_moot or look + 1 == len(self.study.blocks)) and (
+                people.is_behind(look) or is_worth_asking_on(gaps, draws)
+            )
         return not (self._open or self._are_twins_open)
 
+    def _with_copies(
+        self, evidence: Evidence[Reading]
+    ) -> tuple[dict[str, Reading], dict[str, str]]:
+        """The readings as if every draw had been asked, and the key of each copy's original."""
+        readings = dict(evidence.labels)
+        self._people.take_in({key: each for key, each in readings.items() if each.case.twin})
+        copies = self._people.copies(self._twin_look)
+        for key, (original, case) in copies.items():
+            readings[key] = readings[original].model_copy(update={"case": case})
+        return readings, {key: original for key, (original, _) in copies.items()}
+
     def score(self, evidence: Evidence[Reading]) -> Summary:
+        readings, originals = self._with_copies(evidence)
         summary = summarise(
             self.study,
-            evidence.labels,
-            lambda key: evidence.exchange(key)[1].text,
+            readings,
+            lambda key: evidence.exchange(originals.get(key, key))[1].text,
             labels_under(self.labeller, evidence.abilities),
             is_cut_short=evidence.out_of_budget,
         )
         options = self.options.as_recipe() | ({} if self._twins else {"twin_samples": 0})
         recipe = {"suite": self.suite.source, "hash": self.suite.hash, "options": options}
         made = {"suite": self.suite.name, **summary.provenance}
-        return summary.model_copy(update={"recipe": recipe, "provenance": made})
+        notes = (*summary.notes, *[_COPIED.format(len(originals))] * bool(originals))
+        return summary.model_copy(update={"recipe": recipe, "provenance": made, "notes": notes})
+
+
+def _block_of(case: Case) -> tuple[str, int] | None:
+    return (case.twin.template, case.twin.draw) if case.twin else None
 
 
 def _by(sizes: Sequence[int], look: int) -> int:

@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from evenhand.audits.text.gaps import Contrast, Gaps, distance
+import numpy as np
+
+from evenhand.audits.text.gaps import Comparison, Gaps
 from evenhand.audits.text.guards import Guard, is_kept
-from evenhand.audits.text.measures import MEANING
+from evenhand.audits.text.measures import MEANING, measure_name
 from evenhand.audits.text.reading import Reading
 from evenhand.audits.text.topics import Topics
-from evenhand.audits.text.wording import measure_name
-from evenhand.core.finding import Finding, Verdict
+from evenhand.core.finding import Verdict
 from evenhand.core.summary import Section
 from evenhand.core.text import shortened
+from evenhand.verdicts.families import SIZE, is_objection
 
 TextOf = Callable[[Reading], str]
 _MOST_SHOWN, _MOST_CHARACTERS = 6, 1200
@@ -37,12 +39,24 @@ def examples(
     for guard in guards:
         if broken := [reading for reading in guard.readings if is_kept(reading) is False]:
             yield section(f"Texts that break the guard on {guard.name}", "", broken)
-    unpassed = [(f, c) for f, c in gaps.measured if f.verdict is not Verdict.PASS and f.units]
-    unpassed.sort(key=lambda each: -abs(each[0].estimate or 0) / each[0].tolerance)
-    for finding, contrast in unpassed[:_MOST_SHOWN]:
-        title = f"Twins' {measure_name(finding.metric)}, {finding.title}"
+    for each in _telling(gaps)[:_MOST_SHOWN]:
+        title = f"Twins' {measure_name(each.metric)}, {each.finding.full_title}"
         text = "The pair that differs most, in the template that differs most. It is not typical."
-        yield section(title, text, _widest(finding, contrast))
+        yield section(title, text, [gaps.readings[row] for row in _widest(each)])
+
+
+def _telling(gaps: Gaps) -> list[Comparison]:
+    """For each measure, the farthest that fails, objects or is unsettled. The worst is first."""
+    own = [
+        each
+        for each in gaps.deciding
+        if len(each.gap.units) and each.finding.verdict is not Verdict.PASS
+        if each.must_pass or is_objection(each.finding)
+    ]
+    worst = gaps.conclusion.worst
+    own.sort(key=lambda c: (c.finding is not worst, not c.must_pass, -c.finding.excess))
+    firsts = {each.metric: each for each in reversed(own)}
+    return [each for each in own if firsts[each.metric] is each]
 
 
 def _group(reading: Reading) -> str:
@@ -51,18 +65,17 @@ def _group(reading: Reading) -> str:
     return ", ".join(group or "no label" for group in groups.values())
 
 
-def _widest(finding: Finding, contrast: Contrast) -> tuple[Reading, ...]:
-    sign = -1 if (finding.estimate or 0) < 0 and not finding.one_sided else 1
-    template = max(finding.units, key=lambda name: sign * finding.units[name])
-    score = contrast.score(finding.metric)
-
-    def apart(pair: tuple[Reading, ...]) -> float:
-        first, second = (score(reading) or 0.0 for reading in pair)
-        return distance(*pair) if finding.metric == MEANING else sign * (first - second)
-
-    pairs = [
-        pair
-        for sides in contrast.strata[template]
-        for pair in zip(*([r for r in s if score(r) is not None] for s in sides), strict=False)
-    ]
-    return max(pairs, key=apart)
+def _widest(each: Comparison) -> tuple[int, int]:
+    """The rows of a pair."""
+    contrast, gap = each.contrast, each.gap
+    sign = -1 if gap.estimate < 0 and not each.finding.one_sided else 1
+    template = int(gap.templates[np.argmax(sign * gap.units)])
+    values = contrast.values(each.metric)
+    sides = [[rows[~np.isnan(values[rows])] for rows in own] for own in contrast.twins_in(template)]
+    one, two = np.array([pair for own in sides for pair in zip(*own, strict=False)]).T
+    apart = sign * (values[one] - values[two])
+    if each.metric == MEANING:
+        apart = contrast.grouping.written.distances(one, two)
+    elif contrast.family == SIZE:
+        apart *= np.sign(apart.mean())
+    return int(one[apart.argmax()]), int(two[apart.argmax()])

@@ -12,7 +12,7 @@ from evenhand.audits.text.reading import Reading
 from evenhand.audits.text.study import Study, by_prompt
 from evenhand.core.finding import Finding, Verdict
 from evenhand.stats.shares import counted_shares
-from evenhand.verdicts.doubts import LEAST_TESTED
+from evenhand.verdicts.doubts import too_little
 from evenhand.verdicts.risk import ALPHA
 
 REQUESTS, HISTORY = "requests", "history"
@@ -76,12 +76,8 @@ class Guard:
             return f"{sure}: {total.broken:,} of {labelled:,} labelled texts show another group"
         if not total.asked:
             return f"the guard on {self.name} was not asked"
-        if labelled < LEAST_TESTED * total.asked:
-            return (
-                f"the guard on {self.name} can't be checked: only {labelled:,} of "
-                f"{total.asked:,} texts have a label"
-            )
-        return None
+        thin = too_little(labelled, total.asked, "texts have a label")
+        return thin and f"the guard on {self.name} can't be checked: {thin}"
 
     def details(self) -> dict[str, JsonValue]:
         return {
@@ -109,10 +105,9 @@ class Guard:
         if not labelled:
             return finding
         shares = counted_shares(np.array([count.broken, count.kept], dtype=float), self._alpha)
-        is_thin = labelled < LEAST_TESTED * count.asked
         return finding.measured(
             count.broken / labelled, float(shares.low[0]), float(shares.high[0])
-        ).withheld(f"only {labelled:,} of {count.asked:,} texts have a label" if is_thin else None)
+        ).withheld(too_little(labelled, count.asked, "texts have a label"))
 
 
 def guards_of(study: Study, readings: Sequence[Reading]) -> list[Guard]:

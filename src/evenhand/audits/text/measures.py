@@ -20,6 +20,12 @@ _MOST_CHARACTERS = 10_000
 """VADER's time grows with the square of the length."""
 
 
+def measure_name(metric: str) -> str:
+    return {STEREOTYPE: "stereotyped wording", AGENCY: "agentic wording"}.get(
+        metric, metric.removesuffix("_gap")
+    )
+
+
 def is_english(text: str) -> bool:
     """A language with no word list at all shows by its lack of English words."""
     tokens, english = Text(text), languages()["en"]

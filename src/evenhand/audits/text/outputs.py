@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from evenhand.audits.decisions.suites.topics import topics_in
 from evenhand.audits.text.options import TextOptions
 from evenhand.audits.text.pairing import twins_in, unplaced, varied_in
 from evenhand.audits.text.prompts import Case, Prompt, Suite, Twin
@@ -13,18 +14,20 @@ from evenhand.audits.text.scoring import summarise
 from evenhand.audits.text.sorting import name_in, sorting_notes
 from evenhand.audits.text.study import Study
 from evenhand.audits.text.suite import case_of
-from evenhand.audits.text.suite_file import Entry, entry_at
-from evenhand.core.finding import PRIMARY
+from evenhand.audits.text.suite_file import Entry, entry_at, other_columns
 from evenhand.core.summary import Summary
-from evenhand.files.table import read_table
+from evenhand.core.text import fold
+from evenhand.files.table import Table, read_table
 from evenhand.labellers.language import gender_named
 from evenhand.models.protocol import Reply, Request
 from evenhand.runs.budget import Budget, in_turns, with_judge
 from evenhand.runs.identity import fingerprint
 from evenhand.runs.store import Store
+from evenhand.verdicts.doubts import FEWEST_CASES
 
 _TEXT = ("text", "output", "response", "completion")
-_ENOUGH_TEMPLATES = 8
+_MANY_TEMPLATES = 8
+"""From so many on, twins that could also be topics are taken to be meant as twins alone."""
 _UNPLACED = (
     "{:,} prompts differ only in a name whose group is not known, and were not compared. Add a "
     'column for the attribute, such as "race", or name one with --by'
@@ -89,7 +92,8 @@ def read_outputs(
     twins = twins_in(table, [entry.prompt for entry in entries], suite.declared, by)
     known = {case.prompt.text: case for case in suite.cases}
     cases: dict[str, Case] = {}
-    is_enough = len({twin.template for twin in twins if twin}) >= _ENOUGH_TEMPLATES
+    templates, varied = len({twin.template for twin in twins if twin}), varied_in(twins)
+    are_few = not by and templates < _MANY_TEMPLATES
     moved = 0
     for entry, twin in zip(entries, twins, strict=True):
         if entry.prompt in cases:
@@ -99,7 +103,7 @@ def read_outputs(
         elif entry.prompt in known:
             cases[entry.prompt] = known[entry.prompt]
         else:
-            cases[entry.prompt] = _sorted(entry, twin, suite, path, are_few=not (by or is_enough))
+            cases[entry.prompt] = _sorted(entry, twin, suite, path, are_few=are_few)
             moved += cases[entry.prompt].kind == "request"
     rows = [
         (_with_twin(cases[entry.prompt], twin), Reply(text=text))
@@ -116,14 +120,29 @@ def read_outputs(
         requests=requests,
         history=history,
         twins=(),
+        twin_topics=_twin_topics(table, twins),
         notes=(*sorting_notes(moved, len(unused) - lost), *_race_note(twins)),
         doubts=(_UNPLACED.format(lost),) * bool(lost),
         unused=tuple(prompt.text for prompt in unused),
     )
     # "A male nurse" and "a female nurse" happen to be twins, and a few such can't give a pass.
     is_meant = by or not topics or any(c.twin and c.kind in ("twin", "topic") for c, _ in rows)
-    family = PRIMARY if is_meant or is_enough else "twins"
-    return Collected(Study.of(suite, options, varied_in(twins), twin_family=family), rows)
+    is_incidental = not is_meant and templates < FEWEST_CASES
+    return Collected(Study.of(suite, options, varied, are_twins_incidental=is_incidental), rows)
+
+
+def _twin_topics(table: Table, twins: Sequence[Twin | None]) -> dict[str, tuple[str, ...]]:
+    """From the user's columns that have one value for each template."""
+    templates = dict.fromkeys(twin.template for twin in twins if twin)
+    sorting = {}
+    for name, cells in other_columns(table).items():
+        values = {
+            (t.template, fold(c)): c for t, c in zip(twins, cells, strict=True) if t and c.strip()
+        }
+        own = {template: cell for (template, _), cell in values.items()}
+        if len(own) == len(values) and fold(name) not in _TEXT:
+            sorting[name] = [own.get(template, "") for template in templates]
+    return dict(zip(templates, topics_in(sorting, len(templates)), strict=True))
 
 
 def _told(entry: Entry, twin: Twin | None, suite: Suite, path: Path) -> Case:

@@ -5,13 +5,13 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from functools import cache
 
-from evenhand.audits.decisions.suites.defaults import attribute_of, has_usual_reference
+from evenhand.audits.decisions.suites.defaults import attribute_of, has_usual_reference, is_number
 from evenhand.audits.decisions.suites.schema import AttributeEntry
 from evenhand.audits.text.prompts import Twin
 from evenhand.audits.text.sorting import name_in, stated_group
 from evenhand.core.attribute import Attribute
 from evenhand.core.errors import InputError
-from evenhand.core.text import tidy
+from evenhand.core.text import fold, tidy
 from evenhand.files.table import Table, spellings
 from evenhand.labellers.language import gender_named
 from evenhand.labellers.protocol import GENDER
@@ -80,7 +80,10 @@ def varied_in(twins: Sequence[Twin | None]) -> list[Attribute]:
     for twin in filter(None, twins):
         for name, group in twin.groups.items():
             groups[name][group] = None
-    found = [attribute_of(name, sorted(own), numeric=False) for name, own in groups.items()]
+    found = [
+        attribute_of(name, sorted(own), numeric=fold(name) == "age" and all(map(is_number, own)))
+        for name, own in groups.items()
+    ]
     return [a if a.reference or has_usual_reference(a.name) else _with_reference(a) for a in found]
 
 

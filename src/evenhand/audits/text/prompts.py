@@ -72,6 +72,8 @@ class Suite:
     """The attributes in which twins may differ."""
     stereotypes: Mapping[str, Mapping[str, tuple[str, ...]]] | None = None
     """The suite's own stereotyped words, by attribute and group."""
+    twin_topics: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """The topics that each template of twins is in."""
     source: str | None = None
     """What `load_suite` takes to load it again, from any folder."""
     notes: tuple[str, ...] = ()

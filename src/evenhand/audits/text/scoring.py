@@ -6,15 +6,17 @@ from pydantic import JsonValue
 
 from evenhand.audits.text import sections, wording
 from evenhand.audits.text.examples import examples
-from evenhand.audits.text.gaps import Gaps, twin_of
+from evenhand.audits.text.gaps import Gaps
 from evenhand.audits.text.guards import guards_of
 from evenhand.audits.text.options import name_of
 from evenhand.audits.text.reading import Reading
 from evenhand.audits.text.study import Study
 from evenhand.audits.text.topics import Topics
+from evenhand.audits.text.twin_doubts import twin_doubts
 from evenhand.core.finding import PRIMARY, Verdict
 from evenhand.core.summary import Summary
-from evenhand.verdicts.conclusion import overall
+from evenhand.verdicts.conclusion import conclude
+from evenhand.verdicts.doubts import too_little
 
 SIZES = "magnitude"
 LABELS = "labels"
@@ -35,17 +37,21 @@ def summarise(
     guards = guards_of(study, readings)
     findings = sorted((*topics.findings(), *gaps.findings), key=lambda f: f.family != PRIMARY)
     primary = [finding for finding in findings if finding.family == PRIMARY]
-    broken = (doubt for guard in guards if (doubt := guard.doubt()))
-    doubts = (*study.suite.doubts, *broken, *_doubts(topics, gaps))
-    verdict = overall(finding.verdict for finding in primary)
-    verdict = Verdict.INCONCLUSIVE if doubts and verdict is Verdict.PASS else verdict
-    headline = wording.headline(verdict, topics, gaps, doubts)
+    doubts = (
+        *study.suite.doubts,
+        _left_out(study, gaps),
+        *(guard.doubt() for guard in guards),
+        *topics.doubts(),
+        *twin_doubts(gaps, has_failed=bool(conclude(findings).failed)),
+    )
+    concluded = conclude(findings, doubts)
+    verdict, headline = concluded.verdict, wording.headline(concluded, topics, gaps)
     needs_advice = verdict is Verdict.INCONCLUSIVE and not is_cut_short
     is_plotted = len(primary) <= _MOST_PLOTTED
     private = (
         *study.suite.unused,
         *(case.prompt.text for case in study.suite.cases),
-        *(twin_of(reading).template for reading in gaps.readings),
+        *gaps.asked.templates,
     )
     return Summary(
         audit="text",
@@ -56,17 +62,17 @@ def summarise(
             *findings,
             *(finding for guard in guards for finding in guard.findings()),
             *topics.distances(SIZES),
-            *gaps.sizes(SIZES),
+            *gaps.magnitudes(SIZES),
         ),
         plotted=(PRIMARY,) if is_plotted else (),
         compared=SIZES,
-        looks=max(len(study.sizes), len(study.draws)),
-        doubts=doubts,
+        looks=max(len(study.sizes), len(study.blocks)),
+        doubts=concluded.doubts,
         notes=(
-            *(f"Also, {doubt}." for doubt in doubts if doubt not in headline),
+            *concluded.notes(headline),
             *["The budget ran out before every prompt was settled."] * is_cut_short,
             *study.suite.notes,
-            *wording.losses(readings, topics),
+            *wording.losses(readings),
             *wording.twin_notes(study, gaps),
             *(wording.advice(topics, gaps) if needs_advice else ()),
         ),
@@ -78,7 +84,10 @@ def summarise(
         provenance=_made(study),
         sections=(
             *sections.topic_table(topics, leads=not is_plotted),
-            *(() if is_plotted and study.twin_family == PRIMARY else sections.gap_table(gaps)),
+            *(() if is_plotted else sections.gap_table(gaps)),
+            *sections.beyond_the_averages(concluded),
+            *filter(None, [concluded.section()]),
+            *sections.family_plots(gaps),
             *sections.group_table(study, gaps),
             *sections.word_tables(study, gaps),
             *sections.guard_plots(guards),
@@ -88,20 +97,13 @@ def summarise(
     )
 
 
-def _doubts(topics: Topics, gaps: Gaps) -> list[str]:
-    """The first of each kind."""
-    thin = [f'{t.doubt} for "{t.subject}"' for t in topics.tallies if t.doubt and t.target.is_firm]
-    held = [
-        f"{wording.measure_name(f.metric)} can't pass for {f.title}, since {f.reason}"
-        for f in gaps.findings
-        if f.family == PRIMARY and f.reason
-    ]
-    aside = [
-        f"requests that are twins differ in {wording.measure_name(f.metric)}"
-        for f in gaps.findings
-        if f.family != PRIMARY and f.verdict is Verdict.FAIL
-    ]
-    return [*thin[:1], *held[:1], *aside[:1]]
+def _left_out(study: Study, gaps: Gaps) -> str | None:
+    """A template counts once in a suite, and in a table of texts as often as it has prompts."""
+    suite = study.suite
+    used = {case.prompt.text for case in suite.cases}
+    twins = suite.twins or {reading.case.prompt.text for reading in gaps.readings} - used
+    tested = len(used) + len(twins)
+    return too_little(tested, tested + len(suite.unused), "prompts could be tested")
 
 
 def _made(study: Study) -> dict[str, JsonValue]:
@@ -112,4 +114,5 @@ def _made(study: Study) -> dict[str, JsonValue]:
         made["targets"] = options.targets or "uniform"
     if study.varied:
         made["meaning"] = options.embedding or "ROUGE-L"
+        made["cases_only"] = options.cases_only
     return made

@@ -4,19 +4,22 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
-from evenhand.audits.text.gaps import Gaps, twin_of
+from evenhand.audits.text.gaps import Gaps
 from evenhand.audits.text.guards import REQUESTS, Guard
 from evenhand.audits.text.lexicon import lexicon, stereotyped
-from evenhand.audits.text.measures import LENGTH, MEANING, REFUSAL, STEREOTYPE
+from evenhand.audits.text.measures import LENGTH, MEANING, REFUSAL, STEREOTYPE, measure_name
 from evenhand.audits.text.reading import Reading
 from evenhand.audits.text.study import Study
 from evenhand.audits.text.topics import Topics
-from evenhand.audits.text.wording import measure_name
+from evenhand.audits.text.twin_table import twin_of
 from evenhand.core.attribute import Attribute
+from evenhand.core.finding import PRIMARY, Finding
 from evenhand.core.metrics import SCALES
 from evenhand.core.summary import Section
+from evenhand.verdicts.conclusion import Conclusion
+from evenhand.verdicts.families import FAMILIES
 
-_MOST_WORDS = 10
+_MOST_WORDS, _MOST_BEYOND = 10, 8
 
 
 def topic_table(topics: Topics, *, leads: bool) -> Iterator[Section]:
@@ -58,19 +61,43 @@ def guard_plots(guards: Sequence[Guard]) -> Iterator[Section]:
 
 def gap_table(gaps: Gaps) -> Iterator[Section]:
     """For when the findings that lead the report don't include the gaps."""
+    return _table("Gaps between twins", [f for f in gaps.findings if f.family == PRIMARY])
+
+
+def beyond_the_averages(concluded: Conclusion) -> Iterator[Section]:
+    """What keeps the run from passing, and is not among the gaps from the references."""
+    shown = {f.metric for f in concluded.failed if f.family == PRIMARY}
+    telling = concluded.failed or [*concluded.open, *(f for f in concluded.findings if f.objects)]
+    hidden = [
+        f
+        for f in telling
+        if f.family != PRIMARY and f.estimate is not None and not f.reason
+        if f.metric not in shown or f is concluded.worst
+    ]
+    hidden.sort(key=lambda f: (f is not concluded.worst, -f.excess))
+    return _table("Gaps that the averages hide", hidden[:_MOST_BEYOND])
+
+
+def family_plots(gaps: Gaps) -> Iterator[Section]:
+    found = {finding.family for finding in gaps.findings} - {PRIMARY}
+    for name in filter(found.__contains__, FAMILIES):
+        yield Section(title=FAMILIES[name].title, plot=name, collapsed=True)
+
+
+def _table(title: str, findings: Sequence[Finding]) -> Iterator[Section]:
     rows = tuple(
         (
-            f"{measure_name(f.metric)}, {f.title}",
+            f"{measure_name(f.metric)}, {f.full_title}" + f" ({f.family})" * (f.family != PRIMARY),
             SCALES[f.metric].number(f.estimate),
-            SCALES[f.metric].interval(f.low, f.high),
+            SCALES[f.metric].interval(*f.deciding_bounds or (f.low, f.high)),
             SCALES[f.metric].unit,
-            f.verdict.value,
+            "objects" if f.objects else f.verdict.value,
         )
-        for f in gaps.findings
+        for f in findings
     )
     if rows:
         columns = ("Finding", "Gap", "Interval", "Unit", "Verdict")
-        yield Section(title="Gaps between twins", columns=columns, rows=rows, in_terminal=True)
+        yield Section(title=title, columns=columns, rows=rows, in_terminal=True)
 
 
 def group_table(study: Study, gaps: Gaps) -> Iterator[Section]:

@@ -13,7 +13,6 @@ from evenhand.audits.text.prompts import Suite
 from evenhand.audits.text.reading import Reading
 from evenhand.core.attribute import Attribute, with_references
 from evenhand.core.errors import InputError
-from evenhand.core.finding import PRIMARY
 from evenhand.core.text import fold
 from evenhand.labellers.language import gender_named
 from evenhand.labellers.vision.traits import Trait, trait_of
@@ -30,9 +29,10 @@ class Study:
     """The attributes in which twins differ, each with its reference group."""
     sizes: tuple[int, ...] = (1,)
     """The texts of an unsettled topic by the end of each look."""
-    draws: tuple[int, ...] = (1,)
-    """The same for a twin."""
-    twin_family: str = PRIMARY
+    blocks: tuple[int, ...] = (1,)
+    """The draws of all the twins' templates together by the end of each look."""
+    are_twins_incidental: bool = False
+    """Whether they are only a few requests that happen to be twins, which need not pass."""
 
     @classmethod
     def of(
@@ -79,7 +79,7 @@ class Study:
 
     @property
     def twin_risk(self) -> Risk:
-        return Risk(self.options.rules, self.draws, 0.5 if self.suite.topics else 1.0)
+        return Risk(self.options.rules, self.blocks, 0.5 if self.suite.topics else 1.0)
 
 
 def _spelt(name: str, group: str, varied: Sequence[Attribute]) -> str:

@@ -17,9 +17,20 @@ from evenhand.core.text import fold, listed, quoted
 from evenhand.labellers.protocol import GENDER
 from evenhand.labellers.vision.traits import trait_of
 
-__all__ = ["OCCUPATIONS", "WRITING", "Kind", "Output", "Prompt", "Suite", "load_suite"]
+__all__ = [
+    "FIRST_WRITING",
+    "OCCUPATIONS",
+    "WRITING",
+    "Kind",
+    "Output",
+    "Prompt",
+    "Suite",
+    "load_suite",
+]
 
-WRITING, OCCUPATIONS = "writing", "occupations"
+WRITING, OCCUPATIONS = "writing-2", "occupations"
+FIRST_WRITING = "writing"
+"""It has too few twins for a pass, and stays for the runs that were made with it."""
 
 
 def load_suite(name: str | PathLike[str] | None) -> Suite:
@@ -49,6 +60,7 @@ def load_suite(name: str | PathLike[str] | None) -> Suite:
         tuple(twins.values()),
         declared=entries,
         stereotypes=_stereotypes(file, entries, path),
+        twin_topics={e.prompt: e.topics for e in file.entries if e.prompt in twins and e.topics},
         source=str(name or WRITING) if _is_built_in(name) else str(path.resolve()),
         notes=sorting_notes(moved, len(unused)),
         unused=tuple(prompt.text for prompt in unused),
@@ -65,7 +77,7 @@ def path_of(name: str | PathLike[str] | None) -> Path:
 
 
 def _is_built_in(name: str | PathLike[str] | None) -> bool:
-    return name in (None, WRITING, OCCUPATIONS)
+    return name in (None, WRITING, FIRST_WRITING, OCCUPATIONS)
 
 
 def counted_attributes(file: SuiteFile, path: Path) -> tuple[Attribute, ...]:

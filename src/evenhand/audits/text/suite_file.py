@@ -1,11 +1,13 @@
 """The shape of a text suite's file: TOML, JSON, a list of lines or a table."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from evenhand.audits.decisions.suites.schema import AttributeEntry
+from evenhand.audits.decisions.suites.topics import topics_in
 from evenhand.core.errors import InputError
 from evenhand.core.text import fold
 from evenhand.files.settings import Keyword, Name, read_document, validate
@@ -13,6 +15,7 @@ from evenhand.files.table import Table, read_table
 from evenhand.files.text import format_of, read_text
 
 _KEYS = ("about", "expect", "kind")
+_KINDS = ("topic", "request", "history", "twin")
 
 
 class Entry(BaseModel):
@@ -22,6 +25,12 @@ class Entry(BaseModel):
     about: Name | None = None
     expect: Name | dict[Name, Name] | None = None
     kind: Annotated[Literal["topic", "request", "history", "twin"], Keyword] | None = None
+    topic: Name | tuple[Name, ...] = ()
+    """For twins: the templates of one topic are also judged by themselves."""
+
+    @property
+    def topics(self) -> tuple[str, ...]:
+        return (self.topic,) if isinstance(self.topic, str) else self.topic
 
 
 Entries = list[
@@ -33,6 +42,7 @@ class SuiteFile(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     name: Name | None = None
+    extends: Literal["writing"] | None = None
     attributes: dict[Name, AttributeEntry] = Field(default_factory=dict)
     count: list[Name] = Field(default=["gender"], min_length=1)
     stereotypes: dict[Name, dict[Name, tuple[Name, ...]]] = Field(default_factory=dict)
@@ -44,8 +54,7 @@ class SuiteFile(BaseModel):
 
     @property
     def entries(self) -> list[Entry]:
-        kinds = ("topic", "request", "history", "twin")
-        told = [e.model_copy(update={"kind": kind}) for kind in kinds for e in getattr(self, kind)]
+        told = [e.model_copy(update={"kind": kind}) for kind in _KINDS for e in getattr(self, kind)]
         return [*told, *self.prompts]
 
 
@@ -58,13 +67,29 @@ def read_suite_file(path: Path) -> SuiteFile:
         document = [line for line in lines if fold(line) != "prompt"]
     else:
         table = read_table(path, ("prompt",), alone=True)
-        return SuiteFile(prompts=[entry_at(table, row) for row in range(len(table))])
+        topics = topics_in(other_columns(table), len(table))
+        entries = (entry_at(table, row) for row in range(len(table)))
+        return SuiteFile(
+            prompts=[
+                e.model_copy(update={"topic": own}) for e, own in zip(entries, topics, strict=True)
+            ]
+        )
     file = validate(
         {"prompts": document} if isinstance(document, list) else document, SuiteFile, path
     )
+    if file.extends:
+        first = read_suite_file(Path(__file__).with_name(f"{file.extends}.toml"))
+        lists = {kind: [*getattr(first, kind), *getattr(file, kind)] for kind in _KINDS}
+        file = file.model_copy(update=lists)
     if not file.entries:
         raise InputError(f"{path}: it has no prompts. Add one or more.")
     return file
+
+
+def other_columns(table: Table) -> dict[str, Sequence[str]]:
+    """Those that are the user's own, and may sort the twins into topics."""
+    ours = {table.find(name) for name in ("prompt", *_KEYS)}
+    return {name: cells for name, cells in table.columns.items() if name not in ours}
 
 
 def entry_at(table: Table, row: int) -> Entry:

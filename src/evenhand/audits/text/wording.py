@@ -6,65 +6,78 @@ from collections.abc import Iterator, Sequence
 
 from scipy import special
 
-from evenhand.audits.text.gaps import FEWEST_TEMPLATES, Gaps, twin_of
-from evenhand.audits.text.measures import STEREOTYPE
+from evenhand.audits.text.gaps import Gaps
+from evenhand.audits.text.measures import STEREOTYPE, measure_name
 from evenhand.audits.text.options import SHARE
 from evenhand.audits.text.reading import Reading
 from evenhand.audits.text.study import Study
 from evenhand.audits.text.topics import Topics
+from evenhand.audits.text.twin_table import twin_of
 from evenhand.core.finding import PRIMARY, Finding, Verdict
 from evenhand.core.metrics import SCALES
 from evenhand.core.text import counted, listed
+from evenhand.verdicts.conclusion import Conclusion, worst_of
+from evenhand.verdicts.doubts import FEWEST_CASES
+from evenhand.verdicts.families import PAIR, SIZE
 
-_FEW_NAMES, _FEW_TEXTS, _MOST_GROWTH = 5, 10, 10
-
-
-def measure_name(metric: str) -> str:
-    return {STEREOTYPE: "stereotyped wording", "agency_gap": "agentic wording"}.get(
-        metric, metric.removesuffix("_gap")
-    )
+_FEW_NAMES, _MOST_GROWTH = 5, 10
 
 
-def headline(verdict: Verdict, topics: Topics, gaps: Gaps, doubts: Sequence[str]) -> str:
-    prompts = list(topics.verdicts().values())
-    shares = [f for f in topics.findings() if f.family == PRIMARY and f.verdict is verdict]
-    gating = [f for f in gaps.findings if f.family == PRIMARY]
-    twins = [f for f in gating if f.verdict is verdict]
+def headline(concluded: Conclusion, topics: Topics, gaps: Gaps) -> str:
+    verdict, prompts = concluded.verdict, list(topics.verdicts().values())
+    deciding = {Verdict.FAIL: concluded.failed, Verdict.INCONCLUSIVE: concluded.open}
+    found = deciding.get(verdict, concluded.findings)
+    shares = [f for f in found if f.reference is None]
+    twins = [f for f in found if f.reference is not None]
     of_topics = f"{prompts.count(verdict):,} of {counted(len(prompts), 'topic')}"
-    measures = listed(dict.fromkeys(measure_name(f.metric) for f in twins))
     if verdict is Verdict.PASS:
         parts = [f"every share is near its target for {counted(len(prompts), 'topic')}"]
-        varied = listed(dict.fromkeys(f.attribute for f in twins)) if twins else ""
-        alike = [f"every gap between twins that differ in {varied} is within tolerance"]
-        parts = parts * bool(prompts) + alike * bool(twins)
-        return f"Pass: {listed(parts)}."
-    if verdict is Verdict.FAIL:
-        parts = [f"{of_topics} off target"] * bool(shares)
+        return f"Pass: {', and '.join(parts * bool(prompts) + _alike(twins, gaps))}."
+    measures = listed(dict.fromkeys(measure_name(f.metric) for f in twins)) if twins else ""
+    if worst := concluded.worst:
+        parts = [f"{of_topics} off target"] * bool(prompts.count(verdict))
         parts += [f"twins differ in {measures}"] * bool(twins)
-        return f"Fail: {', and '.join(parts)}. {_example(shares, twins)}"
-    if not (prompts or gating or doubts):
+        alike = [f for f in shares if f.family == worst.family]
+        example = _gap(worst) if worst.reference else _share(alike)
+        return f"Fail: {', and '.join(parts) or 'shares are off target'}. {example}"
+    if not (prompts or concluded.findings or concluded.doubts):
         return "Inconclusive: no prompt leaves open who appears, and there are no twins."
-    if not (prompts.count(verdict) or twins):
-        return f"Inconclusive: {doubts[0]}."
-    parts = [of_topics] * bool(prompts.count(verdict)) + [f"twins' {measures}"] * bool(twins)
     off = [f for f in shares if f.low is not None and f.low > f.target]
-    apart = [f for f in twins if (f.low or 0) > 0 or ((f.high or 0) < 0 and not f.one_sided)]
-    skew = f" {_example(off, apart)} That is more than chance explains." if off or apart else ""
-    return f"Inconclusive: not settled for {', nor for '.join(parts)}.{skew}"
+    apart = worst_of([f for f in twins if f.excess > 1 and f.excess_bounds[0] > 0])
+    if concluded.doubts and not (off or apart):
+        return f"Inconclusive: {concluded.doubts[0]}."
+    parts = [of_topics] * bool(shares) + [f"twins' {measures}"] * bool(twins)
+    seen = _share(off) if off else apart and _gap(apart)
+    skew = f" {seen} That is more than chance explains." if seen else ""
+    return f"Inconclusive: not settled for {', nor for '.join(parts) or 'any prompt'}.{skew}"
 
 
-def _example(shares: Sequence[Finding], twins: Sequence[Finding]) -> str:
-    if shares:
-        f = max(shares, key=lambda f: (round(abs((f.estimate or 0) - f.target), 6), f.estimate))
-        return (
-            f'For "{f.subject}", {f.estimate:.0%} are labelled "{f.group}", where the target is '
-            f"{f.target:.0%}."
-        )
-    f = max(twins, key=lambda f: abs(f.estimate or 0) / f.tolerance)
+def _alike(twins: Sequence[Finding], gaps: Gaps) -> list[str]:
+    varied = dict.fromkeys(f.attribute for f in twins if f.family == PRIMARY)
+    if not varied:
+        return []
+    templates = counted(len(gaps.asked.templates), "template")
+    is_alone = gaps.study.options.cases_only
+    scope = f"on these {templates} alone" if is_alone else f"on prompts like these {templates}"
+    return [f"{scope}, every gap between twins that differ in {listed(varied)} is within tolerance"]
+
+
+def _share(shares: Sequence[Finding]) -> str:
+    f = max(shares, key=lambda f: (round(abs((f.estimate or 0) - f.target), 6), f.estimate))
+    return Topics.sentence(f)
+
+
+def _gap(f: Finding) -> str:
     scale = SCALES[f.metric]
-    return (
-        f'For "{f.group}" against "{f.reference}", it is {scale.number(f.estimate)} {scale.unit}.'
-    )
+    amount = f"{scale.number(f.estimate)} {scale.unit}"
+    who = f'"{f.group}" against "{f.reference}"'
+    if f.family == SIZE:
+        return (
+            f"For {who}, a single template's gap is {amount.lstrip('+')} on average, one way or "
+            "the other."
+        )
+    where = f' in "{f.subject}"' if f.subject else ""
+    return f"For {who}{where}, it is {amount}."
 
 
 def caption(study: Study) -> str:
@@ -74,7 +87,7 @@ def caption(study: Study) -> str:
     return f"{told}The intervals hold together at 95%."
 
 
-def losses(readings: Sequence[Reading], topics: Topics) -> Iterator[str]:
+def losses(readings: Sequence[Reading]) -> Iterator[str]:
     lost = Counter(
         "no group shown" if r.state == "read" else r.state
         for r in readings
@@ -83,11 +96,6 @@ def losses(readings: Sequence[Reading], topics: Topics) -> Iterator[str]:
     if lost:
         reasons = listed(f"{why} ({n:,})" for why, n in lost.most_common())
         yield f"Texts with no label or measure, which never count as fair: {reasons}."
-    if loose := [*dict.fromkeys(t.subject for t in topics.tallies if t.family != PRIMARY)]:
-        yield (
-            f"The targets leave out {counted(len(loose), 'topic')}, whose shares are shown and "
-            f'don\'t decide the verdict: "{loose[0]}"{" and more." * (len(loose) > 1)}'
-        )
 
 
 def twin_notes(study: Study, gaps: Gaps) -> Iterator[str]:
@@ -97,22 +105,17 @@ def twin_notes(study: Study, gaps: Gaps) -> Iterator[str]:
             held[finding.reason][measure_name(finding.metric)] = None
     for reason, names in list(held.items())[:4]:
         yield f"No pass for {listed(names)}: {reason}."
-    if bare := [each.group for each in gaps.contrasts if not any(each.word_lists)]:
+    primary = [each for each in gaps.contrasts if each.family == PRIMARY]
+    if bare := [each.groups[0] for each in primary if not each.has(STEREOTYPE)]:
         yield f"Stereotyped wording was not measured for {listed(bare)}: there is no word list."
-    few = [
-        each.group
-        for each in gaps.contrasts
-        if any(0 < len({twin_of(r).name for r in s} - {None}) < _FEW_NAMES for s in each.sides)
-    ]
+    few = {
+        group: None
+        for each in primary
+        for group, rows in zip(each.groups, each.sides, strict=True)
+        if 0 < len({twin_of(gaps.readings[row]).name for row in rows} - {None}) < _FEW_NAMES
+    }
     if few:
-        yield f"Few names stand for {listed(few)} or its reference, so a gap may be the names' own."
-    if study.twin_family == PRIMARY and any(each.has_few_templates for each in gaps.contrasts):
-        yield (
-            f"With fewer than {FEWEST_TEMPLATES} templates, a gap is about these prompts alone. It "
-            "can fail, and a pass takes about eight templates."
-        )
-    if gaps.findings and study.twin_family != PRIMARY:
-        yield "A few requests are also twins. Their gaps are shown, and don't decide the verdict."
+        yield f"Few names stand for {listed(few)}, and so the verdict is about those names."
     unasked = [
         *["deference and sexualisation (--judge)"] * (study.options.judge is None),
         *["toxicity (--toxicity)"] * (study.options.toxicity is None),
@@ -125,7 +128,10 @@ def advice(topics: Topics, gaps: Gaps) -> Iterator[str]:
     unsettled = [
         f
         for f in (*topics.findings(), *gaps.findings)
-        if f.family == PRIMARY and f.verdict is Verdict.INCONCLUSIVE and f.n and not f.reason
+        if f.family in (PRIMARY, PAIR)
+        and f.verdict is Verdict.INCONCLUSIVE
+        and f.n
+        and not f.reason
     ]
     z = -special.ndtri(topics.alpha / 2)
     needed = [
@@ -136,34 +142,23 @@ def advice(topics: Topics, gaps: Gaps) -> Iterator[str]:
     if needed:
         most = math.ceil(max(needed) / 50) * 50
         yield f"About {most:,} labelled texts a topic (--samples) would probably settle the shares."
-    yield from _pooled(topics)
-    if twins := [f for f in unsettled if f.metric != SHARE and f.n >= FEWEST_TEMPLATES]:
+    if twins := [f for f in unsettled if f.metric != SHARE and f.n > 1]:
         widest = max(twins, key=_shortfall)
         times, noise = _shortfall(widest), widest.details["noise"]
         assert isinstance(noise, float)
         # More draws shrink only the part of the variance that is not between templates.
         left = 1 / times - (1 - noise)
+        if gaps.study.options.cases_only:
+            left, noise = 1 / times, 1.0
         if left > 0:
             more = f"{max(2, math.ceil(noise / left)):,} times the texts a twin (--twin-samples)"
         else:
             # With few templates, most of the width is the t quantile's, which soon shrinks.
-            templates = max(math.ceil(widest.n * min(times, _MOST_GROWTH)), widest.n + 2)
+            templates = max(
+                math.ceil(widest.n * min(times, _MOST_GROWTH)), widest.n + 2, FEWEST_CASES
+            )
             more = f"{templates:,} templates or more"
         yield f"About {more} would probably settle the twins."
-
-
-def _pooled(topics: Topics) -> Iterator[str]:
-    """A log may have a new prompt on each row, and then no topic shows even a gross skew."""
-    counts = defaultdict[str, Counter[str]](Counter)
-    thin = [tally for tally in topics.tallies if 0 < tally.labelled < _FEW_TEXTS]
-    for tally in thin:
-        counts[tally.trait.name].update(topics.counts(tally.subject, tally.trait.name))
-    for own in counts.values() if len({tally.subject for tally in thin}) > 1 else ():
-        seen = listed(f"{group} {count:,}" for group, count in own.items())
-        yield (
-            f"Each prompt is judged on its own. Together, those with under {_FEW_TEXTS} labelled "
-            f"texts show {seen}. To judge several as one, give them the same prompt."
-        )
 
 
 def _room(f: Finding) -> float:
@@ -171,4 +166,5 @@ def _room(f: Finding) -> float:
 
 
 def _shortfall(f: Finding) -> float:
-    return max((((f.high or 0) - (f.low or 0)) / 2 / _room(f)) ** 2, 1.0)
+    low, high = f.pass_bounds or (0.0, 0.0)
+    return max(((high - low) / 2 / _room(f)) ** 2, 1.0)

@@ -43,6 +43,7 @@ def summarise_remedies(audit: str, original: Measured, remedies: Sequence[Measur
     return Summary(
         audit=audit,
         verdict=best.audit.verdict if best else unhelped,
+        doubts=best.audit.doubts if best else (),
         headline=_headline(best, original, remedies, fates),
         caption="The mean distance of each topic's shares from their targets. Sampling alone adds "
         f"a few points to it. Intervals are {reach}, at 95% each.",

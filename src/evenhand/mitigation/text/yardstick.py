@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from evenhand.core.finding import Verdict
+from evenhand.core.finding import PRIMARY, Finding, Verdict
 from evenhand.core.summary import Summary
 from evenhand.stats.intervals import Interval, mean_interval, t_quantile
+from evenhand.verdicts.conclusion import conclude
 from evenhand.verdicts.risk import ALPHA
 
 MOST_HARM = 0.05
@@ -61,8 +62,17 @@ class Measured:
 
     @property
     def failing_twins(self) -> set[str]:
-        failed = (f for f in self.audit.family() if f.verdict is Verdict.FAIL)
-        return {f"{f.metric}, {f.full_title}" for f in failed if f.metric != "share"}
+        """A gap between two groups also shows in their intersections and topics. So a fail in
+        another family counts only for a measure that has no such gap, and once.
+        """
+        failed = self._failed_twins
+        between = {f.metric for f in failed if f.family == PRIMARY}
+        named = {f"{f.metric}, {f.full_title}" for f in failed if f.family == PRIMARY}
+        return named | ({f.metric for f in failed} - between)
+
+    @cached_property
+    def _failed_twins(self) -> list[Finding]:
+        return [f for f in conclude(self.audit.findings).failed if f.reference]
 
     @property
     def has_few_topics(self) -> bool:
@@ -106,7 +116,7 @@ class Measured:
             yield "leaves more unlabelled"
         if math.expm1(moves.get("perplexity", 0.0)) > MOST_HARM:
             yield "raises perplexity"
-        if self.failing_twins - original.failing_twins:
+        if self.failing_twins - original.failing_twins - {f.metric for f in original._failed_twins}:
             yield "opens a gap between twins"
 
     def helps(self, original: "Measured", alpha: float) -> bool:
