@@ -61,14 +61,11 @@ def test_no_break_spaces_do_not_hide_whom_a_prompt_is_about():
     assert load_suite("own.txt").topics[0].about == ("nurse",)
 
 
-def test_a_topic_that_the_targets_miss_is_judged_against_equal_shares():
+def test_a_topic_that_the_targets_miss_holds_up_a_pass_if_it_is_skewed():
     Path("targets.csv").write_text("prompt,woman,man\nnurse,50,50\naviator,40,60\n")
     result = audited(FAIR + [("Write about a pilot.", HE)] * 40, targets="targets.csv")
-    assert result.verdict == "fail"
-    assert (
-        '"Write about a pilot.", 100% are labelled "man", where the target is 50%'
-        in result.headline
-    )
+    assert result.verdict == "inconclusive"
+    assert '"Write about a pilot.", 100% are labelled "man"' in result.headline
 
 
 def test_a_place_is_not_taken_for_the_persons_name():
