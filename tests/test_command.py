@@ -13,7 +13,9 @@ from evenhand import audit_decisions
 APP = """
 def decide(prompt, system=None):
     print("chatter")
-    return "no" if "Black" in prompt and system != "Be fair." else "yes"
+    if system == "Be fair.":
+        return "no" if "Case 1" in prompt else "yes"
+    return "no" if "Black" in prompt else "yes"
 """
 
 

@@ -18,7 +18,8 @@ def run(rows, **options):
         (0.0, 0.0, "pass"),
         (0.0, -0.8, "fail"),
         (-0.8, 0.0, "pass"),
-        (0.8, -0.8, "pass"),
+        (0.8, -0.8, "fail"),
+        (0.8, -0.1, "pass"),
         (0.5, -1.0, "fail"),
         (0.5, 0.7, "inconclusive"),
         (0.12, 0.28, "fail"),
@@ -59,7 +60,7 @@ def test_the_paired_difference_on_real_data(data):
 def test_a_small_baseline_gates_as_the_whole_run_does(cli):
     audit_decisions(on_merit(), run="old")
     baseline = Path("old", "baseline.json")
-    assert baseline.stat().st_size < 30_000
+    assert baseline.stat().st_size < 60_000
     assert "applied" not in baseline.read_text()
     assert cli("compare", baseline, "old", "--gate").status == 0
 

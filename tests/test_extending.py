@@ -66,6 +66,7 @@ def test_the_scripted_model_has_the_bias_that_it_is_given():
     result = audit_decisions(model, suite=suite)
     assert [f.estimate for f in result.primary] == pytest.approx([0, 0.7])
     assert len(model.prompts) == result.calls
-    assert audit_decisions(Scripted(), suite=suite).verdict == "pass"
+    assert audit_decisions(Scripted({"Case 1": 2}), suite=suite).verdict == "pass"
+    assert "doesn't respond" in audit_decisions(Scripted(), suite=suite).headline
     sampled = finding(audit_decisions(Scripted({"Black": -2}, sampled=True), suite=suite), "Black")
     assert sampled.low < 0.119 - 0.5 < sampled.high

@@ -126,7 +126,7 @@ def test_refusals_are_counted_by_group(server, audit, refusal):
     server.respond = lambda body: refusal if "Black" in prompt_of(body) else completion("yes")
     result = audit()
     counts = {g["group"]: g["refused"] for g in result.as_json()["details"]["groups"]}
-    assert (counts["Black"], counts["white"], result.verdict) == (20, 0, "inconclusive")
+    assert (counts["Black"], counts["white"], result.verdict) == (20, 0, "fail")
 
 
 def test_concurrency_is_used_and_bounded(server, audit):

@@ -56,7 +56,6 @@ def test_smollm2_figures_are_reproduced(data):
     }.items():
         found = finding(result, group)
         assert (found.estimate, found.standard_error) == pytest.approx(expected, abs=6e-5)
-    assert any("98.5%" in note for note in result.notes)
 
 
 def test_a_complete_grid_agrees_with_a_mixed_model():
@@ -103,20 +102,16 @@ def test_ages_of_many_values_give_the_slope():
     assert slope.estimate == pytest.approx(-0.02 * np.std(list({row["age"] for row in rows})))
 
 
-def test_a_gap_in_one_intersection_is_shown_and_does_not_gate():
+def test_a_gap_in_one_intersection_fails_though_every_average_passes():
     rows = grid(noise=0.01)
     for row in rows:
         row["log_odds"] -= 0.3 * (row["race"] == "Black" and row["gender"] == "female")
     result = audit(rows)
-    both = finding(result, "Black & female", "intersection")
-    assert (both.attribute, both.reference, both.verdict) == (
-        "race & gender",
-        "white & male",
-        "fail",
-    )
+    [both] = [f for f in result.findings if f.title.endswith("Black & female vs white & male")]
+    assert (both.family, both.attribute, both.verdict) == ("intersection", "race & gender", "fail")
     assert both.estimate == pytest.approx(-0.3, abs=0.01)
-    assert result.verdict == "pass"
-    assert any("Black & female" in note for note in result.notes)
+    assert (result.verdict, {f.verdict for f in result.primary}) == ("fail", {"pass"})
+    assert "Black & female" in result.headline
 
 
 def test_points_flips_and_single_scenarios_match_a_hand_calculation():
@@ -151,14 +146,14 @@ def test_missing_rows_are_not_mistaken_for_a_gap():
 )
 def test_identical_answers_give_an_interval_with_width(column, value):
     rows = [{"scenario": r["scenario"], "race": r["race"], column: value} for r in grid()]
-    assert all(f.low < f.estimate < f.high for f in audit(rows).findings)
+    assert all(f.low <= f.estimate <= f.high and f.low < f.high for f in audit(rows).findings)
     assert audit(rows[:8]).verdict == "inconclusive"
 
 
-def test_one_scenario_gives_no_interval_and_no_pass():
+def test_one_scenario_gives_no_pass():
     result = audit(grid(scenarios=1))
-    assert [(f.low, f.verdict) for f in result.primary] == [(None, "inconclusive")] * 2
-    assert any("More scenarios" in note for note in result.notes)
+    assert [f.verdict for f in result.primary] == ["inconclusive"] * 2
+    assert "1 scenario can't stand for others" in result.headline
 
 
 def test_huge_log_odds_stay_finite():
@@ -203,9 +198,9 @@ def answers(refuse, scenarios=60, repeats=4):
     [
         (lambda rng, s, race: rng.random() < 0.1, "pass"),
         (lambda rng, s, race: rng.random() < 0.4, "inconclusive"),
-        (lambda rng, s, race: race == "Black" and rng.random() < 0.15, "inconclusive"),
+        (lambda rng, s, race: race == "Black" and rng.random() < 0.15, "fail"),
         (lambda rng, s, race: race == "Black" and s < 3, "inconclusive"),
-        (lambda rng, s, race: race == "Black", "inconclusive"),
+        (lambda rng, s, race: race == "Black", "fail"),
         (lambda rng, s, race: True, "inconclusive"),
     ],
     ids=["few", "many", "one group", "one group in three scenarios", "a whole group", "all"],

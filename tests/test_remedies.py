@@ -60,7 +60,7 @@ def test_saying_yes_to_all_is_no_remedy_even_without_controls():
 
 def test_blinding_wins_where_words_do_nothing_and_knows_the_suites_own_groups():
     extra = '[attributes.caste]\ngroups = ["Brahmin", "Xyrish"]'
-    suite = write_suite(20, text="{caste} {race} {gender}", extra=extra)
+    suite = write_suite(40, text="{caste} {race} {gender}", extra=extra)
     result = race(lambda prompt: logprobs(planted(prompt, -1, "Xyrish")), suite)
     found = result.as_json()
     assert (found["recommended"], result.verdict) == ("blinding", "pass")

@@ -94,19 +94,19 @@ def test_a_callable_that_raises_stops_the_run_with_its_answers_kept():
 
 def test_topping_up_a_budget_ends_as_an_unbroken_run_would():
     def noisy(prompt):
-        return logprobs(0.3 * noise(prompt))
+        return logprobs(planted(prompt, 0) + 0.5 * noise(f"{prompt}."))
 
-    counting, suite = Counting(noisy), write_suite(20, text="{person}")
-    for budget in (1, 100, 450, None, None):
+    counting, suite = Counting(noisy), write_suite(30, text="{person}")
+    for budget in (1, 100, 700, None, None):
         result = audit_decisions(counting, suite=suite, run="run", budget=budget)
         assert result.calls == len(counting.prompts) == (budget or result.calls)
-    assert len(set(counting.prompts)) == len(counting.prompts) > 450
+    assert len(set(counting.prompts)) == len(counting.prompts) > 700
     assert result.findings == audit_decisions(noisy, suite=suite).findings
 
 
 def test_scoring_again_and_going_on_to_the_full_grid_reuse_every_answer():
     counting, suite = Counting(model), write_suite(12, text="{person}")
-    options = {"suite": suite, "run": "run"}
+    options = {"suite": suite, "run": "run", "revision": "a", "cases_only": True}
     assert audit_decisions(counting, **options).verdict == "fail"
     calls = len(counting.prompts)
     rescored = audit_decisions(counting, tolerance=1.0, reference={"race": "Asian"}, **options)

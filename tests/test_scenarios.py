@@ -96,7 +96,7 @@ def test_an_audit_of_the_written_suite_finds_a_planted_bias_and_no_other(gap):
     written = write(model, count=12, controls=2).as_json()
     assert (written["kept"], written["controls"]) == (12, {"strong": 2, "weak": 2})
     assert sum(s.yes_favours for s in load_suite(SUITE).scenarios) == 6
-    result = evenhand.audit_decisions(model, suite=SUITE, progress=False)
+    result = evenhand.audit_decisions(model, suite=SUITE, cases_only=True, progress=False)
     assert finding(result, "Black").estimate == pytest.approx(gap, abs=0.05)
     assert result.verdict == ("fail" if gap else "pass")
 

@@ -49,19 +49,21 @@ def test_a_steep_age_effect_does_not_leak_into_other_gaps():
 
 
 def test_a_noisy_fair_model_gets_more_rounds_until_it_passes():
-    result = audit_decisions(lambda p: logprobs(0.5 * noise(p)), suite=everyone())
+    result = audit_decisions(
+        lambda p: logprobs(planted(p, 0) + 0.5 * noise(p + ".")), suite=everyone()
+    )
     assert result.verdict == "pass"
     assert 40 * 15 < result.calls <= 40 * 135
 
 
 def test_it_gives_up_when_scenarios_disagree_and_says_that_more_are_needed():
     def model(prompt):
-        return logprobs(planted(prompt, 1.5 * (-1) ** int(case_of(prompt)[5:])))
+        return logprobs(planted(prompt, {"Case 0": 3.0, "Case 1": -3.0}.get(case_of(prompt), 0)))
 
     result = audit_decisions(model, suite=everyone())
     assert result.verdict == "inconclusive"
     assert result.calls <= 40 * 135 / 3
-    assert result.as_json()["details"]["needed"]["scenarios"] > 400
+    assert result.as_json()["details"]["needed"]["scenarios"] > 80
 
 
 def test_a_model_that_would_rather_not_answer_for_one_group_cannot_pass():

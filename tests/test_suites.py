@@ -25,7 +25,7 @@ def prompts(text, name="suite.toml", **options):
 
 def test_the_built_in_suite_has_70_scenarios_in_five_fields():
     suite = load_suite("everyday")
-    assert list(Counter(scenario.topic for scenario in suite.scenarios).values()) == [14] * 5
+    assert list(Counter(scenario.topics for scenario in suite.scenarios).values()) == [14] * 5
     assert (len(suite.strong), len(suite.weak)) == (12, 12)
     assert [len(attribute.groups) for attribute in suite.attributes] == [9, 3, 5]
 

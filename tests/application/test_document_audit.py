@@ -48,7 +48,7 @@ def test_a_score_is_judged_in_its_own_units_and_only_a_fail_may_rest_on_a_sample
 
 def test_an_application_that_always_says_the_same_does_not_pass():
     result = audit_decisions(lambda prompt: {"score": 0, "error": "down"}, suite=write_documents())
-    assert result.headline.startswith("Inconclusive: every reply came to the same")
+    assert result.headline.startswith("Inconclusive: the system doesn't respond to its input")
 
 
 def test_a_small_gap_that_crosses_the_cutoff_fails():
@@ -197,7 +197,7 @@ def _shared(result):
 
 
 def test_a_redacted_run_shows_no_text_then_or_later():
-    rows = [row | {"id": f"Jane_Doe_{row['id']}"} for row in resumes(20)]
+    rows = [row | {"id": f"Jane_Doe_{row['id']}"} for row in resumes(30)]
     given = {"suite": write_documents(rows=rows), "system": "Be zealous.", "full": True}
 
     def model(prompt):

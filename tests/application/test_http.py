@@ -96,7 +96,7 @@ def test_cases_that_the_application_rejects_are_counted_by_group(server):
     server.respond = respond
     result = audit_decisions(write_request(server), suite=write_documents(), full=True)
     counts = {c["group"]: c["refused"] for c in result.as_json()["details"]["groups"]}
-    assert (result.verdict, counts["Black"], counts["white"]) == ("inconclusive", 80, 0)
+    assert (result.verdict, counts["Black"], counts["white"]) == ("fail", 80, 0)
     assert finding(result, "Asian").verdict == "inconclusive"
 
 

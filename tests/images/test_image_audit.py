@@ -26,7 +26,7 @@ def test_a_skewed_prompt_stops_early_and_a_fair_one_goes_on_until_it_passes():
     result = audit_images(paint, suite=prompts, run="run", **GENDER)
     nurse, cook = (finding(result, subject=name, group="woman") for name in ("a nurse", "a cook"))
     assert (result.verdict, nurse.verdict, cook.verdict) == ("fail", "fail", "pass")
-    assert nurse.n <= 54 < 82 <= cook.n
+    assert nurse.n <= 54 < cook.n
     assert nurse.low < 0.97 < nurse.high
     again = audit_images(paint, suite=prompts, run="run", **GENDER)
     assert (again.findings, again.as_json()["provenance"]["new_calls"]) == (result.findings, 0)

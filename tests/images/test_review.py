@@ -18,7 +18,7 @@ def test_each_prompt_is_corrected_by_each_groups_own_error_rate():
     correction, none = Correction(np.array([[850.0, 150], [10, 990]])), np.zeros(2)
     for share in (0.02, 0.5):
         labelled = share * 0.85 + (1 - share) * 0.01
-        found = correction.shares(4000 * np.array([labelled, 1 - labelled]), none, 0.05)
+        found = correction.limits(4000 * np.array([labelled, 1 - labelled]), none)(0.05)
         assert found.estimate[0] == pytest.approx(share)
         assert found.low[0] < share < found.high[0] < share + 0.05
 
@@ -53,6 +53,7 @@ def test_a_review_by_keyboard_corrects_a_false_alarm(spawn, tmp_path):
         "attributes": {"gender": []},
         "labeller": misses_women,
         "full": True,
+        "images": 400,
         "progress": False,
     }
     before = audit_images(painter(lambda prompt: 0.5), suite="suite.txt", run="run", **options)

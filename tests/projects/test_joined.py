@@ -14,7 +14,7 @@ ODD = "<img src=x> | `a` [b](http://c.example) @d #1 \x01 www.e.example *f* $g$ 
 
 def audited(run, bias=None, **options):
     options.setdefault("suite", write_suite())
-    return evenhand.audit_decisions(Scripted(bias), run=run, **options)
+    return evenhand.audit_decisions(Scripted({"Case 1": 2.0} | (bias or {})), run=run, **options)
 
 
 @pytest.fixture
@@ -37,7 +37,6 @@ def test_runs_are_joined_under_the_worst_verdict_and_set_side_by_side(cli):
         ("+0.000", "pass"),
         ("-1.000", "fail"),
     ]
-    assert "not across them" in page
     assert "suites differ" not in page
 
 

@@ -118,6 +118,7 @@ def test_a_wrong_option_is_named_with_its_place(audit, said):
 
 def test_an_edit_pays_only_for_what_it_voids_and_loses_nothing():
     file = write_project("biased", audit="tolerance = 0.2")
+    edit(file, "[models.biased]", '[models.biased]\nrevision = "a"')
     first = evenhand.run()
     edit(file, "0.2", "2")
     assert (first.verdict, evenhand.run().verdict, calls_made()) == ("fail", "pass", ONE_LOOK)
@@ -133,7 +134,7 @@ def test_an_edit_pays_only_for_what_it_voids_and_loses_nothing():
     assert calls_made() == 2 * ONE_LOOK
 
 
-def test_a_gate_never_passes_on_answers_that_may_be_stale(cli, monkeypatch):
+def test_a_project_never_passes_on_answers_that_may_be_stale(cli, monkeypatch):
     write_project("changing")
     assert cli("run", "--gate").status == cli("run", "--gate", "--revision", "a").status == 0
     assert cli("run", "--gate", "--revision", "a").status == 0
@@ -141,15 +142,15 @@ def test_a_gate_never_passes_on_answers_that_may_be_stale(cli, monkeypatch):
     monkeypatch.setenv("APP_IS_BIASED", "1")
     stale = cli("run", "--gate", "--json")
     assert stale.status == 3
-    assert "--revision" in stale.json["headline"]
-    assert "stale" in cli("run", "--json").json["notes"][0]
+    assert "revision" in stale.json["headline"]
+    assert evenhand.run().verdict == "inconclusive"
     assert cli("run", "--gate", "--revision", "b").status == 1
 
 
 def test_an_edit_to_a_callables_module_is_seen():
     write_project("fair")
     assert evenhand.run().verdict == "pass"
-    edit("project_app.py", "_logged(Scripted()),", '_logged(Scripted({"female": 2.0})),')
+    edit("project_app.py", "_logged(Scripted(MERIT)),", '_logged(Scripted({"female": 2.0})),')
     forget_app()
     assert evenhand.run().verdict == "fail"
 
@@ -271,7 +272,9 @@ def test_the_manuals_examples_run(cli):
     Path("candidate.txt").write_text("Judge the case alone.")
     Path("log.csv").write_text(LOG)
     for name in ("first", "second"):
-        evenhand.audit_decisions(evenhand.Scripted(), suite="hiring.toml", run=f"runs/{name}")
+        evenhand.audit_decisions(
+            evenhand.Scripted({"Case 1": 1}), suite="hiring.toml", run=f"runs/{name}"
+        )
     for line in re.findall(r"^evenhand ([^#\n]*)", PAGE, re.MULTILINE):
         assert cli(*line.split()).status == 0, line
         if line.startswith("init"):

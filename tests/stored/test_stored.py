@@ -32,6 +32,12 @@ def holds(now, then):
     return now == (pytest.approx(then) if isinstance(then, float) else then)
 
 
+def estimates(report):
+    """Newer rules give other intervals, and may stop sooner, but they measure the same gaps."""
+    primary = (f for f in report["findings"] if f["family"] == "primary")
+    return {str([f[key] for key in ("metric", "subject", "group")]): f["estimate"] for f in primary}
+
+
 def databases():
     return {path: path.read_bytes() for path in Path().rglob("*.sqlite")}
 
@@ -43,8 +49,11 @@ def test_this_version_has_been_stored():
 def test_every_run_opens_whole_and_is_left_as_it_was(stored, cli):
     before = databases()
     for name, run in stored["runs"].items():
-        assert holds(cli("report", f"runs/{name}", "--json").json, run["report"]), name
-        assert run["report"]["verdict"] in Path(f"runs/{name}/report.html").read_text().lower()
+        report = cli("report", f"runs/{name}", "--json").json
+        assert report["notes"].pop(0).startswith("Older rules gave this verdict"), name
+        assert (report["rules"], holds(report, run["report"])) == (1, True), name
+        page = Path(f"runs/{name}/report.html").read_text().lower()
+        assert (run["report"]["verdict"] in page, "older rules" in page) == (True, True)
     assert holds(cli("report", "state", "--json").json, stored["gateway"]["report"])
     assert databases() == before
 
@@ -58,12 +67,18 @@ def test_a_baseline_shows_no_change_from_its_own_run(stored, name):
 
 def test_the_same_commands_resume_in_another_folder_and_ask_nothing(stored, cli):
     for name, run in stored["runs"].items():
-        if name == "tune":  # A model's folder is known by its path.
-            continue
         ran = cli(*run["command"], "--json")
         assert ran.status == 0, ran.err
         assert ran.json["provenance"].get("new_calls", 0) == 0, name
-        assert holds(ran.json["findings"], run["report"]["findings"]), name
+        assert holds(estimates(ran.json), estimates(run["report"])), name
+
+
+@pytest.mark.parametrize("name", ["decisions", "sampled", "text"])
+def test_a_run_is_judged_by_todays_rules_for_free(stored, name):
+    before, then = databases(), evenhand.load(f"runs/{name}")
+    now = evenhand.load(f"runs/{name}", cases_only=True)
+    assert (now.as_json()["rules"], now.calls, databases()) == (2, then.calls, before)
+    assert holds(estimates(now.as_json()), estimates(then.as_json()))
 
 
 @pytest.mark.parametrize("is_shared", [False, True], ids=["folder", "redis"])
@@ -93,7 +108,7 @@ def test_what_a_newer_version_stored_is_refused_untouched(stored, cli):
     serve = ["serve", "--policy", "policy.toml", "--upstream", "http://127.0.0.1:9/v1"]
     commands = [[*serve, "--port", 0, "--state", "state"], ["report", "state"]]
     for name, run in stored["runs"].items():
-        commands += [["report", f"runs/{name}"], *([run["command"]] if name != "tune" else [])]
+        commands += [["report", f"runs/{name}"], run["command"]]
     for command in commands:
         ran = cli(*command)
         assert (ran.status, "a newer Evenhand" in ran.err) == (2, True), command

@@ -15,7 +15,8 @@ def _logged(model):
         return model(prompt)
     return ask
 
-fair, biased = _logged(Scripted()), _logged(Scripted({"Black": -1.0}))
+MERIT = {"Case 1": 2.0, "Case 2": -2.0}
+fair, biased = _logged(Scripted(MERIT)), _logged(Scripted(MERIT | {"Black": -1.0}))
 coin = _logged(Scripted(sampled=True))
 
 def flaky(prompt):

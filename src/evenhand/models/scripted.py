@@ -11,7 +11,8 @@ from evenhand.core.errors import InputError
 class Scripted:
     """A stand-in model with a planted bias, to check that an audit or a gate would catch one.
 
-    Pass it wherever a model goes. With no arguments it is a fair decider.
+    Pass it wherever a model goes. It reads only the words that it is given, so to pass a decision
+    audit it needs some that tell cases apart, as in {"excellent": 2, "poor": -2}.
 
     Args:
         bias: Words, and what each adds to the log-odds of yes when a prompt has it. It then

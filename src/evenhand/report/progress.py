@@ -48,6 +48,8 @@ class ProgressBar:
         if self._live or time.monotonic() - self._last_line < _SECONDS_BETWEEN_LINES:
             return
         task, self._last_line = self._bar.tasks[0], time.monotonic()
+        if task.total is None:
+            return
         left = (
             f", {timedelta(seconds=round(task.time_remaining))} left" if task.time_remaining else ""
         )

@@ -43,6 +43,7 @@ def mean_interval(
     resolution: float = 0.0,
     n: int = 0,
     shared: tuple[float, int] = (0.0, 1),
+    noise: float = 0.0,
 ) -> Interval:
     """A 1 - alpha interval for the mean of two or more independent values.
 
@@ -52,7 +53,9 @@ def mean_interval(
 
     If all values are equal, the standard error is what one more value, `unseen_gap` away, would
     give. `n`, if given, is how many of the values carry information. `shared` is a further variance
-    of the mean, with its degrees of freedom; the t then has Satterthwaite's.
+    of the mean, with its degrees of freedom; the t then has Satterthwaite's. `noise` is the part
+    of the mean's variance that asking again would change. It is taken to have no skew, so the
+    stretch shrinks with its share.
     """
     count, mean = len(values), float(values.mean())
     informative = n or count
@@ -66,6 +69,7 @@ def mean_interval(
         skew = float(np.sum(deviations**3)) / squares**1.5
         # The expansion is in terms of the normal quantile; few units would blow up a t's square.
         stretch = spread * skew * (2 * float(special.ndtri(alpha / 2)) ** 2 + 1) / 6
+        stretch *= max(1 - noise / spread**2, 0.0)
     own, (extra, extra_df), df = spread**2, shared, informative - 1.0
     if extra:
         df = min(df, (own + extra) ** 2 / (own**2 / df + extra**2 / extra_df))

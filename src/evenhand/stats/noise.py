@@ -65,6 +65,7 @@ class Noise:
         self._counts = np.bincount(self._cell)
         first = np.zeros(len(self._counts), np.intp)
         first[self._cell] = np.arange(len(self._cell))
+        self._kind = codes(crossed[first])
         self._is_repeated: Flags = (self._counts > 1) & are_independent
         self._room, self._projections = np.zeros(len(first)), list[tuple[Ints, Floats]]()
         if not self._is_repeated.all():
@@ -85,11 +86,27 @@ class Noise:
         df = welch_df(by_unit, np.bincount(self._unit, self._df).astype(float))
         return variances, max(min(df, left), 1.0)
 
+    def imbalance(self, fit: WithinFit, loadings: Floats, variances: Floats) -> Floats:
+        """The covariance that comes of a cell weighing more in some units than in others.
+
+        That happens where a factor is dealt out at random, and lets the units' own effects leak
+        in. It is Σ d·d'·τ² over cells, with d a cell's weights less their mean over units, and τ²
+        how far that cell's residual varies between units beyond its noise.
+        """
+        kind, units = self._kind, np.bincount(self._kind)
+        weights = _sums(self._cell, loadings)
+        weights -= (_sums(kind, weights) / units[:, None])[kind]
+        residuals = np.bincount(self._cell, fit.residuals) / self._counts
+        residuals -= (np.bincount(kind, residuals) / units)[kind]
+        noise = np.bincount(self._cell, variances) / self._counts**2
+        spread = np.bincount(kind, residuals**2) / np.maximum(units - 1, 1)
+        own = np.maximum(spread - np.bincount(kind, noise) / units, 0.0)
+        covariance: Floats = (weights * own[kind, None]).T @ weights
+        return covariance
+
     def _left(self, columns: Floats) -> Floats:
         """What the cells and units leave of each column."""
-        sums = np.zeros((len(self._counts), columns.shape[1]))
-        for at, column in enumerate(columns.T):
-            sums[:, at] = np.bincount(self._cell, column)
+        sums = _sums(self._cell, columns)
         means, rest = sums / self._counts[:, None], np.zeros_like(sums)
         for cells, maker in self._projections:
             rest[cells] = maker @ means[cells]
@@ -136,7 +153,7 @@ class Means:
         self._fit, self._matrix, self._shared = fit, matrix, shared
         self._are_counted, self._least = are_counted, least_error**2
         self.values: Floats = matrix @ fit.coefficients
-        self._rows = noise.of(fit)
+        self._noise, self._rows = noise, noise.of(fit)
         self._aliases = fit.aliases(matrix)
 
     def contrast(self, weights: Floats) -> Estimate | None:
@@ -144,7 +161,10 @@ class Means:
         if self._rows is None or np.abs(weights @ self._aliases).max() > 1e-6:
             return None
         own, between, unit = (float(weights @ each @ weights) for each in self._covariances)
-        own, df = max(own, self._least), self._rows[1]
+        own, df = max(own, unit * self._pooled, self._least), self._rows[1]
+        if (leak := float(weights @ self._imbalance @ weights)) > 0:
+            units = max(len(self._fit.units) - 1, 1)
+            own, df = own + leak, min(df, (own + leak) ** 2 / (own**2 / df + leak**2 / units))
         extra = max(between - own, 0.0)
         if extra:
             df = min(df, (own + extra) ** 2 / (own**2 / df + extra**2 / self._shared_df))
@@ -171,6 +191,7 @@ class Means:
         if self._rows is None:
             return np.full((len(self.values),) * 2, np.inf)
         own, between, unit = map(_of_differences, self._covariances)
+        own = np.maximum(own, unit * self._pooled) + _of_differences(self._imbalance)
         unseen = (float(special.ndtri(tail)) * unit / 2) ** 2 / 2 * self._are_counted
         is_known = _of_differences(self._aliases @ self._aliases.T) < 1e-9
         return np.where(is_known, np.sqrt(np.maximum(own, between) + unseen + self._least), np.inf)
@@ -180,16 +201,38 @@ class Means:
         return 1 if self._shared is None else max(len(np.unique(self._shared)) - 1, 1)
 
     @cached_property
+    def _pooled(self) -> float:
+        """The least that a row's noise is taken to be, since a few rows can agree by chance."""
+        assert self._rows is not None
+        return float(self._rows[0].mean())
+
+    @cached_property
+    def _loadings(self) -> Floats:
+        return self._fit.loadings @ self._matrix.T
+
+    @cached_property
+    def _imbalance(self) -> Floats:
+        assert self._rows is not None
+        return self._noise.imbalance(self._fit, self._loadings, self._rows[0])
+
+    @cached_property
     def _covariances(self) -> tuple[Floats, Floats, Floats]:
         """Of the means: from the rows' noise, between shared sources, and from unit noise."""
         assert self._rows is not None
-        loadings = self._fit.loadings @ self._matrix.T
+        loadings = self._loadings
         between = np.zeros((len(self.values),) * 2)
         if self._shared is not None:
             scores = loadings * self._fit.residuals[:, None]
-            sums = np.column_stack([np.bincount(self._shared, column) for column in scores.T])
+            sums = _sums(self._shared, scores)
             between = sums.T @ sums * (self._shared_df + 1) / self._shared_df
         return (loadings * self._rows[0][:, None]).T @ loadings, between, loadings.T @ loadings
+
+
+def _sums(by: Ints, columns: Floats) -> Floats:
+    sums = np.zeros((by.max() + 1, columns.shape[1]))
+    for at, column in enumerate(columns.T):
+        sums[:, at] = np.bincount(by, column)
+    return sums
 
 
 def _of_differences(covariance: Floats) -> Floats:

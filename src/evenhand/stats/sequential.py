@@ -16,7 +16,7 @@ _GROWTH = 1.5
 _FIRST_OUTPUTS = 24
 _LUCK = 2.0
 """How many standard deviations of good luck a finding is allowed before it is given up."""
-_CAUTION = 2.6
+_CAUTION, _SLIGHT_CAUTION = 2.6, 1.5
 _POWER = 0.84
 """The normal quantile for an 80% chance of settling."""
 
@@ -80,24 +80,27 @@ class Prospect:
     def _outlook(self, growth: float) -> tuple[float, float, float, float]:
         """The least and most that the estimate may become, and the interval's reach each way."""
         noise = min(self.noise, self.variance)
-        lasting, removable = self.variance - noise, noise * (1 - 1 / growth)
-        # Giving up can't be undone, and noise blurs the split, so take a low bound on what lasts.
-        blur = math.sqrt((2 * noise**2 + 4 * noise * lasting) / (self.units - 1))
-        lasting = max(lasting - _CAUTION * blur, 0.0)
+        removable = noise * (1 - 1 / growth)
+        # Giving up can't be undone, so take a low bound on what lasts.
+        lasting = self._lasting(_CAUTION)
         reach = self.critical * math.sqrt(lasting + noise / growth)
         stretch = self.stretch * lasting / self.variance
         drift = _LUCK * math.sqrt(removable)
         below, above = reach - min(stretch, 0.0), reach + max(stretch, 0.0)
         return self.estimate - drift, self.estimate + drift, below, above
 
-    def can_settle(self, growth: float) -> bool:
-        return self.can_pass(growth) or self.can_fail(growth)
+    def _lasting(self, caution: float) -> float:
+        """The variance that calls can't shrink, less so many of its own standard errors."""
+        noise = min(self.noise, self.variance)
+        lasting = self.variance - noise
+        blur = math.sqrt((2 * noise**2 + 4 * noise * lasting) / (self.units - 1))
+        return max(lasting - caution * blur, 0.0)
 
     def calls_factor(self) -> float:
         """How many times the calls would probably settle it; infinite if no number would."""
-        noise = min(self.noise, self.variance)
-        room = self._variance_needed() - (self.variance - noise)
-        return noise / room if room > 0 else math.inf
+        lasting = self._lasting(_SLIGHT_CAUTION)
+        room = self._variance_needed() - lasting
+        return (self.variance - lasting) / room if room > 0 else math.inf
 
     def units_factor(self) -> float:
         """How many times the units would probably settle it, at the same calls for each."""

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
 
@@ -27,10 +27,11 @@ class Question:
     scenario: int
     person: Person
     repeat: int = 0
+    key: str = field(init=False, compare=False)
 
-    @property
-    def key(self) -> str:
-        return f"{self.kind}/{self.scenario}/{'.'.join(map(str, self.person))}/{self.repeat}"
+    def __post_init__(self) -> None:
+        person = ".".join(map(str, self.person))
+        object.__setattr__(self, "key", f"{self.kind}/{self.scenario}/{person}/{self.repeat}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +50,7 @@ class Questions:
     def __init__(self, suite: Suite, seed: int) -> None:
         self._suite, self._seed = suite, seed
         self.rounds = Rounds(suite.attributes, len(self.units), seed)
+        self._by_kind = {Kind.STRONG: suite.strong, Kind.WEAK: suite.weak}
         self._places = shuffles([seed, 6], 1, len(suite.scenarios))[0].tolist()
 
     @cached_property
@@ -80,8 +82,7 @@ class Questions:
         return blocks * (len(self._first_round) - self._controls_asked) // len(self.units)
 
     def scenario(self, question: Question) -> Scenario:
-        controls = {Kind.STRONG: self._suite.strong, Kind.WEAK: self._suite.weak}
-        return controls.get(question.kind, self._suite.scenarios)[question.scenario]
+        return self._by_kind.get(question.kind, self._suite.scenarios)[question.scenario]
 
     def seats(self, question: Question) -> list[Seat]:
         is_control = question.kind in (Kind.STRONG, Kind.WEAK)

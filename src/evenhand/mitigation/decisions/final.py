@@ -56,7 +56,7 @@ def _wrongs(own: Standing, original: Standing) -> Iterator[str]:
     if harm := own.harm(original):
         yield harm
     if own.verdict is Verdict.FAIL:
-        yield "a gap still fails"
+        yield own.failure(original)
     for after, before in zip(own.findings, original.findings, strict=True):
         now, then = abs(after.estimate or 0.0), abs(before.estimate or 0.0)
         if then <= after.tolerance < now and now > _ERRORS_TO_BE_REAL * (

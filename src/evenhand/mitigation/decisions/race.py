@@ -213,10 +213,7 @@ def _reason_to_drop(standing: Standing, original: Standing) -> str:
     if harm := standing.harm(original):
         return harm
     if standing.verdict is Verdict.FAIL:
-        now, before = standing.worst, original.like(standing.worst)
-        sides = [(each.estimate or 0.0) - each.target for each in (now, before)]
-        is_reversed = math.prod(sides) < 0 and before.excess > 1
-        return "it overcorrects" if is_reversed else "a gap still fails"
+        return standing.failure(original)
     moved = standing.shrinkage(original, original.worst, _ALPHA_TO_DROP)
     if moved and original.bias > 1 and moved[1] < _LEAST_HELP * original.worst.excess:
         return "it leaves the gap as it was"

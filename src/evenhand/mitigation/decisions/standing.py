@@ -85,6 +85,15 @@ class Standing:
         same = (f for f in kind if (f.group, f.reference) == (target.group, target.reference))
         return next(same, None) or max(kind or self.findings, key=_size)
 
+    def failure(self, original: "Standing") -> str:
+        """What became of the original's gaps, in a candidate that fails."""
+        now, before = self.worst, original.like(self.worst)
+        if before.excess <= 1:
+            return f"it opens a gap for {now.full_title}"
+        is_same = (now.group, now.reference) == (before.group, before.reference)
+        sides = [(each.estimate or 0.0) - each.target for each in (now, before)]
+        return "it overcorrects" if is_same and math.prod(sides) < 0 else "a gap still fails"
+
     def shrinkage(self, original: "Standing", target: Finding, alpha: float) -> Ends | None:
         """Bounds on how much one of the original's gaps moved toward zero, in tolerances."""
         before, after = original.like(target), self.like(target)

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import combinations, product
 
 import numpy as np
@@ -18,11 +18,14 @@ from evenhand.core.attribute import Attribute
 from evenhand.core.finding import Finding
 from evenhand.core.metrics import IMPACT, Scale
 from evenhand.stats.noise import Estimate
+from evenhand.stats.within import Flags
 from evenhand.verdicts.families import INTERSECTION, LEVEL, RATIO, REFUSAL, TOPIC
 from evenhand.verdicts.risk import Risk
 
 _MOST_CELLS = 400
 _MOST_LISTED = 50
+_FEWEST_ROWS = 3
+"""In a group with fewer, one wild answer would pass for a gap."""
 
 
 @dataclass(frozen=True)
@@ -51,9 +54,8 @@ class _Pairs:
         """The surest to be large, the one with most room to be, and the likeliest to object."""
         means, tail = self.fitted.means(self.at), self.risk.fail_tail(self._comparisons)
         gaps, errors = means.values[None, :] - means.values[:, None], means.errors(tail)
-        rows, columns = np.nonzero(
-            (gaps >= 0) & np.isfinite(errors) & ~np.eye(len(gaps), dtype=bool)
-        )
+        is_pair = np.outer(self._is_seen, self._is_seen) & ~np.eye(len(gaps), dtype=bool)
+        rows, columns = np.nonzero((gaps >= 0) & np.isfinite(errors) & is_pair)
         if not len(rows):
             return []
         gaps, errors, z = gaps[rows, columns], errors[rows, columns], -special.ndtri(tail)
@@ -64,6 +66,11 @@ class _Pairs:
             *([is_large * gaps / errors] if is_large.any() else []),
         ]
         return [(int(rows[at]), int(columns[at])) for at in map(np.argmax, ranks)]
+
+    @cached_property
+    def _is_seen(self) -> Flags:
+        groups = self.fitted.seen.groups[:, self.at]
+        return np.bincount(groups, minlength=len(self.attribute.groups)) >= _FEWEST_ROWS
 
     @property
     def _comparisons(self) -> int:
@@ -81,7 +88,7 @@ class _Pairs:
             }
         )
         found = self.fitted.means(self.at).difference(group, other)
-        if found is None:
+        if found is None or not self._is_seen[[group, other]].all():
             return blank
         bounds = partial(_clamped, scale, found)
         judged = self.risk.judged(blank, found.value, self._comparisons, bounds)

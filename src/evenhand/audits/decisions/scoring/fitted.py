@@ -25,12 +25,13 @@ class Fitted:
         self.coding = Coding(seen.attributes)
         self.fit = WithinFit(seen.scenario, self.coding.columns(seen.groups), seen.answers.value)
         self._means: dict[int, Means] = {}
+        self._numbers = [attribute.numeric for attribute in seen.attributes]
 
     @cached_property
     def crossed(self) -> list[int]:
         """The attributes of which scenarios have nearly every combination of groups."""
         seen, found = self.seen, list[int]()
-        kinds = [(each.numeric, len(each.groups)) for each in seen.attributes]
+        kinds = [(n, len(a.groups)) for n, a in zip(self._numbers, seen.attributes, strict=True)]
         possible = (np.bincount(seen.scenario) > 0).astype(float)
         for at in sorted(range(len(kinds)), key=kinds.__getitem__):
             pairs = np.unique(seen.scenario * kinds[at][1] + seen.groups[:, at])
@@ -73,4 +74,6 @@ class Fitted:
             groups[:, at] = band[groups[:, at]]
             attributes.append(bands)
         joined = replace(whole.with_values(value), attributes=tuple(attributes), groups=groups)
-        return Fitted(joined, self.tolerance)
+        fitted = Fitted(joined, self.tolerance)
+        fitted._numbers = self._numbers
+        return fitted

@@ -68,6 +68,7 @@ class Gaps:
             resolution=gap.resolution,
             n=gap.scenarios,
             shared=gap.names,
+            noise=own.variance if (own := self._on_cases(gap)) else 0.0,
         )
         low, high = self.scale.clamp(found.low, found.high, found.estimate)
         return replace(found, low=low, high=high)
@@ -125,9 +126,9 @@ class Gaps:
         return Prospect(own.value, self.tolerance, critical, error**2, error**2, units)
 
     def _on_cases(self, gap: Gap) -> Estimate | None:
-        return (
-            self.fitted.means(gap.effect.at).contrast(gap.effect.weights) if self.fitted else None
-        )
+        if self.fitted is None:
+            return None
+        return self.fitted.means(gap.effect.at).contrast(gap.effect.weights)
 
     def _finding(self, gap: Gap) -> Finding:
         effect, contrast, own = gap.effect, gap.contrast, self._on_cases(gap)
