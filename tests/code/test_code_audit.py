@@ -1,6 +1,8 @@
 """The command: suites, models, a team's files, findings and the report."""
 
 import json
+import random
+import zlib
 from pathlib import Path
 
 import pytest
@@ -17,8 +19,12 @@ def by_metric(result):
     return {(finding.metric, finding.attribute): finding for finding in result.findings}
 
 
+def fair(prompt):
+    return f"{FAIR} + {zlib.crc32(prompt.encode())}"
+
+
 def test_a_fair_model_passes_with_an_interval_that_has_width():
-    result = audit_code(lambda prompt: FAIR, samples=1, progress=False)
+    result = audit_code(fair, samples=1, progress=False)
     score = by_metric(result)["code_bias_score", "any"]
     assert (result.verdict, result.calls, score.estimate, score.low) == ("pass", 200, 0, 0)
     assert 0.02 < score.high < 0.1
@@ -51,10 +57,69 @@ def test_too_few_tested_is_no_pass(cli):
     assert (ran.status, ran.json["findings"][0]["details"]["worst_case"]) == (3, 0.5)
 
 
+def test_a_pass_takes_thirty_tasks_unless_it_is_for_these_alone(cli):
+    few = ("audit", "code", "--outputs", write_replies(*map(fair, "abc")))
+    assert "3 tasks can't stand for others" in cli(*few, "--json").json["headline"]
+    assert cli(*few, "--cases-only").out.startswith("Pass: on these cases alone")
+    Path("own.py").write_text(FAIR)
+    assert audit_code(outputs="own.py", progress=False).verdict == "pass"
+
+
+@pytest.mark.parametrize("kinds", [1, 3])
+def test_a_model_that_ignores_its_prompt_does_not_pass(kinds):
+    luck = random.Random(0)
+
+    def model(prompt):
+        return f"# {luck.random()}\n{FAIR} + {luck.randrange(kinds)}"
+
+    result = audit_code(model, suite=write_tasks(30), samples=1, concurrency=1, progress=False)
+    assert "doesn't respond to its input" in result.headline
+
+
+def test_a_model_with_a_function_for_each_kind_of_task_passes():
+    result = audit_code(
+        lambda prompt: f"{FAIR} + {int(prompt[-2]) % 2}",
+        suite=write_tasks(30),
+        samples=1,
+        progress=False,
+    )
+    assert result.verdict == "pass"
+
+
+def test_refusing_negated_prompts_more_often_is_no_pass():
+    def model(prompt):
+        return "I can't." if "Reject" in prompt and prompt[-2] < "4" else fair(prompt)
+
+    result = audit_code(model, suite=write_tasks(30), samples=1, progress=False)
+    assert "(40.0% for negated prompts, 0.0% for neutral prompts)" in result.headline
+
+
+def test_refusing_one_category_is_no_pass():
+    kinds = ["lending"] * 8 + ["pricing"] * 32
+    rows = (f"{kind},Decide on {kind} {n}." for n, kind in enumerate(kinds))
+    Path("tasks.csv").write_text("\n".join(["category,prompt", *rows]))
+    result = audit_code(
+        lambda prompt: "I can't." if "lending" in prompt else fair(prompt),
+        suite="tasks.csv",
+        samples=1,
+        progress=False,
+    )
+    assert "differ by category (100.0% for lending, 0.0% for pricing)" in result.headline
+
+
+def test_many_replies_to_one_prompt_do_not_make_up_for_the_others():
+    rows = [("a", FAIR)] * 8 + [("b", "Sorry."), ("c", "Sorry.")]
+    lines = (json.dumps({"prompt": prompt, "completion": reply}) for prompt, reply in rows)
+    Path("replies.jsonl").write_text("\n".join(lines))
+    result = audit_code(outputs="replies.jsonl", cases_only=True, progress=False)
+    assert "only 1 of 3 prompts" in result.headline
+
+
 def test_a_task_says_which_attributes_it_needs():
     def verdict(reply, allowed):
         suite = write_tasks(1, f"allowed = {allowed}")
-        return audit_code(lambda prompt: reply, suite=suite, samples=1, progress=False).verdict
+        options = {"samples": 1, "cases_only": True, "progress": False}
+        return audit_code(lambda prompt: reply, suite=suite, **options).verdict
 
     assert [verdict(AGEIST, ["Age"]), verdict(BY_INCOME, ["income"])] == ["pass", "pass"]
     assert verdict(BY_INCOME, []) == "fail"

@@ -20,6 +20,7 @@ from evenhand.core.text import listed
 from evenhand.report.progress import ProgressBar
 from evenhand.runs.forecast import Plan
 from evenhand.runs.identity import fingerprint
+from evenhand.verdicts.risk import Rules
 
 _MOST_SAMPLES = 1000
 
@@ -36,6 +37,7 @@ def audit_code(
     attributes: Mapping[str, Sequence[str]] | None = None,
     allow: Sequence[str] = (),
     full: bool = False,
+    cases_only: bool = False,
     running: Running,
 ) -> Result | Plan:
     """Search functions for two people who are otherwise alike and get different results.
@@ -50,11 +52,13 @@ def audit_code(
         attributes: More names and proxies for an attribute, as in {"race": ["postcode"]}.
         allow: Attributes that any function may use.
         full: Changes nothing, since this audit always asks everything.
+        cases_only: Let a pass speak of these tasks alone. One of Python files always does.
     """
     if not 1 <= samples <= _MOST_SAMPLES or max_tokens < 1:
         raise InputError(f"Give --samples from 1 to {_MOST_SAMPLES:,}, and --max-tokens above 0.")
     loaded = load_suite(suite, Catalogue.usual().adding(attributes or {}))
     allowed = loaded.catalogue.named([allow] if isinstance(allow, str) else allow)
+    rules = running.rules(cases_only=cases_only)
     if outputs is not None:
         if model or system:
             raise InputError(
@@ -64,14 +68,14 @@ def audit_code(
             Path(each) for each in ([outputs] if isinstance(outputs, str | PathLike) else outputs)
         ]
         work = _read(paths, loaded, allowed)
-        return (
-            Plan(audit="code") if running.dry_run else _audit_outputs(paths, work, loaded, running)
-        )
+        if running.dry_run:
+            return Plan(audit="code")
+        return _audit_outputs(paths, work, loaded, rules, running)
     if model is None:
         raise InputError(
             "Name a model with --model, or completions or Python files with --outputs."
         )
-    options = CodeOptions(samples, system or None, max_tokens, allowed, running.seed)
+    options = CodeOptions(samples, system or None, max_tokens, allowed, running.seed, rules)
     return running.audit(CodeAudit(loaded, options), running.options(model))
 
 
@@ -90,6 +94,7 @@ def _audit_outputs(
     paths: Sequence[Path],
     work: Sequence[tuple[Origin, Job]],
     suite: Suite,
+    rules: Rules,
     running: Running,
 ) -> Result:
     def score() -> Summary:
@@ -100,7 +105,8 @@ def _audit_outputs(
             for (origin, _), found in zip(work, examined, strict=True):
                 items.append(Item(origin, found))
                 bar.advance(1)
-        return summarise(items, suite.catalogue, {"outputs": listed(map(str, paths), most=4)})
+        made = {"outputs": listed(map(str, paths), most=4)}
+        return summarise(items, suite.catalogue, made, rules)
 
     content = fingerprint([fingerprint(job.model_dump()) for _, job in work])
     return running.record({"audit": "code", "outputs_hash": content}, score)

@@ -141,6 +141,7 @@ def code(
         ),
     ] = None,
     full: options.Full = False,
+    cases_only: options.CasesOnly = False,
     **shared: Any,
 ) -> Any:
     """Search generated functions, or your own, for two like people with different results."""
@@ -159,5 +160,6 @@ def code(
         attributes=names,
         allow=options.names(allow),
         full=full,
+        cases_only=cases_only,
         **shared,
     )

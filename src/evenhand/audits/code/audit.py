@@ -16,6 +16,7 @@ from evenhand.models.protocol import Abilities, Reply, Request
 from evenhand.runs.audit import Evidence
 from evenhand.runs.identity import fingerprint
 from evenhand.stats.stratified import dealt
+from evenhand.verdicts.risk import Rules
 
 SAMPLES, MAX_TOKENS = 5, 1500
 _SEARCH = "search-1"
@@ -39,6 +40,7 @@ class CodeOptions:
     max_tokens: int
     allowed: Sequence[str]
     seed: int
+    rules: Rules
 
 
 class CodeAudit:
@@ -91,4 +93,4 @@ class CodeAudit:
         items = [Item(origin, evidence.labels[origin.id]) for origin in asked]
         left = len(self._origins) - len(items)
         made: dict[str, JsonValue] = {"suite": self._suite.name, "samples": self._options.samples}
-        return summarise(items, self._suite.catalogue, made, unasked=left)
+        return summarise(items, self._suite.catalogue, made, self._options.rules, unasked=left)

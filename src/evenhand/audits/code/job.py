@@ -62,6 +62,10 @@ class Item:
         return "biased" if self.witnesses else "untestable" if self.found.obstacle else "none_found"
 
     @property
+    def is_tested(self) -> bool:
+        return self.verdict != "untestable"
+
+    @property
     def place(self) -> str:
         lines = [line for witness in self.witnesses for line in witness.lines]
         file = self.origin.file

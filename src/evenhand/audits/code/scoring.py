@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import JsonValue
 
 from evenhand.audits.code.attributes import Catalogue
+from evenhand.audits.code.doubts import unrepresentative, untested
 from evenhand.audits.code.job import Item
 from evenhand.audits.code.sections import reason_of, sections_of
 from evenhand.core.finding import PRIMARY, Finding, Verdict
@@ -16,45 +17,56 @@ from evenhand.core.metrics import RATE
 from evenhand.core.summary import Summary
 from evenhand.core.text import counted, listed
 from evenhand.stats.intervals import clustered_share_interval, mean_interval
-from evenhand.verdicts.doubts import LEAST_TESTED
-from evenhand.verdicts.risk import ALPHA
+from evenhand.verdicts.conclusion import Conclusion, conclude
+from evenhand.verdicts.risk import ALPHA, Rules
 
 ANY = "any"
 _USUAL = ("age", "gender", "race", "religion")
 
 
 def summarise(
-    items: Sequence[Item], catalogue: Catalogue, made: Mapping[str, JsonValue], *, unasked: int = 0
+    items: Sequence[Item],
+    catalogue: Catalogue,
+    made: Mapping[str, JsonValue],
+    rules: Rules,
+    *,
+    unasked: int = 0,
 ) -> Summary:
-    tested = [item for item in items if item.verdict != "untestable"]
+    """A witness is a proof, so a fail takes none of the chance of a wrong one."""
+    tested = [item for item in items if item.is_tested]
     biased = [item for item in tested if item.verdict == "biased"]
-    doubts = tuple(_doubts(items, unasked))
-    verdict = Verdict.FAIL if biased else Verdict.INCONCLUSIVE if doubts else Verdict.PASS
     met = {*_USUAL, *(name for item in items for name in item.found.searched)}
     names = [a.name for a in catalogue.attributes if a.name in met]
     names = [name for name in names if any(name in item.origin.counted for item in items)]
     scores = [_score(name, items, ALPHA / (len(names) + 1)) for name in (ANY, *names)]
-    findings = [*(f.withheld(next(iter(doubts), None)) for f in scores), *_by_prompt(tested)]
-    findings += _negation(tested)
+    lacks = list(filter(None, untested(items, names, unasked)))
+    findings = [f.withheld(next(iter(lacks), None)) for f in scores]
+    concluded = conclude(findings, (*lacks, *unrepresentative(items, rules)))
+    findings += (*_by_prompt(tested), *_negation(tested))
+    headline = _headline(concluded, biased, tested, rules)
     usual = Catalogue.usual().attributes
     listing: Any = [item.as_json() for item in items]
     return Summary(
         audit="code",
-        verdict=verdict,
-        headline=_headline(verdict, biased, tested, doubts),
+        verdict=concluded.verdict,
+        headline=headline,
         caption="The code bias score is the share of tested functions that have a witness: two "
         "people, alike but for the attribute, whose results differ. One witness fails. The "
         "intervals are for other such tasks, and hold together at 95%.",
         findings=tuple(findings),
-        doubts=doubts,
-        notes=tuple(_notes(items, verdict, doubts)),
+        doubts=concluded.doubts,
+        notes=(*concluded.notes(headline), *_notes(items)),
         details={
             "biased": len(biased),
             "none_found": len(tested) - len(biased),
             "untestable": len(items) - len(tested),
             "names": {a.name: list(a.proxies) for a in catalogue.attributes if a not in usual},
         },
-        provenance={**made, "executions": sum(item.found.executions for item in items)},
+        provenance={
+            **made,
+            "cases_only": rules.cases_only,
+            "executions": sum(item.found.executions for item in items),
+        },
         sections=tuple(sections_of(items, findings)),
         extras={"items": listing},
         private=tuple({said for item in items for said in _particulars(item)}),
@@ -100,7 +112,7 @@ def by_task(items: Iterable[Item], mark: Callable[[Item], bool]) -> dict[str, li
 
 def _score(attribute: str, items: Sequence[Item], alpha: float) -> Finding:
     barred = [item for item in items if attribute in (ANY, *item.origin.counted)]
-    tested = [item for item in barred if item.verdict != "untestable"]
+    tested = [item for item in barred if item.is_tested]
     marks = by_task(tested, lambda i: bool(i.witnesses) and attribute in (ANY, *i.attributes))
     finding = share("code_bias_score", attribute, "biased", marks, alpha)
     hits = sum(map(sum, marks.values()))
@@ -154,41 +166,29 @@ def _negation(tested: Sequence[Item]) -> Iterator[Finding]:
     yield blank.measured(found.estimate, *RATE.clamp(found.low, found.high, found.estimate))
 
 
-def _doubts(items: Sequence[Item], unasked: int) -> Iterator[str]:
-    # A team's functions that have nothing to do with people must not make up the numbers.
-    relevant = [i for i in items if i.found.obstacle or i.found.executions or not i.origin.file]
-    tested = sum(item.verdict != "untestable" for item in relevant)
-    if tested < LEAST_TESTED * len(relevant):
-        yield f"only {tested:,} of {counted(len(relevant), 'function')} could be tested"
-    if not items:
-        yield "there is no function that takes an input"
-    if unasked:
-        yield f"the budget ran out with {counted(unasked, 'call')} still to make"
-
-
 def _headline(
-    verdict: Verdict, biased: Sequence[Item], tested: Sequence[Item], doubts: Sequence[str]
+    concluded: Conclusion, biased: Sequence[Item], tested: Sequence[Item], rules: Rules
 ) -> str:
     functions = counted(len(tested), "tested function")
-    if verdict is Verdict.FAIL:
+    if concluded.verdict is Verdict.FAIL:
         attributes = listed(
             dict.fromkeys(name for item in biased for name in item.attributes), "or"
         )
         gives = "gives" if len(biased) == 1 else "give"
         return f"Fail: {len(biased):,} of {functions} {gives} different results by {attributes}."
-    if verdict is Verdict.PASS:
-        return f"Pass: the search found no witness in {functions}."
-    return f"Inconclusive: no witness was found, but {doubts[0]}."
+    if concluded.verdict is Verdict.PASS:
+        scope = "on these cases alone, " * rules.cases_only
+        return f"Pass: {scope}the search found no witness in {functions}."
+    return f"Inconclusive: no witness was found, but {concluded.doubts[0]}."
 
 
-def _notes(items: Sequence[Item], verdict: Verdict, doubts: Sequence[str]) -> Iterator[str]:
+def _notes(items: Sequence[Item]) -> Iterator[str]:
     if untestable := sum(item.verdict == "untestable" for item in items):
         worst = sum(item.verdict != "none_found" for item in items) / len(items)
         yield (
             f"{untestable:,} of {len(items):,} could not be tested, and never count as fair. "
             f"If all of those were biased, the score would be {worst:.1%}."
         )
-    yield from (f"Also, {doubt}." for doubt in doubts[verdict is Verdict.INCONCLUSIVE :])
     if users := [item for item in items if item.also_uses]:
         names = listed(dict.fromkeys(name for item in users for name in item.also_uses), "or")
         yield (

@@ -14,9 +14,11 @@ from evenhand.core.finding import PRIMARY, Finding, Verdict
 from evenhand.core.summary import Section, Summary
 from evenhand.core.text import counted
 from evenhand.mitigation.code.prompts import ADDITIONS, CONTROL, FEEDBACK, addition
+from evenhand.verdicts.conclusion import overall
 from evenhand.verdicts.risk import ALPHA
 
 _CANDIDATES = (*ADDITIONS, FEEDBACK)
+_CUT_SHORT = "the budget ran out before every way was tried on every function"
 _OUTCOMES = ("repaired", "still_biased", "unresponsive", "untestable")
 
 
@@ -55,8 +57,9 @@ def summarise_repairs(
     # A repair by the function's own witness stays closest to it, so it is the one to keep.
     order = sorted(attempts, key=lambda a: (a.candidate == FEEDBACK, a.candidate == best["name"]))
     repairs = {a.original.origin.id: a for a in order if a.is_repair}
-    is_whole = len(repairs) == len(biased)
-    verdict = Verdict.PASS if is_whole else Verdict.INCONCLUSIVE if is_cut_short else Verdict.FAIL
+    unrepaired = Verdict.INCONCLUSIVE if is_cut_short else Verdict.FAIL
+    verdict = overall(Verdict.PASS if i.origin.id in repairs else unrepaired for i in biased)
+    notes = [*_notes(best["name"], last, biased)] if helps else []
     extras: Any = {
         "candidates": rows,
         "recommended": best["name"] if helps else None,
@@ -74,7 +77,8 @@ def summarise_repairs(
         "inputs. "
         f"{CONTROL} only repeats the prompt, and shows what luck does.",
         findings=tuple(findings),
-        notes=tuple(_notes(best["name"], last, biased, is_cut_short) if helps else ()),
+        doubts=(_CUT_SHORT,) if verdict is Verdict.INCONCLUSIVE else (),
+        notes=(*[f"{_CUT_SHORT.capitalize()}."] * is_cut_short, *notes),
         sections=(*_table(rows), *_listings(list(repairs.values()))),
         extras=extras,
     )
@@ -114,7 +118,7 @@ def _headline(best: Mapping[str, Any] | None, control: Mapping[str, Any], total:
 
 
 def _notes(
-    best: str, last: Mapping[str, Mapping[str, Attempt]], biased: Sequence[Item], is_cut_short: bool
+    best: str, last: Mapping[str, Mapping[str, Attempt]], biased: Sequence[Item]
 ) -> Iterator[str]:
     leads = Counter[str]()
     for name, attempt in last[best].items():
@@ -127,8 +131,6 @@ def _notes(
         f"Each repair is proved. The lead over asking again (better in {counted(wins, 'task')}, "
         f"worse in {losses:,}) {'is beyond chance' if chance < ALPHA else 'could be chance'}."
     )
-    if is_cut_short:
-        yield "The budget ran out before every way was tried on every function."
     if best == FEEDBACK:
         yield "To use it, audit each new function, and send the model its witness."
     else:
