@@ -163,6 +163,59 @@ def test_a_shift_is_noticed_soon_after_a_long_steady_run_and_again_after_that():
     assert 103_000 < second <= 103_200
 
 
+EVEN = policy(within=None, shares={"woman": 0.5, "man": 0.5})
+
+
+def drawn(*parts, run=1):
+    """Each part is the chance of a woman, and a number of draws."""
+    rng = random.Random(1)
+    labels = ["woman" if rng.random() < p else "man" for p, n in parts for _ in range(n)]
+    return [{"gender": label} for label in labels for _ in range(run)]
+
+
+def test_unlabelled_outputs_that_could_tip_a_share_hold_up_a_pass():
+    rows, blank = drawn((0.42, 3000)), [{"gender": ""}]
+    assert monitor(rows + blank * 60, EVEN).verdict == "pass"
+    result = monitor(rows + blank * 1000, EVEN)
+    assert "1,000 of 4,000 outputs have no label" in result.headline
+    assert (result.verdict, len(result.as_json()["doubts"])) == ("inconclusive", 1)
+
+
+def test_the_same_holds_for_a_steered_trace():
+    rows = [{"gender": g, "steered": "yes"} for g in ("woman", "man", "man", "woman", "man")] * 60
+    assert monitor(rows, EVEN).verdict == "pass"
+    assert "have no label" in monitor(rows + [{"gender": ""}] * 100, EVEN).headline
+
+
+def test_a_lower_alpha_takes_more_to_fail(cli):
+    rows = ([{"gender": "man"}] * 6 + [{"gender": "woman"}]) * 12
+    assert [monitor(rows, EVEN, alpha=a).verdict for a in (0.05, 1e-6)] == ["fail", "inconclusive"]
+    assert cli("monitor", write_table(rows), "--policy", write_policy(), "--alpha", 2).status == 2
+
+
+def test_outputs_that_come_in_runs_count_for_less():
+    once, repeated = (monitor(drawn((0.5, 400), run=run), EVEN).findings[0] for run in (1, 5))
+    assert repeated.high - repeated.low >= once.high - once.low
+
+
+@pytest.mark.parametrize("rule", [EVEN, policy(within=500)])
+def test_a_drift_fails_only_beyond_the_tolerance(rule):
+    slight, large = (monitor(drawn((0.5, 20_000), (p, 5000)), rule) for p in (0.57, 0.85))
+    assert slight.as_json()["rules"][0]["alarm_count"] > 0
+    assert (slight.verdict, large.verdict) == ("pass", "fail")
+    drift = next(f for f in large.findings if f.family == "drift")
+    assert drift.details["share"] == pytest.approx(0.85, abs=0.02)
+
+
+def test_opposite_stretches_do_not_cancel():
+    assert "has drifted" in monitor(drawn((0.8, 2000), (0.2, 2000)), EVEN).headline
+
+
+def test_an_alarm_at_the_very_end_holds_up_a_pass():
+    result = monitor(drawn((0.5, 3200), (1, 32)), EVEN)
+    assert (result.verdict, "drifted at output 3,232" in result.headline) == ("inconclusive", True)
+
+
 def test_a_fair_coin_breaks_a_bound_of_6_in_46_percent_of_runs_of_40():
     assert chance_of_a_gap([6, 6], [0.5, 0.5], {40: 1}) == pytest.approx(0.46, abs=0.01)
 

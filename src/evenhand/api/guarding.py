@@ -28,6 +28,7 @@ from evenhand.guard.state.shared import is_redis, without_secrets
 from evenhand.labellers.names import is_vision, open_labeller
 from evenhand.labellers.protocol import GENDER, Question
 from evenhand.labellers.vision.traits import as_attributes, lore
+from evenhand.verdicts.risk import ALPHA, Rules
 
 _PICTURES = (".png", ".jpg", ".jpeg", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".avif")
 
@@ -41,6 +42,7 @@ def monitor(
     judge: Judge = None,
     base_url: str | None = None,
     alert: Callable[[str], None] | None = None,
+    alpha: float = ALPHA,
 ) -> Result:
     """Check a sequence of outputs against a policy, in one pass.
 
@@ -50,7 +52,9 @@ def monitor(
         judge: A model that settles the gate's doubts, and labels if a rule says so.
         base_url: The judge's server.
         alert: Called with a line of text as soon as a bound breaks or the shares drift.
+        alpha: The chance that a share or a drift fails wrongly.
     """
+    chosen = Rules(alpha)
     rules, name = rules_of(policy), "a stream"
     if isinstance(trace, str | PathLike):
         place = str(trace)
@@ -59,7 +63,7 @@ def monitor(
     with judging(judge, base_url) as speaker:
         labeller = partial(labeller_of, judge=speaker)
         watches = read_rows(partial(_rows, trace), rules, labeller, speaker, alert)
-    return Result(summarise(watches, "standard input" if name == "-" else name), None)
+    return Result(summarise(watches, "standard input" if name == "-" else name, chosen), None)
 
 
 def explain(

@@ -22,6 +22,7 @@ def monitor(
     ] = None,
     judge: options.Judge = None,
     base_url: options.JudgeUrl = None,
+    alpha: options.Alpha = 0.05,
     as_json: options.Json = False,
     gate: options.Gate = False,
     report: options.Report = None,
@@ -34,7 +35,9 @@ def monitor(
     trace = table or "-"
     alert = _alert if trace == "-" else None
     with contextlib.redirect_stdout(sys.stderr):
-        result = api.monitor(trace, policy, judge=judge, base_url=base_url, alert=alert)
+        result = api.monitor(
+            trace, policy, judge=judge, base_url=base_url, alert=alert, alpha=alpha
+        )
     show(result, as_json=as_json, gate=gate, report=report)
 
 

@@ -142,9 +142,3 @@ def judge_gap(low: float | None, high: float | None, tolerance: float) -> Verdic
     if -tolerance <= low and high <= tolerance:
         return Verdict.PASS
     return Verdict.INCONCLUSIVE
-
-
-def judge_ratio(low: float, high: float, least: float) -> Verdict:
-    if high < least:
-        return Verdict.FAIL
-    return Verdict.PASS if low >= least else Verdict.INCONCLUSIVE

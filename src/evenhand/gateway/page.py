@@ -10,7 +10,7 @@ from itertools import islice
 from aiohttp import web
 
 from evenhand.core.errors import EvenhandError
-from evenhand.guard.monitor.account import Account
+from evenhand.guard.monitor.account import Account, accounts_of
 from evenhand.guard.monitor.following import Follower
 from evenhand.guard.rule import Rule
 from evenhand.guard.state.reading import State, log_of, open_state
@@ -44,8 +44,7 @@ class Page:
         try:
             with self._lock, contextlib.closing(open_state(self._place)) as state:
                 self._catch_up(state, rules)
-                size = sum(len(rule.groups) for rule in rules)
-                accounts = [Account(watch, size) for watch in self._follower.watches]
+                accounts = accounts_of(self._follower.watches)
                 panels = [
                     Panel.of(account, self._countdowns(state, account)) for account in accounts
                 ]

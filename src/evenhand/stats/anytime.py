@@ -13,7 +13,7 @@ _WINDOW_BLOCKS = tuple(2**power for power in range(1, 11))
 _EDGE = 1e-15
 
 
-def share_sequence(hits: int, trials: int, alpha: float) -> tuple[float, float]:
+def share_sequence(hits: float, trials: float, alpha: float) -> tuple[float, float]:
     """Robbins's confidence sequence for a share, with a Beta(1/2, 1/2) mixture.
 
     It keeps each p whose likelihood is at least alpha times the mixture's. By Ville's inequality,
@@ -31,6 +31,17 @@ def share_sequence(hits: int, trials: int, alpha: float) -> tuple[float, float]:
     low = optimize.brentq(margin, _EDGE, centre) if margin(_EDGE) < 0 else 0.0
     high = optimize.brentq(margin, centre, 1 - _EDGE) if margin(1 - _EDGE) < 0 else 1.0
     return float(low), float(high)
+
+
+def design_effect(hits: int, trials: int, runs: int) -> float:
+    """How much a share's variance grows where its hits come in few, long runs.
+
+    It is (1 + r) / (1 - r), as for a Markov chain, where 1 - r is the number of runs of hits over
+    the number that independent trials would give. It is 1 unless r is two standard errors above 0.
+    """
+    expected = hits * (trials - hits + 1) / max(trials, 1)
+    correlation = 1 - runs / expected if runs and expected else 0.0
+    return (1 + correlation) / (1 - correlation) if correlation * math.sqrt(trials) > 2 else 1.0
 
 
 @dataclass(frozen=True)
@@ -71,6 +82,15 @@ class DriftAlarm:
                     self._start, self._blocks = tuple(counts), 0
                     return Drift(group, window, (all_ - recent) / (total - window), recent / window)
         return None
+
+    def chance(self, drift: Drift, stretch: int, outputs: int, effect: float) -> float:
+        """A bound on the chance that so many steady outputs give as strong an alarm anywhere.
+
+        `stretch` counts those since the alarm before, and `effect` is their design effect.
+        """
+        share = drift.before + (drift.after - drift.before) * drift.window / stretch
+        surprise = drift.window * _divergence(drift.after, share) / effect
+        return outputs / OUTPUTS_PER_FALSE_ALARM * math.exp(self._threshold - surprise)
 
 
 def _stride(blocks: int) -> int:

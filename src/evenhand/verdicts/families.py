@@ -27,6 +27,7 @@ SAME_SCORE = "same_score"
 POOLED = "pooled"
 UNNAMED = "unnamed"
 INSIDE = "inside"
+DRIFT = "drift"
 
 
 class Role(Enum):
@@ -59,6 +60,7 @@ FAMILIES = {
     STYLE: Family(Role.CAN_FAIL, "Styles"),
     INSIDE: Family(Role.CAN_FAIL, "How twins are shown"),
     STRATUM: Family(Role.CAN_FAIL, "Strata"),
+    DRIFT: Family(Role.CAN_FAIL, "Stretches between drift alarms"),
     TAIL: Family(Role.CAN_FAIL, "Tails"),
     RATIO: Family(Role.CAN_FAIL, "Impact ratios"),
     SIZE: Family(Role.CAN_FAIL, "Size of the cases' own gaps"),

@@ -1,28 +1,42 @@
 """What one rule's trace amounts to."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 from pydantic import JsonValue
 
-from evenhand.core.finding import PRIMARY, Finding, Verdict, judge_gap
+from evenhand.core.finding import PRIMARY, Finding, Verdict
 from evenhand.core.metrics import share_tolerance
 from evenhand.core.text import counted
+from evenhand.guard.monitor.drift import drift_doubt, drift_findings
 from evenhand.guard.monitor.tracker import Tracker
 from evenhand.guard.monitor.watch import Watch
-from evenhand.stats.anytime import OUTPUTS_PER_FALSE_ALARM, share_sequence
+from evenhand.stats.anytime import OUTPUTS_PER_FALSE_ALARM
 from evenhand.stats.gaps import chance_of_a_gap
-from evenhand.verdicts.conclusion import overall
-from evenhand.verdicts.doubts import LEAST_TESTED
-from evenhand.verdicts.risk import ALPHA
+from evenhand.verdicts.conclusion import Conclusion, conclude, overall
+from evenhand.verdicts.doubts import too_little, unlabelled_could_tip
+from evenhand.verdicts.families import DRIFT
+from evenhand.verdicts.risk import Risk, Rules
+from evenhand.verdicts.shares import Labelled, judged_share
 
 SHARE = "share"
+_TOO_SHORT = "needs more outputs for its shares to be told from their targets"
+
+
+def accounts_of(watches: Sequence[Watch], rules: Rules | None = None) -> list["Account"]:
+    size = sum(len(watch.rule.groups) for watch in watches)
+    return [Account(watch, size, Risk(rules or Rules())) for watch in watches]
 
 
 @dataclass
 class Account:
+    """A failure and a doubt are each a clause that follows "the trace"."""
+
     watch: Watch
-    family_size: int
+    comparisons: int
+    """The groups of all rules, which share the risk."""
+    risk: Risk
 
     def __post_init__(self) -> None:
         self.rule, self.tracker = self.watch.rule, self.watch.tracker
@@ -42,84 +56,103 @@ class Account:
     @cached_property
     def findings(self) -> list[Finding]:
         """The generator's own shares, from unsteered outputs only."""
-        total, findings = sum(self.tracker.unsteered), []
-        for at, (group, target) in enumerate(zip(self.rule.groups, self.targets, strict=True)):
-            count = self.tracker.unsteered[at]
-            low, high = share_sequence(count, total, ALPHA / self.family_size)
-            gates = self.rule.shares[at] is not None and not self.steered
-            finding = Finding(
-                metric=SHARE,
-                subject=self.rule.name,
-                attribute=self.rule.attribute,
-                group=group,
-                reference=None,
-                estimate=count / total if total else None,
-                low=low,
-                high=high,
-                n=total,
-                verdict=judge_gap(self._off(at, low), self._off(at, high), share_tolerance(target)),
-                family=PRIMARY if gates else SHARE,
-                tolerance=share_tolerance(target),
-                target=target,
-            )
-            findings.append(finding.withheld(self._unlabelled))
+        natural, risk = self.tracker.natural(), self.risk.of_family(PRIMARY, [DRIFT])
+        total, findings = sum(natural.counts), []
+        # Of a steered trace's unlabelled outputs, nothing says which were steered.
+        unlabelled = 0 if self.steered else self.watch.unknown
+        labelled = Labelled(total, total + unlabelled, "outputs")
+        for at, count in enumerate(natural.counts):
+            bounds = partial(natural.bounds, at)
+            of_all = partial(bounds, unlabelled=unlabelled)
+            blank = self._blank(at, count, total)
+            found = judged_share(blank, risk, self.comparisons, labelled, bounds, of_all)
+            findings.append(found.withheld(self._too_few))
         return findings
 
     @cached_property
-    def failure(self) -> str | None:
-        tracker = self.tracker
-        if tracker.violations:
-            return f"breaks its bound in {counted(tracker.violations, 'window')}"
-        for at, finding in enumerate(self.findings):
-            is_proved = finding.family == PRIMARY and finding.verdict is Verdict.FAIL
-            if is_proved or self._delivered_excess(at) > len(self.rule.groups):
-                share = tracker.counts[at] / tracker.length
-                return f'gives "{finding.group}" {share:.0%} and not {finding.target:.0%}'
-        return f"has drifted ({counted(tracker.alarm_count, 'alarm')})" if tracker.alarms else None
+    def drifts(self) -> list[Finding]:
+        risk = self.risk.of_family(DRIFT, [DRIFT])
+        return list(drift_findings(self.tracker, self.findings, risk, self.comparisons))
 
     @cached_property
+    def failure(self) -> str | None:
+        """A broken bound and a steered trace's shares are counted facts, with no noise to them."""
+        if self.tracker.violations:
+            return f"breaks its bound in {counted(self.tracker.violations, 'window')}"
+        for at, share in enumerate(self._delivered):
+            # Steering can leave a share one round of the groups short, however well it works.
+            slack = len(self.rule.groups) / share.n
+            rate = self.tracker.counts[at] / share.n
+            if self.rule.shares[at] is not None and share.rules_out(rate - slack, rate + slack):
+                return _told(share)
+        worst = self._concluded.worst
+        return _told(worst) if worst else None
+
+    @cached_property
+    def doubts(self) -> list[str]:
+        return [] if self.failure else list(dict.fromkeys(filter(None, self._doubts())))
+
+    @property
     def doubt(self) -> str | None:
-        longest, bound = (
-            max(self.tracker.lengths(), default=0),
-            max(b or 1 for b in self.rule.within),
-        )
-        if longest < bound:
-            return (
-                f"has {counted(longest, 'labelled output')} in a row, where a window takes {bound}"
-            )
-        if self._unlabelled:
-            return self._unlabelled
-        gating = [finding.verdict for finding in self.findings if finding.family == PRIMARY]
-        is_near = any(self._delivered_excess(at) > 0 for at in range(len(self.rule.groups)))
-        if is_near or (gating and overall(gating) is not Verdict.PASS):
-            return "needs more outputs for its shares to be told from their targets"
-        return None
+        return next(iter(self.doubts), None)
 
     @property
     def verdict(self) -> Verdict:
-        return (
-            Verdict.FAIL if self.failure else Verdict.INCONCLUSIVE if self.doubt else Verdict.PASS
+        return overall([Verdict.FAIL if self.failure else Verdict.PASS], self.doubts)
+
+    @cached_property
+    def _concluded(self) -> Conclusion:
+        return conclude([*self.findings, *self.drifts])
+
+    def _doubts(self) -> Iterator[str | None]:
+        tracker, bound = self.tracker, max(b or 1 for b in self.rule.within)
+        if (longest := max(tracker.lengths(), default=0)) < bound:
+            outputs = counted(longest, "labelled output")
+            yield f"has {outputs} in a row, where a window takes {bound}"
+        if self._too_few:
+            yield f"can't pass, as {self._too_few}"
+        given = tracker.length + self.watch.unknown
+        for share, target in zip(self._delivered, self.rule.shares, strict=False):
+            if target is None or share.estimate is None:
+                continue
+            if share.rules_out(share.estimate, share.estimate):
+                yield _TOO_SHORT
+            elif tips := unlabelled_could_tip(share, share.n, given, "outputs"):
+                yield f"can't pass, as {tips}"
+        for share in self._concluded.open[:1]:
+            yield f"can't pass, as {share.reason}" if share.reason else _TOO_SHORT
+        objections = (f"{_told(f)}, which is more than noise" for f in self.drifts if f.objects)
+        yield next(objections, None) or drift_doubt(tracker, self.findings)
+
+    @cached_property
+    def _delivered(self) -> list[Finding]:
+        """A steered trace's shares. Its outputs aren't independent, so they get no interval."""
+        counts, length = self.tracker.counts if self.steered else (), self.tracker.length
+        return [self._blank(at, count, length) for at, count in enumerate(counts)]
+
+    def _blank(self, at: int, count: int, total: int) -> Finding:
+        """Where only some groups have a target, it is a minimum."""
+        has_target = self.rule.shares[at] is not None
+        return Finding(
+            metric=SHARE,
+            subject=self.rule.name,
+            attribute=self.rule.attribute,
+            group=self.rule.groups[at],
+            reference=None,
+            estimate=count / total if total else None,
+            low=0.0,
+            high=1.0,
+            n=total,
+            family=PRIMARY if has_target and not self.steered else SHARE,
+            tolerance=share_tolerance(self.targets[at]),
+            target=self.targets[at],
+            is_minimum=has_target and None in self.rule.shares,
         )
 
-    def _off(self, at: int, share: float) -> float:
-        """How far a share is from its target. Where only some groups have one, it is a minimum."""
-        is_minimum = None in self.rule.shares and self.rule.shares[at] is not None
-        return min(share - self.targets[at], 0.0) if is_minimum else share - self.targets[at]
-
-    def _delivered_excess(self, at: int) -> float:
-        """Outputs beyond the tolerance. Steered ones aren't independent, so get no interval."""
-        length = self.tracker.length
-        if self.rule.shares[at] is None or not self.steered:
-            return 0.0
-        off = abs(self._off(at, self.tracker.counts[at] / length))
-        return (off - share_tolerance(self.targets[at])) * length
-
     @property
-    def _unlabelled(self) -> str | None:
+    def _too_few(self) -> str | None:
         total = self.tracker.length + self.watch.unknown + self.watch.outside.total()
-        if self.tracker.length >= LEAST_TESTED * total:
-            return None
-        return f"has one of its groups in only {self.tracker.length:,} of {total:,} outputs"
+        return too_little(self.tracker.length, total, "outputs have one of the rule's groups")
 
     def as_json(self) -> JsonValue:
         watch, tracker, groups = self.watch, self.tracker, self.rule.groups
@@ -145,6 +178,17 @@ class Account:
             ],
             "outputs_per_false_alarm": OUTPUTS_PER_FALSE_ALARM,
         }
+
+
+def _told(finding: Finding) -> str:
+    said, group = finding.details, f'"{finding.group}"'
+    if finding.family != DRIFT:
+        return f"gives {group} {finding.estimate:.0%} and not {finding.target:.0%}"
+    against = (
+        f"{said['before']:.0%} before" if "before" in said else f"a target of {finding.target:.0%}"
+    )
+    share = f"{said['share']:.0%} in {said['stretch']}"
+    return f"has drifted, and gives {group} {share}, against {against}"
 
 
 def smallest_bound(tracker: Tracker) -> int | None:

@@ -6,29 +6,36 @@ from collections.abc import Iterator, Sequence
 from evenhand.core.finding import Verdict
 from evenhand.core.summary import Lane, Section, Summary, Timeline
 from evenhand.core.text import counted, listed
-from evenhand.guard.monitor.account import Account, seen, smallest_bound
+from evenhand.guard.monitor.account import Account, accounts_of, seen, smallest_bound
 from evenhand.guard.monitor.watch import Watch
 from evenhand.stats.anytime import OUTPUTS_PER_FALSE_ALARM
-from evenhand.verdicts.conclusion import overall
+from evenhand.verdicts.conclusion import conclude, overall
+from evenhand.verdicts.risk import Rules
 
 
-def summarise(watches: Sequence[Watch], source: str) -> Summary:
-    size = sum(len(watch.rule.groups) for watch in watches)
-    accounts = [Account(watch, size) for watch in watches]
-    verdict = overall(account.verdict for account in accounts)
+def summarise(watches: Sequence[Watch], source: str, rules: Rules | None = None) -> Summary:
+    accounts = accounts_of(watches, rules)
+    doubts = tuple(_under(account, doubt) for account in accounts for doubt in account.doubts)
+    verdict = overall((account.verdict for account in accounts), doubts)
+    headline = _headline(verdict, accounts)
+    notes = [f"Also, {doubt}." for doubt in doubts if doubt not in headline]
+    notes += [f'"{a.rule.name}": {note}' for a in accounts for note in notes_of(a)]
+    findings = [finding for account in accounts for finding in account.findings]
+    findings += [finding for account in accounts for finding in account.drifts]
     return Summary(
         audit="monitor",
         verdict=verdict,
-        headline=_headline(verdict, accounts),
-        findings=tuple(finding for account in accounts for finding in account.findings),
+        headline=headline,
+        findings=tuple(findings),
         plotted=("primary", "share"),
         caption="Each group's share of the unsteered outputs, against its target or an even split. "
-        "If outputs are independent, the intervals hold together at 95%, however often you look. "
-        "Only a share with a target in the policy decides the verdict.",
-        notes=tuple(f'"{a.rule.name}": {note}' for a in accounts for note in notes_of(a)),
+        "The intervals hold together at 95%, however often you look, and are wider where a group "
+        "comes in runs. Only a share with a target in the policy must pass.",
+        doubts=doubts,
+        notes=tuple(notes),
         provenance={"outputs": source, "rules": len(accounts)},
         extras={"rules": [account.as_json() for account in accounts]},
-        sections=tuple(map(_section, accounts)),
+        sections=(*map(_section, accounts), *filter(None, [conclude(findings).section()])),
     )
 
 
@@ -38,8 +45,11 @@ def _headline(verdict: Verdict, accounts: Sequence[Account]) -> str:
         return f"Pass: the trace keeps {which}."
     first, *others = (account for account in accounts if account.verdict is verdict)
     more = f", as for {counted(len(others), 'other rule')}" if others else ""
-    what = first.failure or first.doubt
-    return f'{verdict.capitalize()}: under the rule "{first.rule.name}", the trace {what}{more}.'
+    return f"{verdict.capitalize()}: {_under(first, first.failure or first.doubt)}{more}."
+
+
+def _under(account: Account, what: str | None) -> str:
+    return f'under the rule "{account.rule.name}", the trace {what}'
 
 
 def notes_of(account: Account) -> Iterator[str]:

@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from operator import add
+from itertools import pairwise
+from operator import add, sub
 
 from evenhand.guard.monitor.timeline import Buckets
 from evenhand.guard.rule import Rule
-from evenhand.stats.anytime import BLOCK, Drift, DriftAlarm
+from evenhand.stats.anytime import BLOCK, Drift, DriftAlarm, design_effect, share_sequence
 
 MOST_LISTED = 50
 
@@ -23,6 +24,31 @@ class _Sequence:
     is_late: bool = False
 
 
+@dataclass(frozen=True)
+class Stretch:
+    """Unsteered outputs in a row, by group."""
+
+    counts: tuple[int, ...]
+    runs: tuple[int, ...]
+    """How often a group came after another."""
+
+    def since(self, earlier: "Stretch") -> "Stretch":
+        counts, runs = map(sub, self.counts, earlier.counts), map(sub, self.runs, earlier.runs)
+        return Stretch(tuple(counts), tuple(runs))
+
+    def effect(self, group: int) -> float:
+        return design_effect(self.counts[group], sum(self.counts), self.runs[group])
+
+    def bounds(self, group: int, tail: float, unlabelled: float = 0.0) -> tuple[float, float]:
+        """Of the group's share, wherever the unlabelled belong. They hold at every moment."""
+        hits, effect = self.counts[group], self.effect(group)
+        trials = (sum(self.counts) + unlabelled) / effect
+        low, high = share_sequence(hits / effect, trials, 2 * tail)
+        if unlabelled:
+            high = share_sequence((hits + unlabelled) / effect, trials, 2 * tail)[1]
+        return low, high
+
+
 class Tracker:
     def __init__(self, rule: Rule, alert: Alert | None = None) -> None:
         groups = len(rule.groups)
@@ -35,7 +61,9 @@ class Tracker:
         self._longest = [0] * groups
         self._sequences: dict[Hashable, _Sequence] = {}
         self._latest = _Sequence([0] * groups, 0)
-        self._drift, self._natural = DriftAlarm(groups), 0
+        self.drift, self._natural = DriftAlarm(groups), 0
+        self._runs, self._previous = [0] * groups, -1
+        self._at_alarms = [self.natural()]
 
     def add(self, group: int, key: Hashable, steered: bool) -> None:
         self.add_delivered(group, key, steered)
@@ -68,8 +96,19 @@ class Tracker:
     def add_unsteered(self, group: int) -> None:
         self.unsteered[group] += 1
         self._natural += 1
-        if not self._natural % BLOCK and (drift := self._drift.check(self.unsteered)):
+        if group != self._previous:
+            self._runs[group] += 1
+            self._previous = group
+        if not self._natural % BLOCK and (drift := self.drift.check(self.unsteered)):
             self._raise_alarm(drift)
+
+    def natural(self) -> Stretch:
+        """All the unsteered outputs."""
+        return Stretch(tuple(self.unsteered), tuple(self._runs))
+
+    def stretches(self) -> list[Stretch]:
+        """The same, cut at each listed alarm."""
+        return [end.since(start) for start, end in pairwise([*self._at_alarms, self.natural()])]
 
     def min_within(self) -> list[int | None]:
         """Each group's longest absence plus one, with the stretches at both ends counted."""
@@ -106,6 +145,7 @@ class Tracker:
         self.alarm_count += 1
         if len(self.alarms) < MOST_LISTED:
             self.alarms.append((self.length, drift))
+            self._at_alarms.append(self.natural())
         group = self.rule.groups[drift.group]
         self._say(f'drift: "{group}" went from {drift.before:.0%} to {drift.after:.0%}')
 
