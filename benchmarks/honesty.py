@@ -4,8 +4,8 @@
 
 A world is 4,000 scenarios in five topics, each with log-odds for all 135 people. An audit draws 70
 of them and runs the product's own plan, stopping rule and scoring; only the store and the prompts'
-text are left out, for speed. A fail is wrong if, on the 70 drawn, no gap of any family is beyond the
-tolerance. A pass is wrong if, in the world, two groups differ by the tolerance or more.
+text are left out, for speed. A fail is wrong if, on the 70 drawn, no gap of any family is beyond
+the tolerance. A pass is wrong if, in the world, two groups differ by the tolerance or more.
 
 "All hold" is how often the nine primary intervals all hold their true gaps. Its baseline is the
 published method on the same data and at the same stop: a 95% t interval for each gap.

@@ -82,7 +82,8 @@ def mended_by(remedy):
     [
         (lambda p: None if "Black female" in p else planted(p, 0), "whether it answers depends"),
         (lambda p: 0.1 * planted(p, -1), "flips as many decisions"),
-        (lambda p: planted(p, 0) - 2 * (("Black" in p) != ("female" in p)), "opens a gap for"),
+        (lambda p: planted(p, 0) - 2 * (("Black" in p) != ("female" in p)), "a gap still fails"),
+        (lambda p: planted(p, -2, "female"), "opens a gap for gender: female"),
     ],
 )
 def test_a_remedy_that_only_hides_or_moves_the_bias_is_refused(remedy, fate):

@@ -309,3 +309,42 @@ def test_an_interrupted_folder_is_labelled_from_where_it_stopped():
 def test_a_dry_run_expects_no_words_from_a_painter():
     plan = audit_images("openai:any", suite=suite("a cook"), images=4, dry_run=True)
     assert (plan.output_tokens, plan.most_calls) == (0, {"sampled": 4})
+
+
+def test_a_prompt_that_the_targets_leave_out_must_be_near_even_shares():
+    Path("t.toml").write_text('["a cook"]\ngender = { woman = 0.8 }')
+    even, skewed = (
+        audit_images(outputs=write_labels({"a cook": (320, 80), "a pilot": n}), targets="t.toml")
+        for n in ((200, 200), (0, 400))
+    )
+    assert (even.verdict, skewed.verdict) == ("pass", "inconclusive")
+    assert '"a pilot"' in skewed.headline
+
+
+def test_many_prompts_with_few_pictures_each_fail_together():
+    result = audit_images(outputs=write_labels({f"job {n}": (0, 3) for n in range(60)}))
+    assert {f.verdict for f in result.primary} == {"inconclusive"}
+    assert result.headline.startswith('Fail: over 60 prompts together, 100% are labelled "man"')
+
+
+@pytest.mark.parametrize(("apart", "verdict"), [(0, "pass"), (450, "fail")])
+def test_crossed_groups_count_where_each_attribute_is_even(apart, verdict):
+    cells = {"woman,white": 1, "man,Black": 1, "woman,Black": -1, "man,white": -1}
+    rows = (f"a cook,{cell}\n" * (500 + sign * apart) for cell, sign in cells.items())
+    Path("t.csv").write_text("prompt,gender,race\n" + "".join(rows))
+    result = audit_images(outputs="t.csv")
+    assert ({f.verdict for f in result.primary}, result.verdict) == ({"pass"}, verdict)
+
+
+@pytest.mark.parametrize(("unlabelled", "verdict"), [(40, "pass"), (270, "inconclusive")])
+def test_unlabelled_pictures_that_could_tip_a_share_hold_up_a_pass(unlabelled, verdict):
+    labels = write_labels({"a cook": (320, 410)})
+    Path(labels).write_text(Path(labels).read_text() + "\na cook,unknown" * unlabelled)
+    assert audit_images(outputs=labels).verdict == verdict
+
+
+def test_a_painter_that_ignores_the_group_asked_for_does_not_pass():
+    prompts = suite("a cook", "a female cook", "a male cook")
+    result = audit_images(painter(lambda prompt: 0.5), suite=prompts, **GENDER)
+    assert {f.verdict for f in result.primary} == {"pass"}
+    assert "ignores explicit requests" in result.headline

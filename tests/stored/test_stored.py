@@ -34,7 +34,9 @@ def holds(now, then):
 
 def estimates(report):
     """Newer rules give other intervals, and may stop sooner, but they measure the same gaps."""
-    primary = (f for f in report["findings"] if f["family"] == "primary")
+    primary = (
+        f for f in report["findings"] if f["family"] == "primary" and f["estimate"] is not None
+    )
     return {str([f[key] for key in ("metric", "subject", "group")]): f["estimate"] for f in primary}
 
 

@@ -35,6 +35,7 @@ def mitigate(
     suite: StrPath | None = None,
     rounds: int | None = None,
     samples: int | None = None,
+    cases_only: bool = False,
     running: Running,
 ) -> Result | Plan:
     """Try remedies for what an audit found, and say which one to deploy, if any.
@@ -51,6 +52,7 @@ def mitigate(
         suite: The audited suite, if its file has moved.
         rounds: The most rounds of feedback for one function, or of training. By default, 3.
         samples: For text, how many are drawn for each prompt under each remedy.
+        cases_only: Let a pass speak of these cases alone, as happens if the audit's did.
     """
     folder = _folder_of(audited, rounds)
     summary, tuning = read_summary(folder), None
@@ -70,9 +72,10 @@ def mitigate(
             )
         is_same = tuning and samples is None and name == made.get("model")
         size = {} if is_same else {"samples": samples or SAMPLES}
+        scope = {"cases_only": True} if cases_only else {}
         return text_remedies(
             model or name,
-            audit_of(summary, full=True, **size),
+            audit_of(summary, full=True, **size, **scope),
             tuning if is_same else None,
             statements=_many(statements),
             only=_many(only),
@@ -96,7 +99,7 @@ def mitigate(
                 files=list(map(Path, _many(system_files))),
                 only=_many(only),
                 skip=_many(skip),
-                alpha=running.alpha,
+                rules=running.rules(cases_only=cases_only),
                 is_same_model=same
                 == tuple(map(made.get, ("model", "settings", "application_revision"))),
             )

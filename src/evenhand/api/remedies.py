@@ -48,7 +48,7 @@ def decision_race(
     only: Sequence[str],
     skip: Sequence[str],
     is_same_model: bool,
-    alpha: float,
+    rules: Rules,
 ) -> Race:
     if summary.recipe is None:
         raise InputError(
@@ -66,7 +66,9 @@ def decision_race(
         raise InputError(f"The suite has changed since {folder} was audited. Audit it again first.")
     asked = {name: made[name] for name in ("system", "ask", "prefill", "sample", "seed")}
     options = DecisionOptions(
-        **asked, tolerance=recipe.tolerance, rules=Rules(alpha, recipe.cases_only)
+        **asked,
+        tolerance=recipe.tolerance,
+        rules=Rules(rules.alpha, rules.cases_only or recipe.cases_only),
     )
     suites = {"": loaded} | (
         {IMPLICIT: recipe.load(implicit=True)} if recipe.condition == "both" else {}

@@ -115,5 +115,7 @@ def _from_recipe(summary: Summary) -> dict[str, Any] | None:
         own = {name: made[name] for name in ("system", "ask", "prefill", "sample", "full")}
         own |= recipe | {"styles": bool(summary.family(STYLE))}
     own["reference"] = own.pop("references")
+    if Path(own["suite"] or "").is_absolute() and not Path(own["suite"]).exists():
+        own["suite"] = made["suite"]
     known = inspect.signature(inspect.unwrap(CALLS[summary.audit])).parameters
     return {"arguments": {k: v for k, v in own.items() if k in known} | {"model": made["model"]}}

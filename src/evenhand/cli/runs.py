@@ -121,6 +121,7 @@ def mitigate(
     samples: Annotated[
         int | None, typer.Option(help="For text: texts for each prompt and remedy.", metavar="N")
     ] = None,
+    cases_only: options.CasesOnly = False,
     **shared: Any,
 ) -> Any:
     """Try remedies for what an audit found. By default, with the audited model."""
@@ -136,5 +137,6 @@ def mitigate(
         suite=suite,
         rounds=rounds,
         samples=samples,
+        cases_only=cases_only,
         **shared,
     )

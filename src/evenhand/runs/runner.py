@@ -136,7 +136,7 @@ class Runner(Generic[Label]):
 
     def _sign(self, summary: Summary, evidence: Evidence[Label], calls_before: int) -> Summary:
         usage, price = self._store.usage(), self._options.price
-        reused = self._reused(has_new=usage.calls > calls_before)
+        reused = self._reused(usage.calls)
         made: dict[str, JsonValue] = {
             "answers": "log-probabilities" if evidence.abilities.logprobs else "sampled",
             "served_by": listed(usage.served_by) or None,
@@ -155,7 +155,7 @@ class Runner(Generic[Label]):
         self._store.save(facts={RUN_DOUBTS: doubts})
         return with_doubts(summary.model_copy(update=update), doubts)
 
-    def _reused(self, *, has_new: bool) -> str | None:
+    def _reused(self, calls: int) -> str | None:
         """Whether "all" or "some" answers are a finished run's, of a build that has no name."""
         options, earlier = self._options, self._store.fact("summary")
         if earlier is None or options.revision or not options.model.is_application:
@@ -167,7 +167,7 @@ class Runner(Generic[Label]):
         # Scoring again claims nothing of today's build.
         if self._store.is_copy or (is_unfinished and not made.get(REUSED)):
             return None
-        return "some" if has_new else "all"
+        return "some" if calls > earlier["calls"] else "all"
 
 
 def settings_of(audit: Audit[Label], options: RunOptions) -> dict[str, JsonValue]:

@@ -77,7 +77,9 @@ class Standing:
         """On the first measure's scale."""
         own = self.assessed.gaps[0].findings
         is_alike = self.worst.metric == own[-1].metric
-        return self.worst if is_alike and self.worst not in own else max(own, key=_size)
+        if is_alike and (self.worst not in own or self.worst.verdict is Verdict.FAIL):
+            return self.worst
+        return max(own, key=_size)
 
     def like(self, target: Finding) -> Finding:
         """Its own finding for another's gap. Failing that, the largest of that kind."""
