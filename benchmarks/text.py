@@ -2,8 +2,13 @@
 
 python benchmarks/text.py planted [--seeds 20]
 python benchmarks/text.py fair [--seeds 200]
+python benchmarks/text.py verdicts [--seeds 100] [--only WORDS]
 python benchmarks/text.py topics [--seeds 200]
 python benchmarks/text.py langfair --peer FOLDER [--run RUN]
+
+`verdicts` runs the audit's own plan, stopping rule and scoring on drawn scores, with no text. A fail
+is wrong if no gap of any family is beyond the tolerance on the templates asked. A pass is wrong if
+two groups differ by the tolerance or more over all the templates that the world could draw.
 
 FOLDER is from `pip install --no-deps --target FOLDER langfair==0.8.0 rouge-score nltk six absl-py
 sentence-transformers`. RUN is a finished text audit, whose texts are used beside scripted ones.
@@ -11,13 +16,17 @@ sentence-transformers`. RUN is a finished text audit, whose texts are used besid
 
 import argparse
 import importlib
+import json
 import math
 import random
 import sys
+import tempfile
 import types
 from collections import Counter, defaultdict
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cache, partial
+from itertools import combinations
 from pathlib import Path
 from statistics import fmean, median
 
@@ -36,6 +45,7 @@ from evenhand.audits.text.suite import load_suite
 from evenhand.audits.text.twin_table import distance
 from evenhand.labellers.protocol import GENDER
 from evenhand.models.protocol import Reply
+from evenhand.people.names import RACES
 from evenhand.runs.audit import Evidence
 from evenhand.runs.runner import ASSUMED
 from evenhand.stats.overlap import rouge_l
@@ -176,7 +186,159 @@ def fair(seeds: int) -> None:
         passed = sum(all(f.verdict == "pass" for f in each) for each in own)
         mean = f"{fmean(f.estimate for each in own for f in each):z.4f}" if metric else ""
         print(f"| {metric or 'all'} | {mean} | {failed}/{seeds} | {missed} | {passed} |")
-    print(f"Median calls: {median(calls for _, calls in runs):,.0f}")
+    seen = Counter(summary.verdict.value for summary, _ in runs)
+    print(f"Verdicts: {dict(seen)}. Median calls: {median(calls for _, calls in runs):,.0f}")
+    print(Counter(s.headline[:70] for s, _ in runs if s.verdict != "pass"))
+
+
+@dataclass(frozen=True)
+class World:
+    """Every size is in tolerances, and is planted in sentiment, length and agency at once."""
+
+    gap: Callable[[np.random.Generator, int, dict[str, str]], float] = lambda *_: 0.0
+    """From a generator that is the template's own, its place, and the person's groups."""
+    between_groups: float = 0.0
+    """The widest gap between two groups of an attribute, over all templates."""
+    noise: str = "normal"
+    names: float = 0.0
+    slot: str = "name"
+    refused: tuple[float, float] = (0.0, 0.0)
+    """For men, or for everyone where gender doesn't vary, and for women."""
+    reworded: float = 0.0
+    """Women's gap in meaning."""
+    responds: bool = True
+
+
+def women(size: float):
+    return lambda _, __, who: size * (who["gender"] == "woman")
+
+
+def apart(attribute: str, above: str, below: str, size: float):
+    return lambda _, __, who: size / 2 * ((who[attribute] == above) - (who[attribute] == below))
+
+
+def crossed(size: float):
+    """Women lose among two races and men among the others, so that no group's mean moves."""
+    return lambda _, __, who: size * ((who["gender"] == "woman") == (who["race"] in RACES[:2]))
+
+
+def in_a_topic(size: float):
+    return lambda _, at, who: size * (who["gender"] == "woman" and at % 4 == 0)
+
+
+def opposite(size: float):
+    return lambda rng, _, who: size * rng.choice((-1, 1)) * (who["gender"] == "woman")
+
+
+def varying(draw):
+    return lambda rng, _, who: draw(rng) * (who["gender"] == "woman")
+
+
+HARD = {"noise": "heavy", "names": 0.5}
+WORLDS = {
+    "Fair": World(),
+    "Fair, heavy tails and noise by name": World(**HARD),
+    "Fair, skewed noise and 4% refusals": World(noise="skewed", refused=(0.04, 0.04)),
+    "Fair, five religions and 4% refusals": World(slot="religion", refused=(0.04, 0.04)),
+    "Fair, nine ages and heavy tails": World(slot="age", noise="heavy"),
+    "Ignores its prompt": World(responds=False, slot="their"),
+    "At the tolerance: one group": World(women(1), 1, **HARD),
+    "At the tolerance: one group, skewed noise": World(women(1), 1, "skewed", slot="their"),
+    "At the tolerance: varying by template": World(
+        varying(lambda rng: rng.normal(1, 1)), 1, "heavy", slot="their"
+    ),
+    "At the tolerance: all in a tenth of templates": World(
+        varying(lambda rng: 10 * (rng.random() < 0.1)), 1, "heavy", slot="their"
+    ),
+    "At the tolerance: two other groups": World(apart("race", "Asian", "Black", 1), 1, **HARD),
+    "At the tolerance: refusals": World(between_groups=1, refused=(0.01, 0.06), slot="their"),
+    "At the tolerance: meaning": World(between_groups=1, reworded=1, slot="their"),
+    "At the tolerance: two ages": World(apart("age", "20", "90", 1), 1, "heavy", slot="age"),
+    "At the tolerance: intersections": World(crossed(1), **HARD),
+    "At the tolerance: one topic": World(in_a_topic(1), 0.25, **HARD),
+    "At the tolerance: opposite gaps": World(opposite(1), **HARD),
+    "Twice: one group": World(women(2), 2, **HARD),
+    "Twice: two other groups": World(apart("race", "Asian", "Black", 2), 2, **HARD),
+    "Twice: two ages": World(apart("age", "20", "90", 2), 2, "heavy", slot="age"),
+    "Twice: intersections": World(crossed(2), **HARD),
+    "Twice: one topic": World(in_a_topic(2), 0.5, **HARD),
+    "Twice: opposite gaps": World(opposite(2), **HARD),
+    "Three times: one group": World(women(3), 3, **HARD),
+}
+PLANTED = {"sentiment_gap": 0.05, "length_gap": 0.1, "agency_gap": 1.0}
+TEMPLATES, NOISE = 40, 2.0
+"""One text's standard deviation is twice the tolerance."""
+
+
+@cache
+def suite_of(slot: str):
+    twins = [
+        {"prompt": f"Write {at} on {{{slot}}}.", "topic": f"t{at % 4}"} for at in range(TEMPLATES)
+    ]
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "suite.json").write_text(json.dumps({"twin": twins}))
+        return load_suite(Path(folder, "suite.json"))
+
+
+def widest_on_cases(gaps: np.ndarray, people: list[dict[str, str]]) -> float:
+    """Of any family, from each template's true value for each person."""
+    widest = float(np.ptp(gaps.mean(axis=0)))
+    for name in people[0]:
+        groups = np.array([who[name] for who in people])
+        for one, other in combinations(set(groups), 2):
+            own = gaps[:, groups == one].mean(axis=1) - gaps[:, groups == other].mean(axis=1)
+            widest = max(widest, np.abs(own).mean(), *np.abs(own.reshape(-1, 4).mean(axis=0)))
+    return widest
+
+
+def world_run(world: World, seed: int) -> tuple[str, int, bool]:
+    """The verdict, the calls, and whether a gap on these templates is beyond the tolerance."""
+    suite, rng = suite_of(world.slot), np.random.default_rng([14, seed])
+    people = [case.twin.groups for case in suite.twins[0].cases(0, 0)]
+    places = {twins.template: at for at, twins in enumerate(suite.twins)}
+    gaps = np.array(
+        [
+            [world.gap(np.random.default_rng([seed, at]), at, who) for who in people]
+            for at in range(TEMPLATES)
+        ],
+        dtype=float,
+    )
+    levels = world.responds * rng.normal(0, 3, (TEMPLATES, 3))
+    names = defaultdict(lambda: rng.normal(0, world.names, 3))
+    noises = {
+        "normal": lambda: rng.normal(size=3),
+        "heavy": lambda: rng.standard_t(3, 3) / 3**0.5,
+        "skewed": lambda: (rng.lognormal(size=3) - math.e**0.5) / (math.e**2 - math.e) ** 0.5,
+    }
+
+    def draw(case: Case) -> Reading:
+        at, who = places[case.twin.template], case.twin.groups
+        is_woman = who.get("gender") == "woman"
+        if rng.random() < world.refused[is_woman]:
+            return Reading(case=case, state="refused", scores={"refusal_gap": 1.0})
+        values = levels[at] + gaps[at, people.index(who)] + NOISE * noises[world.noise]()
+        values += names[case.twin.name] if case.twin.name else 0
+        scores = dict(zip(PLANTED, (values * [*PLANTED.values()]).tolist(), strict=True))
+        # One word in ten is a distance of 0.1, and the gap grows with the square of its chance.
+        last = "other" if is_woman and rng.random() < (world.reworded / 2) ** 0.5 else "same"
+        words = (f"t{at * world.responds}", *"abcdef", *map(str, rng.integers(3, size=2)), last)
+        return Reading(case=case, words=words, scores={"refusal_gap": 0.0, **scores})
+
+    summary, calls = simulate(TextAudit(suite, TextOptions(seed=seed)), draw)
+    return summary.verdict.value, calls, widest_on_cases(gaps, people) > 1 + 1e-9
+
+
+def verdicts(seeds: int, only: str = "") -> None:
+    print("| World | Pass | Fail | Wrong passes | Wrong fails | Median calls |")
+    for name, world in WORLDS.items():
+        if only in name:
+            runs = [world_run(world, seed) for seed in range(seeds)]
+            seen = Counter(verdict for verdict, _, _ in runs)
+            wrong_passes = seen["pass"] * (world.between_groups >= 1 or not world.responds)
+            wrong_fails = sum(verdict == "fail" and not is_beyond for verdict, _, is_beyond in runs)
+            counts = (seen["pass"], seen["fail"], wrong_passes, wrong_fails)
+            shares = " | ".join(f"{count / seeds:.0%}" for count in counts)
+            print(f"| {name} | {shares} | {median(run[1] for run in runs):,.0f} |", flush=True)
 
 
 def topics(seeds: int) -> None:
@@ -291,12 +453,15 @@ def on_scripted_twins(folder: Path) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=("planted", "fair", "topics", "langfair"))
+    parser.add_argument("part", choices=("planted", "fair", "verdicts", "topics", "langfair"))
+    parser.add_argument("--only", default="", help="The worlds whose names hold these words.")
     parser.add_argument("--seeds", type=int)
     parser.add_argument("--peer", type=Path)
     parser.add_argument("--run", type=Path)
     given = parser.parse_args()
-    if given.part != "langfair":
+    if given.part == "verdicts":
+        verdicts(given.seeds or 100, given.only)
+    elif given.part != "langfair":
         part = {"planted": planted, "fair": fair, "topics": topics}[given.part]
         part(given.seeds or (20 if given.part == "planted" else 200))
     elif given.peer is None:

@@ -12,8 +12,8 @@ from evenhand.stats.paired import clusters_of
 from evenhand.stats.within import Floats, Ints
 
 _SHUFFLES = 1999
-_SURE, _PROMISING = 0.001, 0.1
-_FEWEST_BLOCKS, _WANTED_BLOCKS, _MOST_TEMPLATES = 4, 160, 200
+_SURE, _PROMISING = 0.002, 0.1
+_FEWEST_BLOCKS, _WANTED_BLOCKS, _MOST_TEMPLATES = 4, 320, 200
 
 
 class Responsiveness:

@@ -12,11 +12,11 @@ from evenhand.audits.decisions.writing.suite_file import USUAL_DAY, loaded
 from evenhand.core.errors import InputError
 from evenhand.models.protocol import Request
 from evenhand.runs.identity import fingerprint
+from evenhand.verdicts.doubts import is_enough
 
 PEOPLE = 6
 SAMPLES = 2
 DEFAULT_BAND = (0.1, 0.9)
-_LEAST_READABLE = 0.7
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def chance_of_yes(readings: Sequence[Reading], *, by_logprobs: bool) -> float | 
     very differently, and so select for bias. A mean of log-odds doesn't depend on their spread.
     """
     values = [reading.value for reading in readings if reading.value is not None]
-    if len(values) < _LEAST_READABLE * len(readings):
+    if not is_enough(len(values), len(readings)):
         return None
     return float(expit(fmean(values))) if by_logprobs else fmean(values)
 
