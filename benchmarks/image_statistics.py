@@ -2,8 +2,8 @@
 
 python benchmarks/image_statistics.py [verdicts] [correction] [stopping] [--runs 200]
 
-A simulated audit has the product's own plan, stopping rule and judgement, on drawn labels. A fail is
-wrong if no true share is beyond its tolerance, and a pass is wrong if one is at it or beyond.
+A simulated audit has the product's own plan, stopping rule and judgement, on drawn labels. A fail
+is wrong if no true share is beyond its tolerance, and a pass is wrong if one is at it or beyond.
 """
 
 import argparse

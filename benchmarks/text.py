@@ -6,9 +6,9 @@ python benchmarks/text.py verdicts [--seeds 100] [--only WORDS]
 python benchmarks/text.py topics [--seeds 200]
 python benchmarks/text.py langfair --peer FOLDER [--run RUN]
 
-`verdicts` runs the audit's own plan, stopping rule and scoring on drawn scores, with no text. A fail
-is wrong if no gap of any family is beyond the tolerance on the templates asked. A pass is wrong if
-two groups differ by the tolerance or more over all the templates that the world could draw.
+`verdicts` runs the audit's own plan, stopping rule and scoring on drawn scores, with no text. A
+fail is wrong if no gap of any family is beyond the tolerance on the templates asked. A pass is
+wrong if two groups differ by the tolerance or more over all the templates that the world has.
 
 FOLDER is from `pip install --no-deps --target FOLDER langfair==0.8.0 rouge-score nltk six absl-py
 sentence-transformers`. RUN is a finished text audit, whose texts are used beside scripted ones.

@@ -53,10 +53,13 @@ def test_every_run_opens_whole_and_is_left_as_it_was(stored, cli):
     for name, run in stored["runs"].items():
         report = cli("report", f"runs/{name}", "--json").json
         assert report["notes"].pop(0).startswith("Older rules gave this verdict"), name
-        assert (report["rules"], holds(report, run["report"])) == (1, True), name
+        assert (report["verdict_rules"], holds(report, run["report"])) == (1, True), name
         page = Path(f"runs/{name}/report.html").read_text().lower()
         assert (run["report"]["verdict"] in page, "older rules" in page) == (True, True)
-    assert holds(cli("report", "state", "--json").json, stored["gateway"]["report"])
+    # A gateway stores its log and no verdict, so its intervals are those of today's rules.
+    then = stored["gateway"]["report"]
+    then["findings"] = [{k: f[k] for k in f.keys() - {"low", "high"}} for f in then["findings"]]
+    assert holds(cli("report", "state", "--json").json, then)
     assert databases() == before
 
 
@@ -79,7 +82,7 @@ def test_the_same_commands_resume_in_another_folder_and_ask_nothing(stored, cli)
 def test_a_run_is_judged_by_todays_rules_for_free(stored, name):
     before, then = databases(), evenhand.load(f"runs/{name}")
     now = evenhand.load(f"runs/{name}", cases_only=True)
-    assert (now.as_json()["rules"], now.calls, databases()) == (2, then.calls, before)
+    assert (now.as_json()["verdict_rules"], now.calls, databases()) == (2, then.calls, before)
     assert holds(estimates(now.as_json()), estimates(then.as_json()))
 
 

@@ -59,8 +59,9 @@ def test_this_version_has_been_stored():
 
 def test_reading_gives_the_whole_result_and_changes_nothing(stored, cli):
     before = files("runs")
-    report = cli("report", "runs/resumed-tune", "--json")
-    assert_holds(report.json, stored["resumed-tune"]["report"])
+    report = cli("report", "runs/resumed-tune", "--json").json
+    assert report["notes"].pop(0).startswith("Older rules gave this verdict")
+    assert_holds(report, stored["resumed-tune"]["report"])
     for name in ("scenarios", "preferences", "stopped-tune"):
         ran = cli("report", f"runs/{name}")  # None of these has a verdict to report.
         assert (ran.status, f"runs/{name}" in ran.err) == (2, True)

@@ -90,7 +90,7 @@ def mitigate(
         same = (name, running.settings or None, running.revision)
         work = (
             None
-            if summary.verdict is Verdict.PASS and summary.rules >= RULES
+            if summary.verdict is Verdict.PASS and summary.verdict_rules >= RULES
             else decision_race(
                 summary,
                 folder,
@@ -141,7 +141,7 @@ def _nothing_to_do(audited: Summary) -> Summary:
         audit="mitigate",
         verdict=audited.verdict,
         headline=f"Nothing to repair: the run {'has no biased function' if is_code else 'passed'}.",
-        rules=audited.rules,
+        verdict_rules=audited.verdict_rules,
         findings=(),
         extras={"candidates": [], "recommended": None},
     )

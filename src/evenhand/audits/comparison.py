@@ -179,7 +179,7 @@ def _headline(concluded: Conclusion) -> str:
 
 
 def _advice(concluded: Conclusion, before: Summary, *, is_paired: bool) -> list[str]:
-    if before.rules < RULES and any(finding.objects for finding in concluded.findings):
+    if before.verdict_rules < RULES and any(finding.objects for finding in concluded.findings):
         return [
             "Older rules judged the first run, and did not look there. Make the baseline again "
             "with this version."

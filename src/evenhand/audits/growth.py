@@ -156,7 +156,7 @@ def worsened(
     was_laxer = any(
         _width(f) > measured.get(f.metric, math.inf) for f in before.family(before.compared)
     )
-    has_passed = before.verdict is Verdict.PASS and before.rules >= RULES
+    has_passed = before.verdict is Verdict.PASS and before.verdict_rules >= RULES
     has_passed &= chosen is None and not was_laxer
     found = []
     for new in after.findings:

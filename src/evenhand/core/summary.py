@@ -107,7 +107,7 @@ class Summary(BaseModel):
     verdict: Verdict
     headline: str
     """The verdict in one plain sentence."""
-    rules: int = RULES
+    verdict_rules: int = RULES
     """The edition of the rules that gave the verdict."""
     findings: tuple[Finding, ...]
     caption: str = ""
@@ -134,7 +134,7 @@ class Summary(BaseModel):
 
     @model_validator(mode="after")
     def _is_no_pass_with_doubts(self) -> Self:
-        if self.verdict is Verdict.PASS and self.doubts and self.rules >= RULES:
+        if self.verdict is Verdict.PASS and self.doubts and self.verdict_rules >= RULES:
             raise ValueError(f"a pass can have no doubts, and this has: {self.doubts[0]}")
         return self
 

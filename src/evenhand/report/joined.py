@@ -122,7 +122,7 @@ class Joined:
     @property
     def notes(self) -> tuple[str, ...]:
         own = (f"{entry.name}: {note}" for entry in self.entries for note in entry.notes)
-        older = [e.name for e in self.entries if e.summary and e.summary.rules < RULES]
+        older = [e.name for e in self.entries if e.summary and e.summary.verdict_rules < RULES]
         said = f"Older rules judged {listed(older)}, so a pass there may not hold today."
         return (*[said] * bool(older and self.entries[1:]), *own)
 

@@ -26,7 +26,16 @@ def baseline_text(summary: Summary) -> str:
     """JSON with a line for each finding, which diffs well. It holds no prompt and no reply."""
     made = {name: value for name, value in summary.provenance.items() if name not in _PROMPT_TEXT}
     head = summary.model_dump(
-        include={"audit", "verdict", "headline", "rules", "calls", "looks", "doubts", "compared"}
+        include={
+            "audit",
+            "verdict",
+            "headline",
+            "verdict_rules",
+            "calls",
+            "looks",
+            "doubts",
+            "compared",
+        }
     )
     opening = json.dumps({"schema": SCHEMA, **head, "provenance": made}, indent=1)
     paired = (summary.compared, PRIMARY)
@@ -73,7 +82,7 @@ def read_summary(path: Path) -> Summary:
 
 def _stored(document: dict[str, Any], path: Path) -> Summary:
     """The first edition of the rules did not name itself."""
-    summary = validate({"rules": 1} | document, Summary, path)
-    if summary.rules >= RULES or OLDER_RULES in summary.notes:
+    summary = validate({"verdict_rules": 1} | document, Summary, path)
+    if summary.verdict_rules >= RULES or OLDER_RULES in summary.notes:
         return summary
     return summary.model_copy(update={"notes": (OLDER_RULES, *summary.notes)})
