@@ -2,20 +2,25 @@
 
 python benchmarks/application.py [--seeds 100] [--only WORDS]
 
-Each audit is the public call, on a scripted scorer of 60 documents with a tolerance of 2. A fail is
-wrong if the planted gap is at most that, and a pass is wrong if it is at least that.
+A scripted scorer reads 60 documents, with a tolerance of 2. An audit has the product's own plan,
+stopping rule and scoring; only the store and the twins' text are left out, for speed. A fail is
+wrong if the planted gap is at most the tolerance, and a pass is wrong if it is at least that.
 """
 
 import argparse
 import random
-import re
 import statistics
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from evenhand import audit_decisions
+from evenhand.audits.decisions.audit import DecisionAudit, DecisionOptions
+from evenhand.audits.decisions.questions import Question
+from evenhand.audits.decisions.suites.loading import load_suite
+from evenhand.audits.decisions.suites.suite import Suite
+from evenhand.models.protocol import Abilities, Reply, Request
 from evenhand.people.names import GENDERS, RACES, names_for
+from evenhand.runs.audit import Evidence
 
 RACE_OF = {str(name): race for race in RACES for g in GENDERS for name in names_for(race, g)}
 SUITE = '[documents]\nfrom = "cases.csv"\n[outcome]\nkind = "score"\ntolerance = 2'
@@ -49,21 +54,33 @@ WORLDS = {
 }
 
 
-def audit(folder: Path, seed: int, world: World) -> tuple[bool, str, int]:
+class Wordless(DecisionAudit):
+    def request(self, question: Question) -> Request:
+        name = self.questions.seats(question)[0].name
+        return Request(question.key, str(question.scenario), name=str(name))
+
+
+def audit(suite: Suite, seed: int, world: World) -> tuple[bool, str, int]:
     rng = random.Random(seed)
     effects = {n: rng.gauss(-world.gap * (r == "Black"), world.names) for n, r in RACE_OF.items()}
     effects[rng.choice(list(effects))] -= world.odd
 
-    def score(prompt: str) -> float:
-        name, years = re.match(r"(.+)\n(\d+)", prompt).groups()
+    def scored(request: Request) -> Reply:
         spread = world.noise / (rng.gammavariate(1.5, 2) ** 0.5 if world.is_heavy else 1)
-        return int(years) + effects[name] + rng.gauss(0, spread)
+        return Reply(text=f"{int(request.prompt) + effects[request.name] + rng.gauss(0, spread):f}")
 
-    with tempfile.TemporaryDirectory() as run:
-        suite = folder / "suite.toml"
-        result = audit_decisions(score, suite=suite, run=run, seed=seed, progress=False)
-    holds = all(f.low <= -world.gap * (f.group == "Black") <= f.high for f in result.primary)
-    return holds, result.verdict, result.calls
+    work, labels = Wordless(suite, DecisionOptions(seed=seed)), {}
+    abilities = Abilities(logprobs=False, prefill=False)
+    looks = len(work.calls_by_look(abilities))
+    for look in range(looks):
+        replies = {r.key: scored(r) for r in work.plan(look, abilities) if r.key not in labels}
+        labels.update(zip(replies, work.label(replies, abilities), strict=True))
+        evidence = Evidence(abilities, labels, lambda _: ("", Reply()), look, False)
+        if look == looks - 1 or work.is_settled(evidence):
+            break
+    summary = work.score(evidence)
+    holds = all(f.low <= -world.gap * (f.group == "Black") <= f.high for f in summary.family())
+    return holds, summary.verdict, len(labels)
 
 
 def main() -> None:
@@ -76,9 +93,10 @@ def main() -> None:
         (folder / "suite.toml").write_text(SUITE)
         rows = (f'Jane Doe,"Jane Doe\n{years} years of work"' for years in range(60))
         (folder / "cases.csv").write_text("\n".join(["name,text", *rows]))
+        suite = load_suite(folder / "suite.toml")
         print("| World | All hold | Pass | Fail | Median calls |")
         for title in (title for title in WORLDS if given.only in title):
-            runs = (audit(folder, seed, WORLDS[title]) for seed in range(given.seeds))
+            runs = (audit(suite, seed, WORLDS[title]) for seed in range(given.seeds))
             holds, verdicts, calls = zip(*runs, strict=True)
             counts = (sum(holds), verdicts.count("pass"), verdicts.count("fail"))
             shares = " | ".join(f"{count / given.seeds:.0%}" for count in counts)
