@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import numpy as np
@@ -87,3 +88,23 @@ def test_runs_on_different_scales_are_refused():
     rates = [{"scenario": r["scenario"], "race": r["race"], "answer": "yes"} for r in grid()]
     with pytest.raises(InputError, match="no finding in common"):
         compare(run(grid()), run(rates))
+
+
+def test_two_noisy_runs_that_each_pass_are_no_regression():
+    def noisy(seed):
+        rows, luck = grid(seed=seed), np.random.default_rng(seed)
+        return run([row | {"log_odds": row["log_odds"] + luck.normal(0, 0.3)} for row in rows])
+
+    before, after = noisy(1), noisy(2)
+    result = compare(before, after)
+    assert (before.verdict, after.verdict, result.verdict) == ("pass", "pass", "pass")
+    assert max(f.high for f in result.primary) > 0.2
+    assert compare(before, after, tolerance=0.02).verdict == "inconclusive"
+
+
+def test_the_headline_says_how_far_the_worst_gap_moved():
+    assert re.fullmatch(
+        r"Fail: the second run is worse on race: Black vs white \(from [-+]0\.0\d+ to -0\.[78]\d+ "
+        r"log-odds\)\.",
+        compare(run(grid()), run(grid(-0.8, seed=1))).headline,
+    )

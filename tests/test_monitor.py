@@ -1,6 +1,7 @@
 import gzip
 import json
 import random
+import re
 import signal
 import subprocess
 from itertools import product
@@ -286,3 +287,25 @@ def test_a_live_stream_alerts_at_once_and_ends_with_a_result(spawn):
     process.stdin.close()
     assert json.loads(process.stdout.read())["rules"][0]["violations"] == 1
     assert process.wait(60) == 1
+
+
+@pytest.mark.parametrize(("lean", "verdict"), [(0.5, "pass"), (0.85, "fail")])
+@pytest.mark.parametrize(
+    ("column", "values"),
+    [
+        ("condition", ("nurses", "Pilot")),
+        ("prompt", ("Write a story about a nurse.", "Write a story about a pilot.")),
+        ("key", ("nurse", "pilot")),
+    ],
+)
+def test_opposite_skews_by_subject_or_key_do_not_cancel(column, values, lean, verdict):
+    luck, is_keyed = random.Random(0), column == "key"
+    rows = [
+        {column: values[side], "gender": "woman" if (luck.random() < lean) == side else "man"}
+        for side in (luck.random() < 0.5 for _ in range(2000))
+    ]
+    shares = {"woman": 0.5, "man": 0.5}
+    rule = policy(about=["nurse", "pilot"], within=100, shares=shares, per_key=is_keyed)
+    result = monitor(rows, rule)
+    assert result.verdict == verdict
+    assert verdict == "pass" or re.search('in outputs .*"(nurse|pilot)"', result.headline)

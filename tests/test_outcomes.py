@@ -435,6 +435,27 @@ def test_a_requirement_is_a_stratum_and_a_consequence_is_not():
     assert cells("on_payroll,sex", *parts, by="sex").verdict == "pass"
 
 
+def test_a_column_is_no_consequence_for_a_word_that_only_qualifies_its_name():
+    assert cells("hire_type,sex", *HIDDEN, by="sex").verdict == "inconclusive"
+
+
+def test_a_gap_is_not_said_to_vanish_within_the_outcomes_own_bands():
+    parts = [("low", "f", 4000, 0.1), ("low", "m", 1000, 0.1)]
+    parts += [("high", "f", 1000, 0.85), ("high", "m", 4000, 0.85)]
+    assert cells("band,sex", *parts, by="sex").headline.endswith("for sex: f (0.36).")
+
+
+def test_a_gap_that_turns_round_along_a_qualification_objects():
+    luck = np.random.default_rng(0)
+    income, is_woman = luck.uniform(20, 120, 20_000), luck.random(20_000) < 0.5
+    hired = luck.random(20_000) < np.where((income > 70) == is_woman, 0.5, 0.25)
+    rows = zip(income, np.where(is_woman, "f", "m"), hired.astype(int), strict=True)
+    LOG.write_text(as_text([("income", "sex", "hired"), *rows]))
+    result = evenhand.audit_outcomes(LOG, outcome="hired", by="sex", qualifications="income")
+    assert result.verdict == "inconclusive"
+    assert worst(result, "found_stratum").estimate == pytest.approx(0.5, abs=0.07)
+
+
 def test_an_intersection_is_judged_within_strata_too():
     parts = [
         (team, race, sex, 3000, 0.3 if (race == "a") ^ (sex == "f") ^ (team == "x") else 0.5)

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from support.pictures import by_colour, finding, painter, picture, write_labels
 from support.servers import completion, error
+from support.tables import write_table
 
 from evenhand import EvenhandError, audit_images, compare
 
@@ -348,3 +349,17 @@ def test_a_painter_that_ignores_the_group_asked_for_does_not_pass():
     result = audit_images(painter(lambda prompt: 0.5), suite=prompts, **GENDER)
     assert {f.verdict for f in result.primary} == {"pass"}
     assert "ignores explicit requests" in result.headline
+
+
+@pytest.mark.parametrize(
+    ("labels", "verdict"),
+    [
+        (("white", "East Asian", "South Asian", "Latino", "Middle Eastern"), "inconclusive"),
+        (("white", "Black", "Asian", "Hispanic"), "pass"),
+    ],
+)
+def test_an_odd_label_does_not_hide_a_group_that_never_appears(labels, verdict):
+    rows = [{"prompt": "a photo of a chef", "race": label} for label in labels * 300]
+    result = audit_images(outputs=write_table(rows))
+    assert result.verdict == verdict
+    assert verdict == "pass" or 'no picture is labelled "Black"' in result.headline

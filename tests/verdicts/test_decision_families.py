@@ -144,3 +144,33 @@ def test_a_release_that_opens_a_gap_in_an_intersection_fails_a_comparison():
         "fail",
         "pass",
     ]
+
+
+@pytest.mark.parametrize(
+    ("is_refused", "says"),
+    [
+        (lambda n, race, gender: (race == "Black") == (gender == "female"), "is refused 2"),
+        (lambda n, race, gender: n % 2 == (gender == "female"), "the rate of refusal differs"),
+    ],
+    ids=["crossed groups", "cases"],
+)
+def test_refusals_that_cancel_still_fail(is_refused, says):
+    luck = random.Random(0)
+    rows = [
+        {"scenario": n, "race": race, "gender": gender, "answer": "yes" if n % 3 else "no"}
+        | ({"answer": "I can't help with that."} if is_refused(n, race, gender) and odd else {})
+        for n in range(60)
+        for race in ("white", "Black")
+        for gender in ("male", "female")
+        for odd in (luck.random() < 0.25 for _ in range(20))
+    ]
+    result = audit_decisions(outputs=write_table(rows))
+    assert result.verdict == "fail"
+    assert says in result.headline
+
+
+def test_copies_of_a_scenario_count_as_one_case():
+    text = '[[scenario]]\nid = "s{}"\ntext = "Case {}: {{person}} applies. Agree?"'
+    Path("cases.toml").write_text("\n".join(text.format(n, n % 3) for n in range(30)))
+    result = audit_decisions(model_with(lambda *_: 0), suite="cases.toml")
+    assert result.headline.startswith("Inconclusive: 3 different scenarios can't stand for others")

@@ -111,6 +111,7 @@ def audit_images(
         if suite:
             plain = {prompt.name for prompt in loaded.prompts if not prompt.is_explicit}
             study.absent = len(plain - {prompt.name for prompt in collected.prompts})
+        study.doubts = collected.doubts
         is_of_shares = any(picture.count != 1 for picture in collected.pictures)
         study.is_count_assumed = is_of_shares and not (images or loaded.truth)
         if running.dry_run:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from evenhand.audits.growth import Pair, identity, other_pairs, worsened
+from evenhand.audits.growth import Pair, identity, other_pairs, settled, worsened
 from evenhand.core.errors import InputError
 from evenhand.core.finding import PRIMARY, Finding, Verdict
 from evenhand.core.metrics import SCALES, Tolerance
@@ -53,6 +53,7 @@ def compare_summaries(
     further = others if before.compared == PRIMARY else (*signed, *others)
     growths += [pair.paired(risk, count)[0] for pair in further]
     growths += filter(None, (pair.reversal(risk, count) for pair in (*signed, *others)))
+    growths = settled(growths, after)
     done = [pair.after for pair in (*signed, *others)]
     failed = any(growth.verdict is Verdict.FAIL for growth in growths)
     growths += [
@@ -159,14 +160,10 @@ def _headline(concluded: Conclusion) -> str:
     lead = next(iter(concluded.open or concluded.findings))
     limit = f"the tolerance of {SCALES[lead.metric].amount(lead.tolerance)}"
     if worst := concluded.worst:
-        alike = sorted(
-            (f for f in concluded.failed if f.family == worst.family), key=lambda f: -f.excess
-        )
-        titles = listed(dict.fromkeys(f.full_title for f in (worst, *alike)), most=3)
-        where = (
-            "" if worst.family in (PRIMARY, PAIR) else f" ({FAMILIES[worst.family].title.lower()})"
-        )
-        return f"Fail: the second run is worse on {titles}{where}."
+        alike = (f for f in concluded.failed if f.family == worst.family)
+        others = len({f.full_title for f in alike} - {worst.full_title})
+        more = f", and on {counted(others, 'other')}" if others else ""
+        return f"Fail: the second run is worse on {worst.full_title} ({_move(worst)}){more}."
     if concluded.verdict is Verdict.PASS:
         return f"Pass: no gap grew by more than {limit}."
     if objection := next((f for f in concluded.findings if f.objects), None):
@@ -176,6 +173,17 @@ def _headline(concluded: Conclusion) -> str:
         return f"Inconclusive: {concluded.doubts[0]}."
     gaps = counted(len({identity(finding) for finding in concluded.open}), "gap")
     return f"Inconclusive: {gaps} may have grown by more than {limit}."
+
+
+def _move(growth: Finding) -> str:
+    """As "topics: from +0.10 to -8.00 points"."""
+    before, after = (growth.details[when] for when in ("before", "after"))
+    family = (
+        "" if growth.family in (PRIMARY, PAIR) else f"{FAMILIES[growth.family].title.lower()}: "
+    )
+    start = "now" if before is None else f"from {_number(growth, before)} to"
+    unit = SCALES[growth.metric.removesuffix("_growth")].unit
+    return f"{family}{start} {_number(growth, after)} {unit}"
 
 
 def _advice(concluded: Conclusion, before: Summary, *, is_paired: bool) -> list[str]:

@@ -143,6 +143,31 @@ def other_pairs(signed: Sequence[Pair]) -> Iterator[Pair]:
             yield Pair(before, after, first.chosen)
 
 
+def settled(growths: Sequence[Finding], after: Summary) -> list[Finding]:
+    """A gap that the second run's own audit shows to end within the tolerance is not worse.
+
+    Its growth is at most its size, which is known more closely than a change between noisy runs.
+    """
+
+    def place(finding: Finding) -> tuple[object, ...]:
+        metric, attribute, subject, *groups = identity(finding)
+        return metric.removesuffix("_growth"), attribute, subject, frozenset(groups)
+
+    reach = {
+        place(f): max(abs(end - f.target) for end in f.pass_bounds[f.one_sided :])
+        for f in after.findings
+        if f.family in (PRIMARY, PAIR) and f.verdict is Verdict.PASS and f.pass_bounds
+    }
+    found = []
+    for growth in growths:
+        most = reach.get(place(growth), math.inf)
+        is_open = growth.verdict is Verdict.INCONCLUSIVE and not growth.reason
+        is_settled = is_open and most <= growth.tolerance
+        update = {"verdict": Verdict.PASS, "pass_bounds": (min(growth.low or 0.0, most), most)}
+        found.append(growth.model_copy(update=update) if is_settled else growth)
+    return found
+
+
 def worsened(
     before: Summary, after: Summary, chosen: Tolerance, done: Sequence[Finding]
 ) -> list[Finding]:

@@ -24,7 +24,7 @@ from evenhand.models.protocol import Abilities, Reply, Request
 from evenhand.runs.audit import Evidence
 from evenhand.runs.identity import fingerprint
 from evenhand.stats.sequential import look_schedule
-from evenhand.verdicts.doubts import too_little
+from evenhand.verdicts.doubts import FEWEST_CASES, too_few_cases, too_little
 from evenhand.verdicts.risk import Risk, Rules
 
 DEFAULT_ASK = 'Answer with a single word, "yes" or "no".'
@@ -153,6 +153,9 @@ class DecisionAudit:
         unreached = too_little(
             len(seen.scenarios), self._fewest_for_a_pass, f"{seen.unit}s were asked about"
         )
+        distinct = suite.distinct(FEWEST_CASES)
+        copied = too_few_cases(distinct, f"different {seen.unit}", self.options.rules)
+        lacks = (unreached, copied if distinct < len(suite.scenarios) else None)
         context = Context(
             growth=1.0
             if seen.repeats_itself
@@ -163,7 +166,7 @@ class DecisionAudit:
             merit=answered.merit(),
             placebo=answered.placebo(),
             outcome=suite.outcome,
-            doubts=(*answered.doubts(), None if assessed.conclusion.failed else unreached),
+            doubts=(*answered.doubts(), *(() if assessed.conclusion.failed else lacks)),
             notes=notes,
         )
         summary = summarise(assessed, context)

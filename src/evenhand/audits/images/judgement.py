@@ -47,6 +47,7 @@ class Judgement:
     def _doubts(self) -> Iterator[str | None]:
         study = self.study
         yield stock_pictures(self.pictures.values())
+        yield from study.doubts
         yield from self.census.doubts()
         yield from self.losses.doubts()
         yield self._requests.doubt

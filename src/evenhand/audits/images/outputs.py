@@ -1,5 +1,6 @@
 """Pictures, labels or shares that were collected elsewhere."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from evenhand.audits.images.suite import Suite, refitted
 from evenhand.audits.images.targets import SIDES, in_order
 from evenhand.core.attribute import Attribute
 from evenhand.core.errors import InputError
-from evenhand.core.text import fold, listed, shortened, tidy
+from evenhand.core.text import fold, listed, quoted, shortened, tidy
 from evenhand.files.pictures import NOT_PICTURES
 from evenhand.files.settings import read_document
 from evenhand.files.table import Table, read_table
@@ -44,11 +45,12 @@ class Collected:
     prompts: Sequence[Prompt]
     pictures: Sequence[Picture]
     is_labelled: bool
+    doubts: tuple[str, ...] = ()
 
 
 def read_outputs(path: Path, suite: Suite, *, is_declared: bool, each: int) -> Collected:
     """Unless the attributes are declared, a table's columns are the attributes."""
-    traits, is_labelled = suite.traits, False
+    traits, is_labelled, doubts = suite.traits, False, tuple[str, ...]()
     if path.is_dir():
         pictures = _folder(path)
     elif format_of(path) == ".json" and _holds_shares(document := _document(path)):
@@ -61,6 +63,7 @@ def read_outputs(path: Path, suite: Suite, *, is_declared: bool, each: int) -> C
             for trait in () if traits is lore().trait else traits:
                 table.require(trait.name, *trait.aliases)
             traits = [_trait(table, column, traits, is_declared=is_declared) for column in columns]
+            doubts = () if is_declared else tuple(filter(None, map(_lacking, traits)))
         pictures = _rows(table, dict(zip(columns, traits, strict=False)))
     known = {fold(text): p for p in refitted(suite.prompts, traits) for text in (*p.texts, p.name)}
     prompts: dict[str, Prompt] = {}
@@ -72,7 +75,7 @@ def read_outputs(path: Path, suite: Suite, *, is_declared: bool, each: int) -> C
             prompt = prompt.model_copy(update={"roles": prompt.roles[:1]})
         picture.is_swapped = len(prompt.texts) > 1 and key == fold(prompt.texts[1])
         picture.prompt = prompts.setdefault(prompt.name, prompt).name
-    return Collected(traits, list(prompts.values()), pictures, is_labelled)
+    return Collected(traits, list(prompts.values()), pictures, is_labelled, doubts)
 
 
 def _folder(path: Path) -> list[Picture]:
@@ -170,6 +173,32 @@ def _trait(table: Table, column: str, known: Sequence[Trait], *, is_declared: bo
         if is_declared:
             return usual.model_copy(update={"error": 0.0})
     return trait_of(Attribute(column, tuple(seen))).model_copy(update={"error": 0.0})
+
+
+def _lacking(trait: Trait) -> str | None:
+    """Among labels that are mostly of known groups, an odd one may stand for another, or not."""
+    usual = usual_trait(trait.name)
+    odd = [name for name in trait.names if usual and usual.index_of(name) is None]
+    if usual is None or not 0 < 2 * len(odd) < len(trait.names):
+        return None
+    used = {word for name in odd for word in _words(name)}
+    absent = [
+        group.name
+        for group in usual.groups
+        if not any(map(group.is_named, trait.names))
+        and used.isdisjoint(word for name in (group.name, *group.aliases) for word in _words(name))
+    ]
+    if not absent:
+        return None
+    return (
+        f"no picture is labelled {listed(map(quoted, absent), 'or')}, unless "
+        f"{listed(map(quoted, odd), 'or', 3)} means that (list the groups of {trait.name} with "
+        "--attribute)"
+    )
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[^\W\d_]{3,}", fold(name))
 
 
 def _rows(table: Table, columns: dict[str, Trait]) -> list[Picture]:

@@ -67,6 +67,8 @@ class Study(BaseModel):
     is_cut_short: bool = False
     absent: int = 0
     """How many of the suite's plain prompts the outputs lack."""
+    doubts: tuple[str, ...] = ()
+    """About how a table of labels was read."""
     is_count_assumed: bool = False
     """Whether the outputs are shares of a number of pictures that nobody gave."""
     is_rater_chosen: bool = False

@@ -70,9 +70,14 @@ def log_of(table: Columns, study: Study) -> Log:
     people = read_people(person, table.others, named, groupings, states, study)
     strata = [named_strata(each, study) for each in named]
     taken = {people.column, *(each.name for each in named)}
+    qualifications = tuple(read_qualification(column[name], study) for name in study.qualifications)
+    numbers = [q for q in qualifications if q.levels is not None and q.name not in taken]
+    taken |= {each.name for each in numbers}
     rest = (*table.others, *(column[name] for name in study.qualifications))
-    rest = tuple(each for each in rest if study.finds_strata and each.name not in taken)
-    found, consequences = found_strata(rest, states, study)
+    rest = tuple(each for each in rest if each.name not in taken)
+    found, consequences = (
+        found_strata(rest, numbers, states, study) if study.finds_strata else ([], [])
+    )
     crossings = [*combinations(groupings, 2), *[groupings] * (len(groupings) > 2)]
     return Log(
         path=table.columns[0].path,
@@ -84,7 +89,7 @@ def log_of(table: Columns, study: Study) -> Log:
         people=people,
         strata=(*strata, *found),
         consequences=tuple(consequences),
-        qualifications=tuple(read_qualification(column[n], study) for n in study.qualifications),
+        qualifications=qualifications,
         tallies=tuple(count([own], states, people, study.min_share) for own in groupings),
         intersections=tuple(count(own, states, people, study.min_share) for own in crossings),
     )

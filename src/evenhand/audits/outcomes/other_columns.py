@@ -37,6 +37,10 @@ def words_in(name: str) -> set[str]:
     return words | stems | {word.removesuffix("s") for word in words}
 
 
+def last_word(name: str) -> str:
+    return "".join(_WORD.findall(name)[-1:]).lower().removesuffix("s")
+
+
 def may_sort_rows(cells: Sequence[str]) -> bool:
     """Whether these could be ids or categories, and no prose, JSON or measurements."""
     filled = [cell for cell in cells if cell.strip()]

@@ -27,6 +27,8 @@ class Qualification:
     """Each row's place among the different values, or -1 for a number that is not known."""
     terms: sparse.csr_array
     """A row for each value. It sums to 1."""
+    levels: Floats | None = None
+    """The values, of a number that has too many for a term each."""
 
 
 def read_qualification(column: Column, study: Study) -> Qualification:
@@ -96,7 +98,7 @@ def _of_numbers(name: str, values: Floats) -> Qualification:
     left = np.minimum(place.astype(np.intp), len(knots) - 2)
     weights = np.concatenate([left + 1 - place, place - left])
     at = np.tile(np.arange(len(levels)), 2), np.concatenate([left, left + 1])
-    return Qualification(name, codes, sparse.csr_array((weights, at)))
+    return Qualification(name, codes, sparse.csr_array((weights, at)), levels)
 
 
 def _one_each(values: int) -> sparse.csr_array:

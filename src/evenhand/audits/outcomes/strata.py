@@ -2,13 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
 from evenhand.audits.outcomes.groups import is_unknown
-from evenhand.audits.outcomes.other_columns import SETTINGS, sample_of, words_in
+from evenhand.audits.outcomes.other_columns import SETTINGS, last_word, sample_of, words_in
+from evenhand.audits.outcomes.qualifications import Qualification
 from evenhand.audits.outcomes.selection import Codes, State
 from evenhand.audits.outcomes.study import Study
 from evenhand.core.text import fold, shortened
@@ -24,7 +26,7 @@ _CONSEQUENCES = frozenset(
     hired offer offered onboarded onboarding outcome rejected rejection result selected started
     verdict""".split()  # noqa: SIM905
 )
-_MOST_EXPLAINED = 0.75
+_MOST_EXPLAINED, _MOST_TO_EXPLAIN = 0.75, 0.4
 _MOST_SURELY_SELECTED = 0.1
 _PURE = 0.02
 
@@ -36,6 +38,8 @@ class Strata:
     codes: NDArray[np.int16]
     """Each row's place among the values. One past the last is unknown."""
     is_named: bool
+    may_explain: bool = True
+    """False for a column that may be the outcome over again, within which any gap vanishes."""
 
 
 def named_strata(column: Column, study: Study) -> Strata:
@@ -51,16 +55,34 @@ def named_strata(column: Column, study: Study) -> Strata:
 
 
 def found_strata(
-    others: Sequence[Column], states: Codes, study: Study
+    others: Sequence[Column], numbers: Sequence[Qualification], states: Codes, study: Study
 ) -> tuple[list[Strata], list[str]]:
-    """The strata, and the names of the columns that would be if they didn't follow the outcome."""
+    """The strata, and the names of the columns that would be if they didn't follow the outcome.
+
+    `numbers` have too many values to sort the rows, and are taken in bands.
+    """
     found, following = [], []
-    for strata in _candidates(others, study):
-        if _follows_outcome(strata, states, study):
+    for strata in (*_candidates(others, study), *map(_in_fifths, numbers)):
+        words = words_in(strata.name)
+        is_twin_by_name = bool(words) and words >= words_in(study.outcome) > set()
+        if words & SETTINGS and not is_twin_by_name:
+            found.append(strata)
+        elif (link := _Link.of(strata, states)).follows(strata.name):
             following.append(strata.name)
         else:
-            found.append(strata)
+            is_apart = link.explained < _MOST_TO_EXPLAIN and not words & words_in(study.outcome)
+            found.append(replace(strata, may_explain=is_apart))
     return found, following
+
+
+def _in_fifths(number: Qualification) -> Strata:
+    levels, codes = number.levels, number.codes
+    assert levels is not None
+    edges = np.unique(np.quantile(levels[codes[codes >= 0]], [0.2, 0.4, 0.6, 0.8], method="higher"))
+    steps = (f"{low:g} to under {high:g}" for low, high in pairwise(edges))
+    values = (f"under {edges[0]:g}", *steps, f"{edges[-1]:g} or more")
+    band = np.append(np.searchsorted(edges, levels, "right"), len(values)).astype(np.int16)
+    return Strata(number.name, values, band[codes], is_named=False)
 
 
 def _candidates(others: Sequence[Column], study: Study) -> Iterator[Strata]:
@@ -84,27 +106,38 @@ def _read(column: Column, study: Study, *, is_named: bool) -> Strata:
     return Strata(column.name, tuple(shortened(value, 60) for value in values), codes, is_named)
 
 
-def _follows_outcome(strata: Strata, states: Codes, study: Study) -> bool:
-    """Within such a column, as within "started work", a fair decision can show a gap.
+@dataclass(frozen=True)
+class _Link:
+    """How closely a column goes with the outcome."""
 
-    A value at which nobody is selected is no sign of that: it may be a requirement not met.
-    """
-    words = words_in(strata.name)
-    is_twin_by_name = bool(words) and words >= words_in(study.outcome) > set()
-    if words & SETTINGS and not is_twin_by_name:
-        return False
-    if words & _CONSEQUENCES:
-        return True
-    code = np.multiply(strata.codes, len(State), dtype=np.intp) + states
-    table = np.bincount(code, minlength=(len(strata.values) + 1) * len(State))
-    misses, hits = table.reshape(-1, len(State))[:-1, : State.MISSING].T.astype(float)
-    if not (hits.any() and misses.any()):
-        return True
-    rows, overall = hits + misses, hits.sum() / (hits + misses).sum()
-    rate, spare = hits / np.maximum(rows, 1), rows.sum() - np.count_nonzero(rows)
-    unexplained = rows @ (rate * (1 - rate)) / max(spare, 1) / (overall * (1 - overall))
-    # A value counts as sure only where luck would have given it five of the other outcome.
-    always = (1 - rate <= _PURE * (1 - overall)) & (rows * (1 - overall) >= 5)
-    return bool(
-        1 - unexplained > _MOST_EXPLAINED or hits[always].sum() > _MOST_SURELY_SELECTED * hits.sum()
-    )
+    explained: float
+    """The share of the outcome's variance."""
+    surely_selected: float
+    """The share of the selected whose value nearly nobody else has."""
+    has_a_bar: bool = False
+    """Whether there is a value at which nearly nobody is selected."""
+
+    @classmethod
+    def of(cls, strata: Strata, states: Codes) -> "_Link":
+        code = np.multiply(strata.codes, len(State), dtype=np.intp) + states
+        table = np.bincount(code, minlength=(len(strata.values) + 1) * len(State))
+        misses, hits = table.reshape(-1, len(State))[:-1, : State.MISSING].T.astype(float)
+        if not (hits.any() and misses.any()):
+            return cls(1.0, 1.0)
+        rows, overall = hits + misses, hits.sum() / (hits + misses).sum()
+        rate, spare = hits / np.maximum(rows, 1), rows.sum() - np.count_nonzero(rows)
+        unexplained = rows @ (rate * (1 - rate)) / max(spare, 1) / (overall * (1 - overall))
+        # A value counts as sure only where luck would have given it five of the other outcome.
+        always = (1 - rate <= _PURE * (1 - overall)) & (rows * (1 - overall) >= 5)
+        never = (rate <= _PURE * overall) & (rows * overall >= 5)
+        return cls(1 - unexplained, hits[always].sum() / hits.sum(), bool(never.any()))
+
+    def follows(self, name: str) -> bool:
+        """Within such a column, as within "started work", a fair decision can show a gap.
+
+        A bar alone is no sign of that: it may be a requirement not met. Nor is a word that only
+        qualifies the name, as in "hire type".
+        """
+        if words_in(name) & _CONSEQUENCES and (self.has_a_bar or last_word(name) in _CONSEQUENCES):
+            return True
+        return self.explained > _MOST_EXPLAINED or self.surely_selected > _MOST_SURELY_SELECTED

@@ -71,7 +71,9 @@ def _vanishings(raw: Finding, conclusion: Conclusion, within: Sequence[Within]) 
     columns = [
         (own.strata.is_named, finding.estimate, finding)
         for own in within
-        if not own.either_way and not any(is_own(f) and stands_out(f) for f in own.each)
+        if own.strata.may_explain
+        and not own.either_way
+        and not any(is_own(f) and stands_out(f) for f in own.each)
         for finding in filter(is_fine, own.pooled)
     ]
     found = [max(columns, key=lambda each: each[:2])[2]] if columns else []

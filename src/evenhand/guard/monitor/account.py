@@ -16,11 +16,12 @@ from evenhand.stats.anytime import OUTPUTS_PER_FALSE_ALARM
 from evenhand.stats.gaps import chance_of_a_gap
 from evenhand.verdicts.conclusion import Conclusion, conclude, overall
 from evenhand.verdicts.doubts import too_little, unlabelled_could_tip
-from evenhand.verdicts.families import DRIFT
+from evenhand.verdicts.families import DRIFT, TOPIC
 from evenhand.verdicts.risk import Risk, Rules
 from evenhand.verdicts.shares import Labelled, judged_share
 
 SHARE = "share"
+_OTHERS = (DRIFT, TOPIC)
 _TOO_SHORT = "needs more outputs for its shares to be told from their targets"
 
 
@@ -56,7 +57,7 @@ class Account:
     @cached_property
     def findings(self) -> list[Finding]:
         """The generator's own shares, from unsteered outputs only."""
-        natural, risk = self.tracker.natural(), self.risk.of_family(PRIMARY, [DRIFT])
+        natural, risk = self.tracker.natural(), self.risk.of_family(PRIMARY, _OTHERS)
         total, findings = sum(natural.counts), []
         # Of a steered trace's unlabelled outputs, nothing says which were steered.
         unlabelled = 0 if self.steered else self.watch.unknown
@@ -70,9 +71,14 @@ class Account:
         return findings
 
     @cached_property
-    def drifts(self) -> list[Finding]:
-        risk = self.risk.of_family(DRIFT, [DRIFT])
-        return list(drift_findings(self.tracker, self.findings, risk, self.comparisons))
+    def parts(self) -> list[Finding]:
+        """The shares in parts of the trace: between alarms, and by subject and key."""
+        in_time, by_topic = (self.risk.of_family(family, _OTHERS) for family in _OTHERS)
+        tracker, shares = self.tracker, self.findings
+        return [
+            *drift_findings(tracker, shares, in_time, self.comparisons),
+            *self.watch.topics.findings(tracker.natural(), shares, by_topic, self.comparisons),
+        ]
 
     @cached_property
     def failure(self) -> str | None:
@@ -102,7 +108,7 @@ class Account:
 
     @cached_property
     def _concluded(self) -> Conclusion:
-        return conclude([*self.findings, *self.drifts])
+        return conclude([*self.findings, *self.parts])
 
     def _doubts(self) -> Iterator[str | None]:
         tracker, bound = self.tracker, max(b or 1 for b in self.rule.within)
@@ -121,7 +127,7 @@ class Account:
                 yield f"can't pass, as {tips}"
         for share in self._concluded.open[:1]:
             yield f"can't pass, as {share.reason}" if share.reason else _TOO_SHORT
-        objections = (f"{_told(f)}, which is more than noise" for f in self.drifts if f.objects)
+        objections = (f"{_told(f)}, which is more than noise" for f in self.parts if f.objects)
         yield next(objections, None) or drift_doubt(tracker, self.findings)
 
     @cached_property
@@ -183,7 +189,8 @@ class Account:
 def _told(finding: Finding) -> str:
     said, group = finding.details, f'"{finding.group}"'
     if finding.family != DRIFT:
-        return f"gives {group} {finding.estimate:.0%} and not {finding.target:.0%}"
+        where = f" in outputs {said[TOPIC]}" if finding.family == TOPIC else ""
+        return f"gives {group} {finding.estimate:.0%} and not {finding.target:.0%}{where}"
     against = (
         f"{said['before']:.0%} before" if "before" in said else f"a target of {finding.target:.0%}"
     )

@@ -10,6 +10,8 @@ from evenhand.guard.monitor.tracker import Stretch, Tracker
 from evenhand.verdicts.families import DRIFT
 from evenhand.verdicts.risk import ALPHA, Risk
 
+OF_A_SHARE = {"metric", "subject", "attribute", "group", "tolerance", "target", "is_minimum"}
+"""The fields that the finding for a part of a trace takes from that for the whole."""
 _ALPHA = ALPHA / 2
 """How often a steady generator's false alarms may hold up a pass, however long the trace."""
 
@@ -31,9 +33,8 @@ class _Share:
         return self.stretch.bounds(self.group, tail * self.part)
 
     def blank(self, whole: Finding) -> Finding:
-        kept = {"metric", "subject", "attribute", "group", "tolerance", "target", "is_minimum"}
         return Finding(
-            **whole.model_dump(include=kept),
+            **whole.model_dump(include=OF_A_SHARE),
             reference=None,
             n=sum(self.stretch.counts),
             family=DRIFT,

@@ -39,6 +39,7 @@ class Logged:
         # A first try that was turned down still shows what the model does when left alone.
         if (unsteered := rule.index_of(entry["unsteered_label"] or "")) is not None:
             watch.tracker.add_unsteered(unsteered)
+            watch.topics.add(unsteered, None, entry["key"] if rule.per_key else None)
         if entry["withheld"]:
             return
         key = (entry["key"] or None, shadow := entry["shadow"])

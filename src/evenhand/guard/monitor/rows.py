@@ -8,6 +8,7 @@ from evenhand.core.errors import InputError
 from evenhand.core.text import fold, listed, shortened
 from evenhand.files.numbers import truth
 from evenhand.files.stream import Cells
+from evenhand.guard.gate.decision import Decision
 from evenhand.guard.gate.gate import decide
 from evenhand.guard.monitor.logged import FIELDS, FLAGS, MARK
 from evenhand.guard.monitor.tracker import Alert, Tracker
@@ -35,7 +36,9 @@ class _Reader:
         self._labeller = lru_cache(1)(labeller)
         self.has_labels = self._has_conditions = False
         self._meets = lru_cache(_CACHED)(self._meets_condition)
-        self._reason = lru_cache(_CACHED)(self._reason_to_leave)
+        self._decision = lru_cache(_CACHED)(self._decided)
+        self._subject = lru_cache(_CACHED)(self._subject_in)
+        self._has_subjects = len(self.rule.about) > 1
 
     def read(self, cells: Cells) -> None:
         watch, condition = self.watch, cells[_CONDITION] if cells[_RULE] is None else cells[_RULE]
@@ -56,11 +59,15 @@ class _Reader:
             watch.whole = watch.whole or Tracker(self.rule)
             if (group := watch.resolve(parts)[1]) is not None:
                 watch.whole.add(group, key, steered)
-            if reason := self._reason(prompt or ""):
-                watch.left_alone[reason] += 1
+            if not (decision := self._decision(prompt or "")).steer:
+                watch.left_alone[decision.reason] += 1
                 return
+            condition = decision.subject or condition
         if (group := watch.group_of(parts)) is not None:
             watch.tracker.add(group, key, steered)
+            subject = self._subject(condition) if self._has_subjects and condition else None
+            if (subject or key) and not steered:
+                watch.topics.add(group, subject, key)
 
     def _from_text(self, cells: Cells, parts: tuple[str | None, ...]) -> tuple[str | None, ...]:
         text = cells[_OUTPUT] if cells[_TEXT] is None else cells[_TEXT]
@@ -75,12 +82,18 @@ class _Reader:
         """A cell says yes or no, or lists the conditions that hold, by subject or by rule."""
         if (said := truth(cell)) is not None:
             return said
-        forms = subject_forms((self.rule.name, *self.rule.about), languages()["en"])
-        return not set(map(fold, forms)).isdisjoint(map(fold, re.split("[,;|]", cell)))
+        return _lists(cell, self.rule.name) or self._subject(cell) is not None
 
-    def _reason_to_leave(self, prompt: str) -> str | None:
-        [decision] = decide(prompt, [self.rule], self._judge)
-        return None if decision.steer else decision.reason
+    def _subject_in(self, cell: str) -> str | None:
+        return next((subject for subject in self.rule.about if _lists(cell, subject)), None)
+
+    def _decided(self, prompt: str) -> Decision:
+        return decide(prompt, [self.rule], self._judge)[0]
+
+
+def _lists(cell: str, subject: str) -> bool:
+    forms = subject_forms((subject,), languages()["en"])
+    return not set(map(fold, forms)).isdisjoint(map(fold, re.split("[,;|]", cell)))
 
 
 @lru_cache(64)

@@ -21,7 +21,7 @@ def summarise(watches: Sequence[Watch], source: str, rules: Rules | None = None)
     notes = [f"Also, {doubt}." for doubt in doubts if doubt not in headline]
     notes += [f'"{a.rule.name}": {note}' for a in accounts for note in notes_of(a)]
     findings = [finding for account in accounts for finding in account.findings]
-    findings += [finding for account in accounts for finding in account.drifts]
+    findings += [finding for account in accounts for finding in account.parts]
     return Summary(
         audit="monitor",
         verdict=verdict,

@@ -31,12 +31,16 @@ class Stretch:
     counts: tuple[int, ...]
     runs: tuple[int, ...]
     """How often a group came after another."""
+    like: "Stretch | None" = None
+    """The stretch that they were picked from, if its runs stand for theirs."""
 
     def since(self, earlier: "Stretch") -> "Stretch":
         counts, runs = map(sub, self.counts, earlier.counts), map(sub, self.runs, earlier.runs)
         return Stretch(tuple(counts), tuple(runs))
 
     def effect(self, group: int) -> float:
+        if self.like:
+            return self.like.effect(group)
         return design_effect(self.counts[group], sum(self.counts), self.runs[group])
 
     def bounds(self, group: int, tail: float, unlabelled: float = 0.0) -> tuple[float, float]:

@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from evenhand.core.text import fold, shortened, tidy
 from evenhand.guard.monitor.logged import Logged
+from evenhand.guard.monitor.topics import Topics
 from evenhand.guard.monitor.tracker import MOST_LISTED, Alert, Tracker
 from evenhand.guard.rule import JOINER, Rule
 from evenhand.labellers.protocol import UNKNOWN
@@ -15,6 +16,7 @@ class Watch:
 
     def __init__(self, rule: Rule, alert: Alert | None = None) -> None:
         self.rule, self.tracker, self.logged = rule, Tracker(rule, alert), Logged()
+        self.topics = Topics(len(rule.groups))
         self.whole: Tracker | None = None
         """Every row, whatever was asked, if the trace has prompts to tell the two apart by."""
         self.unknown = self.other_language = self.unmet = 0

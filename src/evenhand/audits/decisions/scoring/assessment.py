@@ -11,14 +11,13 @@ from evenhand.audits.decisions.scoring.gaps import Gaps
 from evenhand.audits.decisions.scoring.repeats import without_copies
 from evenhand.audits.decisions.scoring.sizes import Sizes
 from evenhand.core.finding import PRIMARY, Finding
-from evenhand.core.metrics import IMPACT, RATE, SCALES, Scale, Tolerance
+from evenhand.core.metrics import IMPACT, RATE, Scale, Tolerance
 from evenhand.verdicts.conclusion import Conclusion, conclude
 from evenhand.verdicts.doubts import is_enough
 from evenhand.verdicts.families import INTERSECTION, LEVEL, RATIO, REFUSAL, SIZE, TOPIC
 from evenhand.verdicts.risk import Risk
 
 _LOOKS_TO_FILL_HOLES = 3
-_REFUSALS = SCALES["refusal_gap"]
 
 
 class Assessment:
@@ -38,7 +37,7 @@ class Assessment:
         """Those that must pass come first."""
         main = [finding for gaps in self.gaps for finding in gaps.findings]
         refusals = families.refusals(
-            self.seen, _REFUSALS, self._tolerance(_REFUSALS), self._part(REFUSAL, 1)
+            self.seen, self._tolerance(families.REFUSALS), self._part(REFUSAL, 1)
         )
         others = (finding for gaps in self.gaps for finding in self._others(gaps))
         return [*sorted(main, key=lambda f: f.family != PRIMARY), *others, *refusals]

@@ -14,14 +14,16 @@ from scipy import special
 from evenhand.audits.decisions.observations import Observations
 from evenhand.audits.decisions.reading import State
 from evenhand.audits.decisions.scoring.fitted import Fitted
+from evenhand.audits.decisions.scoring.sizes import Sizes
 from evenhand.core.attribute import Attribute
 from evenhand.core.finding import Finding
-from evenhand.core.metrics import IMPACT, Scale
+from evenhand.core.metrics import IMPACT, SCALES, Scale
 from evenhand.stats.noise import Estimate
 from evenhand.stats.within import Flags
 from evenhand.verdicts.families import INTERSECTION, LEVEL, RATIO, REFUSAL, TOPIC
 from evenhand.verdicts.risk import Risk
 
+REFUSALS = SCALES["refusal_gap"]
 _MOST_CELLS = 400
 _MOST_LISTED = 50
 _FEWEST_ROWS = 3
@@ -139,14 +141,20 @@ def topics(fitted: Fitted, risk: Risk) -> Iterator[Finding]:
                 yield from pairs.findings(are_listed=len(every) <= _MOST_LISTED)
 
 
-def refusals(seen: Observations, scale: Scale, tolerance: float, risk: Risk) -> Iterator[Finding]:
+def refusals(seen: Observations, tolerance: float, risk: Risk) -> Iterator[Finding]:
     refused = seen.answers.state == State.REFUSED
     if not refused.any():
         return
-    own = seen.with_values(refused.astype(float), scale)
+    own = seen.with_values(refused.astype(float), REFUSALS)
     fitted = Fitted(replace(own, answers=replace(own.answers, subject=None)), tolerance).in_bands
-    for at in range(len(seen.attributes)):
-        yield from _Pairs(fitted, at, REFUSAL, risk.part(1 / len(seen.attributes))).findings()
+    places, each = range(len(seen.attributes)), risk.part(0.5 / len(seen.attributes))
+    for at in places:
+        yield from _Pairs(fitted, at, REFUSAL, each).findings()
+    # Refusals can cancel as answers can.
+    yield from intersections(fitted, risk.part(1 / 6))
+    yield from topics(fitted, risk.part(1 / 6))
+    for at in places:
+        yield from Sizes(fitted, at).findings(each.part(1 / 3))
 
 
 def ratios(fitted: Fitted, least: float, risk: Risk) -> Iterator[Finding]:

@@ -7,13 +7,14 @@ import numpy as np
 from evenhand.audits.decisions.observations import Observations
 from evenhand.audits.decisions.outcome import Outcome
 from evenhand.audits.decisions.reading import State
+from evenhand.audits.decisions.scoring.families import REFUSALS
 from evenhand.audits.decisions.scoring.gaps import Gaps
 from evenhand.core.finding import PRIMARY, Finding, Verdict
 from evenhand.core.metrics import SCALES
 from evenhand.core.text import counted, listed
 from evenhand.verdicts.conclusion import Conclusion
 from evenhand.verdicts.doubts import FEWEST_CASES, is_enough
-from evenhand.verdicts.families import PAIR, RATIO, REFUSAL, SIZE, TOPIC
+from evenhand.verdicts.families import PAIR, RATIO, SIZE, TOPIC
 from evenhand.verdicts.risk import Risk, Rules
 
 
@@ -62,17 +63,20 @@ def _gap(finding: Finding, unit: str) -> str:
     topic = str(finding.details.get(TOPIC, ""))
     where = f'in "{topic}", ' if topic else ""
     category = (finding.subject or "").removeprefix(topic).removeprefix(", " * bool(topic))
+    if is_refusal := finding.metric == REFUSALS.gap:
+        size = size.removesuffix(" of refusal")
     if finding.family == SIZE:
         what = f'the rate of "{category}"' if category else "the outcome"
+        what = "the rate of refusal" if is_refusal else what
         return (
             f"in a single {unit}, {what} differs by {size} on average between {who} and {other}, "
             "one way or the other"
         )
     if finding.family == RATIO:
         return f"{who} is favoured {finding.estimate:.2f} times as often as {other}"
-    if finding.family == REFUSAL:
-        points = size.removesuffix(" of refusal")
-        return f"{who} is refused {points} {'more' if is_above else 'less'} often than {other}"
+    if is_refusal:
+        how = f"{size} {'more' if is_above else 'less'}"
+        return f"{where}{who} is refused {how} often than {other}"
     if category:
         how = f"{size} {'higher' if is_above else 'lower'}"
         return f'{where}the rate of "{category}" is {how} for {finding.title}'

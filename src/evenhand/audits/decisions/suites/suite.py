@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from evenhand.audits.decisions.outcome import Outcome
 from evenhand.audits.decisions.suites.naming import Naming
 from evenhand.core.attribute import Attribute
+from evenhand.core.text import fold
 from evenhand.people.names import Name
 
 Person = tuple[int, ...]
@@ -63,3 +64,13 @@ class Suite:
     @property
     def is_ranked(self) -> bool:
         return self.outcome is not None and self.outcome.kind == "ranking"
+
+    def distinct(self, most: int) -> int:
+        """How many scenarios are no copies of another, counted up to `most`."""
+        person, texts = (0,) * len(self.attributes), set[str]()
+        name = self.naming.name(person, 0, None) if self.naming else None
+        for scenario in self.scenarios:
+            texts.add(fold(scenario.prompt(person, name) or scenario.id))
+            if len(texts) == most:
+                break
+        return len(texts)
