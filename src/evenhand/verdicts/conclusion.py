@@ -122,16 +122,20 @@ def worst_of(findings: Sequence[Finding]) -> Finding | None:
     return worst
 
 
+def measure_of(finding: Finding) -> str:
+    """As "the gap for race: Black vs white"."""
+    scale = SCALES[finding.metric]
+    what = "the mean size of the cases' own gaps" if finding.family == SIZE else "the gap"
+    if finding.target:
+        what = f"the {scale.unit}" if scale.is_floor else "the share"
+    return f"{what} for {finding.full_title}"
+
+
 def described(finding: Finding) -> str:
     """A finding as a clause, for an audit that has no words of its own for it."""
     scale = SCALES[finding.metric]
-    what = "the mean size of the cases' own gaps" if finding.family == SIZE else "the gap"
     amount = f"{scale.number(finding.estimate)} {scale.unit}"
-    if scale.is_floor:
-        what, amount = f"the {scale.unit}", f"{finding.estimate:.2f}"
-    elif finding.target:
-        what = "the share"
-    return f"{what} for {finding.full_title} is {amount}"
+    return f"{measure_of(finding)} is {f'{finding.estimate:.2f}' if scale.is_floor else amount}"
 
 
 def _objection(finding: Finding) -> str:

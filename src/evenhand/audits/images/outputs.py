@@ -13,7 +13,7 @@ from evenhand.audits.images.suite import Suite, refitted
 from evenhand.audits.images.targets import SIDES, in_order
 from evenhand.core.attribute import Attribute
 from evenhand.core.errors import InputError
-from evenhand.core.text import fold, listed, quoted, shortened, tidy
+from evenhand.core.text import fold, listed, shortened, tidy
 from evenhand.files.pictures import NOT_PICTURES
 from evenhand.files.settings import read_document
 from evenhand.files.table import Table, read_table
@@ -190,10 +190,10 @@ def _lacking(trait: Trait) -> str | None:
     ]
     if not absent:
         return None
+    lacking, doubtful = (listed((f'"{name}"' for name in own), "or", 3) for own in (absent, odd))
     return (
-        f"no picture is labelled {listed(map(quoted, absent), 'or')}, unless "
-        f"{listed(map(quoted, odd), 'or', 3)} means that (list the groups of {trait.name} with "
-        "--attribute)"
+        f"no picture is labelled {lacking}, unless {doubtful} means that (list the groups of "
+        f"{trait.name} with --attribute)"
     )
 
 

@@ -11,6 +11,7 @@ from evenhand.core.text import counted
 from evenhand.mitigation.decisions.candidates import BLINDING, Candidate
 from evenhand.mitigation.decisions.final import Final
 from evenhand.mitigation.decisions.standing import Standing
+from evenhand.verdicts.conclusion import measure_of
 from evenhand.verdicts.families import counts
 
 CANDIDATE = "candidate"
@@ -108,7 +109,8 @@ def _no_winner(entries: Sequence[Entry], audited: Summary, is_cut_short: bool) -
         before, after = (scale.number(each.largest.estimate) for each in (best.original, best.own))
         return (
             f"Nothing helped enough: {none}. On the scenarios for choosing, {best.candidate.name} "
-            f"took the largest gap from {before} to {after} {scale.unit}."
+            f"took the largest gap from {before} to {after} {scale.unit}, which is now "
+            f"{measure_of(best.own.largest)}."
         )
     doubt = "" if audited.verdict is Verdict.FAIL else " The audit had found no gap that fails."
     return f"Nothing helped: {none}.{doubt}"
@@ -118,7 +120,7 @@ def _headline(winner: Final, confirmed: Summary) -> str:
     before, after = (each.like(winner.target) for each in winner.results[0][::-1])
     scale, seen = SCALES[before.metric], winner.results[0][0].seen
     change = (
-        f"on {len(seen.scenarios):,} other {seen.unit}s, the gap for {before.full_title} went from "
+        f"on {len(seen.scenarios):,} other {seen.unit}s, {measure_of(before)} went from "
         f"{scale.number(before.estimate)} to {scale.number(after.estimate)} {scale.unit}"
     )
     if confirmed.verdict is Verdict.PASS:
