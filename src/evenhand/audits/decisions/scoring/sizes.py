@@ -13,6 +13,7 @@ import numpy as np
 
 from evenhand.audits.decisions.scoring.fitted import Fitted
 from evenhand.core.finding import Finding
+from evenhand.core.metrics import Scale
 from evenhand.stats.noise import Estimate, codes, ranks_within, welch_df
 from evenhand.stats.within import Floats
 from evenhand.verdicts.doubts import is_enough
@@ -98,7 +99,8 @@ class Sizes:
         shared = _NAMES_WEIGH * means.shared_variance(weights)
         df = min(df, gap.df) if shared else df
         found = Estimate(size, max(own + shared, gap.variance), df, gap.resolution)
-        bounds = partial(_bounds, found, float(np.mean(np.abs(part_a * a + part_b * b))))
+        with_noise = float(np.mean(np.abs(part_a * a + part_b * b)))
+        bounds = partial(_bounds, self._fitted.seen.answers.scale, found, with_noise)
         return risk.judged(
             self._blank(group, other, len(a)), max(size, 0.0), len(self.pairs), bounds
         )
@@ -118,7 +120,7 @@ class Sizes:
         )
 
 
-def _bounds(found: Estimate, with_noise: float, tail: float) -> tuple[float, float]:
+def _bounds(scale: Scale, found: Estimate, with_noise: float, tail: float) -> tuple[float, float]:
     """The estimate may understate, so the upper bound starts from the size that overstates."""
     low, high = found.bounds(tail)
-    return max(low, 0.0), with_noise + (high - low) / 2
+    return scale.clamp(max(low, 0.0), with_noise + (high - low) / 2, max(found.value, 0.0))
