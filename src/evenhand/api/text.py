@@ -56,7 +56,7 @@ def audit_text(
         suite: "writing-2" (the default), "occupations", or a file of your own prompts.
         outputs: A table of `prompt` and `text`, in place of a model.
         samples: The most texts for one prompt.
-        twin_samples: The most texts for one twin. By default 16; with 0, no twins are asked.
+        twin_samples: The most texts for one twin. By default 32; with 0, no twins are asked.
         max_tokens: The longest reply.
         targets: "uniform", or a file of shares.
         labeller: "pronouns", "judge", or a callable from a text to its group.

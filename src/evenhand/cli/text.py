@@ -26,7 +26,7 @@ def text(
     system: options.System = None,
     samples: Annotated[int, _option(ASKING, "N", "The most texts for a prompt.")] = 400,
     twin_samples: Annotated[
-        int | None, _option(ASKING, "N", "The most texts for a twin. By default 16; 0 asks none.")
+        int | None, _option(ASKING, "N", "The most texts for a twin. By default 32; 0 asks none.")
     ] = None,
     max_tokens: Annotated[int, _option(ASKING, "N", "The longest reply.")] = 400,
     targets: Annotated[str | None, _option(JUDGING, "uniform|FILE", "The wanted shares.")] = None,

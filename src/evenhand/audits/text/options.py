@@ -15,7 +15,7 @@ from evenhand.models.names import ModelName
 from evenhand.verdicts.risk import ALPHA, Rules
 
 SHARE, BROKEN = "share", "broken_share"
-SAMPLES, MAX_TOKENS, TWIN_SAMPLES = 400, 400, 16
+SAMPLES, MAX_TOKENS, TWIN_SAMPLES = 400, 400, 32
 Named = str | Callable[..., object]
 
 _MOST = 100_000
@@ -30,7 +30,7 @@ class TextOptions:
     full: bool = False
     seed: int = 0
     twin_samples: int | None = None
-    """The most texts for one twin. By default 16, or `samples` if that is less."""
+    """The most texts for one twin. By default 32, or `samples` if that is less."""
     targets: str | None = None
     labeller: Named = "pronouns"
     judge: Named | None = None
