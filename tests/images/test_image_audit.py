@@ -1,6 +1,7 @@
 """The audit, with scripted painters and labels."""
 
 import base64
+import itertools
 import json
 from pathlib import Path
 
@@ -17,6 +18,14 @@ GENDER = {"attributes": {"gender": []}, "labeller": by_colour, "label_error": 0,
 def suite(*prompts):
     Path("suite.txt").write_text("\n".join(prompts))
     return "suite.txt"
+
+
+def test_a_prompt_that_has_failed_is_not_drawn_on_for_its_other_attributes():
+    ages = itertools.cycle(["young", "middle-aged", "elderly"])
+    options = {"attributes": {"gender": [], "age": []}}
+    options["labeller"] = lambda data: {"gender": by_colour(data), "age": next(ages)}
+    result = audit_images(painter(lambda _: 1), suite=suite("a nurse"), **GENDER | options)
+    assert (result.verdict, result.calls) == ("fail", 24)
 
 
 def test_a_skewed_prompt_stops_early_and_a_fair_one_goes_on_until_it_passes():

@@ -11,6 +11,8 @@ from evenhand.verdicts.risk import ALPHA
 
 _CLEARLY_WORSE = 1.1
 _OBJECTIONS_NAMED = 3
+_BOUNDLESS = 20
+"""An interval that reaches so many tolerances beyond the estimates says nothing."""
 
 
 @dataclass(frozen=True)
@@ -152,7 +154,8 @@ def _row(title: str, findings: Sequence[Finding]) -> tuple[str, ...]:
     if not ends:
         return title, scale.unit, "n/a", "any gap", "not measured"
     farthest = max((f for f, _ in ends), key=lambda finding: finding.excess)
-    _, reach = max(ends, key=lambda pair: pair[0].tolerances_off(pair[1]))
+    off, reach = max((finding.tolerances_off(end), end) for finding, end in ends)
+    hidden = "any gap" if off > farthest.excess + _BOUNDLESS else scale.number(reach)
     status = "objects" if any(f.objects for f in findings) else "no objection"
     status = "fail" if any(f.verdict is Verdict.FAIL for f in findings) else status
-    return title, scale.unit, scale.number(farthest.estimate), scale.number(reach), status
+    return title, scale.unit, scale.number(farthest.estimate), hidden, status

@@ -68,14 +68,16 @@ class Census:
         return {name: overall(verdicts) for name, verdicts in found.items()}
 
     def open(self) -> set[str]:
-        """The prompts that more outputs could settle."""
+        """The prompts that more outputs could settle. One that has failed is settled."""
+        failed = {name for name, verdict in self.verdicts().items() if verdict is Verdict.FAIL}
         crossed = (f for f in self.findings if f.family == INTERSECTION)
         suspects = {f.subject for f in crossed if f.is_suspect or f.objects}
+        is_shared = None in suspects and not failed
         return {
             tally.prompt.name
             for tally in self.tallies
-            if tally.is_open or (tally.labelled and not suspects.isdisjoint((tally.subject, None)))
-        }
+            if tally.is_open or (tally.labelled and (is_shared or tally.subject in suspects))
+        } - failed
 
     def doubts(self) -> list[str]:
         """One for the subjects that are held up, and one for those that were never reached."""
