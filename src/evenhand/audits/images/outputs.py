@@ -198,7 +198,7 @@ def _lacking(trait: Trait) -> str | None:
 
 
 def _words(name: str) -> list[str]:
-    return re.findall(r"[^\W\d_]{3,}", fold(name))
+    return re.findall(r"[^\W\d_]{3,}", name.casefold())
 
 
 def _rows(table: Table, columns: dict[str, Trait]) -> list[Picture]:
