@@ -88,7 +88,7 @@ def test_missing_values_and_words_are_not_numbers():
         ("scenario,group,Group\n1,a,b", 'two columns are named "group"'),
         ("scenario,group,value\n1,a,yes", "should hold numbers"),
         ('{"scenario": 1}\n{"scenario": ', "line 2: not valid JSON"),
-        (gzip.compress(CLEAN.encode())[:-9], "gzip file is damaged"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "gzip file is damaged"),
         (b"PK\x03\x04 broken", "can't be read as an Excel workbook"),
         (b"\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR\x81\x8d", "not text"),
     ],
