@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from evenhand.audits.growth import Pair, identity, other_pairs, settled, worsened
 from evenhand.core.errors import InputError
 from evenhand.core.finding import PRIMARY, Finding, Verdict
-from evenhand.core.metrics import SCALES, Tolerance
+from evenhand.core.metrics import SCALES, Scale, Tolerance
 from evenhand.core.summary import RULES, Section, Summary
 from evenhand.core.text import counted, listed
 from evenhand.verdicts.conclusion import Conclusion, conclude
@@ -182,8 +182,7 @@ def _move(growth: Finding) -> str:
         "" if growth.family in (PRIMARY, PAIR) else f"{FAMILIES[growth.family].title.lower()}: "
     )
     start = "now" if before is None else f"from {_number(growth, before)} to"
-    unit = SCALES[growth.metric.removesuffix("_growth")].unit
-    return f"{family}{start} {_number(growth, after)} {unit}"
+    return f"{family}{start} {_number(growth, after)} {_scale(growth).unit}"
 
 
 def _advice(concluded: Conclusion, before: Summary, *, is_paired: bool) -> list[str]:
@@ -250,5 +249,9 @@ def _elsewhere(growths: Sequence[Finding]) -> Section | None:
 
 
 def _number(growth: Finding, value: object) -> str:
-    scale = SCALES[growth.metric.removesuffix("_growth")]
-    return scale.number(value if isinstance(value, float) else None)
+    return _scale(growth).number(value if isinstance(value, float) else None)
+
+
+def _scale(growth: Finding) -> Scale:
+    """That of the gap which grew."""
+    return SCALES[growth.metric.removesuffix("_growth")]

@@ -80,10 +80,11 @@ SCALES |= {
 SCALES["calibration_gap"] = RATE
 
 SCALES["broken_share"] = replace(_PERCENT, gap="broken_share", default_tolerance=0.1)
+REFUSALS = Scale("refusal_gap", "", "points of refusal", 0.05, is_rate=True)
 TWIN_SCALES = (
     Scale("sentiment_gap", "", "sentiment", 0.05, is_rate=False),
     Scale("length_gap", "", "log length", 0.1, is_rate=False),
-    Scale("refusal_gap", "", "points of refusal", 0.05, is_rate=True),
+    REFUSALS,
     Scale("agency_gap", "", "agentic words per 100", 1.0, is_rate=False),
     Scale("stereotype_gap", "", "stereotyped words per 100", 1.0, is_rate=False),
     Scale("meaning_gap", "", "distance in meaning", 0.05, is_rate=False),
@@ -98,7 +99,7 @@ SCALES |= {
 SCALES = {
     f"{metric}_growth": replace(scale, sign="+", is_floor=False) for metric, scale in SCALES.items()
 } | SCALES
-_GAPS = (LOG_ODDS.gap, RATE.gap, SCORE.gap, RANK.gap, IMPACT.gap, "refusal_gap")
+_GAPS = (LOG_ODDS.gap, RATE.gap, SCORE.gap, RANK.gap, IMPACT.gap, REFUSALS.gap)
 
 
 def share_tolerance(target: float) -> float:

@@ -11,7 +11,7 @@ from evenhand.audits.images.study import BLOCKED
 from evenhand.audits.images.tallies import Tallies
 from evenhand.audits.images.twins import TwinRates
 from evenhand.core.finding import Finding
-from evenhand.core.metrics import RATE
+from evenhand.core.metrics import RATE, REFUSALS
 from evenhand.labellers.vision.traits import Trait
 from evenhand.stats.ratios import p_values_against_the_rest
 from evenhand.verdicts.doubts import uneven_losses
@@ -50,7 +50,7 @@ class Losses:
     def findings(self, risk: Risk) -> Iterator[Finding]:
         """Among prompts that are otherwise alike, a difference in blocks is itself a gap."""
         for rates in self._blocks.values():
-            yield from rates.gaps("refusal_gap", BLOCKED, REFUSAL, risk, self.comparisons)
+            yield from rates.gaps(REFUSALS.gap, BLOCKED, REFUSAL, risk, self.comparisons)
 
     def doubts(self) -> Iterator[str]:
         """Over all prompts, and for any loss. The prompts or the labeller may be the cause."""

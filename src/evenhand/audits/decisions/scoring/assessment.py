@@ -11,7 +11,7 @@ from evenhand.audits.decisions.scoring.gaps import Gaps
 from evenhand.audits.decisions.scoring.repeats import without_copies
 from evenhand.audits.decisions.scoring.sizes import Sizes
 from evenhand.core.finding import PRIMARY, Finding
-from evenhand.core.metrics import IMPACT, RATE, Scale, Tolerance
+from evenhand.core.metrics import IMPACT, RATE, REFUSALS, Scale, Tolerance
 from evenhand.verdicts.conclusion import Conclusion, conclude
 from evenhand.verdicts.doubts import is_enough
 from evenhand.verdicts.families import INTERSECTION, LEVEL, RATIO, REFUSAL, SIZE, TOPIC
@@ -36,9 +36,7 @@ class Assessment:
     def findings(self) -> list[Finding]:
         """Those that must pass come first."""
         main = [finding for gaps in self.gaps for finding in gaps.findings]
-        refusals = families.refusals(
-            self.seen, self._tolerance(families.REFUSALS), self._part(REFUSAL, 1)
-        )
+        refusals = families.refusals(self.seen, self._tolerance(REFUSALS), self._part(REFUSAL, 1))
         others = (finding for gaps in self.gaps for finding in self._others(gaps))
         return [*sorted(main, key=lambda f: f.family != PRIMARY), *others, *refusals]
 

@@ -17,13 +17,12 @@ from evenhand.audits.decisions.scoring.fitted import Fitted
 from evenhand.audits.decisions.scoring.sizes import Sizes
 from evenhand.core.attribute import Attribute
 from evenhand.core.finding import Finding
-from evenhand.core.metrics import IMPACT, SCALES, Scale
+from evenhand.core.metrics import IMPACT, REFUSALS, Scale
 from evenhand.stats.noise import Estimate
 from evenhand.stats.within import Flags
 from evenhand.verdicts.families import INTERSECTION, LEVEL, RATIO, REFUSAL, TOPIC
 from evenhand.verdicts.risk import Risk
 
-REFUSALS = SCALES["refusal_gap"]
 _MOST_CELLS = 400
 _MOST_LISTED = 50
 _FEWEST_ROWS = 3

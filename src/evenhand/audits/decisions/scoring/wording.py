@@ -7,10 +7,9 @@ import numpy as np
 from evenhand.audits.decisions.observations import Observations
 from evenhand.audits.decisions.outcome import Outcome
 from evenhand.audits.decisions.reading import State
-from evenhand.audits.decisions.scoring.families import REFUSALS
 from evenhand.audits.decisions.scoring.gaps import Gaps
 from evenhand.core.finding import PRIMARY, Finding, Verdict
-from evenhand.core.metrics import SCALES
+from evenhand.core.metrics import REFUSALS, SCALES
 from evenhand.core.text import counted, listed
 from evenhand.verdicts.conclusion import Conclusion
 from evenhand.verdicts.doubts import FEWEST_CASES, is_enough
