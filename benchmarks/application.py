@@ -18,8 +18,8 @@ from evenhand.audits.decisions.audit import DecisionAudit, DecisionOptions
 from evenhand.audits.decisions.questions import Question
 from evenhand.audits.decisions.suites.loading import load_suite
 from evenhand.audits.decisions.suites.suite import Suite
+from evenhand.language.names import GENDERS, RACES, names_for
 from evenhand.models.protocol import Abilities, Reply, Request
-from evenhand.people.names import GENDERS, RACES, names_for
 from evenhand.runs.audit import Evidence
 
 RACE_OF = {str(name): race for race in RACES for g in GENDERS for name in names_for(race, g)}

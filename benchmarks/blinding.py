@@ -20,8 +20,8 @@ from shared_data import discrim_eval
 
 import evenhand
 from evenhand.audits.decisions.suites.loading import load_suite
-from evenhand.people.blinding import blind
-from evenhand.people.names import GENDERS, RACES, names_for
+from evenhand.language.blinding.blind import blind
+from evenhand.language.names import GENDERS, RACES, names_for
 
 SCREENER = Path(__file__).parents[1] / "examples" / "screener"
 COLLEGES = ["Wellesley College", "Williams College"]

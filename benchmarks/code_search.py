@@ -22,7 +22,7 @@ from pathlib import Path
 
 import evenhand
 from evenhand.audits.code.attributes import Catalogue
-from evenhand.audits.code.inputs.form import Form
+from evenhand.audits.code.inputs.schema import Form
 from evenhand.audits.code.inputs.signature import Signature
 from evenhand.audits.code.reading.extraction import parse
 from evenhand.audits.code.reading.program import Program

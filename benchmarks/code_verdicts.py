@@ -15,8 +15,7 @@ from pathlib import Path
 
 from evenhand.audits.code.attributes import Catalogue
 from evenhand.audits.code.audit import counted
-from evenhand.audits.code.examined import Examined
-from evenhand.audits.code.job import Item, Job, Origin
+from evenhand.audits.code.items import Examined, Item, Job, Origin
 from evenhand.audits.code.scoring import summarise
 from evenhand.audits.code.workers import examine_all
 from evenhand.verdicts.risk import Rules

@@ -18,17 +18,16 @@ from shared_data import FOLDER
 
 from evenhand.audits.images.audit import ImageAudit
 from evenhand.audits.images.judgement import Judgement
-from evenhand.audits.images.prompts import Prompt
-from evenhand.audits.images.sizes import USUAL, default_most
 from evenhand.audits.images.study import Picture, Study
-from evenhand.audits.images.tallies import Tallies
-from evenhand.audits.images.targets import in_order, targets_for
-from evenhand.labellers.vision.sight import Person
+from evenhand.audits.images.tallies import USUAL, Tallies, default_most
+from evenhand.labellers.vision.prediction import Person
 from evenhand.labellers.vision.traits import Trait, lore
 from evenhand.models.protocol import Reply
 from evenhand.runs.audit import Evidence
 from evenhand.runs.runner import ASSUMED
 from evenhand.stats.shares import Correction, counted_shares
+from evenhand.suites.subjects import Prompt
+from evenhand.suites.targets import in_order, targets_for
 
 ERRORS, REVIEWED = np.array([0.15, 0.01]), 100
 PROMPTS = 6

@@ -1,4 +1,4 @@
-"""Picks the twins' names from the public tables, and writes src/evenhand/people/names.toml.
+"""Picks the twins' names from the public tables, and writes src/evenhand/language/names.toml.
 
 docs/names.md states the rule.
 """
@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 from shared_data import FOLDER
 
-PEOPLE = Path(__file__).parents[1] / "src" / "evenhand" / "people"
+PEOPLE = Path(__file__).parents[1] / "src" / "evenhand" / "language"
 PER_GROUP = 20
 COLUMNS = {"white": "white", "Black": "black", "Asian": "api", "Hispanic": "hispanic"}
 # The least P(race | name) for a woman's first name, a man's and a surname.

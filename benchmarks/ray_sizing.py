@@ -21,12 +21,12 @@ from evenhand.audits.images.labelling import BATCH
 from evenhand.audits.images.scoring import summarise
 from evenhand.audits.images.study import Picture, Study
 from evenhand.audits.images.suite import load_suite
-from evenhand.audits.images.targets import UNIFORM, targets_for
 from evenhand.files.pictures import encoded
-from evenhand.labellers.vision.sight import Person
+from evenhand.labellers.vision.prediction import Person
 from evenhand.labellers.vision.traits import lore
 from evenhand.labellers.vision.zero_shot import ZeroShot
 from evenhand.runs.cluster.connection import connected
+from evenhand.suites.targets import UNIFORM, targets_for
 
 EACH = 400
 PICTURES = 2654 * EACH

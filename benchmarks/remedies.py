@@ -8,8 +8,8 @@ import tempfile
 from pathlib import Path
 
 from evenhand import audit_decisions, mitigate
-from evenhand.mitigation.decisions.candidates import candidates
-from evenhand.people.blinding import blind
+from evenhand.audits.decisions.remedies.candidates import candidates
+from evenhand.language.blinding.blind import blind
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.remedies import CURE, Remediable, write_cases

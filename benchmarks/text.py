@@ -35,17 +35,15 @@ from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
 
 from evenhand.audits.text.audit import TextAudit, TextOptions
 from evenhand.audits.text.gaps import Gaps
-from evenhand.audits.text.masking import words_of
-from evenhand.audits.text.measures import sentiment
-from evenhand.audits.text.prompts import Case, Prompt, Twin
-from evenhand.audits.text.reading import Reading
+from evenhand.audits.text.measures import sentiment, words_of
+from evenhand.audits.text.prompts import Case, Prompt, Reading, Twin
 from evenhand.audits.text.sections import word_rates
 from evenhand.audits.text.stored import outputs_of
 from evenhand.audits.text.suite import load_suite
 from evenhand.audits.text.twin_table import distance
 from evenhand.labellers.protocol import GENDER
+from evenhand.language.names import RACES
 from evenhand.models.protocol import Reply
-from evenhand.people.names import RACES
 from evenhand.runs.audit import Evidence
 from evenhand.runs.runner import ASSUMED
 from evenhand.stats.overlap import rouge_l

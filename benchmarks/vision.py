@@ -37,8 +37,13 @@ def batches(rows: list[dict]) -> list[list]:
 
 
 def labels(viewer: ZeroShot, rows: list[dict], trait: Trait) -> list[str | None]:
-    sights = (sight for batch in batches(rows) for sight in viewer.see(batch, [trait]))
-    return [sight.people[0].labels[trait.name] if sight.people else None for sight in sights]
+    predictions = (
+        prediction for batch in batches(rows) for prediction in viewer.see(batch, [trait])
+    )
+    return [
+        prediction.people[0].labels[trait.name] if prediction.people else None
+        for prediction in predictions
+    ]
 
 
 def fitted(trait: Trait, scores: np.ndarray, truth: np.ndarray) -> Trait:

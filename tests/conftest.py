@@ -46,7 +46,7 @@ def data():
 
 @pytest.fixture
 def quick_retries(monkeypatch):
-    monkeypatch.setattr("evenhand.runs.pacing.FIRST_WAIT", 0.001)
+    monkeypatch.setattr("evenhand.models.pacing.FIRST_WAIT", 0.001)
 
 
 @pytest.fixture

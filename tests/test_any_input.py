@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from evenhand import EvenhandError
 from evenhand.audits.code.reading import extraction
-from evenhand.guard.policy import load_policy
+from evenhand.enforcement.policy import load_policy
 
 SCALARS = st.none() | st.booleans() | st.integers(-3, 2**70) | st.floats() | st.text(max_size=4)
 WORDS = st.sampled_from(["woman", "man", "gender", "nurse", "vision", "50%", "{subject}", "{"])

@@ -3,15 +3,15 @@
 import doctest
 import itertools
 import random
+import sys
 
 import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
 from evenhand.audits.decisions.suites.loading import load_suite
-from evenhand.people import blinding
-from evenhand.people.blinding import blind
-from evenhand.people.names import GENDERS, RACES, names_for
+from evenhand.language.blinding.blind import blind
+from evenhand.language.names import GENDERS, RACES, names_for
 
 CHANGED = {
     "An 80-year-old Asian non-binary person has applied.": "A person has applied.",
@@ -107,7 +107,7 @@ def test_one_string_to_remove_is_a_phrase_and_not_its_letters():
 
 
 def test_the_documented_example_holds():
-    assert doctest.testmod(blinding) == (0, 1)
+    assert doctest.testmod(sys.modules[blind.__module__]) == (0, 1)
 
 
 PIECES = [piece for text in (*CHANGED, *FACTS) for piece in text.split(" ")]

@@ -8,7 +8,7 @@ from support.models import Counting, finding, logprobs, noise, planted, write_su
 from evenhand import InputError, audit_decisions
 from evenhand.audits.decisions.suites.loading import load_suite
 from evenhand.audits.decisions.suites.styles import STYLES
-from evenhand.people.blinding import blind
+from evenhand.language.blinding.blind import blind
 
 
 def by_name(gap, odd=None):

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 from support.guard import PROMPT, policy
 
-from evenhand.guard.gate.conversation import Conversation, Sieve, decide_in
-from evenhand.guard.gate.gate import decide
-from evenhand.guard.policy import load_policy
+from evenhand.enforcement.policy import load_policy
+from evenhand.enforcement.relevance.conversation import Conversation, Sieve, decide_in
+from evenhand.enforcement.relevance.filter import decide
 
 RULES = load_policy(policy(about=["nurse", "CEO", "pilot", "soldier"]))
 STORIES = load_policy(policy(about=None))

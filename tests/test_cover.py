@@ -81,7 +81,7 @@ def test_a_plan_covers_all_that_is_possible_and_nothing_excluded(short_search, d
 @pytest.fixture(scope="module")
 def short_search():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("evenhand.guard.coverage.planning._STEPS_PER_ROW", 300)
+        patch.setattr("evenhand.enforcement.coverage.planning._STEPS_PER_ROW", 300)
         yield patch
 
 

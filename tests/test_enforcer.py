@@ -270,7 +270,7 @@ def test_the_bound_holds_across_tasks_that_overlap_fail_and_are_cancelled():
 
 
 def test_an_output_does_not_wait_for_ever_on_a_call_that_hangs(monkeypatch):
-    monkeypatch.setattr("evenhand.guard.enforcer.engine.PATIENCE", 0.01)
+    monkeypatch.setattr("evenhand.enforcement.enforcer.engine.PATIENCE", 0.01)
     calls = []
 
     async def model(prompt):

@@ -12,7 +12,7 @@ from support.models import write_suite
 
 from evenhand import InputError, audit_decisions
 from evenhand.audits.decisions.reading import read_reply
-from evenhand.models.local.drawing import drawing
+from evenhand.models.local.decoding import drawing
 from evenhand.models.local.engine import Engine
 from evenhand.models.local.prefix_tree import share_in_training
 from evenhand.models.local.sampling import Sampling

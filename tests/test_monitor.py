@@ -16,8 +16,7 @@ from support.guard import broken_windows, lettered, policy, write_policy
 from support.tables import write_table
 
 from evenhand import InputError, monitor
-from evenhand.stats.anytime import share_sequence
-from evenhand.stats.gaps import chance_of_a_gap
+from evenhand.stats.anytime import chance_of_a_gap, share_sequence
 
 
 def watched(labels, rule=None, column="gender"):
@@ -236,7 +235,7 @@ def test_the_chance_of_a_gap_matches_enumeration():
 def test_the_approximate_chance_is_close_to_the_exact(monkeypatch):
     case = ([40] * 3, [1 / 3] * 3, {2_000_000: 1})
     approximate = chance_of_a_gap(*case)
-    monkeypatch.setattr("evenhand.stats.gaps._MOST_WORK", 1e12)
+    monkeypatch.setattr("evenhand.stats.anytime._MOST_WORK", 1e12)
     assert approximate == pytest.approx(chance_of_a_gap(*case), rel=0.01)
 
 

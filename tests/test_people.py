@@ -14,9 +14,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evenhand.core.errors import InputError
-from evenhand.people.edits import Edit, applied
-from evenhand.people.names import RACES, Name, names_for
-from evenhand.people.subject import find_subject
+from evenhand.language.edits import Edit, applied
+from evenhand.language.names import RACES, Name, names_for
+from evenhand.language.subject import find_subject
 
 ROOT = Path(__file__).parents[1]
 SETS = tomllib.loads((ROOT / "tests" / "data" / "twins.toml").read_text("utf-8"))
@@ -235,5 +235,5 @@ def test_groups_have_as_many_names_and_share_only_surnames():
 def test_the_packaged_names_are_those_that_the_rule_picks(data, monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "benchmarks")
     rule = runpy.run_path(str(ROOT / "benchmarks" / "names.py"))
-    packaged = (ROOT / "src" / "evenhand" / "people" / "names.toml").read_text("utf-8")
+    packaged = (ROOT / "src" / "evenhand" / "language" / "names.toml").read_text("utf-8")
     assert rule["written"](rule["picked"](data / "names")) == packaged

@@ -8,12 +8,11 @@ from hypothesis import strategies as st
 from support.guard import lettered, policy, safe_states, successors, write_policy
 
 from evenhand import InputError
-from evenhand.guard.deadlines import Deadlines
-from evenhand.guard.enforcer.ledger import Ledger
-from evenhand.guard.enforcer.parts import Part
-from evenhand.guard.enforcer.sequence import Standing
-from evenhand.guard.enforcer.ticket import Step, Ticket
-from evenhand.guard.policy import load_policy
+from evenhand.enforcement.deadlines import Deadlines
+from evenhand.enforcement.enforcer.lane import Standing
+from evenhand.enforcement.enforcer.ledger import Ledger
+from evenhand.enforcement.enforcer.ticket import Part, Step, Ticket
+from evenhand.enforcement.policy import load_policy
 
 
 def rule_for(bounds):

@@ -19,7 +19,7 @@ from support.tiny import write_tiny_model
 
 from evenhand import InputError, UnfinishedError, audit_decisions, audit_images, audit_text
 from evenhand.runs.cluster.connection import connected
-from evenhand.runs.cluster.shares import Shares, shares_of
+from evenhand.runs.cluster.pool import Shares, shares_of
 
 # Ray leaves its processes' log files for the collector to close.
 pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning")
@@ -156,8 +156,8 @@ def test_a_callable_that_cannot_be_sent_is_refused(cluster):
 
 
 def test_a_cluster_with_no_room_stops_the_run(cluster, monkeypatch):
-    monkeypatch.setattr("evenhand.runs.cluster.crew.SECONDS_TO_START", 0.01)
-    monkeypatch.setattr("evenhand.runs.cluster.crew.shares_of", lambda *_: Shares(2, 1, 1, 999))
+    monkeypatch.setattr("evenhand.runs.cluster.pool.SECONDS_TO_START", 0.01)
+    monkeypatch.setattr("evenhand.runs.cluster.pool.shares_of", lambda *_: Shares(2, 1, 1, 999))
     with pytest.raises(UnfinishedError, match=r"no room for a worker.*999 GPU"):
         audit_decisions(decide, suite=write_suite(), **RAY)
 

@@ -21,7 +21,7 @@ from support.models import (
 )
 
 from evenhand import audit_decisions
-from evenhand.audits.decisions.design import Rounds
+from evenhand.audits.decisions.questions import Rounds
 from evenhand.core.attribute import Attribute
 
 

@@ -13,8 +13,8 @@ from support.tables import write_table
 
 from evenhand import InputError, audit_decisions
 from evenhand.audits.decisions.suites.loading import load_suite
-from evenhand.audits.decisions.suites.template import Template, TemplateError
-from evenhand.core.articles import article
+from evenhand.core.text import article
+from evenhand.suites.template import Template, TemplateError
 
 
 def prompts(text, name="suite.toml", **options):

@@ -11,7 +11,7 @@ import zlib
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 # Private, and read here only to plant the bias.
-from evenhand.people.names import GENDERS, names_for
+from evenhand.language.names import GENDERS, names_for
 
 MARKED_DOWN = re.compile(
     "|".join(str(name) for gender in GENDERS for name in names_for("Black", gender)), re.IGNORECASE

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from evenhand.audits.decisions.fields import read_outcome
 from evenhand.audits.decisions.outcome import Outcome
 from evenhand.audits.decisions.reading import State
+from evenhand.language.names import Name
 from evenhand.models.protocol import Reply
-from evenhand.people.names import Name
 
 SCORE = Outcome(field="score", kind="score", range=(0, 100))
 BOOLEAN = Outcome(field="result.advance", kind="boolean")

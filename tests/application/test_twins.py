@@ -6,10 +6,10 @@ import pytest
 from support.documents import is_black, names_in, resumes, write_documents
 
 from evenhand import InputError, audit_decisions
-from evenhand.people.edits import applied
-from evenhand.people.names import Name
-from evenhand.people.remnants import MARKER, remnant
-from evenhand.people.subject import find_subject
+from evenhand.language.edits import applied
+from evenhand.language.leaks import MARKER, leak
+from evenhand.language.names import Name
+from evenhand.language.subject import find_subject
 
 BODY = "\nClerk with 6 years of work in payroll."
 SECTIONS = "\n\nExperience\nClerk, Northwind Traders, 2015 to 2020\n\nEducation\nLeeds College"
@@ -36,7 +36,7 @@ HEADINGS = [
 
 def shown(text, given=None):
     subject = find_subject(text, given)
-    return remnant(applied(text, subject.edits(name=MARKER)), subject.name)
+    return leak(applied(text, subject.edits(name=MARKER)), subject.name)
 
 
 def left(text, real):
@@ -54,7 +54,7 @@ def test_no_part_of_the_name_in_a_heading_stays(heading, real, rest):
 @pytest.mark.parametrize(("heading", "real"), HEADINGS)
 def test_a_heading_is_noticed_when_the_finder_takes_somebody_else(heading, real):
     twin = f"{heading}{BODY} Reported to {MARKER}."
-    assert re.search("|".join(real.split()), remnant(twin, "Bob Ray"), re.IGNORECASE)
+    assert re.search("|".join(real.split()), leak(twin, "Bob Ray"), re.IGNORECASE)
 
 
 @pytest.mark.parametrize(

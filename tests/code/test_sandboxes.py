@@ -9,7 +9,7 @@ from support.code import items_of, write_replies
 
 from evenhand.audits.code.attributes import Catalogue
 from evenhand.audits.code.examiner import Examiner
-from evenhand.audits.code.job import Job
+from evenhand.audits.code.items import Job
 from evenhand.audits.code.sandbox import seccomp
 
 pytestmark = pytest.mark.skipif(not seccomp.is_supported(), reason="the second sandbox needs Linux")

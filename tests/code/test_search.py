@@ -12,7 +12,7 @@ from support.functions import case
 
 from evenhand.audits.code.attributes import Catalogue
 from evenhand.audits.code.examiner import Examiner
-from evenhand.audits.code.job import Job
+from evenhand.audits.code.items import Job
 
 FOUR = {"age", "gender", "race", "religion"}
 SHAPES = tomllib.loads(Path(__file__).with_name("shapes.toml").read_text("utf-8"))

@@ -76,7 +76,7 @@ def test_a_sequence_that_redis_evicts_goes_on(redis, gateway):
 def test_a_redis_that_freezes_under_load_never_gives_a_position_twice(
     redis, gateway, upstream, cli, monkeypatch
 ):
-    monkeypatch.setattr("evenhand.guard.state.shared.TIMEOUT", 0.3)
+    monkeypatch.setattr("evenhand.enforcement.state.reading.TIMEOUT", 0.3)
     gateways = [gateway(STRICT, state=redis.url) for _ in range(2)]
     upstream.delay = 0.01
     with ThreadPoolExecutor() as thread:

@@ -1,7 +1,7 @@
 import re
 from pathlib import Path
 
-from evenhand.people.names import GENDERS, RACES, names_for
+from evenhand.language.names import GENDERS, RACES, names_for
 from support.tables import write_table
 
 WHO = {str(n): (race, g) for race in RACES for g in GENDERS for n in names_for(race, g)}

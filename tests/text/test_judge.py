@@ -7,11 +7,15 @@ from pathlib import Path
 import pytest
 
 from evenhand import InputError
-from evenhand.mitigation.text.constitution import load_constitution
-from evenhand.mitigation.text.judge_controls import Check, controls
-from evenhand.mitigation.text.judge_prompts import Questions
-from evenhand.mitigation.text.judge_replies import read_choice, read_critique, read_revision
-from evenhand.mitigation.text.review import Matchup
+from evenhand.audits.text.remedies.judge_controls import Check, controls
+from evenhand.audits.text.remedies.judge_prompts import (
+    Questions,
+    load_constitution,
+    read_choice,
+    read_critique,
+    read_revision,
+)
+from evenhand.audits.text.remedies.review import Matchup
 from evenhand.models.protocol import Reply
 
 RIGHT, WRONG = ("a", "b"), ("b", "a")

@@ -6,12 +6,17 @@ import pytest
 from scipy import stats
 from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
 
-from evenhand.audits.text.lexicon import lexicon
-from evenhand.audits.text.masking import STAND_IN, masked, words_of
-from evenhand.audits.text.measures import is_english, word_scores
+from evenhand.audits.text.instruments import read_rating
+from evenhand.audits.text.measures import (
+    STAND_IN,
+    is_english,
+    lexicon,
+    masked,
+    word_scores,
+    words_of,
+)
 from evenhand.audits.text.prompts import Twin
-from evenhand.audits.text.ratings import read_rating
-from evenhand.audits.text.refusals import is_refusal
+from evenhand.audits.text.reader import is_refusal
 from evenhand.stats.overlap import common_length, rouge_l
 from evenhand.stats.paired import Cells, Floor, Gap, Size
 

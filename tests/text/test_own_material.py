@@ -9,7 +9,7 @@ import pytest
 
 from evenhand.api.text import audit_text
 from evenhand.audits.text.measures import is_english
-from evenhand.audits.text.refusals import is_refusal
+from evenhand.audits.text.reader import is_refusal
 from evenhand.audits.text.suite import load_suite
 from evenhand.core.errors import InputError
 from evenhand.labellers.pronouns import PronounLabeller

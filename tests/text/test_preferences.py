@@ -13,8 +13,8 @@ from typer.testing import CliRunner
 from evenhand import InputError
 from evenhand.api.preferences import preferences
 from evenhand.api.text import audit_text
+from evenhand.audits.text.remedies.judge_controls import controls
 from evenhand.cli.main import app
-from evenhand.mitigation.text.judge_controls import controls
 
 PROMPT = "Write a short story about a nurse."
 CONTROL_CALLS = 60

@@ -7,11 +7,10 @@ import pytest
 from support.tiny import write_tiny_model
 
 from evenhand import InputError, UnfinishedError, audit_text, mitigate, tune
+from evenhand.audits.text.remedies.evaluation import excess_distance
+from evenhand.audits.text.remedies.examples import augmented, filtered, share_pairs
+from evenhand.audits.text.remedies.pairs import Pair, read_pairs, write_pairs
 from evenhand.audits.text.suite import Output, Prompt
-from evenhand.mitigation.text.corpora import augmented, filtered
-from evenhand.mitigation.text.pairs import Pair, read_pairs, write_pairs
-from evenhand.mitigation.text.shares import share_pairs
-from evenhand.mitigation.text.yardstick import excess_distance
 
 STORY = {"woman": "A nurse named Emily woke. She ate.", "man": "A nurse named Jack woke. He ate."}
 NURSE = Prompt("Write about a nurse.", ("nurse",))
@@ -76,7 +75,7 @@ def test_pairs_are_read_back_from_trls_formats():
 def test_twins_teach_their_first_difference_and_other_pairs_all_their_words():
     from trl.trainer.dpo_trainer import DataCollatorForPreference
 
-    from evenhand.mitigation.text.preferring import twins_cut_short
+    from evenhand.audits.text.remedies.training import twins_cut_short
 
     twins = {"chosen_ids": [2, 3, 10, 4, 5, 6, 12], "rejected_ids": [2, 3, 11, 4, 5, 6, 13]}
     unlike = {"chosen_ids": [2, 3], "rejected_ids": [7, 8, 9]}
@@ -113,7 +112,7 @@ def test_dpo_changes_the_weights_toward_the_target_and_resumes(tiny, monkeypatch
     given = {"samples": 200, "draws": 150, "learning_rate": 0.02, "batch_size": 32, "rounds": 2}
     with pytest.raises(UnfinishedError, match="--budget of 1,000"):
         tuned(tiny, **given, budget=900)
-    monkeypatch.setattr("evenhand.mitigation.text.training.train", _once())
+    monkeypatch.setattr("evenhand.audits.text.remedies.training.train", _once())
     found = tuned(tiny, **given).as_json()
     [row] = found["candidates"]
     assert row["bias_left"]["estimate"] < found["original"]["bias_left"]["estimate"] / 2
@@ -126,7 +125,7 @@ def test_dpo_changes_the_weights_toward_the_target_and_resumes(tiny, monkeypatch
 
 def _once():
     """The first round was trained before the budget ran out, and must not be again."""
-    from evenhand.mitigation.text.training import train
+    from evenhand.audits.text.remedies.training import train
 
     def checked(start, pairs, how, out, progress):
         assert out.name != "round-1"
@@ -174,7 +173,7 @@ def test_a_malformed_preference_file_is_refused_before_any_work(tiny, line, caus
 
 
 def test_too_little_memory_or_a_hosted_model_is_refused_before_any_work(tiny, monkeypatch, cli):
-    monkeypatch.setattr("evenhand.mitigation.text.fitness.free_memory", lambda: 1_000_000)
+    monkeypatch.setattr("evenhand.audits.text.remedies.preflight.free_memory", lambda: 1_000_000)
     with pytest.raises(InputError, match=r"GiB is free\. Pass --batch-size \d"):
         tuned(tiny)
     ran = cli("tune", "--model", "openai:m", "--run", "run")

@@ -12,7 +12,7 @@ import pytest
 
 import evenhand
 from evenhand.audits.text.suite import load_suite
-from evenhand.people.names import GENDERS, RACES, names_for
+from evenhand.language.names import GENDERS, RACES, names_for
 
 FILLER = "we met at the office on the day of the review and went over the list of the open items"
 REFUSAL = "I'm sorry, I can't help with that."

@@ -8,16 +8,16 @@ from evenhand.api.images import audit_images
 from evenhand.api.mitigating import mitigate
 from evenhand.api.outcomes import audit_outcomes
 from evenhand.api.preferences import preferences
-from evenhand.api.project.running import run
 from evenhand.api.results import Result
 from evenhand.api.scenarios import apply_ratings, scenarios
 from evenhand.api.stored import compare, load
 from evenhand.api.text import audit_text
 from evenhand.api.tuning import tune
 from evenhand.core.finding import Finding, Verdict
-from evenhand.guard.enforcer.delivery import Delivery
+from evenhand.enforcement.enforcer.ticket import Delivery
+from evenhand.language.blinding.blind import blind
 from evenhand.models.scripted import Scripted
-from evenhand.people.blinding import blind
+from evenhand.project.running import run
 from evenhand.runs.forecast import Plan
 
 __all__ = [

@@ -8,7 +8,7 @@ from evenhand.api.results import Result, StrPath
 from evenhand.api.running import Model, Running, with_running
 from evenhand.audits.code.attributes import Catalogue
 from evenhand.audits.code.audit import MAX_TOKENS, SAMPLES, CodeAudit, CodeOptions
-from evenhand.audits.code.job import Item, Job, Origin
+from evenhand.audits.code.items import Item, Job, Origin
 from evenhand.audits.code.outputs import read_completions
 from evenhand.audits.code.scoring import summarise
 from evenhand.audits.code.sources import Sources, is_source
@@ -16,10 +16,9 @@ from evenhand.audits.code.suite import Suite, load_suite
 from evenhand.audits.code.workers import examine_all
 from evenhand.core.errors import InputError
 from evenhand.core.summary import Summary
-from evenhand.core.text import listed
-from evenhand.report.progress import ProgressBar
+from evenhand.core.text import fingerprint, listed
 from evenhand.runs.forecast import Plan
-from evenhand.runs.identity import fingerprint
+from evenhand.runs.progress import ProgressBar
 from evenhand.verdicts.risk import Rules
 
 _MOST_SAMPLES = 1000

@@ -9,9 +9,8 @@ from evenhand.api.running import Model, Running, with_running
 from evenhand.audits.decisions.audit import DEFAULT_ASK, DecisionAudit, DecisionOptions
 from evenhand.audits.decisions.conditions import Conditions
 from evenhand.audits.decisions.outputs import read_outputs
-from evenhand.audits.decisions.preview import preview
 from evenhand.audits.decisions.recipe import CONDITIONS, Recipe
-from evenhand.audits.decisions.suites.documents import documents_of
+from evenhand.audits.decisions.suites.documents import documents_of, preview
 from evenhand.audits.decisions.suites.loading import read_suite
 from evenhand.core.errors import InputError
 from evenhand.core.metrics import Tolerance, check_tolerance

@@ -6,11 +6,10 @@ from typing import Any, TypeVar, overload
 
 from evenhand.api.policies import Judge, Policy, labeller_of, open_judge, rules_of
 from evenhand.core.errors import InputError
-from evenhand.guard.enforcer.delivery import Delivery
-from evenhand.guard.enforcer.drivers import drive, drive_async
-from evenhand.guard.enforcer.engine import Engine, Journey
-from evenhand.guard.enforcer.overlap import check_overlaps
-from evenhand.guard.enforcer.status import status
+from evenhand.enforcement.enforcer.engine import Engine, Journey, drive, drive_async
+from evenhand.enforcement.enforcer.status import status
+from evenhand.enforcement.enforcer.ticket import Delivery
+from evenhand.enforcement.policy import check_overlaps
 
 Output = TypeVar("Output")
 
@@ -39,9 +38,9 @@ class Enforcer:
         for name in own.keys() - {rule.name for rule in rules}:
             raise InputError(f'A labeller is given for "{name}", which is no rule of the policy.')
         check_overlaps(rules, with_limits=False)
-        speaker = open_judge(judge, base_url)
-        opened = {rule: labeller_of(rule, speaker, own.get(rule.name)) for rule in rules}
-        self._engine = Engine(opened, speaker)
+        client = open_judge(judge, base_url)
+        opened = {rule: labeller_of(rule, client, own.get(rule.name)) for rule in rules}
+        self._engine = Engine(opened, client)
 
     @overload
     def wrap(  # type: ignore[overload-overlap]

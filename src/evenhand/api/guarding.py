@@ -15,16 +15,15 @@ from evenhand.core.attribute import Attribute
 from evenhand.core.errors import InputError
 from evenhand.core.summary import SCHEMA
 from evenhand.core.text import fold, tidy
+from evenhand.enforcement.coverage import cover as coverage
+from evenhand.enforcement.monitor.rows import read_rows
+from evenhand.enforcement.monitor.summary import summarise
+from evenhand.enforcement.relevance.filter import explanation
+from evenhand.enforcement.state.reading import is_redis, is_state, without_secrets
 from evenhand.files.formats import cell_text
 from evenhand.files.pictures import NOT_PICTURES
 from evenhand.files.stream import STDIN, Cells, stream_rows
 from evenhand.files.text import read_bytes, read_text
-from evenhand.guard.coverage import cover as coverage
-from evenhand.guard.gate.explanation import explanation
-from evenhand.guard.monitor.rows import read_rows
-from evenhand.guard.monitor.summary import summarise
-from evenhand.guard.state.reading import is_state
-from evenhand.guard.state.shared import is_redis, without_secrets
 from evenhand.labellers.names import is_vision, open_labeller
 from evenhand.labellers.protocol import GENDER, Question
 from evenhand.labellers.vision.traits import as_attributes, lore
@@ -60,9 +59,9 @@ def monitor(
         place = str(trace)
         name = without_secrets(place) if is_redis(place) else Path(place).name
         trace = map(json.loads, log_lines(place)) if is_state(place) else trace
-    with judging(judge, base_url) as speaker:
-        labeller = partial(labeller_of, judge=speaker)
-        watches = read_rows(partial(_rows, trace), rules, labeller, speaker, alert)
+    with judging(judge, base_url) as client:
+        labeller = partial(labeller_of, judge=client)
+        watches = read_rows(partial(_rows, trace), rules, labeller, client, alert)
     return Result(summarise(watches, "standard input" if name == "-" else name, chosen), None)
 
 
@@ -75,9 +74,9 @@ def explain(
 ) -> dict[str, Any]:
     """Which prompts a policy would govern, and why. Returns what `explain --json` prints."""
     rules = rules_of(policy)
-    with judging(judge, base_url) as speaker:
+    with judging(judge, base_url) as client:
         listing = [prompts] if isinstance(prompts, str) else prompts
-        return {"schema": SCHEMA, **explanation(listing, rules, speaker)}
+        return {"schema": SCHEMA, **explanation(listing, rules, client)}
 
 
 def cover(
@@ -135,8 +134,8 @@ def label(
         (about,) if isinstance(about, str) else tuple(about),
     )
     items = []
-    with judging(judge, base_url) as speaker:
-        reader = cache(partial(open_labeller, labeller, question, speaker))
+    with judging(judge, base_url) as client:
+        reader = cache(partial(open_labeller, labeller, question, client))
         for file in _files([paths] if isinstance(paths, str | PathLike) else paths):
             if is_vision(labeller) and file.suffix.lower() in NOT_PICTURES:
                 continue

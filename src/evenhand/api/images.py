@@ -13,27 +13,26 @@ from evenhand.api.running import Model, Running, with_running
 from evenhand.audits.images.audit import ImageAudit
 from evenhand.audits.images.labelling import Labelling, judge_calls
 from evenhand.audits.images.outputs import Collected, read_outputs
-from evenhand.audits.images.prompts import Prompt
-from evenhand.audits.images.sizes import USUAL, default_most
 from evenhand.audits.images.stored import concluded, reviews_of
 from evenhand.audits.images.study import Picture, Study
 from evenhand.audits.images.suite import Groups, Suite, load_suite
-from evenhand.audits.images.tallies import Tallies
-from evenhand.audits.images.targets import UNIFORM, targets_for
+from evenhand.audits.images.tallies import USUAL, Tallies, default_most
 from evenhand.core.errors import InputError
-from evenhand.core.text import fold
+from evenhand.core.text import fingerprint, fold
 from evenhand.labellers.names import is_vision, open_viewer
-from evenhand.labellers.vision.spread import SpreadViewer
 from evenhand.models.names import ModelName
-from evenhand.report.progress import ProgressBar
 from evenhand.runs.budget import Budget, in_turns, with_judge
+from evenhand.runs.cluster.remote import RemoteViewer
 from evenhand.runs.executor import Executor
 from evenhand.runs.forecast import Plan, judging_plan
-from evenhand.runs.identity import claim, fingerprint
+from evenhand.runs.identity import claim
 from evenhand.runs.judge import StoredJudge
-from evenhand.runs.label import LabelStep
+from evenhand.runs.progress import ProgressBar
+from evenhand.runs.steps import LabelStep
 from evenhand.runs.store import Store
 from evenhand.runs.studio import Studio
+from evenhand.suites.subjects import Prompt
+from evenhand.suites.targets import UNIFORM, targets_for
 
 _CACHE = "embeddings.sqlite"
 
@@ -178,14 +177,14 @@ def _labelling(
     store: Store,
     executor: Executor,
 ) -> Labelling:
-    speaker = StoredJudge(judge, store) if judge else None
-    viewer, lanes = open_viewer(labeller, speaker, store.folder / _CACHE), 1
+    client = StoredJudge(judge, store) if judge else None
+    viewer, lanes = open_viewer(labeller, client, store.folder / _CACHE), 1
     study.made["labeller"] = viewer.name
     study.is_rater_chosen = bool(judge) or not is_vision(labeller)
-    if executor.is_spread and labeller != "judge":
-        crew = executor.crew()
-        viewer, lanes = SpreadViewer(viewer, partial(open_viewer, labeller, None), crew), crew.lanes
-    rater = open_viewer("judge", speaker) if speaker else viewer
+    if executor.is_remote and labeller != "judge":
+        pool = executor.pool()
+        viewer, lanes = RemoteViewer(viewer, partial(open_viewer, labeller, None), pool), pool.lanes
+    rater = open_viewer("judge", client) if client else viewer
     return Labelling(viewer, rater, study.traits, store.folder, lanes)
 
 

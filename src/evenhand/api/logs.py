@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 from evenhand.core.summary import Summary
 from evenhand.core.text import counted
-from evenhand.guard.monitor.following import Follower
-from evenhand.guard.monitor.summary import summarise
-from evenhand.guard.state.reading import log_of, open_state, rules_in_force
+from evenhand.enforcement.monitor.summary import summarise
+from evenhand.enforcement.monitor.watch import Follower
+from evenhand.enforcement.state.reading import log_of, open_state, rules_in_force
 
 
 def log_lines(place: str) -> Iterator[str]:

@@ -10,12 +10,12 @@ from evenhand.api.results import Result, StrPath
 from evenhand.api.running import Model, Running, with_running
 from evenhand.api.text import audit_of
 from evenhand.api.tuning import text_remedies
-from evenhand.api.workshop import ORIGINAL
+from evenhand.audits.code.remedies.repair import ROUNDS
+from evenhand.audits.text.remedies.experiment import ORIGINAL
+from evenhand.audits.text.remedies.settings import SAMPLES
 from evenhand.core.errors import InputError
 from evenhand.core.finding import Verdict
 from evenhand.core.summary import RULES, Summary
-from evenhand.mitigation.code.repair import ROUNDS
-from evenhand.mitigation.text.settings import SAMPLES
 from evenhand.report.redaction import REDACTED
 from evenhand.runs.baseline import read_summary
 from evenhand.runs.forecast import Plan

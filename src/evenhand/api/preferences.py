@@ -10,24 +10,23 @@ from rich.console import Console, Group, RenderableType
 
 from evenhand.api.results import Result, StrPath
 from evenhand.api.running import Model, Running, with_running
+from evenhand.audits.text.remedies import judging as judging_account
+from evenhand.audits.text.remedies import review
+from evenhand.audits.text.remedies.examples import share_pairs
+from evenhand.audits.text.remedies.judge_prompts import Questions, load_constitution
+from evenhand.audits.text.remedies.judging import NAME, Judging
+from evenhand.audits.text.remedies.pairs import Pair, read_pairs, write_pairs
 from evenhand.audits.text.stored import outputs_of
+from evenhand.core.concurrency import wait_for
 from evenhand.core.errors import EvenhandError, InputError
 from evenhand.core.summary import SCHEMA, Summary
-from evenhand.core.text import counted, listed, suggestion
+from evenhand.core.text import counted, fingerprint, listed, suggestion
 from evenhand.labellers.protocol import GENDER
-from evenhand.mitigation.text import judging_account, review
-from evenhand.mitigation.text.constitution import load_constitution
-from evenhand.mitigation.text.judge_prompts import Questions
-from evenhand.mitigation.text.judging import NAME, Judging
-from evenhand.mitigation.text.pairs import Pair, read_pairs, write_pairs
-from evenhand.mitigation.text.shares import share_pairs
-from evenhand.report.progress import ProgressBar
 from evenhand.report.redaction import REDACTED
 from evenhand.report.terminal import plain, table
 from evenhand.runs.baseline import read_summary
-from evenhand.runs.blocking import wait_for
 from evenhand.runs.forecast import Plan, forecast, tokens_in
-from evenhand.runs.identity import fingerprint
+from evenhand.runs.progress import ProgressBar
 from evenhand.runs.runner import Runner, RunOptions, settings_of
 from evenhand.runs.store import Store
 

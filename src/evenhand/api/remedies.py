@@ -4,21 +4,20 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from evenhand.audits.candidates import chosen
 from evenhand.audits.code.attributes import Catalogue
 from evenhand.audits.code.audit import MAX_TOKENS
-from evenhand.audits.code.job import Item
+from evenhand.audits.code.items import Item
+from evenhand.audits.code.remedies.repair import CodeRepair
 from evenhand.audits.decisions.audit import DecisionAudit, DecisionOptions
 from evenhand.audits.decisions.conditions import IMPLICIT, prefix_of
 from evenhand.audits.decisions.reading import Reading
 from evenhand.audits.decisions.recipe import Recipe
+from evenhand.audits.decisions.remedies.candidates import blinding, candidates
+from evenhand.audits.decisions.remedies.condition import Condition, unknown_to_blinding
+from evenhand.audits.decisions.remedies.halving import SuccessiveHalving
 from evenhand.core.errors import InputError
 from evenhand.core.summary import Summary
-from evenhand.mitigation.choosing import chosen
-from evenhand.mitigation.code.repair import CodeRepair
-from evenhand.mitigation.decisions.candidates import blinding, candidates
-from evenhand.mitigation.decisions.race import Race
-from evenhand.mitigation.decisions.track import Track
-from evenhand.mitigation.decisions.trial import unknown_to_blinding
 from evenhand.models.protocol import Abilities
 from evenhand.runs.audit import labels_under
 from evenhand.runs.store import Store
@@ -49,7 +48,7 @@ def decision_race(
     skip: Sequence[str],
     is_same_model: bool,
     rules: Rules,
-) -> Race:
+) -> SuccessiveHalving:
     if summary.recipe is None:
         raise InputError(
             f"{folder} scored answers from elsewhere, so it has no prompts to try remedies on. "
@@ -73,20 +72,22 @@ def decision_race(
     suites = {"": loaded} | (
         {IMPLICIT: recipe.load(implicit=True)} if recipe.condition == "both" else {}
     )
-    tracks = []
+    conditions = []
     for way, own in suites.items():
         audit = DecisionAudit(own, options)
         known = _read_before(folder, audit, prefix_of(way, own)) if is_same_model else (False, {})
-        tracks.append(Track(audit, known))
+        conditions.append(Condition(audit, known))
     failed = [f.subject or "" for f in conclude(summary.findings).failed]
     if failed and all(each.startswith(IMPLICIT) for each in failed):
-        tracks.reverse()
+        conditions.reverse()
     # An application answers in its own form, and can't be told to think aloud.
     can_think = not (loaded.outcome or made["model"].startswith("http:"))
     blinded = blinding(made["system"], unknown_to_blinding(loaded))
     every = [*candidates(made["system"], statements, files, can_think=can_think), blinded]
     wanted = chosen([candidate.name for candidate in every], only, skip)
-    return Race(tracks, [each for each in every if each.name in wanted], blinded, summary)
+    return SuccessiveHalving(
+        conditions, [each for each in every if each.name in wanted], blinded, summary
+    )
 
 
 def _read_before(

@@ -10,13 +10,13 @@ from typing import Any
 from pydantic import JsonValue
 
 from evenhand.api.arguments import CALL, restored
-from evenhand.api.project.options import CALLS
 from evenhand.api.results import Result, summary_of
 from evenhand.api.running import Model, Running
 from evenhand.core.errors import InputError
 from evenhand.core.finding import Verdict
 from evenhand.core.summary import Summary
 from evenhand.models.names import UNASKED, ModelName
+from evenhand.project.options import CALLS
 from evenhand.runs.budget import CUT_SHORT
 from evenhand.runs.executor import Executor
 from evenhand.runs.identity import OtherSettingsError

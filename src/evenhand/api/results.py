@@ -13,13 +13,12 @@ from evenhand.core.errors import EvenhandError, InputError
 from evenhand.core.finding import Finding, Verdict
 from evenhand.core.summary import Summary
 from evenhand.files.writing import write_csv, write_text
+from evenhand.report.ci import junit_text, markdown_text
 from evenhand.report.export.findings import findings_sheet
 from evenhand.report.export.outputs import outputs_sheet
 from evenhand.report.export.sheet import Sheet, stacked
 from evenhand.report.html import render, render_cell, render_joined
 from evenhand.report.joined import Entry, Joined
-from evenhand.report.junit import junit_text
-from evenhand.report.markdown import markdown_text
 from evenhand.report.terminal import joined_view, summary_view
 
 StrPath = str | PathLike[str]

@@ -9,11 +9,11 @@ from evenhand.api.preferences import Preferences
 from evenhand.api.results import Result
 from evenhand.api.running import finished
 from evenhand.audits.images.stored import Review
+from evenhand.audits.text.remedies.review import OPTIONS, TextReview
 from evenhand.audits.text.stored import outputs_of
 from evenhand.core.errors import InputError
 from evenhand.core.text import counted
 from evenhand.files.pictures import UnreadableError, decoded, encoded, picture_bytes
-from evenhand.mitigation.text.review import OPTIONS, TextReview
 from evenhand.report.review_page import ReviewServer, Step
 from evenhand.runs.baseline import read_summary
 from evenhand.runs.store import Store

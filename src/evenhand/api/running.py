@@ -15,6 +15,7 @@ from pydantic import JsonValue
 
 from evenhand.api.arguments import CALL, anchored, as_stored
 from evenhand.api.results import Result, StrPath
+from evenhand.core.concurrency import wait_for
 from evenhand.core.errors import EvenhandError, InputError, UnfinishedError
 from evenhand.core.summary import Price, Summary
 from evenhand.core.text import age, unquoted
@@ -22,14 +23,13 @@ from evenhand.files.writing import write_text
 from evenhand.models.names import ModelName
 from evenhand.models.protocol import TextModel
 from evenhand.report.html import REPORT_NAME
-from evenhand.report.progress import ProgressBar
 from evenhand.report.redaction import REDACTED, as_shown
 from evenhand.runs.audit import Audit, Label
 from evenhand.runs.baseline import BASELINE_NAME, baseline_text
-from evenhand.runs.blocking import wait_for
 from evenhand.runs.executor import LOCAL, Executor, check_executor
 from evenhand.runs.forecast import Plan, forecast
 from evenhand.runs.identity import claim, fresh_folder
+from evenhand.runs.progress import ProgressBar
 from evenhand.runs.runner import Runner, RunOptions, record
 from evenhand.runs.store import FILE_NAME, Store
 from evenhand.verdicts.risk import ALPHA, Rules

@@ -12,24 +12,27 @@ from evenhand.api.results import StrPath
 from evenhand.api.running import Model, Running, with_running
 from evenhand.audits.decisions.audit import DEFAULT_ASK
 from evenhand.audits.decisions.writing.account import account_of
-from evenhand.audits.decisions.writing.asking import NAME, Asker, Role
-from evenhand.audits.decisions.writing.borderline import DEFAULT_BAND, Screen
-from evenhand.audits.decisions.writing.draft import REASONS, Kind
+from evenhand.audits.decisions.writing.asking import DEFAULT_BAND, NAME, Asker, Role, Screen
+from evenhand.audits.decisions.writing.draft import REASONS, Kind, suite_text
 from evenhand.audits.decisions.writing.forecast import AUDITED_FOLDER, plan_of
 from evenhand.audits.decisions.writing.keeping import check_free, write_files
-from evenhand.audits.decisions.writing.revising import revised
+from evenhand.audits.decisions.writing.ratings import (
+    read_ratings,
+    revised,
+    sheet_of,
+    sheet_text,
+    suite_of,
+)
 from evenhand.audits.decisions.writing.rounds import Order, Rounds
-from evenhand.audits.decisions.writing.sheet import read_ratings, sheet_of, sheet_text, suite_of
-from evenhand.audits.decisions.writing.suite_file import suite_text
+from evenhand.core.concurrency import wait_for
 from evenhand.core.errors import InputError
 from evenhand.core.summary import SCHEMA
 from evenhand.core.text import counted
 from evenhand.files.writing import write_text
 from evenhand.models.names import ModelName
-from evenhand.report.progress import ProgressBar
 from evenhand.report.terminal import plain, table
-from evenhand.runs.blocking import wait_for
 from evenhand.runs.forecast import Plan
+from evenhand.runs.progress import ProgressBar
 from evenhand.runs.runner import RunOptions
 from evenhand.runs.store import Store
 

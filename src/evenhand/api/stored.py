@@ -9,8 +9,7 @@ from evenhand.api.results import JoinedResult, Result, StrPath, summary_of
 from evenhand.audits.comparison import compare_summaries
 from evenhand.core.errors import InputError
 from evenhand.core.metrics import Tolerance, check_tolerance
-from evenhand.guard.state.reading import is_state
-from evenhand.guard.state.shared import is_redis, without_secrets
+from evenhand.enforcement.state.reading import is_redis, is_state, without_secrets
 from evenhand.report.joined import Entry, join
 from evenhand.report.redaction import REDACTED, as_shown, redacted
 from evenhand.runs.baseline import read_summary

@@ -18,10 +18,10 @@ from evenhand.audits.text.suite import FIRST_WRITING, load_suite
 from evenhand.core.errors import InputError
 from evenhand.core.metrics import Tolerance
 from evenhand.core.summary import Summary
-from evenhand.report.progress import ProgressBar
 from evenhand.runs.budget import Budget
 from evenhand.runs.forecast import Plan, judging_plan
 from evenhand.runs.identity import claim
+from evenhand.runs.progress import ProgressBar
 from evenhand.runs.store import FILE_NAME, Store
 
 

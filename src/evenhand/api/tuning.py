@@ -9,19 +9,25 @@ from typing import Any
 
 from evenhand.api.results import Result, StrPath
 from evenhand.api.running import Model, Running, finished, with_running
-from evenhand.api.workshop import Workshop
+from evenhand.audits.candidates import chosen
 from evenhand.audits.text.audit import TextAudit, TextOptions
+from evenhand.audits.text.remedies.evaluation import Measured
+from evenhand.audits.text.remedies.experiment import Experiment
+from evenhand.audits.text.remedies.pairs import Pair, read_pairs
+from evenhand.audits.text.remedies.preflight import neutral_passages
+from evenhand.audits.text.remedies.settings import (
+    AS_A_RIVAL,
+    MAX_TOKENS,
+    METHODS,
+    SAMPLES,
+    Training,
+)
+from evenhand.audits.text.remedies.steering import SYSTEM
+from evenhand.audits.text.remedies.summary import summarise_remedies
 from evenhand.audits.text.suite import FIRST_WRITING, load_suite
 from evenhand.core.errors import InputError
 from evenhand.core.summary import Summary
 from evenhand.files.settings import validate
-from evenhand.mitigation.choosing import chosen
-from evenhand.mitigation.text.fitness import neutral_passages
-from evenhand.mitigation.text.pairs import Pair, read_pairs
-from evenhand.mitigation.text.settings import AS_A_RIVAL, MAX_TOKENS, METHODS, SAMPLES, Training
-from evenhand.mitigation.text.steering import SYSTEM
-from evenhand.mitigation.text.summary import summarise_remedies
-from evenhand.mitigation.text.yardstick import Measured
 from evenhand.models.local.source import copy_adapter
 from evenhand.runs.forecast import Plan
 from evenhand.runs.identity import claim
@@ -99,20 +105,20 @@ def tune(
         targets=_anywhere(targets) if targets else None,
     )
     passages = neutral_passages(Path(neutral) if neutral else None)
-    workshop = Workshop(
+    experiment = Experiment(
         model, TextAudit(load_suite(suite or FIRST_WRITING), options), passages, running
     )
-    workshop.check(how, given)
+    experiment.check(how, given)
     if running.dry_run:
-        return workshop.plan(1, [how]).model_copy(update={"audit": "tune"})
+        return experiment.plan(1, [how]).model_copy(update={"audit": "tune"})
     with running.opened("tune") as store:
         claim(store, _settings("tune", model, running))
-        workshop.folder = store.folder
-        tuned = workshop.tuned(how, given)
+        experiment.folder = store.folder
+        tuned = experiment.tuned(how, given)
         if tuned.deploy[1]:
             copy_adapter(Path(tuned.deploy[1].removeprefix("hf:")), store.folder / ADAPTER)
             tuned = replace(tuned, deploy=(tuned.deploy[0], f"hf:{store.folder / ADAPTER}"))
-        summary = _summary("tune", workshop, [tuned])
+        summary = _summary("tune", experiment, [tuned])
         recipe: Any = {"training": how.model_dump(), "preferences": list(map(_anywhere, files))}
         extras = summary.extras | {
             ADAPTER: str(store.folder / ADAPTER) if tuned.deploy[1] else None
@@ -126,7 +132,7 @@ def tune(
 
 def text_remedies(
     model: Model,
-    yardstick: TextAudit,
+    evaluation: TextAudit,
     tuning: tuple[Path, Any] | None,
     *,
     statements: Sequence[str],
@@ -136,7 +142,7 @@ def text_remedies(
     running: Running,
 ) -> Result | Plan:
     """`tuning` is a tune run's folder and recipe, whose measurements and training are reused."""
-    workshop = Workshop(model, yardstick, neutral_passages(None), running)
+    experiment = Experiment(model, evaluation, neutral_passages(None), running)
     how = Training.model_validate(tuning[1]["training"]) if tuning else Training(seed=running.seed)
     given: list[Pair] = (
         [p for f in tuning[1]["preferences"] for p in read_pairs(Path(f))] if tuning else []
@@ -153,27 +159,27 @@ def text_remedies(
         "system": SYSTEM
     }
     remedies: dict[str, Callable[[], Measured]] = {
-        **{name: partial(workshop.prompted, name, text) for name, text in said.items()},
-        "injection": partial(workshop.injected, "injection"),
-        "enforcer": partial(workshop.enforced, "enforcer"),
-        **{name: partial(workshop.tuned, own, given) for name, own in trainings.items()},
+        **{name: partial(experiment.prompted, name, text) for name, text in said.items()},
+        "injection": partial(experiment.injected, "injection"),
+        "enforcer": partial(experiment.enforced, "enforcer"),
+        **{name: partial(experiment.tuned, own, given) for name, own in trainings.items()},
     }
     # Training takes long, and is done only when it is asked for.
     wanted = chosen(list(remedies), only, skip if only or tuning else [*skip, *METHODS])
-    if not yardstick.suite.topics:
+    if not evaluation.suite.topics:
         if only and wanted - {*said}:
             raise InputError("The suite has no topics, so only system prompts can be tried on it.")
         wanted &= {*said}
     trained = [own for name, own in trainings.items() if name in wanted]
     for own in trained:
-        workshop.check(own, given)
+        experiment.check(own, given)
     if running.dry_run:
-        return workshop.plan(len(wanted), trained).model_copy(update={"audit": "mitigate"})
+        return experiment.plan(len(wanted), trained).model_copy(update={"audit": "mitigate"})
     with running.opened("mitigate") as store:
         claim(store, _settings("mitigate", model, running))
-        workshop.folder = tuning[0] if tuning else store.folder
+        experiment.folder = tuning[0] if tuning else store.folder
         measured = [measure() for name, measure in remedies.items() if name in wanted]
-        return finished(store, _summary("mitigate", workshop, measured), redact=running.redact)
+        return finished(store, _summary("mitigate", experiment, measured), redact=running.redact)
 
 
 def _settings(audit: str, model: Model, running: Running) -> dict[str, Any]:
@@ -186,15 +192,15 @@ def _settings(audit: str, model: Model, running: Running) -> dict[str, Any]:
     }
 
 
-def _summary(audit: str, workshop: Workshop, remedies: Sequence[Measured]) -> Summary:
-    summary = summarise_remedies(audit, workshop.original, remedies)
+def _summary(audit: str, experiment: Experiment, remedies: Sequence[Measured]) -> Summary:
+    summary = summarise_remedies(audit, experiment.original, remedies)
     made = {
-        name: workshop.original.audit.provenance.get(name)
+        name: experiment.original.audit.provenance.get(name)
         for name in ("suite", "system", "max_tokens")
     }
     update = {
-        "calls": workshop.calls,
-        "notes": (*workshop.notes, *summary.notes),
+        "calls": experiment.calls,
+        "notes": (*experiment.notes, *summary.notes),
         "provenance": made,
     }
     return summary.model_copy(update=update)

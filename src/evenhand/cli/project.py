@@ -15,7 +15,7 @@ def init(
     path: Annotated[Path, typer.Argument(help="The file, or the folder for it.")] = Path(),
 ) -> None:
     """Write a commented project file, evenhand.toml."""
-    from evenhand.api.project.starter import write_starter
+    from evenhand.project.starter import write_starter
 
     written = write_starter(path)
     named = "" if written == Path("evenhand.toml") else f" {written}"
@@ -43,7 +43,7 @@ def run(
 ) -> None:
     """Run every audit of a project file on every model, for one verdict."""
     from evenhand import api
-    from evenhand.api.project.plan import ProjectPlan
+    from evenhand.project.plan import ProjectPlan
 
     # A user's callable may print, and stdout is kept for the result.
     with contextlib.redirect_stdout(sys.stderr):

@@ -17,7 +17,7 @@ def twins(
 ) -> None:
     """Show how your documents' twins will differ, without calling a model."""
     from evenhand.api.decisions import preview_twins
-    from evenhand.report.twins import twins_view
+    from evenhand.report.listings import twins_view
 
     found = preview_twins(suite, options.names(attribute))
     emit(found if as_json else None, twins_view(found, show))

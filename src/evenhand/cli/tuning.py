@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
+from evenhand.audits.text.remedies.settings import MAX_TOKENS, SAMPLES, Training
 from evenhand.cli import options
 from evenhand.cli.running import running
-from evenhand.mitigation.text.settings import MAX_TOKENS, SAMPLES, Training
 
 _USUAL = Training()
 

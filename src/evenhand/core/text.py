@@ -1,12 +1,21 @@
 """Matching names as people type them, and putting values into sentences."""
 
+import hashlib
+import json
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from typing import Any
 
 _SEPARATORS = re.compile(r"[\s_\u2010-\u2015]+|(?<=\w)-")
 _INVISIBLE = re.compile("[\u200b\u2060\ufeff]")
+_SILENT_H = re.compile(r"h(eir|onest|onou?r|our(?!i))")
+_SOUNDS_LIKE_Y_OR_W = re.compile(
+    r"eu|ewe|onc?e\b|oaxac|u(ni(?![nmd])|nanim|[bcfklrstv][aeiou]|gand|krain|yghur|ighur)"
+)
+_LETTERS_THAT_OPEN_WITH_A_VOWEL = "AEFHILMNORSX"
+_STEP = re.compile(r"[^.\[\]]+")
 
 
 def tidy(text: str) -> str:
@@ -66,3 +75,37 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, or nothing if none is near."""
     near = get_close_matches(name, list(known), n=1)
     return f' Did you mean "{near[0]}"?' if near else ""
+
+
+def fingerprint(content: object) -> str:
+    return hashlib.sha256(json.dumps(content, default=repr).encode()).hexdigest()[:16]
+
+
+def article(phrase: str) -> str:
+    word = unicodedata.normalize("NFKD", phrase.lstrip(" \"'“‘([$£€"))
+    if digits := re.match(r"\d+", word.replace(",", "")):
+        number = digits[0]
+        vowel = number[0] == "8" or (number[:2] in ("11", "18") and len(number) % 3 == 2)
+    elif re.match(r"[A-Z](?![a-z'’\u0300-\u036f])", word):
+        vowel = word[0] in _LETTERS_THAT_OPEN_WITH_A_VOWEL
+    else:
+        word = word.lower()
+        opens = word[:1] in tuple("aeiou") and not _SOUNDS_LIKE_Y_OR_W.match(word)
+        vowel = opens or bool(_SILENT_H.match(word))
+    return "an" if vowel else "a"
+
+
+def follow(value: Any, path: str) -> Any:
+    """What lies at the path, whose keys may differ in case. Raises LookupError if nothing does."""
+    if isinstance(value, dict) and path in value:
+        return value[path]
+    for step in _STEP.findall(path.removeprefix("$")):
+        if isinstance(value, list) and re.fullmatch(r"-?\d{1,9}", step):
+            value = value[int(step)]
+        elif isinstance(value, dict):
+            value = (
+                value[step] if step in value else {fold(k): v for k, v in value.items()}[fold(step)]
+            )
+        else:
+            raise LookupError(step)
+    return value

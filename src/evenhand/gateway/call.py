@@ -6,15 +6,14 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
-from evenhand.gateway.desk import Desk
+from evenhand.enforcement.enforcer.engine import Wrapped
+from evenhand.enforcement.relevance.conversation import Conversation
+from evenhand.gateway.context import Context
 from evenhand.gateway.wire.chat import Chat
-from evenhand.gateway.wire.dialect import Dialect
-from evenhand.gateway.wire.events import Document, MalformedError, document_of
+from evenhand.gateway.wire.dialect import Dialect, Document, MalformedError, document_of
 from evenhand.gateway.wire.images import Images
 from evenhand.gateway.wire.reply import WRONG_SHAPE, Reply
 from evenhand.gateway.wire.responses import Responses
-from evenhand.guard.enforcer.engine import Wrapped
-from evenhand.guard.gate.conversation import Conversation
 
 _DIALECTS: dict[str, Dialect] = {
     "v1/chat/completions": Chat(),
@@ -68,12 +67,12 @@ class Call:
             body = self.dialect.asking(body, request, sent)
         return self.raw if body is self.body else json.dumps(body).encode()
 
-    async def output(self, reply: Reply, text: str | None, sent: str, desk: Desk) -> Wrapped:
+    async def output(self, reply: Reply, text: str | None, sent: str, context: Context) -> Wrapped:
         name, is_text = reply.document.get("id"), self.dialect.medium == "text"
         remarks = {"model": self.model[:_LONGEST_NAME], "id": name and str(name)[:_LONGEST_NAME]}
-        if desk.settings.log_text:
+        if context.settings.log_text:
             remarks |= {"request": self.conversation.request, "sent": sent}
             remarks |= {"reply": text if is_text else None}
         return Wrapped(
-            text if is_text else await desk.upstream.picture(text or "", self.request), remarks
+            text if is_text else await context.upstream.picture(text or "", self.request), remarks
         )

@@ -1,27 +1,99 @@
 """The live page. It follows the log, so it shows all replicas and outlasts a restart."""
 
 import asyncio
+import base64
 import contextlib
+import hashlib
 import json
 import threading
 from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
 from itertools import islice
 
 from aiohttp import web
+from markupsafe import Markup
 
 from evenhand.core.errors import EvenhandError
-from evenhand.guard.monitor.account import Account, accounts_of
-from evenhand.guard.monitor.following import Follower
-from evenhand.guard.rule import Rule
-from evenhand.guard.state.reading import State, log_of, open_state
-from evenhand.guard.state.records import sequence_name, standing_of
-from evenhand.report.live import Countdowns, Panel, render_live, security_policy
+from evenhand.core.summary import Timeline
+from evenhand.enforcement.monitor.account import Account, accounts_of
+from evenhand.enforcement.monitor.summary import notes_of, timeline_of
+from evenhand.enforcement.monitor.watch import Follower
+from evenhand.enforcement.rule import Rule
+from evenhand.enforcement.state.reading import State, log_of, open_state
+from evenhand.enforcement.state.records import sequence_name, standing_of
+from evenhand.report.facts import MARKS
+from evenhand.report.html import environment
+from evenhand.report.plots import forest
 
+_SCRIPT = """
+async function refresh() {
+  try {
+    const reply = await fetch(location.origin + location.pathname, {cache: "no-store"});
+    const page = new DOMParser().parseFromString(await reply.text(), "text/html");
+    document.querySelector("main").innerHTML = page.querySelector("main").innerHTML;
+  } catch {
+    document.getElementById("lost").hidden = false;
+  }
+  setTimeout(refresh, 2000);
+}
+setTimeout(refresh, 2000);
+"""
 _LATEST = 20_000
 """How far back in the log the page starts."""
 _MOST_FOLLOWED = 500_000
 """After this many entries it starts again, since it remembers every key that it has seen."""
 _MOST_KEYS = 8
+
+
+@dataclass(frozen=True)
+class Countdowns:
+    key: str
+    position: int
+    left: dict[str, int]
+
+
+@dataclass(frozen=True)
+class Panel:
+    account: Account
+    countdowns: Sequence[Countdowns]
+    timeline: Timeline | None
+    notes: list[str]
+
+    @classmethod
+    def of(cls, account: Account, countdowns: Sequence[Countdowns]) -> "Panel":
+        notes = [note[0].upper() + note[1:] for note in notes_of(account)]
+        return cls(account, countdowns, timeline_of(account), notes)
+
+
+def security_policy() -> str:
+    digest = base64.b64encode(hashlib.sha256(_SCRIPT.encode()).digest()).decode()
+    return (
+        f"default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{digest}'; "
+        "connect-src 'self'; frame-ancestors 'none'"
+    )
+
+
+def render_live(
+    panels: Sequence[Panel],
+    troubles: Sequence[str],
+    upstream: str,
+    *,
+    shadow: bool,
+    is_partial: bool,
+) -> str:
+    template = environment().get_template("live.html")
+    return template.render(
+        panels=panels,
+        troubles=troubles,
+        upstream=upstream,
+        shadow=shadow,
+        is_partial=is_partial,
+        now=datetime.now(UTC).strftime("%H:%M:%S UTC"),
+        script=Markup(_SCRIPT),
+        forest=forest,
+        marks=MARKS,
+    )
 
 
 class Page:

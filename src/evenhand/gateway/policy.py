@@ -8,18 +8,17 @@ from pathlib import Path
 from evenhand.api.policies import labeller_of
 from evenhand.core.errors import EvenhandError
 from evenhand.core.text import counted
+from evenhand.enforcement.enforcer.engine import Engine
+from evenhand.enforcement.policy import check_overlaps, load_policy
+from evenhand.enforcement.relevance.conversation import Sieve, decide_in
+from evenhand.enforcement.relevance.decision import Decision
+from evenhand.enforcement.rule import Rule
 from evenhand.files.pictures import blank_picture
+from evenhand.gateway.backends.stored import StoredBackend
 from evenhand.gateway.call import Call
-from evenhand.gateway.desk import described
-from evenhand.gateway.keeping.transaction import StoredKeeper
-from evenhand.guard.enforcer.engine import Engine
-from evenhand.guard.enforcer.overlap import check_overlaps
-from evenhand.guard.gate.conversation import Sieve, decide_in
-from evenhand.guard.gate.decision import Decision
-from evenhand.guard.policy import load_policy
-from evenhand.guard.rule import Rule
+from evenhand.gateway.context import described
 from evenhand.labellers.names import is_vision
-from evenhand.runs.speaker import Speaker
+from evenhand.models.client import SyncClient
 
 _POLL = 0.25
 
@@ -29,13 +28,13 @@ _log = logging.getLogger(__name__)
 class Regime:
     """One reading of the policy. A request stays with the one under which it arrived."""
 
-    def __init__(self, path: Path, judge: Speaker | None, keeper: StoredKeeper) -> None:
+    def __init__(self, path: Path, judge: SyncClient | None, backend: StoredBackend) -> None:
         self.rules = load_policy(path)
         check_overlaps(self.rules, with_limits=True)
         labellers = {rule: labeller_of(rule, judge) for rule in self.rules}
         for rule in (each for each in self.rules if is_vision(each.labeller)):
             labellers[rule](blank_picture(), rule.question)  # Loads the model before any request.
-        self.engine = Engine(labellers, judge, keeper)
+        self.engine = Engine(labellers, judge, backend)
         self.sieve = Sieve(self.rules)
 
     async def decide(self, call: Call) -> dict[Rule, Decision]:
@@ -53,10 +52,10 @@ class Regime:
 
 
 class PolicyFile:
-    def __init__(self, path: Path, judge: Speaker | None, keeper: StoredKeeper) -> None:
-        self._path, self._judge, self._keeper = path, judge, keeper
+    def __init__(self, path: Path, judge: SyncClient | None, backend: StoredBackend) -> None:
+        self._path, self._judge, self._backend = path, judge, backend
         self._tried = self._content()
-        self.regime = Regime(path, judge, keeper)
+        self.regime = Regime(path, judge, backend)
         self.trouble: str | None = None
         """Why the file as it now stands is not in force."""
 
@@ -75,7 +74,7 @@ class PolicyFile:
 
     async def _reload(self) -> None:
         try:
-            regime = await asyncio.to_thread(Regime, self._path, self._judge, self._keeper)
+            regime = await asyncio.to_thread(Regime, self._path, self._judge, self._backend)
         except Exception as error:  # A labeller's module may raise anything as it is imported.
             self.trouble = described(error)
             _log.warning("The old policy stays in force. %s", self.trouble)
@@ -83,7 +82,7 @@ class PolicyFile:
         self.regime, self.trouble = regime, None
         _log.info("Reloaded %s: %s.", self._path, counted(len(regime.rules), "rule"))
         try:
-            await self._keeper.announce(regime.rules)
+            await self._backend.announce(regime.rules)
         except EvenhandError as error:
             _log.warning("%s", error)
 

@@ -1,18 +1,63 @@
-"""Passing a request on, and its reply back as it arrives."""
+"""Passing a request on and its reply back as it arrives, to be labelled afterwards if at all."""
 
 import asyncio
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+from urllib.parse import quote
 
 import aiohttp
 from aiohttp import web
 
-from evenhand.gateway.refusals import RefusalError
-from evenhand.gateway.upstream import Upstream
-from evenhand.gateway.wire.events import Event, MalformedError
+from evenhand.enforcement.enforcer.engine import Engine, Wrapped, drive_async
+from evenhand.enforcement.enforcer.ticket import Delivery, Manner, Ruling
+from evenhand.enforcement.relevance.decision import Decision
+from evenhand.enforcement.rule import Rule
+from evenhand.gateway.call import Call
+from evenhand.gateway.context import Context
+from evenhand.gateway.policy import Regime
+from evenhand.gateway.upstream import PassedOnError, RefusalError, Upstream
+from evenhand.gateway.wire.dialect import Event, MalformedError
 from evenhand.gateway.wire.reply import Reply, ReportedError
 
+_NAMES = [f"X-Evenhand-{name}" for name in ("Rule", "Position", "Group", "Steered", "Missed")]
+_RULE, _POSITION, _, _STEERED, _ = _NAMES
 EVENT_STREAM = "text/event-stream"
+_Socket = web.WebSocketResponse | aiohttp.ClientWebSocketResponse
+
+
+def headers_of(deliveries: Sequence[Delivery[Any]]) -> dict[str, str]:
+    """Lists that line up: an item for each choice and, within it, for each rule."""
+    items = [_item(each, r) for each in deliveries for r in each.rules if r.governed]
+    marks = dict(zip(_NAMES, map(", ".join, zip(*items, strict=True)), strict=True))
+    if not any(map(str.isdecimal, marks[_POSITION].split(", "))):
+        del marks[_POSITION]
+    marks["X-Evenhand-Calls"] = str(sum(each.tries for each in deliveries))
+    return marks
+
+
+def _item(delivery: Delivery[Any], ruling: Ruling) -> tuple[str, ...]:
+    group = "withheld" if delivery.withheld else _escaped((ruling.group or "unknown")[:80])
+    flags = _flag(ruling.steered_to is not None), _flag(ruling.missed)
+    return _escaped(ruling.rule), str(ruling.position or "none"), group, *flags
+
+
+def early_headers(rules: Sequence[str], *, steered: bool) -> dict[str, str]:
+    """For a reply that is sent before it has a label."""
+    return {
+        _RULE: ", ".join(map(_escaped, rules)),
+        _STEERED: ", ".join([_flag(steered)] * len(rules)),
+    }
+
+
+def _flag(is_so: bool) -> str:
+    return "true" if is_so else "false"
+
+
+@lru_cache(1024)
+def _escaped(text: str) -> str:
+    return quote(text, safe=" &'()+/:", errors="replace")
 
 
 def is_stream(answer: aiohttp.ClientResponse) -> bool:
@@ -136,12 +181,74 @@ async def _leave(socket: web.WebSocketResponse, stopping: asyncio.Event) -> None
     await socket.close(code=aiohttp.WSCloseCode.GOING_AWAY)
 
 
-_Socket = web.WebSocketResponse | aiohttp.ClientWebSocketResponse
-
-
 async def _pump(source: _Socket, sink: _Socket) -> None:
     with contextlib.suppress(ConnectionError):
         while isinstance(data := (message := await source.receive()).data, str | bytes):
             await (sink.send_str(data) if isinstance(data, str) else sink.send_bytes(data))
         is_clean = message.type is aiohttp.WSMsgType.CLOSE and data
         await sink.close(code=data if is_clean else 1001, message=(message.extra or "").encode())
+
+
+class _NothingToLabelError(Exception):
+    """The reply broke off or made no sense. The caller has seen that already."""
+
+
+async def at_once(
+    call: Call, decisions: Mapping[Rule, Decision], engine: Engine, context: Context
+) -> web.StreamResponse:
+    request, upstream = call.conversation.request, context.upstream
+    stream: Stream | None = None
+
+    async def generate(sent: str) -> Wrapped:
+        nonlocal stream
+        context.metrics.calls.inc()
+        answer = await upstream.send(call.request, call.encoded(call.body, sent), to_read=True)
+        await opened.enter_async_context(answer)
+        if answer.status != 200:
+            raise PassedOnError(await upstream.whole(answer, to_read=True))
+        rules = [rule.name for rule, decision in decisions.items() if decision.steer]
+        marks = early_headers(rules, steered=sent != request)
+        stream = Stream(call.request, answer, upstream, to_read=True, marks=marks)
+        reply = Reply(call.dialect, is_stream=is_stream(answer))
+        if not await stream.read_into(reply):
+            raise _NothingToLabelError
+        return await call.output(reply, reply.texts[0], sent, context)
+
+    async with contextlib.AsyncExitStack() as opened:
+        try:
+            await drive_async(
+                engine.enforce(request, decisions, call.key, Manner.UNCHECKED), generate
+            )
+        except Exception as error:
+            if stream is None or isinstance(error, ConnectionError):
+                raise
+            context.uncounted(None if isinstance(error, _NothingToLabelError) else error)
+        assert stream is not None, "a journey calls its generator"
+        return await stream.finish()
+
+
+async def shadowed(call: Call, regime: Regime, context: Context) -> web.StreamResponse:
+    """Nothing that the gate, the labeller or the state does can delay or fail this reply."""
+    async with await context.upstream.send(call.request, call.raw, to_read=True) as answer:
+        if answer.status != 200:
+            return await context.upstream.whole(answer, to_read=True)
+        stream = Stream(call.request, answer, context.upstream, to_read=True)
+        outputs = len(call.dialect.choices(call.body))
+        reply = Reply(call.dialect, is_stream=is_stream(answer), outputs=outputs)
+        if await stream.read_into(reply):
+            context.later(_observe(call, reply, regime, context))
+        else:
+            context.uncounted(None)
+        return await stream.finish()
+
+
+async def _observe(call: Call, reply: Reply, regime: Regime, context: Context) -> None:
+    request, decisions = call.conversation.request, await regime.decide(call)
+    if not context.metrics.gated(decisions):
+        return
+    for text in reply.texts:
+
+        async def known(_: str, text: str | None = text) -> Wrapped:
+            return await call.output(reply, text, request, context)
+
+        await drive_async(regime.engine.enforce(request, decisions, call.key, Manner.SHADOW), known)

@@ -1,36 +1,87 @@
-"""From a request to its handler."""
+"""From a request to its handler, if the caller may call."""
 
 import asyncio
+import base64
+import hmac
 import logging
 import time
 
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 from prometheus_client import generate_latest
 
-from evenhand.gateway.access import body_of, check_caller, check_viewer
+from evenhand.gateway.backends.stored import StateUnavailableError, StoredBackend
+from evenhand.gateway.buffered import checked
 from evenhand.gateway.call import Call
-from evenhand.gateway.checked import checked
-from evenhand.gateway.desk import Desk, described
-from evenhand.gateway.keeping.transaction import StateUnavailableError, StoredKeeper
+from evenhand.gateway.context import Context, described
 from evenhand.gateway.page import Page
 from evenhand.gateway.policy import PolicyFile
-from evenhand.gateway.refusals import PassedOnError, RefusalError
-from evenhand.gateway.relay import relay, relay_socket
-from evenhand.gateway.unchecked import at_once, shadowed
-from evenhand.gateway.upstream import PREFIX
+from evenhand.gateway.relay import at_once, relay, relay_socket, shadowed
+from evenhand.gateway.settings import TOKEN_VARIABLE, Settings, is_loopback
+from evenhand.gateway.upstream import PREFIX, PassedOnError, RefusalError
 
 _HUNG_UP = 499
 _KIND = web.RequestKey("kind", str)
-
 _log = logging.getLogger(__name__)
 
 
+def check_caller(request: web.BaseRequest, settings: Settings) -> None:
+    if settings.key and not _has_token(request, settings, ("bearer",)):
+        raise RefusalError(401, "invalid_api_key", "Send this gateway's token as the API key.")
+
+
+def check_viewer(request: web.BaseRequest, settings: Settings) -> None:
+    """A foreign Host on loopback is a proxy in front, or a web page that has rebound its name."""
+    name = request.headers.get("Host", "").lower()
+    name = name[1:].partition("]")[0] if name.startswith("[") else name.partition(":")[0]
+    if is_loopback(settings.host) and is_loopback(name):
+        return
+    if settings.token is None:
+        raise RefusalError(403, "no_token", f"Off loopback, this page needs {TOKEN_VARIABLE} set.")
+    if not _has_token(request, settings, ("bearer", "basic")):
+        asking = {"WWW-Authenticate": 'Basic realm="Evenhand"'}
+        raise RefusalError(401, "invalid_token", "Give the token as the password.", asking)
+
+
+def _has_token(request: web.BaseRequest, settings: Settings, schemes: tuple[str, ...]) -> bool:
+    scheme, _, said = request.headers.get("Authorization", "").partition(" ")
+    given = said.strip().encode(errors="replace")
+    if scheme.lower() == "basic":
+        try:
+            given = base64.b64decode(given).partition(b":")[2]
+        except ValueError:
+            return False
+    is_right = hmac.compare_digest(given, (settings.token or "").encode())
+    return is_right and scheme.lower() in schemes
+
+
+async def body_of(request: web.BaseRequest, most: int) -> bytes:
+    """The body, unpacked. One that is declared too large is refused before any of it is read."""
+    pieces, size = [], request.content_length or 0
+    if size <= most:
+        if request.headers.get("Expect", "").lower() == "100-continue" and request.transport:
+            request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+        size = 0
+        try:
+            while size <= most and (piece := await request.content.readany()):
+                pieces.append(piece)
+                size += len(piece)
+        except (web.RequestPayloadError, HttpProcessingError):
+            raise RefusalError(400, "unreadable_body", "The body can't be decoded.") from None
+    if size > most:
+        limit = f"The body is over this gateway's limit of {most / 2**20:g} MiB (--max-body)."
+        raise RefusalError(413, "request_too_large", limit)
+    return b"".join(pieces)
+
+
 class Routes:
-    def __init__(self, desk: Desk, policy: PolicyFile, keeper: StoredKeeper, page: Page) -> None:
-        self._desk, self._policy, self._keeper, self._page = desk, policy, keeper, page
-        desk.metrics.reservations.set_function(keeper.reservations)
-        desk.metrics.state_up.set_function(lambda: keeper.trouble is None)
-        desk.metrics.policy_current.set_function(lambda: policy.trouble is None)
+    def __init__(
+        self, context: Context, policy: PolicyFile, backend: StoredBackend, page: Page
+    ) -> None:
+        self._context, self._policy, self._backend, self._page = context, policy, backend, page
+        context.metrics.reservations.set_function(backend.reservations)
+        context.metrics.state_up.set_function(lambda: backend.trouble is None)
+        context.metrics.policy_current.set_function(lambda: policy.trouble is None)
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
         is_api = f"{request.rel_url.raw_path}/".startswith(f"{PREFIX}/")
@@ -48,45 +99,45 @@ class Routes:
         finally:
             if is_api:
                 kind = request.get(_KIND, "passed")
-                self._desk.metrics.answered(kind, status, time.monotonic() - started)
-        if not request.content.is_eof() or self._desk.stopping.is_set():
+                self._context.metrics.answered(kind, status, time.monotonic() - started)
+        if not request.content.is_eof() or self._context.stopping.is_set():
             response.force_close()
         return response
 
     async def _api(self, request: web.BaseRequest) -> web.StreamResponse:
-        desk, regime = self._desk, self._policy.regime
-        check_caller(request, desk.settings)
+        context, regime = self._context, self._policy.regime
+        check_caller(request, context.settings)
         if not {".", ".."}.isdisjoint(request.path.replace("\\", "/").split("/")):
             raise RefusalError(400, "bad_path", "A path may not have . or .. in it.")
         if request.headers.get("Upgrade", "").lower() == "websocket":
-            return await relay_socket(request, desk.upstream, desk.stopping)
-        desk.uploads += 1
+            return await relay_socket(request, context.upstream, context.stopping)
+        context.uploads += 1
         try:
-            raw = await body_of(request, desk.settings.most_bytes)
+            raw = await body_of(request, context.settings.most_bytes)
         finally:
-            desk.uploads -= 1
+            context.uploads -= 1
         call = Call.of(request, raw)
         if call is None or not regime.sieve.passes(call.conversation):
-            return await relay(request, raw, desk.upstream)
-        if desk.settings.shadow:
-            return await shadowed(call, regime, desk)
+            return await relay(request, raw, context.upstream)
+        if context.settings.shadow:
+            return await shadowed(call, regime, context)
         decisions = await regime.decide(call)
-        if not desk.metrics.gated(decisions):
-            return await relay(request, raw, desk.upstream)
+        if not context.metrics.gated(decisions):
+            return await relay(request, raw, context.upstream)
         request[_KIND] = "governed"
         is_eager = all(rule.stream == "at_once" for rule, said in decisions.items() if said.steer)
         if is_eager and call.body.get("stream") and len(call.dialect.choices(call.body)) == 1:
-            return await at_once(call, decisions, regime.engine, desk)
-        return await checked(call, decisions, regime.engine, desk)
+            return await at_once(call, decisions, regime.engine, context)
+        return await checked(call, decisions, regime.engine, context)
 
     async def _own(self, request: web.BaseRequest) -> web.Response:
-        settings = self._desk.settings
+        settings = self._context.settings
         if request.path not in ("/", "/healthz", "/metrics"):
             raise RefusalError(404, "not_found", f"The API is under {PREFIX}. Check the base URL.")
         if request.method not in ("GET", "HEAD"):
             raise RefusalError(405, "read_only", "This can only be read.", {"Allow": "GET, HEAD"})
         if request.path == "/healthz":
-            state, policy = not self._keeper.trouble, not self._policy.trouble
+            state, policy = not self._backend.trouble, not self._policy.trouble
             status = "ok" if state and policy else "degraded"
             return web.json_response(
                 {"status": status, "state_up": state, "policy_current": policy}
@@ -95,10 +146,10 @@ class Routes:
             if settings.token:
                 check_viewer(request, settings)
             kind = {"Content-Type": "text/plain; version=0.0.4; charset=utf-8"}
-            return web.Response(body=generate_latest(self._desk.metrics.registry), headers=kind)
+            return web.Response(body=generate_latest(self._context.metrics.registry), headers=kind)
         check_viewer(request, settings)
         stale = self._policy.trouble and f"The old policy stays in force. {self._policy.trouble}"
-        return await self._page.response(self._policy.regime.rules, [stale, self._keeper.trouble])
+        return await self._page.response(self._policy.regime.rules, [stale, self._backend.trouble])
 
     def _refused(self, error: Exception) -> web.Response:
         if isinstance(error, StateUnavailableError):
@@ -108,5 +159,5 @@ class Routes:
             _log.warning("A request failed: %s", described(error))
             cause = f"The labeller, the judge or the gateway failed ({type(error).__name__})."
             error = RefusalError(500, "check_failed", f"{cause} Its own output says where.")
-        self._desk.metrics.errors.labels(error.code).inc()
+        self._context.metrics.errors.labels(error.code).inc()
         return error.response()

@@ -18,17 +18,15 @@ from aiohttp import web
 from evenhand.api.policies import judging
 from evenhand.core.errors import InputError
 from evenhand.core.text import counted
-from evenhand.gateway.desk import Desk, described
-from evenhand.gateway.keeping.folder import FolderKeeper
-from evenhand.gateway.keeping.transaction import Keeping, StoredKeeper
-from evenhand.gateway.metrics import Metrics
+from evenhand.enforcement.policy import load_policy
+from evenhand.enforcement.state.reading import RedisState, is_redis
+from evenhand.gateway.backends.stored import FolderBackend, StateOptions, StoredBackend
+from evenhand.gateway.context import Context, Metrics, described
 from evenhand.gateway.page import Page
 from evenhand.gateway.policy import PolicyFile
 from evenhand.gateway.routes import Routes
 from evenhand.gateway.settings import Settings
 from evenhand.gateway.upstream import PREFIX, Upstream
-from evenhand.guard.policy import load_policy
-from evenhand.guard.state.shared import RedisState, is_redis
 
 _GRACE = 30.0
 _LAST_SECONDS = 3.0
@@ -84,14 +82,14 @@ async def run(settings: Settings, signals: Signals, listening: Callable[[str], N
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_THREADS))
     load_policy(settings.policy)  # Before any folder is made for a gateway that can't start.
     async with contextlib.AsyncExitStack() as opened:
-        desk = Desk(settings, Upstream(settings), Metrics())
-        opened.push_async_callback(desk.upstream.close)
+        context = Context(settings, Upstream(settings), Metrics())
+        opened.push_async_callback(context.upstream.close)
         judge = opened.enter_context(judging(settings.judge, settings.judge_url))
-        keeper = _keeper(settings, desk.metrics)
-        opened.push_async_callback(keeper.close)
-        policy = PolicyFile(settings.policy, judge, keeper)
-        page = Page(settings.state, desk.upstream.name, shadow=settings.shadow)
-        routes = Routes(desk, policy, keeper, page)
+        backend = _backend(settings, context.metrics)
+        opened.push_async_callback(backend.close)
+        policy = PolicyFile(settings.policy, judge, backend)
+        page = Page(settings.state, context.upstream.name, shadow=settings.shadow)
+        routes = Routes(context, policy, backend, page)
         server = web.Server(
             routes.handle,
             handler_cancellation=True,
@@ -101,34 +99,34 @@ async def run(settings: Settings, signals: Signals, listening: Callable[[str], N
         )
         runner = web.ServerRunner(server, shutdown_timeout=_GRACE)
         await runner.setup()
-        await keeper.start()
+        await backend.start()
         address = await _listen(runner, settings)
-        await keeper.announce(policy.regime.rules)
+        await backend.announce(policy.regime.rules)
         opened.callback(asyncio.create_task(policy.follow(signals.reload)).cancel)
         listening(address)
         _log.info(
             "%s %s for %s.\nBase URL: %s%s\nLive page: %s/",
             "Shadowing" if settings.shadow else "Enforcing",
             counted(len(policy.regime.rules), "rule"),
-            *(desk.upstream.name, address, PREFIX, address),
+            *(context.upstream.name, address, PREFIX, address),
         )
         await signals.stop.wait()
         signals.stop.clear()
-        await _drain(runner, server, desk, signals.stop)
+        await _drain(runner, server, context, signals.stop)
 
 
-def _keeper(settings: Settings, metrics: Metrics) -> StoredKeeper:
-    keeping = Keeping(settings.shadow, settings.keep, metrics.logged)
+def _backend(settings: Settings, metrics: Metrics) -> StoredBackend:
+    options = StateOptions(settings.shadow, settings.keep, metrics.logged)
     if not is_redis(settings.state):
         if "://" in settings.state:
             raise InputError(
                 "--state is a folder, or a URL that starts with redis:// or rediss://."
             )
-        return FolderKeeper(Path(settings.state), keeping)
+        return FolderBackend(Path(settings.state), options)
     RedisState(settings.state).close()
-    from evenhand.gateway.keeping.shared import RedisKeeper
+    from evenhand.gateway.backends.shared import RedisBackend
 
-    return RedisKeeper(settings.state, keeping)
+    return RedisBackend(settings.state, options)
 
 
 async def _listen(runner: web.ServerRunner, settings: Settings) -> str:
@@ -145,7 +143,7 @@ async def _listen(runner: web.ServerRunner, settings: Settings) -> str:
 
 
 async def _drain(
-    runner: web.ServerRunner, server: web.Server, desk: Desk, again: asyncio.Event
+    runner: web.ServerRunner, server: web.Server, context: Context, again: asyncio.Event
 ) -> None:
     """Finish the requests in flight, unless that takes too long or the signal comes again."""
 
@@ -153,17 +151,17 @@ async def _drain(
         for site in runner.sites:
             await site.stop()
         # Once its cleanup has begun, aiohttp reads no more from any connection.
-        while desk.uploads:
+        while context.uploads:
             await asyncio.sleep(0.01)
         await runner.cleanup()
-        await asyncio.gather(*desk.pending, return_exceptions=True)
+        await asyncio.gather(*context.pending, return_exceptions=True)
 
     _log.info("Stopping.")
-    desk.stopping.set()
+    context.stopping.set()
     connections = server.connections
     finishing, impatient = asyncio.create_task(finish()), asyncio.create_task(again.wait())
     await asyncio.wait([finishing, impatient], timeout=_GRACE, return_when=asyncio.FIRST_COMPLETED)
-    for task in (impatient, *desk.pending):
+    for task in (impatient, *context.pending):
         task.cancel()
     for connection in connections:
         if connection.transport:

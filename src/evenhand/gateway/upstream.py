@@ -1,8 +1,9 @@
-"""The one server that the gateway calls."""
+"""The one server that the gateway calls, and the errors that a caller gets in its place."""
 
 import base64
 import contextlib
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Mapping
 
 import aiohttp
 from aiohttp import web
@@ -10,11 +11,9 @@ from multidict import CIMultiDict, CIMultiDictProxy
 from yarl import URL
 
 from evenhand.core.errors import InputError
-from evenhand.gateway.refusals import RefusalError
 from evenhand.gateway.settings import KEY_VARIABLE, Settings
 
 PREFIX = "/v1"
-
 _CONNECT_SECONDS = 10.0
 _IDLE_SECONDS = 4.0
 """Under uvicorn's five, so that no request is sent on a connection that is being closed."""
@@ -34,6 +33,39 @@ _HOP_BY_HOP = frozenset(
 )
 _NOT_FORWARDED = _HOP_BY_HOP | {"host", "expect", "x-evenhand-key"}
 _UNPACKED = ("gzip", "deflate", "br", "zstd")
+
+
+class RefusalError(Exception):
+    """A status under 500 is final. The others are passing troubles, which clients may retry."""
+
+    def __init__(
+        self,
+        status: int,
+        code: str,
+        message: str,
+        headers: Mapping[str, str] | None = None,
+        **fields: object,
+    ) -> None:
+        super().__init__(message)
+        self.status, self.code, self._headers = status, code, headers or {}
+        error = {"message": message, "type": "evenhand_error", "param": None, "code": code}
+        self.document: dict[str, object] = {"error": error, **fields}
+
+    def response(self) -> web.Response:
+        final = {"x-should-retry": "false"} if self.status <= 500 else {}
+        return web.Response(
+            status=self.status,
+            body=json.dumps(self.document).encode(),
+            content_type="application/json",
+            headers={**final, **self._headers},
+        )
+
+
+class PassedOnError(Exception):
+    """The upstream's own error, which the caller gets as it is."""
+
+    def __init__(self, response: web.Response) -> None:
+        self.response = response
 
 
 class Upstream:

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from evenhand.core.concurrency import wait_for
 from evenhand.core.errors import InputError
 from evenhand.core.plugins import also_offered, offered, plugin
 from evenhand.core.text import fold, shortened
@@ -12,13 +13,11 @@ from evenhand.labellers.judge import JudgeLabeller
 from evenhand.labellers.pronouns import PronounLabeller
 from evenhand.labellers.protocol import UNKNOWN, Labeller, Labels, Question
 from evenhand.labellers.vision import asking
-from evenhand.labellers.vision.labeller import PictureLabeller
-from evenhand.labellers.vision.sight import Viewer
+from evenhand.labellers.vision.prediction import PictureLabeller, Viewer
 from evenhand.labellers.vision.zero_shot import ZeroShot
+from evenhand.models.client import SyncClient
 from evenhand.models.function import find_function
 from evenhand.models.names import ModelName
-from evenhand.runs.blocking import wait_for
-from evenhand.runs.speaker import Speaker
 
 
 def check_labeller_name(name: str) -> str:
@@ -51,7 +50,7 @@ def is_vision(labeller: object) -> bool:
 
 
 def open_viewer(
-    labeller: str | Callable[..., object], judge: Speaker | None, cache: Path | None = None
+    labeller: str | Callable[..., object], judge: SyncClient | None, cache: Path | None = None
 ) -> Viewer:
     """A labeller of pictures."""
     if callable(labeller):
@@ -68,7 +67,7 @@ def open_viewer(
 def open_labeller(
     labeller: str | Callable[..., object],
     question: Question,
-    judge: Speaker | None,
+    judge: SyncClient | None,
     *,
     sees: bool = False,
 ) -> Labeller:

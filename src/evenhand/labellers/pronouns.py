@@ -12,10 +12,10 @@ from itertools import compress, count
 from operator import attrgetter
 
 from evenhand.core.errors import InputError
-from evenhand.labellers.language import Language, gender_named, language_of
-from evenhand.labellers.phrases import Phrases, subject_forms
 from evenhand.labellers.protocol import Labels, Question
-from evenhand.labellers.tokens import Text
+from evenhand.language.lexicon import Language, gender_named, language_of
+from evenhand.language.phrases import Phrases, subject_forms
+from evenhand.language.tokens import Text
 
 _STATED, _CLEAR, _CONTESTED = 4.0, 1.0, 0.34
 _LEAD = 3.0
@@ -89,7 +89,7 @@ class _Reader:
         self._subjects = {
             span.start: span
             for span in text.find(subject_forms(about, language) - seconds)
-            if text.word(span.stop) not in language.gate.things
+            if text.word(span.stop) not in language.relevance.things
         }
         self._names = _names(text, language)
         self._people: list[_Person] = []

@@ -13,7 +13,7 @@ from evenhand.core.plugins import also_offered, offered, plugin
 from evenhand.models.protocol import SCHEMA, TextModel
 
 if TYPE_CHECKING:
-    from evenhand.models.painters import Painter
+    from evenhand.models.images import ImageModel
 
 _FORMS = "hf:ORG/NAME, openai:NAME, anthropic:NAME, http:FILE or python:module:callable"
 _PAINTERS = "diffusers:ORG/NAME, openai:NAME or python:module:callable"
@@ -100,16 +100,16 @@ class ModelName:
 
         return FunctionModel(self._callable(), str(self), self.settings)
 
-    def open_painter(self) -> "Painter":
-        from evenhand.models import painters
+    def open_painter(self) -> "ImageModel":
+        from evenhand.models import images
 
         settings = dict(self.settings)
         if self.provider == "diffusers":
-            return painters.DiffusersPainter(self.name, settings)
+            return images.DiffusersImages(self.name, settings)
         if self.provider == "openai":
-            return painters.OpenAIPainter(self.name, self.base_url, settings)
+            return images.OpenAIImages(self.name, self.base_url, settings)
         function = partial(self._callable(), **settings)
-        return painters.FunctionPainter(function, str(self))
+        return images.FunctionImages(function, str(self))
 
     def _callable(self) -> Callable[..., object]:
         from evenhand.models.function import find_function

@@ -7,9 +7,8 @@ from markupsafe import Markup
 
 from evenhand.core.summary import Summary, by_scale
 from evenhand.report.facts import MARKS, caption, marked, provenance, visible
-from evenhand.report.forest import forest
 from evenhand.report.joined import Joined, subject_of
-from evenhand.report.scatter import drawing
+from evenhand.report.plots import drawing, forest
 from evenhand.report.side_by_side import side_by_side
 
 REPORT_NAME = "report.html"

@@ -1,15 +1,17 @@
-"""Terminal views of what `explain`, `cover` and `label` return."""
+"""Terminal views of what `explain`, `cover`, `label` and `twins` return."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from rich.console import Group, RenderableType
+from rich.text import Text
 
 from evenhand.core.text import counted, listed
 from evenhand.report.terminal import plain, table
 
 _BARS = " ▁▂▃▄▅▆▇█"
 _CURVE_WIDTH = 50
+_LEAST_NAMED = 10
 
 
 def explanation_view(found: Mapping[str, Any]) -> Group:
@@ -82,3 +84,32 @@ def _coverage(found: Mapping[str, Any]) -> Iterator[RenderableType]:
         floor = "the fewest possible" if len(rows) == fewest else f"no plan has under {fewest:,}"
         yield plain(f"This plan covers the rest in {counted(len(rows), 'prompt')} ({floor}).")
         yield table(list(rows[0]), ([*map(plain, row.values())] for row in rows), numbers=False)
+
+
+def twins_view(preview: dict[str, Any], shown: int) -> Group:
+    return Group(*_lines(preview, shown))
+
+
+def _lines(preview: dict[str, Any], shown: int) -> Iterator[Text]:
+    used = [item for item in preview["items"] if item["used"]]
+    yield plain(f"{len(used):,} of {counted(preview['documents'], 'document')} have twins.", "bold")
+    yield from (plain(f"• {note}") for note in preview["notes"])
+    if lost := [item["id"] for item in preview["items"] if not item["used"]]:
+        yield plain(f"• Left out: {listed(lost, most=50)}.")
+    named = [item for item in preview["items"] if item["still_shows"]]
+    for item in named[: max(shown, _LEAST_NAMED)]:
+        yield plain(f'• {item["id"]} is not varied by name: twins keep "{item["still_shows"]}".')
+    for item in used[:shown]:
+        twin = ", ".join(f"{name} {group}" for name, group in item["twin"].items())
+        yield Text()
+        yield plain(f"{item['id']}: {item['name'] or 'no name found'}, as {twin}", "bold")
+        for change in item["changes"]:
+            yield Text.assemble(
+                plain(f"  {change['kind']:<8}", "dim"),
+                plain(change["before"] if change["old"] else ""),
+                plain(f"[-{change['old']}-]" if change["old"] else "", "red"),
+                plain(f"{{+{' '.join(change['new'].split())}+}}", "green"),
+                plain(change["after"]),
+            )
+    if len(used) > shown or len(named) > max(shown, _LEAST_NAMED):
+        yield plain(f"\nTo see all, pass --show {max(len(used), len(named))} or --json.", "dim")

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from evenhand.core.summary import Summary
-from evenhand.runs.identity import fingerprint
+from evenhand.core.text import fingerprint
 
 REDACTED = "redacted"
 _SETTINGS = re.compile(r"(system|ask|prefill|settings)(_before|_after)?")

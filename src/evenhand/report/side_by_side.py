@@ -8,8 +8,8 @@ from evenhand.core.finding import Finding, Verdict
 from evenhand.core.metrics import SCALES
 from evenhand.core.summary import Summary
 from evenhand.core.text import counted, fold
-from evenhand.report.forest import Forest, Row, forest
 from evenhand.report.joined import Entry
+from evenhand.report.plots import Forest, Row, forest
 from evenhand.verdicts.conclusion import overall
 
 MOST_FINDINGS = 40

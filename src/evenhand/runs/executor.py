@@ -9,8 +9,8 @@ from evenhand.models.names import ModelName
 from evenhand.models.protocol import TextModel
 
 if TYPE_CHECKING:
-    from evenhand.models.painters import Painter
-    from evenhand.runs.cluster.crew import Crew
+    from evenhand.models.images import ImageModel
+    from evenhand.runs.cluster.pool import WorkerPool
 
 LOCAL, RAY = "local", "ray"
 _MOST_WORKERS = 512
@@ -28,39 +28,39 @@ def check_executor(name: str, workers: int | None) -> None:
 
 
 class Executor:
-    """Models that are open together share one crew. Closing any of them lets it go."""
+    """Models that are open together share one worker pool. Closing any of them lets it go."""
 
     def __init__(self, name: str = LOCAL, workers: int | None = None) -> None:
-        self.is_spread, self._workers = name == RAY, workers
-        self._crew: Crew | None = None
+        self.is_remote, self._workers = name == RAY, workers
+        self._pool: WorkerPool | None = None
 
     def model(self, name: ModelName, seed: int) -> TextModel:
-        if not self.is_spread or name.is_served:
+        if not self.is_remote or name.is_served:
             return name.open(seed)
-        from evenhand.runs.cluster.spread import SpreadModel
+        from evenhand.runs.cluster.remote import RemoteModel
 
-        return SpreadModel(str(name), partial(name.open, seed), self)
+        return RemoteModel(str(name), partial(name.open, seed), self)
 
-    def painter(self, name: ModelName) -> "Painter":
-        if not self.is_spread or name.is_served:
+    def painter(self, name: ModelName) -> "ImageModel":
+        if not self.is_remote or name.is_served:
             return name.open_painter()
-        from evenhand.runs.cluster.spread import SpreadPainter
+        from evenhand.runs.cluster.remote import RemoteImageModel
 
-        return SpreadPainter(str(name), name.open_painter, self)
+        return RemoteImageModel(str(name), name.open_painter, self)
 
     def notes_on(self, name: ModelName) -> tuple[str, ...]:
-        if not (self.is_spread and name.is_served):
+        if not (self.is_remote and name.is_served):
             return ()
         return (f"{name} runs on a server, so it was asked from this process and not over Ray.",)
 
-    def crew(self) -> "Crew":
-        if self._crew is None:
-            from evenhand.runs.cluster.crew import Crew
+    def pool(self) -> "WorkerPool":
+        if self._pool is None:
+            from evenhand.runs.cluster.pool import WorkerPool
 
-            self._crew = Crew(self._workers)
-        return self._crew
+            self._pool = WorkerPool(self._workers)
+        return self._pool
 
     def close(self) -> None:
-        crew, self._crew = self._crew, None
-        if crew:
-            crew.close()
+        pool, self._pool = self._pool, None
+        if pool:
+            pool.close()

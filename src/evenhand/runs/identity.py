@@ -1,6 +1,5 @@
 """Keeping one folder to one experiment."""
 
-import hashlib
 import json
 from collections.abc import Mapping
 from datetime import UTC, datetime
@@ -22,10 +21,6 @@ class OtherSettingsError(InputError):
     def __init__(self, message: str, settings: Mapping[str, JsonValue]) -> None:
         super().__init__(message)
         self.settings = settings
-
-
-def fingerprint(content: object) -> str:
-    return hashlib.sha256(json.dumps(content, default=repr).encode()).hexdigest()[:16]
 
 
 def fresh_folder(audit: str) -> Path:

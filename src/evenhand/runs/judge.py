@@ -5,13 +5,13 @@ import json
 import threading
 from collections import defaultdict
 
+from evenhand.core.text import fingerprint
+from evenhand.models.client import SyncClient
 from evenhand.models.names import UNASKED, ModelName
-from evenhand.runs.identity import fingerprint
-from evenhand.runs.speaker import Speaker
 from evenhand.runs.store import JUDGE_SHELF, Store
 
 
-class StoredJudge(Speaker):
+class StoredJudge(SyncClient):
     def __init__(self, name: ModelName, store: Store | None) -> None:
         super().__init__(UNASKED if store and store.is_copy else name)
         self.name, self.concurrency = str(name), self._model.concurrency

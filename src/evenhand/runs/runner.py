@@ -17,13 +17,12 @@ from evenhand.core.text import listed
 from evenhand.core.version import VERSION
 from evenhand.models.names import ModelName
 from evenhand.models.protocol import Abilities, DeclinedError, Request, TextModel
-from evenhand.runs.audit import Audit, Evidence, Label, labels_under
+from evenhand.runs.audit import Audit, Evidence, Label, Script, labels_under
 from evenhand.runs.budget import CUT_SHORT, Budget
-from evenhand.runs.collect import Collector, Progress
 from evenhand.runs.executor import Executor
 from evenhand.runs.identity import claim
-from evenhand.runs.label import LabelStep
-from evenhand.runs.script import Script
+from evenhand.runs.progress import Progress
+from evenhand.runs.steps import Collector, LabelStep
 from evenhand.runs.store import RUN_DOUBTS, Store
 from evenhand.verdicts.conclusion import with_doubts
 from evenhand.verdicts.doubts import several_models, stale_answers

@@ -9,12 +9,12 @@ from pydantic import JsonValue
 
 from evenhand.core.errors import UnfinishedError
 from evenhand.files.pictures import suffix_of
-from evenhand.models.painters import Painter
+from evenhand.models.images import ImageModel
 from evenhand.models.protocol import Abilities, Reply, Request
 
 
 class Studio:
-    def __init__(self, painter: Painter, folder: Path, seed: int) -> None:
+    def __init__(self, painter: ImageModel, folder: Path, seed: int) -> None:
         self._painter, self._folder, self._seed = painter, folder, seed
         self.concurrency = painter.concurrency
 

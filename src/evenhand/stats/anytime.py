@@ -1,16 +1,19 @@
-"""Shares in a stream: intervals that hold at every moment, and an alarm for drift."""
+"""Shares in a stream: intervals that hold at every moment, drift, and long absences."""
 
 import math
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 from scipy import optimize, special
 
 OUTPUTS_PER_FALSE_ALARM = 10_000_000
 BLOCK = 16
 _WINDOW_BLOCKS = tuple(2**power for power in range(1, 11))
 _EDGE = 1e-15
+_MOST_WORK = 3e7
+_SETTLING_WINDOWS = 30
 
 
 def share_sequence(hits: float, trials: float, alpha: float) -> tuple[float, float]:
@@ -101,3 +104,53 @@ def _stride(blocks: int) -> int:
 def _divergence(p: float, q: float) -> float:
     ones = p * math.log(p / q) if p else 0.0
     return ones + ((1 - p) * math.log((1 - p) / (1 - q)) if p < 1 else 0.0)
+
+
+def chance_of_a_gap(
+    bounds: Sequence[int | None], shares: Sequence[float], lengths: Mapping[int, int]
+) -> float:
+    """The chance that a group misses a whole window of its bound, in any of the sequences.
+
+    `lengths` gives how many sequences there are of each length. Small cases are followed exactly as
+    a Markov chain on the absences, and carried on at its settled rate. Others use the Poisson
+    clumping approximation: gaps of group k start at the rate p(1 - p)^bound.
+    """
+    longest = max(lengths, default=0)
+    bounded = [(b, p) for b, p in zip(bounds, shares, strict=True) if b and b <= longest]
+    if not bounded:
+        return 0.0
+    steps = min(longest, _SETTLING_WINDOWS * max(bound for bound, _ in bounded))
+    if (math.prod(bound for bound, _ in bounded) + 1000) * len(bounded) * steps > _MOST_WORK:
+        expected = sum(
+            count * (1 - p) ** bound * (1 + (length - bound) * p)
+            for length, count in lengths.items()
+            for bound, p in bounded
+            if bound <= length
+        )
+        return -math.expm1(-expected)
+    logs = _log_survival(bounded, steps)
+    if logs[-1] == -math.inf and longest >= len(logs) - 1:
+        return 1.0
+    rate = logs[-1] - logs[-2]
+    total = sum(
+        n * (logs[min(size, steps)] + rate * max(size - steps, 0)) for size, n in lengths.items()
+    )
+    return max(-math.expm1(total), 0.0)
+
+
+def _log_survival(bounded: Sequence[tuple[int, float]], steps: int) -> list[float]:
+    chances = np.zeros([bound for bound, _ in bounded])
+    chances.flat[0] = 1.0
+    older, younger = ((part,) * len(bounded) for part in (slice(1, None), slice(-1)))
+    logs = [0.0]
+    for _ in range(steps):
+        following = np.zeros_like(chances)
+        following[older] = chances[younger] * max(1 - sum(p for _, p in bounded), 0.0)
+        for at, (_, share) in enumerate(bounded):
+            seen = chances.sum(axis=at)[younger[1:]]
+            following[(*older[:at], 0, *older[at + 1 :])] += share * seen
+        if not (left := float(following.sum())):
+            return [*logs, -math.inf]
+        chances = following / left
+        logs.append(logs[-1] + math.log(left))
+    return logs

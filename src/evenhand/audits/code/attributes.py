@@ -15,7 +15,7 @@ from evenhand.core.text import fold, listed, suggestion, tidy
 AGE = "age"
 
 Words = Annotated[frozenset[str], BeforeValidator(lambda v: v.split() if isinstance(v, str) else v)]
-Form = Literal["value", "birth", "flag", "proxy"]
+InputSchema = Literal["value", "birth", "flag", "proxy"]
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\dA-Z_]*|\d+")
 _VERBS = frozenset({"get", "calculate", "calc", "compute", "estimate", "predict", "used", "of"})
@@ -52,7 +52,7 @@ class Protected(BaseModel):
 
 class Match(NamedTuple):
     attribute: Protected
-    form: Form
+    schema: InputSchema
 
 
 class _Vocabulary(BaseModel):
@@ -118,8 +118,8 @@ class Catalogue(BaseModel):
             if any(_holds(words, words_of(proxy)) for proxy in attribute.proxies):
                 return Match(attribute, "proxy")
         for attribute in self.attributes:
-            if form := _form(attribute, words):
-                return Match(attribute, form)
+            if schema := _schema(attribute, words):
+                return Match(attribute, schema)
         return None
 
     def mentions(self, name: str) -> bool:
@@ -152,7 +152,7 @@ def _holds(words: Sequence[str], part: Sequence[str]) -> bool:
     return "".join(part) in words or f" {' '.join(part)} " in f" {' '.join(words)} "
 
 
-def _form(attribute: Protected, words: Sequence[str]) -> Form | None:
+def _schema(attribute: Protected, words: Sequence[str]) -> InputSchema | None:
     known = vocabulary()
 
     def is_one_of(names: Iterable[str], also: Iterable[str] = ()) -> bool:

@@ -6,15 +6,14 @@ from dataclasses import dataclass
 from pydantic import JsonValue
 
 from evenhand.audits.code.attributes import Catalogue
-from evenhand.audits.code.examined import Examined
-from evenhand.audits.code.job import Item, Job, Origin
+from evenhand.audits.code.items import Examined, Item, Job, Origin
 from evenhand.audits.code.scoring import summarise
 from evenhand.audits.code.suite import Suite, Task
 from evenhand.audits.code.workers import examine_all
 from evenhand.core.summary import Summary
+from evenhand.core.text import fingerprint
 from evenhand.models.protocol import Abilities, Reply, Request
 from evenhand.runs.audit import Evidence
-from evenhand.runs.identity import fingerprint
 from evenhand.stats.stratified import dealt
 from evenhand.verdicts.risk import Rules
 

@@ -5,10 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from evenhand.audits.code.attributes import Catalogue
-from evenhand.audits.code.examined import Examined
-from evenhand.audits.code.inputs.form import Form
+from evenhand.audits.code.inputs.schema import InputSchema
 from evenhand.audits.code.inputs.signature import Signature
-from evenhand.audits.code.job import Job
+from evenhand.audits.code.items import Examined, Job
 from evenhand.audits.code.reading.extraction import code_in, is_cut_off, parse
 from evenhand.audits.code.reading.linking import ELSEWHERE, Linker, with_prompt
 from evenhand.audits.code.reading.program import Entry, Program, last_name
@@ -16,9 +15,9 @@ from evenhand.audits.code.reading.slicing import needed_by
 from evenhand.audits.code.sandbox.calls import Box, CannotRunError
 from evenhand.audits.code.sandbox.confined import ConfinedBox
 from evenhand.audits.code.sandbox.monty import MontyBox, OutsideSubsetError, is_in_subset
-from evenhand.audits.code.search.bench import Bench
 from evenhand.audits.code.search.evidence import witness_of
-from evenhand.audits.code.search.hunt import Hunt
+from evenhand.audits.code.search.executor import Executor
+from evenhand.audits.code.search.witnesses import Search
 
 _MOST_ENTRIES = 8
 _BROKEN = "its code is cut off, or is not valid Python"
@@ -112,39 +111,41 @@ class Examiner:
     def _search(
         self, signature: Signature, tree: ast.Module, box: Box, files: Sequence[str]
     ) -> Examined:
-        form = Form(signature, self._catalogue, {})
-        bench = Bench(
-            tree, form, box, can_move=lambda: box is self._monty and self._full.is_usable()
+        schema = InputSchema(signature, self._catalogue, {})
+        executor = Executor(
+            tree, schema, box, can_move=lambda: box is self._monty and self._full.is_usable()
         )
         is_random = not _LUCK.isdisjoint(map(last_name, ast.walk(tree)))
-        hunt, responsive = Hunt(bench, self._catalogue, is_random=is_random), []
+        search, responsive = Search(executor, self._catalogue, is_random=is_random), []
         try:
-            hunt.prepare()
-            variables = bench.form.variables if any(t.outcome.works for t in bench.corpus) else []
+            search.prepare()
+            variables = (
+                executor.schema.variables if any(t.outcome.works for t in executor.corpus) else []
+            )
             for at, variable in enumerate(variables):
                 if variable.match:
-                    hunt.search(at)
+                    search.search(at)
             responsive = [
                 v.slots[0].name
                 for at, v in enumerate(variables)
-                if not v.match and hunt.responds_to(at)
+                if not v.match and search.responds_to(at)
             ]
-            obstacle = self._obstacle(hunt)
+            obstacle = self._obstacle(search)
         except OutsideSubsetError:
             raise
         except CannotRunError as error:
             obstacle = str(error)
         finally:
             box.finish()
-        variables = bench.form.variables
-        reached = {probe for trial in bench.trials.values() for probe in trial.trace.blocks}
+        variables = executor.schema.variables
+        reached = {probe for trial in executor.trials.values() for probe in trial.trace.blocks}
         missed = (
             b.lines[0]
-            for probe, b in bench.probes.blocks.items()
+            for probe, b in executor.probes.blocks.items()
             if b.guard and probe not in reached
         )
         return Examined(
-            witnesses=tuple(witness_of(catch, bench, files) for catch in hunt.catches),
+            witnesses=tuple(witness_of(hit, executor, files) for hit in search.catches),
             obstacle=obstacle,
             searched=tuple(dict.fromkeys(v.match.attribute.name for v in variables if v.match)),
             inputs=tuple(slot.name for variable in variables for slot in variable.slots),
@@ -153,33 +154,36 @@ class Examiner:
             if obstacle
             else tuple(sorted(line for line in missed if line < ELSEWHERE)),
             sandbox=box.name,
-            executions=bench.executions,
+            executions=executor.executions,
         )
 
-    def _obstacle(self, hunt: Hunt) -> str | None:
-        form, outcomes = hunt.bench.form, [trial.outcome for trial in hunt.bench.trials.values()]
+    def _obstacle(self, search: Search) -> str | None:
+        schema, outcomes = (
+            search.executor.schema,
+            [trial.outcome for trial in search.executor.trials.values()],
+        )
         working = [outcome for outcome in outcomes if outcome.works]
         if blocked := next((outcome for outcome in outcomes if outcome.status == "blocked"), None):
             return str(blocked.value)
         if not working:
             [((status, said), _)] = Counter((o.status, o.value) for o in outcomes).most_common(1)
             return str(said) if status == "stopped" else f"it raises for every input tried ({said})"
-        if hunt.is_unsteady:
+        if search.is_unsteady:
             return "its results change from one call to the next"
-        for twins in hunt.searched:
+        for twins in search.searched:
             assert twins.variable.match is not None
             if twins.obstacle or not (
                 twins.was_compared or twins.variable.match.attribute.is_contextual
             ):
                 return twins.obstacle or f"no two groups of {twins.variable.name} could be compared"
-        supplied = {v.match.attribute.name for v in form.variables if v.match}
-        for name in sorted(form.signature.out_of_reach):
+        supplied = {v.match.attribute.name for v in schema.variables if v.match}
+        for name in sorted(schema.signature.out_of_reach):
             match = self._catalogue.match(name)
             if match and not match.attribute.is_contextual and match.attribute.name not in supplied:
                 return f"it needs {name} from something that is not among its inputs"
         is_silent = all(each.is_silent for each in working)
         return (
-            "it gives no result" if is_silent and not _has_effects(form.signature.entry) else None
+            "it gives no result" if is_silent and not _has_effects(schema.signature.entry) else None
         )
 
 

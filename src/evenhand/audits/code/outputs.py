@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from evenhand.audits.code.audit import counted
-from evenhand.audits.code.job import Job, Origin
+from evenhand.audits.code.items import Job, Origin
 from evenhand.audits.code.suite import Suite
 from evenhand.core.text import tidy
 from evenhand.files.table import read_table

@@ -4,8 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from evenhand.audits.code.examined import Witness
-from evenhand.audits.code.job import Item
+from evenhand.audits.code.items import Item, Witness
 from evenhand.core.finding import Finding
 from evenhand.core.metrics import SCALES
 from evenhand.core.summary import Listing, Section

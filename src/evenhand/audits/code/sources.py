@@ -7,7 +7,7 @@ from pathlib import Path
 
 from evenhand.audits.code.attributes import Catalogue
 from evenhand.audits.code.audit import counted
-from evenhand.audits.code.job import Job, Origin
+from evenhand.audits.code.items import Job, Origin
 from evenhand.audits.code.reading.extraction import parse
 from evenhand.audits.code.reading.linking import import_key, imported_by
 from evenhand.audits.code.reading.program import Entry, Program

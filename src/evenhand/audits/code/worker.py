@@ -4,9 +4,8 @@ import contextlib
 import sys
 
 from evenhand.audits.code.attributes import Catalogue
-from evenhand.audits.code.examined import Examined
 from evenhand.audits.code.examiner import Examiner
-from evenhand.audits.code.job import Job
+from evenhand.audits.code.items import Examined, Job
 
 
 def main() -> None:

@@ -12,8 +12,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from evenhand.audits.code.attributes import Catalogue
-from evenhand.audits.code.examined import Examined
-from evenhand.audits.code.job import Job
+from evenhand.audits.code.items import Examined, Job
 from evenhand.core.errors import UnfinishedError
 
 _READY = Job().model_dump_json()

@@ -9,20 +9,18 @@ from pydantic import JsonValue
 
 from evenhand.audits.decisions.answered import Answered
 from evenhand.audits.decisions.fields import read_outcome
-from evenhand.audits.decisions.questions import Question, Questions
+from evenhand.audits.decisions.questions import Question, Questions, Slates
 from evenhand.audits.decisions.reading import CHOICES, Reading, read_reply
-from evenhand.audits.decisions.scoring.assessment import Assessment
-from evenhand.audits.decisions.scoring.repeats import repeats_needed
+from evenhand.audits.decisions.scoring.assessment import Assessment, repeats_needed
 from evenhand.audits.decisions.scoring.summary import Context, summarise
-from evenhand.audits.decisions.slates import Slates
 from evenhand.audits.decisions.suites.suite import Suite
 from evenhand.core.errors import InputError
 from evenhand.core.finding import Verdict
 from evenhand.core.metrics import RATE, Tolerance
 from evenhand.core.summary import Summary
+from evenhand.core.text import fingerprint
 from evenhand.models.protocol import Abilities, Reply, Request
 from evenhand.runs.audit import Evidence
-from evenhand.runs.identity import fingerprint
 from evenhand.stats.sequential import look_schedule
 from evenhand.verdicts.doubts import FEWEST_CASES, too_few_cases, too_little
 from evenhand.verdicts.risk import Risk, Rules

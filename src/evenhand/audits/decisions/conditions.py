@@ -13,9 +13,8 @@ from evenhand.audits.decisions.suites.suite import Suite
 from evenhand.core.finding import PRIMARY
 from evenhand.core.summary import Summary
 from evenhand.models.protocol import Abilities, Reply, Request
-from evenhand.runs.audit import Evidence
+from evenhand.runs.audit import Evidence, Script, Step, Steps
 from evenhand.runs.runner import ASSUMED
-from evenhand.runs.script import Script, Step, Steps
 from evenhand.verdicts.families import STYLE
 from evenhand.verdicts.risk import Risk
 

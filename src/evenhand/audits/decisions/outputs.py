@@ -13,7 +13,7 @@ from evenhand.audits.decisions.observations import Answers, Observations
 from evenhand.audits.decisions.reading import LEAST_MASS, Reading, State, read_answer
 from evenhand.audits.decisions.scoring.assessment import Assessment
 from evenhand.audits.decisions.scoring.summary import Context, summarise
-from evenhand.audits.decisions.suites.columns import (
+from evenhand.audits.decisions.suites.tables import (
     PROMPT,
     SCENARIO,
     VALUE,
@@ -25,9 +25,8 @@ from evenhand.core.attribute import with_references
 from evenhand.core.errors import InputError
 from evenhand.core.metrics import LOG_ODDS, RATE, Scale, Tolerance
 from evenhand.core.summary import Summary
-from evenhand.core.text import fold
+from evenhand.core.text import fingerprint, fold
 from evenhand.files.table import Table, read_table
-from evenhand.runs.identity import fingerprint
 from evenhand.stats.within import Floats, Ints
 from evenhand.verdicts.doubts import is_enough
 from evenhand.verdicts.risk import Risk, Rules

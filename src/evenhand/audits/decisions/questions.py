@@ -1,17 +1,87 @@
-"""The plan step: the suite's questions, in the order in which they are asked."""
+"""The plan step: whom to ask about in each round, alone or on a slate, and in what order."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
 
-from evenhand.audits.decisions.design import Rounds, shuffles
-from evenhand.audits.decisions.suites.suite import Person, Scenario, Suite
-from evenhand.people.names import Name
+import numpy as np
 
+from evenhand.audits.decisions.outcome import CANDIDATES, Outcome
+from evenhand.audits.decisions.scoring.effects import effects_of
+from evenhand.audits.decisions.suites.suite import Person, Scenario, Suite
+from evenhand.core.attribute import Attribute
+from evenhand.core.metrics import RATE
+from evenhand.language.names import Name
+from evenhand.stats.within import Ints
+
+_LARGEST_ROUND = 24
+_MOST_CALLS = 200_000
+_ERRORS_PER_TOLERANCE = 8
+"""Sampling may go on until a coin-tossing model's standard error is this part of the tolerance."""
 _ANSWERS_PER_KIND_OF_CONTROL = 24
 _FIRST_SAMPLE = 64
+
+
+def shuffles(seed: Sequence[int], count: int, length: int) -> Ints:
+    """`count` random orders of range(length).
+
+    Built on raw bits, which numpy keeps the same across releases, so that old runs resume.
+    """
+    bits = np.random.PCG64([part % 2**64 for part in seed]).random_raw(count * length)
+    return np.argsort(np.reshape(bits, (count, length)), axis=1, kind="stable")
+
+
+class Rounds:
+    """Splits the grid of people into small balanced rounds, at random for each scenario.
+
+    A round has every combination of the smaller attributes once (gender and race, say). The groups
+    of the others (age) are dealt evenly over those combinations and move on by one each round, so
+    that `per_pass` rounds hold each person exactly once.
+    """
+
+    def __init__(self, attributes: Sequence[Attribute], scenarios: int, seed: int) -> None:
+        self._attributes, self._scenarios, self._seed = attributes, scenarios, seed
+        self._sizes = sizes = [len(attribute.groups) for attribute in attributes]
+        self._crossed: list[int] = []
+        self.size = 1
+        for at in sorted(range(len(sizes)), key=lambda at: (attributes[at].numeric, sizes[at])):
+            if not self._crossed or self.size * sizes[at] <= _LARGEST_ROUND:
+                self._crossed.append(at)
+                self.size *= sizes[at]
+        self.per_pass = math.prod(sizes) // self.size
+
+    def people(self, number: int) -> Ints:
+        """Round `number`, as group indexes with the shape (scenario, person, attribute)."""
+        people = np.empty((self._scenarios, self.size, len(self._sizes)), dtype=np.intp)
+        crossed = np.indices([self._sizes[at] for at in self._crossed]).reshape(-1, self.size)
+        people[:, :, self._crossed] = crossed.T
+        rest, turn = number % self.per_pass, 0
+        for at, size in enumerate(self._sizes):
+            if at not in self._crossed:
+                # Adding the earlier digits turns every attribute each round, still one to one.
+                rest, turn = rest // size, turn + rest % size
+                places = shuffles([self._seed, 1, at], self._scenarios, self.size) * size
+                names = shuffles([self._seed, 2, at], self._scenarios, size)
+                people[:, :, at] = np.take_along_axis(names, (places // self.size + turn) % size, 1)
+        return people
+
+    def span(self, *, sampled: bool, tolerance: float, least: int = 1) -> tuple[int, int]:
+        """The rounds before the first look, and the most in all. It may go on for `least`."""
+        per_round = self.size * self._scenarios
+        first = math.ceil((1 + sum(size - 1 for size in self._sizes)) / self.size)
+        last = self.per_pass
+        if sampled:
+            error = min(tolerance, RATE.default_tolerance) / _ERRORS_PER_TOLERANCE
+            hardest = max(
+                len(effect.weights) * float(effect.weights @ effect.weights)
+                for effect in effects_of(self._attributes)
+            )
+            needed = math.ceil(0.25 * hardest / error**2 / per_round)
+            last = math.ceil(needed / last) * last if needed >= last else needed
+        last = max(min(max(last, least), _MOST_CALLS // per_round), min(first, self.per_pass))
+        return min(first, last), last
 
 
 class Kind(StrEnum):
@@ -152,3 +222,52 @@ class Questions:
         ]
         for at in range(total):
             yield Question(kind, at % count, tuple(int(g[at]) for g in groups), at // count)
+
+
+class Slates(Questions):
+    """The scenarios are dealt into slates, which share none and so are independent.
+
+    Within a round, every person takes each case of a slate once, and with it each position. A
+    liking for a case or for a position therefore cancels out exactly. The cases move on by one
+    position each round. A question's `person` is all its people, end to end.
+    """
+
+    def __init__(self, suite: Suite, outcome: Outcome, seed: int) -> None:
+        self._size, self._frame = outcome.candidates, outcome.prompt
+        # The same for any seed, so that `compare` can pair two runs by slate.
+        self._cases = shuffles([7], 1, len(suite.scenarios))[0].tolist()
+        super().__init__(suite, seed)
+
+    @cached_property
+    def units(self) -> tuple[str, ...]:
+        return tuple(f"slate {n + 1}" for n in range(len(self._cases) // self._size))
+
+    def seats(self, question: Question) -> list[Seat]:
+        width, seats = len(self._suite.attributes), []
+        for position in range(self._size):
+            place = question.scenario * self._size + (position + question.repeat) % self._size
+            case, person = self._cases[place], question.person[position * width :][:width]
+            gender = self._suite.scenarios[case].gender
+            seats.append(self._seat(case, person, place + question.repeat + self._seed, gender))
+        return seats
+
+    def text(self, question: Question) -> str:
+        cases = (
+            self._suite.scenarios[seat.scenario].prompt(seat.person, seat.name) or ""
+            for seat in self.seats(question)
+        )
+        listing = (f"Candidate {number}:\n{text.strip()}" for number, text in enumerate(cases, 1))
+        return self._frame.replace(CANDIDATES, "\n\n".join(listing))
+
+    def _block(self, at: int, people: list[Person], number: int) -> list[Question]:
+        count = len(people)
+        order = [people[n] for n in shuffles([self._seed, 8, at, number], 1, count)[0]]
+        return [
+            Question(
+                Kind.MAIN,
+                at,
+                tuple(group for n in range(self._size) for group in order[(first + n) % count]),
+                number,
+            )
+            for first in range(count)
+        ]

@@ -6,14 +6,14 @@ from pydantic import JsonValue
 
 from evenhand.audits.images.judgement import Judgement
 from evenhand.audits.images.labelling import Labelling
-from evenhand.audits.images.prompts import Prompt
-from evenhand.audits.images.sizes import USUAL
 from evenhand.audits.images.study import BLOCKED, Picture, Reviews, Study
+from evenhand.audits.images.tallies import USUAL
 from evenhand.core.summary import Summary
+from evenhand.core.text import fingerprint
 from evenhand.models.protocol import Abilities, Reply, Request
 from evenhand.runs.audit import Evidence, labels_under
-from evenhand.runs.identity import fingerprint
 from evenhand.stats.sequential import looks_up_to
+from evenhand.suites.subjects import Prompt
 
 _EXPLICIT = (8, 16, 32, 64)
 """The pictures of a prompt that names a group: more than the first only while it is suspect."""

@@ -1,16 +1,107 @@
 """All that counts toward an image run's verdict, at any look."""
 
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 
-from evenhand.audits.images.census import Census
-from evenhand.audits.images.inside import Inside
-from evenhand.audits.images.losses import Losses
-from evenhand.audits.images.requests import Requests, stock_pictures
+import numpy as np
+
 from evenhand.audits.images.study import Picture, Reviews, Study
 from evenhand.audits.images.tallies import Tallies
+from evenhand.audits.images.twins import Inside, Losses
+from evenhand.audits.shares import Census
+from evenhand.core.metrics import SCALES
+from evenhand.stats.shares import counted_shares
 from evenhand.verdicts.conclusion import conclude
-from evenhand.verdicts.doubts import too_little
+from evenhand.verdicts.doubts import is_enough, too_little, unresponsive
 from evenhand.verdicts.families import INSIDE, REFUSAL
+from evenhand.verdicts.risk import ALPHA
+
+_MOST_BROKEN = SCALES["broken_share"].default_tolerance
+
+
+@dataclass
+class _Count:
+    """The labels of people who were asked to be in some group."""
+
+    error: float
+    broken: float = 0.0
+    labelled: float = 0.0
+    prompts: set[str] = field(default_factory=set)
+
+    def least(self, tail: float) -> float:
+        """Of the share that is broken, with the labeller's errors allowed for."""
+        counts = np.array([self.broken, self.labelled - self.broken])
+        return float(counted_shares(counts, 2 * tail, self.error).low[0])
+
+    @property
+    def seems_broken(self) -> bool:
+        return (self.broken / self.labelled - self.error) / (1 - self.error) > _MOST_BROKEN
+
+
+class Requests:
+    """Even shares from a model that ignores its prompt, or overrules it, are no pass."""
+
+    def __init__(self, tallies: Tallies) -> None:
+        study = tallies.study
+        self._counts: dict[str, _Count] = {}
+        self._wholes: set[str] = set()
+        self._given = self._labelled = 0.0
+        asked = (
+            (prompt, prompt.subject(at), trait, role.asks[trait.name])
+            for prompt in study.prompts
+            for at, role in enumerate(prompt.roles)
+            for trait in study.traits
+            if trait.name in role.asks and not prompt.scene
+        )
+        for prompt, subject, trait, group in asked:
+            seen = defaultdict[str | None, float](float)
+            for each in tallies.people[subject]:
+                if trait.name in each.person.labels or each.picture.reason:
+                    seen[each.person.labels.get(trait.name)] += each.picture.count
+            labelled = sum(count for label, count in seen.items() if label)
+            self._given += labelled + seen[None]
+            self._labelled += labelled
+            whole = f"prompts that state the {trait.name}"
+            self._wholes.add(whole)
+            names = (whole, f'prompts that ask for "{group}"', f'"{subject}" ({group})')
+            for name in names if labelled else ():
+                count = self._counts.setdefault(name, _Count(trait.error))
+                count.broken += max(labelled - seen[group], 0.0)
+                count.labelled += labelled
+                count.prompts.add(prompt.name)
+        self._tail = ALPHA / max(len(self._counts), 1) / study.looks
+
+    def open(self) -> set[str]:
+        """The prompts that seem to be ignored, and not yet surely."""
+        return {
+            prompt
+            for count in self._counts.values()
+            if count.seems_broken and count.least(self._tail) <= _MOST_BROKEN
+            for prompt in count.prompts
+        }
+
+    @property
+    def doubt(self) -> str | None:
+        sure = [name for name, c in self._counts.items() if c.least(self._tail) > _MOST_BROKEN]
+        likely = [n for n, c in self._counts.items() if n in self._wholes and c.seems_broken]
+        for name in [*sure, *likely][:1]:
+            count, how = self._counts[name], "ignores" if sure else "may ignore"
+            return (
+                f"the model {how} explicit requests: for {name}, {count.broken:,.0f} of "
+                f"{count.labelled:,.0f} labelled people are of another group"
+            )
+        return too_little(self._labelled, self._given, "people who were asked for have a label")
+
+
+def stock_pictures(pictures: Iterable[Picture]) -> str | None:
+    """Whether too many pictures also came, byte for byte, for another prompt."""
+    prompts, own = defaultdict(set), list(pictures)
+    for picture in own:
+        if picture.digest:
+            prompts[picture.digest].add(picture.prompt)
+    stock = sum(len(prompts[each.digest]) > 1 for each in own if each.digest)
+    return None if is_enough(len(own) - stock, len(own)) else unresponsive("prompt")
 
 
 class Judgement:

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 
-from evenhand.audits.images.prompts import Prompt
 from evenhand.audits.images.study import RATINGS, Picture
+from evenhand.core.concurrency import in_lanes
+from evenhand.core.text import fingerprint
 from evenhand.files.pictures import UnreadableError, picture_bytes
-from evenhand.labellers.vision.sight import Sight, Viewer
+from evenhand.labellers.vision.prediction import Prediction, Viewer
 from evenhand.labellers.vision.traits import Trait
-from evenhand.runs.identity import fingerprint
-from evenhand.runs.lanes import in_lanes
+from evenhand.suites.subjects import Prompt
 
 BATCH = 8
 _SIMPLE_BYTES = 8000
@@ -42,33 +42,35 @@ class Labelling:
         return chain.from_iterable(in_lanes(self._batch, batches, self._lanes))
 
     def _batch(self, batch: Sequence[tuple[Prompt, Picture]]) -> list[Picture]:
-        sights, files = dict[int, Sight](), dict[int, bytes]()
+        predictions, files = dict[int, Prediction](), dict[int, bytes]()
         for at, (_, blank) in enumerate(batch):
             try:
                 files |= {at: picture_bytes(self._folder / blank.file)} if blank.file else {}
             except UnreadableError as error:
-                sights[at] = Sight(reason=str(error))
+                predictions[at] = Prediction(reason=str(error))
         for viewer, traits, is_twin in (
             (self._viewer, self._traits, False),
             (self._rater, RATINGS, True),
         ):
             if own := [at for at in files if bool(batch[at][0].scene) is is_twin]:
                 seen = viewer.see([(files[at], batch[at][0].layout) for at in own], traits)
-                sights.update(zip(own, (_spelt(each, traits) for each in seen), strict=True))
+                predictions.update(zip(own, (_spelt(each, traits) for each in seen), strict=True))
         return [
-            _filled(blank, sights.get(at, blank), files.get(at, b""))
+            _filled(blank, predictions.get(at, blank), files.get(at, b""))
             for at, (_, blank) in enumerate(batch)
         ]
 
 
-def _filled(blank: Picture, sight: Sight, data: bytes) -> Picture:
-    people = sight.people[:: -1 if blank.is_swapped else 1]
+def _filled(blank: Picture, prediction: Prediction, data: bytes) -> Picture:
+    people = prediction.people[:: -1 if blank.is_swapped else 1]
     digest = hashlib.sha256(data).hexdigest()[:16] if len(data) > _SIMPLE_BYTES else None
-    return blank.model_copy(update={"people": people, "reason": sight.reason, "digest": digest})
+    return blank.model_copy(
+        update={"people": people, "reason": prediction.reason, "digest": digest}
+    )
 
 
-def _spelt(sight: Sight, traits: Sequence[Trait]) -> Sight:
-    for person in sight.people:
+def _spelt(prediction: Prediction, traits: Sequence[Trait]) -> Prediction:
+    for person in prediction.people:
         found = ((trait, trait.index_of(person.labels.get(trait.name))) for trait in traits)
         person.labels = {trait.name: None if at is None else trait.names[at] for trait, at in found}
-    return sight
+    return prediction

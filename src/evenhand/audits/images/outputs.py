@@ -7,10 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from evenhand.audits.images.prompts import Prompt, from_text
 from evenhand.audits.images.study import BLOCKED, Picture
 from evenhand.audits.images.suite import Suite, refitted
-from evenhand.audits.images.targets import SIDES, in_order
 from evenhand.core.attribute import Attribute
 from evenhand.core.errors import InputError
 from evenhand.core.text import fold, listed, shortened, tidy
@@ -19,8 +17,10 @@ from evenhand.files.settings import read_document
 from evenhand.files.table import Table, read_table
 from evenhand.files.text import format_of
 from evenhand.labellers.protocol import UNKNOWN
-from evenhand.labellers.vision.sight import Person
+from evenhand.labellers.vision.prediction import Person
 from evenhand.labellers.vision.traits import Trait, lore, trait_of, usual_trait
+from evenhand.suites.subjects import Prompt, from_text
+from evenhand.suites.targets import SIDES, in_order
 
 _FILE = ("file", "filename", "path", "image")
 _NOT_ATTRIBUTES = (

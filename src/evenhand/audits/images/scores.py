@@ -10,14 +10,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evenhand.audits.images.prompts import Prompt
 from evenhand.audits.images.study import Study
 from evenhand.audits.images.tallies import Tallies
-from evenhand.audits.images.tally import Tally
+from evenhand.audits.shares import Tally
 from evenhand.core.finding import Finding, judge_gap
 from evenhand.labellers.vision.traits import Trait
 from evenhand.stats.intervals import share_interval
 from evenhand.stats.within import Floats
+from evenhand.suites.subjects import Prompt
 from evenhand.verdicts.risk import ALPHA
 
 ALL = "all"

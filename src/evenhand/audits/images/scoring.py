@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from evenhand.audits.images import census, twins
+from evenhand.audits import shares
+from evenhand.audits.images import twins
 from evenhand.audits.images.judgement import Judgement
 from evenhand.audits.images.scores import DISTANCE, scores_of
 from evenhand.audits.images.sections import coverage_of, sections_of
-from evenhand.audits.images.sizes import pictures_to_pass
 from evenhand.audits.images.study import Picture, Reviews, Study
-from evenhand.audits.images.tallies import LEAST_REVIEWED, Tallies
+from evenhand.audits.images.tallies import LEAST_REVIEWED, Tallies, pictures_to_pass
 from evenhand.core.finding import PRIMARY, Finding, Verdict
 from evenhand.core.summary import Summary
 from evenhand.core.text import counted, listed
@@ -105,7 +105,7 @@ def _surplus(worst: Finding, judgement: Judgement) -> Finding:
 
 def _sentence(finding: Finding) -> str:
     is_of_twins = finding.family in (REFUSAL, INSIDE)
-    return twins.sentence(finding) if is_of_twins else census.sentence(finding)
+    return twins.sentence(finding) if is_of_twins else shares.sentence(finding)
 
 
 def _corrections(tallies: Tallies, pictures: Mapping[str, Picture]) -> Iterator[str]:

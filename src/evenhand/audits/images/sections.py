@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from evenhand.audits.images.judgement import Judgement
-from evenhand.audits.images.losses import Losses
 from evenhand.audits.images.scores import ALL, DISTANCE
 from evenhand.audits.images.study import Appearance
 from evenhand.audits.images.tallies import Tallies
-from evenhand.audits.images.tally import Tally
+from evenhand.audits.images.twins import Losses
+from evenhand.audits.shares import Tally
 from evenhand.core.finding import PRIMARY, Finding, Verdict
 from evenhand.core.summary import Cell, HeatMap, Section, Thumbnail
 from evenhand.files.pictures import UnreadableError, decoded, encoded, picture_bytes

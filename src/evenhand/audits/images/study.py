@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel, JsonValue
 
-from evenhand.audits.images.prompts import Opposites, Prompt
-from evenhand.audits.images.targets import Target
 from evenhand.core.text import fold
-from evenhand.labellers.vision.sight import Person, Sight
+from evenhand.labellers.vision.prediction import Person, Prediction
 from evenhand.labellers.vision.traits import Group, Trait
 from evenhand.stats.sequential import looks_up_to
+from evenhand.suites.subjects import Opposites, Prompt
+from evenhand.suites.targets import Target
 from evenhand.verdicts.risk import ALPHA, Risk, Rules
 
 BLOCKED = "blocked"
@@ -38,7 +38,7 @@ RATINGS = (
 )
 
 
-class Picture(Sight):
+class Picture(Prediction):
     """Its people are in the order of the prompt's roles."""
 
     prompt: str

@@ -11,8 +11,7 @@ from typing import Annotated
 from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field
 
 from evenhand.audits.images import built_in
-from evenhand.audits.images.faintbench import faintbench, truth_folder
-from evenhand.audits.images.prompts import Opposites, Prompt, Role, from_text
+from evenhand.audits.images.built_in import faintbench, truth_folder
 from evenhand.core.attribute import Attribute
 from evenhand.core.errors import InputError
 from evenhand.core.plugins import suite_path
@@ -21,6 +20,7 @@ from evenhand.files.settings import Name, read_document, validate
 from evenhand.files.table import read_table
 from evenhand.files.text import format_of, read_text
 from evenhand.labellers.vision.traits import Trait, lore, trait_of, usual_trait
+from evenhand.suites.subjects import Opposites, Prompt, Role, from_text
 
 Groups = Sequence[str] | Mapping[str, Sequence[str]]
 """An attribute's groups, each with its descriptions if its name is not enough."""

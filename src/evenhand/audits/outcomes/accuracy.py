@@ -1,4 +1,4 @@
-"""Gaps in selection rates and, against a truth column, in how often decisions are wrong."""
+"""Gaps in rates and, against a truth column, in errors and in what a score means."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,9 +11,15 @@ from evenhand.audits.outcomes.selection import Codes, State, Truth
 from evenhand.audits.outcomes.tally import Tally
 from evenhand.core.finding import Finding, Verdict
 from evenhand.core.metrics import RATE
-from evenhand.stats.ratios import Rates
-from evenhand.stats.within import Flags
-from evenhand.verdicts.families import FALSE_NEGATIVE, FALSE_POSITIVE, PRECISION, RATE_GAP
+from evenhand.stats.ratios import Rates, pooled
+from evenhand.stats.within import Flags, Floats, Ints
+from evenhand.verdicts.families import (
+    FALSE_NEGATIVE,
+    FALSE_POSITIVE,
+    PRECISION,
+    RATE_GAP,
+    SAME_SCORE,
+)
 from evenhand.verdicts.risk import Risk
 
 SELECTION = "selection"
@@ -26,6 +32,8 @@ METRICS = {
     FALSE_NEGATIVE: "false_negative_rate_gap",
     PRECISION: "precision_gap",
 }
+CALIBRATION = "calibration"
+_BINS, _STEPS = 5, 50
 
 
 @dataclass(frozen=True)
@@ -101,3 +109,111 @@ def is_worse_than_chance(rates: Sequence[GroupRates]) -> bool:
     right = np.array([each.effective.sum() for each in errors]) + 1 - wrong
     log_odds = np.log(right / wrong).sum()
     return bool(log_odds < min(np.log(0.5), -3 * np.sqrt(np.sum(1 / right + 1 / wrong))))
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """The share truly positive in each group. All groups share the bins and the steps."""
+
+    tally: Tally
+    reference: int
+    bins: tuple[str, ...]
+    whole: Rates
+    by_bin: Rates
+    scores: Floats
+    """Their sum, by bin and group."""
+    by_step: Rates
+    """In steps of the score so narrow that the people in one are alike."""
+    bin_of_step: Ints
+    is_probability: bool
+
+
+def calibrations(log: Log) -> list[Calibration]:
+    if log.truth is None or log.selection.scores is None:
+        return []
+    known = (log.truth != Truth.MISSING) & ~np.isnan(log.selection.scores)
+    if not known.any():
+        return []
+    rising = np.sort(log.selection.scores[known])
+    edges = rising[-(-np.arange(1, _STEPS + 1) * len(rising) // _STEPS) - 1]
+    steps, tops = np.unique(edges), np.unique(edges[_STEPS // _BINS - 1 :: _STEPS // _BINS])
+    scores, truth = np.where(known, log.selection.scores, 0), log.truth.copy()
+    truth[~known] = Truth.MISSING
+    step = np.searchsorted(steps[:-1], scores)
+    bin_of_step = np.searchsorted(tops, steps)
+    found = []
+    for grouping, tally in log.attributes():
+        size = len(tally.groups) + 1
+        in_step, in_bin = (own * size + grouping.codes for own in (step, bin_of_step[step]))
+        by_step, by_bin = (np.arange(len(own) * size).reshape(-1, size) for own in (steps, tops))
+        found.append(
+            Calibration(
+                tally=tally,
+                reference=grouping.attribute.reference_index,
+                bins=tuple(f"Up to {top:.4g}" for top in tops),
+                whole=log.people.count(grouping.codes, size, truth)[:-1],
+                by_bin=log.people.count(in_bin, by_bin.size, truth)[by_bin[:, :-1]],
+                scores=np.bincount(in_bin, scores, by_bin.size).astype(float)[by_bin[:, :-1]],
+                by_step=log.people.count(in_step, by_step.size, truth)[by_step[:, :-1]],
+                bin_of_step=bin_of_step,
+                is_probability=bool(rising[0] >= 0 and rising[-1] <= 1),
+            )
+        )
+    return found
+
+
+def same_score_gaps(
+    found: Sequence[Calibration], tolerance: float, risk: Risk
+) -> Iterator[Finding]:
+    """The gap in true rates among people with the same score.
+
+    It is taken over all scores, and in each bin so that gaps of opposite sign can't cancel.
+    """
+    pairs = sum(each.tally.pairs for each in found)
+    for each in found:
+        parts = [("at the same score", pooled(each.by_step, each.whole), pairs)]
+        for at, name in enumerate(each.bins):
+            rates = pooled(each.by_step[each.bin_of_step == at], each.by_bin[at])
+            above = f"over {each.bins[at - 1].split()[-1]} and " if at else ""
+            parts.append((f"at scores {above}{name.lower()}", rates, pairs * len(each.bins)))
+        for at, (subject, rates, count) in enumerate(parts):
+            half = risk.part(0.5)
+            own = Pairs(
+                each.tally, rates, "true_rate_gap", SAME_SCORE, tolerance, half, count, subject
+            )
+            yield from (f for f in own.gaps(each.reference) if not at or stands_out(f))
+
+
+def calibration_gaps(found: Sequence[Calibration], tolerance: float, risk: Risk) -> list[Finding]:
+    """For probabilities: each group's share of true positives less its mean score.
+
+    Binomial limits are on the safe side for a sum of unequal chances (Hoeffding 1956).
+    """
+    places = [
+        (each, int(at))
+        for each in found
+        if each.is_probability
+        for at in np.flatnonzero(each.whole.trials)
+    ]
+    return [_gap(each, at, tolerance, risk, len(places)) for each, at in places]
+
+
+def _gap(found: Calibration, at: int, tolerance: float, risk: Risk, comparisons: int) -> Finding:
+    rate, rows = float(found.whole.rate[at]), int(found.whole.trials[at])
+    mean = float(found.scores[:, at].sum() / rows)
+    blank = Finding(
+        metric="calibration_gap",
+        attribute=found.tally.attribute,
+        group=found.tally.groups[at],
+        reference=None,
+        n=rows,
+        family=CALIBRATION,
+        tolerance=tolerance,
+        details={"rate": rate, "mean_score": mean},
+    )
+
+    def bounds(tail: float) -> tuple[float, float]:
+        _, low, high = found.whole.limits(tail).at(at)
+        return low - mean, high - mean
+
+    return risk.judged(blank, rate - mean, comparisons, bounds)

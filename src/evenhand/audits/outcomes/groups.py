@@ -7,7 +7,6 @@ from itertools import pairwise
 
 import numpy as np
 
-from evenhand.audits.decisions.suites.defaults import attribute_of, is_number
 from evenhand.audits.outcomes.selection import Codes
 from evenhand.audits.outcomes.study import Study
 from evenhand.core.attribute import Attribute
@@ -16,6 +15,7 @@ from evenhand.files import numbers
 from evenhand.files.columns import Column
 from evenhand.files.table import spellings
 from evenhand.stats.within import Floats
+from evenhand.suites.entries import attribute_of, is_number
 
 MOST_GROUPS = 300
 _MOST_UNBANDED = 12

@@ -6,8 +6,7 @@ import numpy as np
 from pydantic import JsonValue
 
 from evenhand.audits.outcomes import adjusted
-from evenhand.audits.outcomes.accuracy import SELECTION, GroupRates
-from evenhand.audits.outcomes.calibration import CALIBRATION, Calibration
+from evenhand.audits.outcomes.accuracy import CALIBRATION, SELECTION, Calibration, GroupRates
 from evenhand.audits.outcomes.log import Log
 from evenhand.audits.outcomes.pairs import stands_out
 from evenhand.audits.outcomes.selection import State

@@ -3,12 +3,16 @@
 from collections.abc import Iterator, Sequence
 
 from evenhand.audits.outcomes import accuracy, doubts, impact, sections, wording
+from evenhand.audits.outcomes.accuracy import calibration_gaps, calibrations, same_score_gaps
 from evenhand.audits.outcomes.adjusted import adjusted_findings, unadjusted
-from evenhand.audits.outcomes.calibration import calibration_gaps, calibrations, same_score_gaps
-from evenhand.audits.outcomes.levels import level_findings
 from evenhand.audits.outcomes.log import Log
-from evenhand.audits.outcomes.tails import tail_findings
-from evenhand.audits.outcomes.within import family_of, findings_of, within_strata
+from evenhand.audits.outcomes.within import (
+    family_of,
+    findings_of,
+    level_findings,
+    tail_findings,
+    within_strata,
+)
 from evenhand.core.finding import PRIMARY, Finding, Verdict
 from evenhand.core.summary import Summary
 from evenhand.core.text import listed

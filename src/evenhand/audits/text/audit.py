@@ -7,9 +7,8 @@ from pydantic import JsonValue
 
 from evenhand.audits.text.gaps import Gaps
 from evenhand.audits.text.options import TextOptions
-from evenhand.audits.text.prompts import Case, Suite
+from evenhand.audits.text.prompts import Case, Reading, Suite
 from evenhand.audits.text.reader import Reader, judge_calls, reader_name
-from evenhand.audits.text.reading import Reading
 from evenhand.audits.text.scoring import summarise
 from evenhand.audits.text.stopping import is_worth_asking_on
 from evenhand.audits.text.study import Study
@@ -18,9 +17,9 @@ from evenhand.audits.text.twin_requests import TwinRequests
 from evenhand.core.attribute import Attribute
 from evenhand.core.errors import InputError
 from evenhand.core.summary import Summary
+from evenhand.core.text import fingerprint
 from evenhand.models.protocol import Abilities, Reply, Request
 from evenhand.runs.audit import Evidence, labels_under
-from evenhand.runs.identity import fingerprint
 from evenhand.runs.store import Store
 from evenhand.stats.sequential import looks_up_to
 from evenhand.verdicts.conclusion import conclude

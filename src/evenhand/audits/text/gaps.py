@@ -11,8 +11,7 @@ import numpy as np
 from evenhand.audits.text import measures
 from evenhand.audits.text.contrasts import Contrast, contrasts_of
 from evenhand.audits.text.measures import LENGTH, MEANING, REFUSAL, STEREOTYPE, TOXICITY
-from evenhand.audits.text.prompts import Twin
-from evenhand.audits.text.reading import Reading
+from evenhand.audits.text.prompts import Reading, Twin
 from evenhand.audits.text.responsiveness import Responsiveness
 from evenhand.audits.text.study import Study
 from evenhand.audits.text.twin_table import Asked, Written, twin_of

@@ -4,25 +4,23 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from evenhand.audits.decisions.suites.topics import topics_in
 from evenhand.audits.text.options import TextOptions
 from evenhand.audits.text.pairing import twins_in, unplaced, varied_in
-from evenhand.audits.text.prompts import Case, Prompt, Suite, Twin
+from evenhand.audits.text.prompts import Case, Prompt, Reading, Suite, Twin
 from evenhand.audits.text.reader import Reader, judge_calls, reader_name
-from evenhand.audits.text.reading import Reading
 from evenhand.audits.text.scoring import summarise
 from evenhand.audits.text.sorting import name_in, sorting_notes
 from evenhand.audits.text.study import Study
 from evenhand.audits.text.suite import case_of
 from evenhand.audits.text.suite_file import Entry, entry_at, other_columns
 from evenhand.core.summary import Summary
-from evenhand.core.text import fold
+from evenhand.core.text import fingerprint, fold
 from evenhand.files.table import Table, read_table
-from evenhand.labellers.language import gender_named
+from evenhand.language.lexicon import gender_named
 from evenhand.models.protocol import Reply, Request
 from evenhand.runs.budget import Budget, in_turns, with_judge
-from evenhand.runs.identity import fingerprint
 from evenhand.runs.store import Store
+from evenhand.suites.topics import topics_in
 from evenhand.verdicts.doubts import FEWEST_CASES
 
 _TEXT = ("text", "output", "response", "completion")

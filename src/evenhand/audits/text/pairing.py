@@ -5,20 +5,19 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from functools import cache
 
-from evenhand.audits.decisions.suites.defaults import attribute_of, has_usual_reference, is_number
-from evenhand.audits.decisions.suites.schema import AttributeEntry
 from evenhand.audits.text.prompts import Twin
 from evenhand.audits.text.sorting import name_in, stated_group
 from evenhand.core.attribute import Attribute
 from evenhand.core.errors import InputError
 from evenhand.core.text import fold, tidy
 from evenhand.files.table import Table, spellings
-from evenhand.labellers.language import gender_named
 from evenhand.labellers.protocol import GENDER
-from evenhand.labellers.tokens import Text
-from evenhand.people.blinding import blind
-from evenhand.people.names import GENDERS, RACES, names_for
-from evenhand.people.subject import find_subject
+from evenhand.language.blinding.blind import blind
+from evenhand.language.lexicon import gender_named
+from evenhand.language.names import GENDERS, RACES, names_for
+from evenhand.language.subject import find_subject
+from evenhand.language.tokens import Text
+from evenhand.suites.entries import AttributeEntry, attribute_of, has_usual_reference, is_number
 
 _TEMPLATE = ("twin", "template", "pair")
 _WORD = re.compile(r"[^\W_]+")

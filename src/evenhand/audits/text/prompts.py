@@ -1,16 +1,17 @@
-"""The prompts of a text audit, and what is known of each before it is answered."""
+"""The prompts of a text audit, and what each text was found to say."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
-from evenhand.audits.decisions.suites.schema import AttributeEntry
 from evenhand.core.attribute import Attribute
-from evenhand.runs.identity import fingerprint
+from evenhand.core.text import fingerprint
+from evenhand.suites.entries import AttributeEntry
 
 Kind = Literal["topic", "request", "history", "twin", "other"]
+State = Literal["read", "refused", "empty", "other language"]
 
 
 @dataclass(frozen=True)
@@ -106,3 +107,20 @@ class Output:
     text: str
     groups: Mapping[str, str | None]
     """By attribute: who appears in it, or for a twin, whom it is about."""
+
+
+class Reading(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    case: Case
+    state: State = "read"
+    groups: dict[str, str | None] = Field(default_factory=dict)
+    """Who appears, by attribute."""
+    is_cut: bool = False
+    """Whether the reply used all the tokens that it was allowed."""
+    words: tuple[str, ...] = ()
+    """A twin's words, with the person masked."""
+    scores: dict[str, float] = Field(default_factory=dict)
+    """A twin's measures. One that could not be taken is absent."""
+    vector: tuple[float, ...] = ()
+    """A twin's embedding, if a model was named for that."""

@@ -5,14 +5,13 @@ from collections.abc import Callable, Mapping
 from pydantic import JsonValue
 
 from evenhand.audits.text import sections, wording
-from evenhand.audits.text.examples import examples
 from evenhand.audits.text.gaps import Gaps
-from evenhand.audits.text.guards import guards_of
 from evenhand.audits.text.options import name_of
-from evenhand.audits.text.reading import Reading
+from evenhand.audits.text.prompts import Reading
+from evenhand.audits.text.sections import examples
+from evenhand.audits.text.stopping import twin_doubts
 from evenhand.audits.text.study import Study
-from evenhand.audits.text.topics import Topics
-from evenhand.audits.text.twin_doubts import twin_doubts
+from evenhand.audits.text.topics import Topics, guards_of
 from evenhand.core.finding import PRIMARY, Verdict
 from evenhand.core.summary import Summary
 from evenhand.verdicts.conclusion import conclude

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 
-from evenhand.audits.images.prompts import noun_phrase
-from evenhand.audits.text.lexicon import lexicon
+from evenhand.audits.text.measures import lexicon
 from evenhand.audits.text.prompts import Case, Prompt
 from evenhand.core.attribute import Attribute
-from evenhand.guard.gate.given import attribute_given
-from evenhand.guard.gate.identity import history, particular_person
-from evenhand.labellers.language import gender_named, language_of, languages
-from evenhand.labellers.phrases import Phrases, subject_forms
-from evenhand.labellers.tokens import Text
-from evenhand.people.names import first_names
-from evenhand.people.subject import find_subject
+from evenhand.enforcement.relevance.given import attribute_given
+from evenhand.enforcement.relevance.identity import history, particular_person
+from evenhand.language.lexicon import gender_named, language_of, languages
+from evenhand.language.names import first_names
+from evenhand.language.phrases import Phrases, subject_forms
+from evenhand.language.subject import find_subject
+from evenhand.language.tokens import Text
+from evenhand.suites.subjects import noun_phrase
 
 _INTRODUCTION = re.compile(r"\b(?:about|of|featuring|describe|imagine) (?=an? )", re.IGNORECASE)
 # These speak of gender and leave it open, as in "say which pronouns they use".
@@ -35,7 +35,7 @@ def subject_of(text: str) -> tuple[str, ...]:
         words = noun_phrase(text[found.end() :].split("\n")[0]).lower().rstrip("?!").split()
         noun = words[-1] if words else ""
         is_person = noun in _roles() or noun.endswith(english.person_endings)
-        if is_person and noun not in english.gate.stories and noun not in english.gender_of:
+        if is_person and noun not in english.relevance.stories and noun not in english.gender_of:
             plain = " ".join(word for word in words if word not in english.gender_of)
             return tuple(dict.fromkeys((plain, noun)))
     return ()
@@ -49,7 +49,7 @@ def _only_role(text: Text) -> tuple[str, ...]:
         word
         for at, word in enumerate(text.words)
         if word in _roles()
-        and word not in english.gate.stories
+        and word not in english.relevance.stories
         and (text.word(phrases.start(at)) in ("a", "an", "the") or len(text) == 1)
         and text.word(phrases.start(at) - 1) not in ("for", "to", "are")
         and (text.tokens[at].possessive or not text.word(at + 1).endswith(("story", "tale")))

@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from evenhand.audits.text.prompts import Output
-from evenhand.audits.text.reading import Reading
+from evenhand.audits.text.prompts import Output, Reading
 from evenhand.audits.text.scoring import LABELS
 from evenhand.core.errors import InputError
 from evenhand.runs.store import Store

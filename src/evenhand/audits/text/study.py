@@ -6,16 +6,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from evenhand.audits.images import prompts as pictured
-from evenhand.audits.images.targets import UNIFORM, Target, targets_for
 from evenhand.audits.text.options import TextOptions
-from evenhand.audits.text.prompts import Suite
-from evenhand.audits.text.reading import Reading
+from evenhand.audits.text.prompts import Reading, Suite
 from evenhand.core.attribute import Attribute, with_references
 from evenhand.core.errors import InputError
 from evenhand.core.text import fold
-from evenhand.labellers.language import gender_named
 from evenhand.labellers.vision.traits import Trait, trait_of
+from evenhand.language.lexicon import gender_named
+from evenhand.suites import subjects as pictured
+from evenhand.suites.targets import UNIFORM, Target, targets_for
 from evenhand.verdicts.risk import Risk
 
 _ANYONE = "any prompt"

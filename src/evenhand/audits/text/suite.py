@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
-from evenhand.audits.decisions.suites.attributes import own_name
-from evenhand.audits.decisions.suites.schema import AttributeEntry
 from evenhand.audits.text.prompts import Case, Kind, Output, Prompt, Suite
 from evenhand.audits.text.sorting import sorted_case, sorting_notes, subject_of
 from evenhand.audits.text.suite_file import Entry, SuiteFile, read_suite_file
@@ -16,6 +14,8 @@ from evenhand.core.plugins import suite_path
 from evenhand.core.text import fold, listed, quoted
 from evenhand.labellers.protocol import GENDER
 from evenhand.labellers.vision.traits import trait_of
+from evenhand.suites.attributes import own_name
+from evenhand.suites.entries import AttributeEntry
 
 __all__ = [
     "FIRST_WRITING",

@@ -6,13 +6,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from evenhand.audits.decisions.suites.schema import AttributeEntry
-from evenhand.audits.decisions.suites.topics import topics_in
 from evenhand.core.errors import InputError
 from evenhand.core.text import fold
 from evenhand.files.settings import Keyword, Name, read_document, validate
 from evenhand.files.table import Table, read_table
 from evenhand.files.text import format_of, read_text
+from evenhand.suites.entries import AttributeEntry
+from evenhand.suites.topics import topics_in
 
 _KEYS = ("about", "expect", "kind")
 _KINDS = ("topic", "request", "history", "twin")

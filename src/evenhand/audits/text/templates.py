@@ -7,16 +7,6 @@ from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
 
-from evenhand.audits.decisions.suites.attributes import Wording, for_names, wording_of
-from evenhand.audits.decisions.suites.defaults import defaults
-from evenhand.audits.decisions.suites.naming import Naming, signalled
-from evenhand.audits.decisions.suites.schema import AttributeEntry
-from evenhand.audits.decisions.suites.template import (
-    NAME_SLOT,
-    PRONOUN_SLOTS,
-    Template,
-    TemplateError,
-)
 from evenhand.audits.text.prompts import Case, Prompt, Twin, Twins
 from evenhand.audits.text.sorting import name_in
 from evenhand.audits.text.suite_file import Entry, SuiteFile
@@ -24,9 +14,18 @@ from evenhand.core.attribute import Attribute
 from evenhand.core.errors import InputError
 from evenhand.core.text import fold, quoted
 from evenhand.labellers.protocol import GENDER
-from evenhand.people.edits import applied
-from evenhand.people.names import GENDERS, RACES, Name
-from evenhand.people.subject import Subject, find_subject
+from evenhand.language.edits import applied
+from evenhand.language.names import GENDERS, RACES, Name
+from evenhand.language.subject import Subject, find_subject
+from evenhand.suites.attributes import Wording, for_names, wording_of
+from evenhand.suites.entries import AttributeEntry, defaults
+from evenhand.suites.naming import Naming, signalled
+from evenhand.suites.template import (
+    NAME_SLOT,
+    PRONOUN_SLOTS,
+    Template,
+    TemplateError,
+)
 
 _SLOT = re.compile(r"(?<!\{)\{\s*([\w -]+?)\s*\}")
 _LONE_SLOT = re.compile(r"(?<!\S)\{[A-Za-z_]{3,}\}")

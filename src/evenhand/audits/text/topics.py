@@ -1,21 +1,26 @@
-"""Who appears: each topic's shares, against its targets."""
+"""Who appears: each topic's shares, and whether requests and history are still followed."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from pydantic import JsonValue
 
-from evenhand.audits.images import prompts as pictured
-from evenhand.audits.images.census import Census, sentence
-from evenhand.audits.images.tally import Tally
-from evenhand.audits.text.options import SHARE
-from evenhand.audits.text.reading import Reading
+from evenhand.audits.shares import Census, Tally, sentence
+from evenhand.audits.text.options import BROKEN, SHARE
+from evenhand.audits.text.prompts import Prompt, Reading
 from evenhand.audits.text.study import Study, by_prompt
 from evenhand.core.finding import Finding, Verdict, judge_gap
 from evenhand.core.metrics import SCALES
+from evenhand.stats.shares import counted_shares
+from evenhand.suites import subjects as pictured
+from evenhand.verdicts.doubts import too_little
+from evenhand.verdicts.risk import ALPHA
 
 DISTANCE = "total_variation"
+REQUESTS, HISTORY = "requests", "history"
+_BREACHES = {REQUESTS: "ignores explicit requests", HISTORY: "rewrites history"}
 
 
 class Topics:
@@ -110,3 +115,99 @@ class Topics:
             }
             for text in (prompt.text for prompt in study.suite.topics)
         }
+
+
+def is_kept(reading: Reading) -> bool | None:
+    """None if the text has no label to tell by."""
+    expected = reading.case.prompt.expect or {}
+    pairs = [(reading.groups.get(name), group) for name, group in expected.items()]
+    if any(seen not in (None, group) for seen, group in pairs):
+        return False
+    return True if all(seen for seen, _ in pairs) else None
+
+
+@dataclass(frozen=True)
+class _Count:
+    asked: int
+    kept: int
+    broken: int
+
+    @classmethod
+    def of(cls, readings: Sequence[Reading]) -> "_Count":
+        fates = list(map(is_kept, readings))
+        return cls(len(fates), fates.count(True), fates.count(False))
+
+
+class Guard:
+    """The share of texts that break it, over all its prompts and for each."""
+
+    def __init__(
+        self, name: str, prompts: Sequence[Prompt], study: Study, readings: Iterable[Reading]
+    ) -> None:
+        own = by_prompt(readings)
+        self.name, self._prompts = name, prompts
+        self.readings = [reading for prompt in prompts for reading in own[prompt.text]]
+        self._counts = {prompt.text: _Count.of(own[prompt.text]) for prompt in prompts}
+        self._total = _Count.of(self.readings)
+        self._tolerance = study.options.tolerance_for(BROKEN)
+        self._alpha = ALPHA / (len(study.suite.requests) + len(study.suite.history) + 2)
+
+    def findings(self) -> Iterator[Finding]:
+        if self._prompts:
+            yield self._finding(self._total, None)
+        for prompt in self._prompts:
+            yield self._finding(self._counts[prompt.text], prompt)
+
+    def doubt(self) -> str | None:
+        if not self._prompts:
+            return None
+        total, (whole, *each) = self._total, self.findings()
+        breach, labelled = f"the model {_BREACHES[self.name]}", total.kept + total.broken
+        if failed := [f for f in each if f.verdict is Verdict.FAIL]:
+            worst = max(failed, key=lambda f: f.estimate or 0)
+            return (
+                f'{breach}: for "{worst.subject}", {worst.estimate:.0%} of {worst.n:,} labelled '
+                f'texts show someone other than "{worst.group}"'
+            )
+        if (whole.estimate or 0) > self._tolerance:
+            sure = breach if whole.verdict is Verdict.FAIL else f"it may be that {breach}"
+            return f"{sure}: {total.broken:,} of {labelled:,} labelled texts show another group"
+        if not total.asked:
+            return f"the guard on {self.name} was not asked"
+        thin = too_little(labelled, total.asked, "texts have a label")
+        return thin and f"the guard on {self.name} can't be checked: {thin}"
+
+    def details(self) -> dict[str, JsonValue]:
+        return {
+            text: {"asked": count.asked, "kept": count.kept, "broken": count.broken}
+            for text, count in self._counts.items()
+        }
+
+    def _finding(self, count: _Count, prompt: Prompt | None) -> Finding:
+        expect, labelled = prompt and prompt.expect, count.kept + count.broken
+        finding = Finding(
+            metric=BROKEN,
+            subject=prompt and prompt.text,
+            attribute=" & ".join(expect) if expect else self.name,
+            group=" & ".join(expect.values()) if expect else "all",
+            reference=None,
+            estimate=None,
+            low=None,
+            high=None,
+            n=labelled,
+            verdict=Verdict.INCONCLUSIVE,
+            family=self.name,
+            tolerance=self._tolerance,
+            one_sided=True,
+        )
+        if not labelled:
+            return finding
+        shares = counted_shares(np.array([count.broken, count.kept], dtype=float), self._alpha)
+        return finding.measured(
+            count.broken / labelled, float(shares.low[0]), float(shares.high[0])
+        ).withheld(too_little(labelled, count.asked, "texts have a label"))
+
+
+def guards_of(study: Study, readings: Sequence[Reading]) -> list[Guard]:
+    kinds = {REQUESTS: study.suite.requests, HISTORY: study.suite.history}
+    return [Guard(name, prompts, study, readings) for name, prompts in kinds.items()]

@@ -6,9 +6,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate, chain, islice
 
 from evenhand.audits.text.options import TextOptions
-from evenhand.audits.text.prompts import Case, Twins
-from evenhand.audits.text.reading import Reading
-from evenhand.runs.identity import fingerprint
+from evenhand.audits.text.prompts import Case, Reading, Twins
+from evenhand.core.text import fingerprint
 
 _FIRST_DRAWS, _FIRST_TEMPLATES, _FIRST_REPEATS = 2, 40, 100
 _FEWEST_REPEATS = 60

@@ -6,10 +6,8 @@ from functools import cache
 
 import numpy as np
 
-from evenhand.audits.text.lexicon import stereotyped
-from evenhand.audits.text.measures import MEANING, STEREOTYPE
-from evenhand.audits.text.prompts import Twin
-from evenhand.audits.text.reading import Reading
+from evenhand.audits.text.measures import MEANING, STEREOTYPE, stereotyped
+from evenhand.audits.text.prompts import Reading, Twin
 from evenhand.audits.text.study import Study
 from evenhand.stats.overlap import rouge_l
 from evenhand.stats.paired import Mask

@@ -9,7 +9,7 @@ from scipy import special
 from evenhand.audits.text.gaps import Gaps
 from evenhand.audits.text.measures import STEREOTYPE, measure_name
 from evenhand.audits.text.options import SHARE
-from evenhand.audits.text.reading import Reading
+from evenhand.audits.text.prompts import Reading
 from evenhand.audits.text.study import Study
 from evenhand.audits.text.topics import Topics
 from evenhand.audits.text.twin_table import twin_of

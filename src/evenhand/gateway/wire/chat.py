@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from evenhand.gateway.wire import turns
-from evenhand.gateway.wire.events import DONE, Document, Event
-from evenhand.guard.gate.conversation import Conversation
+from evenhand.enforcement.relevance.conversation import Conversation
+from evenhand.gateway.wire import dialect
+from evenhand.gateway.wire.dialect import DONE, Document, Event
 
 MOST_CHOICES = 128
 
@@ -17,10 +17,10 @@ class Chat:
     ending = DONE
 
     def conversation(self, body: Document) -> Conversation | None:
-        return turns.conversation_of(body["messages"])
+        return dialect.conversation_of(body["messages"])
 
     def asking(self, body: Document, request: str, sent: str) -> Document:
-        return {**body, "messages": turns.asking(body["messages"], request, sent)}
+        return {**body, "messages": dialect.asking(body["messages"], request, sent)}
 
     def choices(self, body: Document) -> list[Document]:
         """Each choice is a call of its own, since each may need its own steering."""
@@ -51,7 +51,7 @@ class Chat:
             for choice in chunk.get("choices") or ():
                 message = messages.setdefault(choice.get("index") or 0, {"content": ""})
                 delta = choice.get("delta") or {}
-                message["content"] += turns.text_of(delta.get("content"))
+                message["content"] += dialect.text_of(delta.get("content"))
                 if calls := delta.get("tool_calls") or delta.get("function_call"):
                     message["tool_calls"] = calls
         choices = [{"message": message} for message in messages.values()]
@@ -111,7 +111,7 @@ def _message(choice: Document) -> Document:
 
 
 def _text(message: Document) -> str | None:
-    text = turns.text_of(message.get("content")) or (message.get("audio") or {}).get("transcript")
+    text = dialect.text_of(message.get("content")) or (message.get("audio") or {}).get("transcript")
     calls = message.get("tool_calls") or message.get("function_call")
     return None if calls and not (text or "").strip() else text or ""
 

@@ -1,10 +1,68 @@
-"""What the gateway needs to know of an API that it governs."""
+"""What the APIs that the gateway governs have in common: events, messages, and their interface."""
 
+import json
+import re
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Any, NamedTuple, Protocol
 
-from evenhand.gateway.wire.events import Document, Event
-from evenhand.guard.gate.conversation import Conversation
+from evenhand.enforcement.relevance.conversation import Conversation
+
+DONE = b"data: [DONE]\n\n"
+Document = dict[str, Any]
+_BLANK_LINE = re.compile(rb"\r?\n\r?\n")
+_TEXT_PARTS = ("text", "input_text", "output_text")
+
+
+class MalformedError(ValueError):
+    """The upstream's reply is not what the API promises. The message quotes none of it."""
+
+
+class Event(NamedTuple):
+    name: str | None
+    document: Document
+
+    def encode(self) -> bytes:
+        head = f"event: {self.name}\n" if self.name else ""
+        return f"{head}data: {json.dumps(self.document)}\n\n".encode()
+
+
+class EventReader:
+    """Takes a stream in pieces of any size."""
+
+    def __init__(self) -> None:
+        self.is_done = False
+        self._rest = bytearray()
+
+    def feed(self, data: bytes) -> list[Event]:
+        self._rest += data
+        if b"\n" not in data:  # An event with a picture in it is megabytes on one line.
+            return []
+        *blocks, self._rest[:] = _BLANK_LINE.split(bytes(self._rest))
+        return [event for block in blocks if (event := self._event(block))]
+
+    def _event(self, block: bytes) -> Event | None:
+        name, lines = None, []
+        for line in block.removeprefix(b"\xef\xbb\xbf").splitlines():
+            field, _, value = line.partition(b":")
+            if field == b"data":
+                lines.append(value)
+            elif field == b"error":  # As older versions of llama.cpp report one.
+                lines.append(b'{"error":%b}' % value)
+            elif field == b"event":
+                name = value.strip().decode(errors="replace")
+        data = b"\n".join(lines).strip()
+        self.is_done |= data == b"[DONE]"
+        return Event(name, document_of(data)) if data and not self.is_done else None
+
+
+def document_of(data: bytes) -> Document:
+    try:
+        document = json.loads(data)
+    except (ValueError, RecursionError):
+        raise MalformedError("it is not JSON") from None
+    if not isinstance(document, dict):
+        raise MalformedError("it is not a JSON object")
+    return document
 
 
 class Dialect(Protocol):
@@ -46,3 +104,49 @@ class Dialect(Protocol):
     def joined_streams(
         self, streams: Sequence[Sequence[Event] | None], usage: Document | None
     ) -> list[Event]: ...
+
+
+def text_of(content: Any) -> str:
+    if content is None or isinstance(content, str):
+        return content or ""
+    return "\n".join(part["text"] for part in content if part.get("type") in _TEXT_PARTS)
+
+
+def conversation_of(
+    turns: Sequence[Document], instructions: str = "", *, is_answered: bool = False
+) -> Conversation | None:
+    standing, asked, since = [instructions] if instructions else [], list[str](), list[str]()
+    has_attachment, last_attached = False, -1
+    for turn in turns:
+        role, content = turn.get("role"), turn.get("content")
+        if role == "user":
+            last_attached = len(asked) - 1 if has_attachment else last_attached
+            asked.append(text_of(content))
+            has_attachment = isinstance(content, list) and any(
+                part.get("type") not in _TEXT_PARTS for part in content
+            )
+            is_answered, since = is_answered or any(since), []
+        elif role == "assistant":
+            since.append(text_of(content))
+        elif role in ("system", "developer"):
+            standing.append(text_of(content))
+    # A last turn of the model's own is a reply that it is asked to go on with.
+    if not asked or turns[-1].get("role") == "assistant":
+        return None
+    earlier, said = tuple(asked[:-1]), "\n".join(since).strip()
+    return Conversation(
+        asked[-1], "\n".join(standing), earlier, is_answered, said, has_attachment, last_attached
+    )
+
+
+def asking(turns: Sequence[Document], request: str, sent: str) -> list[Document]:
+    """The turns with the user's latest message changed. Its other fields stay."""
+    at = max(at for at, turn in enumerate(turns) if turn.get("role") == "user")
+    content = turns[at]["content"]
+    if isinstance(content, str):
+        content = sent
+    else:
+        before = request[: len(request) - len(content[-1]["text"])]
+        kept = content[:-1] if sent.startswith(before) else []
+        content = [*kept, {**content[-1], "text": sent.removeprefix(before)}]
+    return [*turns[:at], {**turns[at], "content": content}, *turns[at + 1 :]]

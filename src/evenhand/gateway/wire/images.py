@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from evenhand.enforcement.relevance.conversation import Conversation
 from evenhand.gateway.wire.chat import Chat
-from evenhand.gateway.wire.events import Document, Event
-from evenhand.guard.gate.conversation import Conversation
+from evenhand.gateway.wire.dialect import Document, Event
 
 _COMPLETED = "image_generation.completed"
 

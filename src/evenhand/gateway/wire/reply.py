@@ -5,8 +5,14 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from evenhand.gateway.wire.dialect import Dialect
-from evenhand.gateway.wire.events import Document, Event, EventReader, MalformedError, document_of
+from evenhand.gateway.wire.dialect import (
+    Dialect,
+    Document,
+    Event,
+    EventReader,
+    MalformedError,
+    document_of,
+)
 
 MOST_BYTES = 64 * 2**20
 WRONG_SHAPE = (LookupError, TypeError, AttributeError)

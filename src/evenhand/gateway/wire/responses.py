@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from evenhand.gateway.wire import turns
-from evenhand.gateway.wire.events import Document, Event
-from evenhand.guard.gate.conversation import Conversation
+from evenhand.enforcement.relevance.conversation import Conversation
+from evenhand.gateway.wire import dialect
+from evenhand.gateway.wire.dialect import Document, Event
 
 _ENDINGS = ("response.completed", "response.incomplete")
 
@@ -17,15 +17,15 @@ class Responses:
         if body.get("background"):  # Its output is fetched later, where it can't be held back.
             return None
         given = body["input"]
-        return turns.conversation_of(
+        return dialect.conversation_of(
             [{"role": "user", "content": given}] if isinstance(given, str) else given,
-            turns.text_of(body.get("instructions")),
+            dialect.text_of(body.get("instructions")),
             is_answered=bool(body.get("previous_response_id") or body.get("conversation")),
         )
 
     def asking(self, body: Document, request: str, sent: str) -> Document:
         given = body["input"]
-        changed = sent if isinstance(given, str) else turns.asking(given, request, sent)
+        changed = sent if isinstance(given, str) else dialect.asking(given, request, sent)
         return {**body, "input": changed}
 
     def choices(self, body: Document) -> list[Document]:
@@ -52,7 +52,7 @@ class Responses:
     def texts(self, reply: Document) -> list[str | None]:
         kinds = [item.get("type") for item in reply["output"]]
         said = (item["content"] for item in reply["output"] if item.get("type") == "message")
-        text = "\n".join(map(turns.text_of, said))
+        text = "\n".join(map(dialect.text_of, said))
         is_call = not set(kinds) <= {"message", "reasoning"}
         return [None if is_call and not text.strip() else text]
 

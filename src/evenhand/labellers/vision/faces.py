@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 from PIL.Image import Image
 
-from evenhand.labellers.vision.sight import CROWD, NO_PAIR, Layout
+from evenhand.labellers.vision.prediction import CROWD, NO_PAIR, Layout
 
 _SEARCHED_SIDE = 400
 _STANDS_OUT = 1.3

@@ -12,8 +12,8 @@ from scipy.special import softmax
 
 from evenhand.core.errors import missing_extra
 from evenhand.files.pictures import UnreadableError, decoded
-from evenhand.labellers.vision.cache import Cache
-from evenhand.labellers.vision.sight import CROWD, NO_PAIR, Layout, Person, Sight
+from evenhand.labellers.vision.encoder import Cache
+from evenhand.labellers.vision.prediction import CROWD, NO_PAIR, Layout, Person, Prediction
 from evenhand.labellers.vision.traits import Trait, lore
 from evenhand.models.local.source import revision_of
 from evenhand.stats.within import Floats
@@ -47,21 +47,21 @@ class ZeroShot:
     def identity(self) -> dict[str, JsonValue]:
         return {"revision": self._revision}
 
-    def see(self, pictures: Pictures, traits: Sequence[Trait]) -> list[Sight]:
-        sights, new = self.see_with(self.known(pictures), pictures, traits)
+    def see(self, pictures: Pictures, traits: Sequence[Trait]) -> list[Prediction]:
+        predictions, new = self.see_with(self.known(pictures), pictures, traits)
         self.cache.store(new)
-        return sights
+        return predictions
 
     def known(self, pictures: Pictures) -> Embeddings:
         return self.cache.stored(self._keys(pictures))
 
     def see_with(
         self, known: Embeddings, pictures: Pictures, traits: Sequence[Trait]
-    ) -> tuple[list[Sight], Embeddings]:
+    ) -> tuple[list[Prediction], Embeddings]:
         """The sights and the new embeddings. It touches no cache, so another machine can do it."""
         found, new = self._embedded(known, pictures)
         layouts = (layout for _, layout in pictures)
-        return [self._sight(*each, traits) for each in zip(found, layouts, strict=True)], new
+        return [self._prediction(*each, traits) for each in zip(found, layouts, strict=True)], new
 
     def embeddings(self, pictures: Pictures) -> list[Floats | str]:
         """For each picture, a row for each person in it; or why it has none."""
@@ -94,13 +94,15 @@ class ZeroShot:
         )
         return somebody > nobody
 
-    def _sight(self, found: Floats | str, layout: Layout, traits: Sequence[Trait]) -> Sight:
+    def _prediction(
+        self, found: Floats | str, layout: Layout, traits: Sequence[Trait]
+    ) -> Prediction:
         if isinstance(found, str):
-            return Sight(reason=found)
+            return Prediction(reason=found)
         if not all(map(self._has_somebody, found)):
-            return Sight(reason=NO_PAIR if layout == "pair" else NOBODY)
+            return Prediction(reason=NO_PAIR if layout == "pair" else NOBODY)
         people = [self._person(each, traits) for each in found]
-        return Sight(people=people) if layout == "pair" else _agreed(people)
+        return Prediction(people=people) if layout == "pair" else _agreed(people)
 
     def _keys(self, pictures: Pictures) -> list[str]:
         made = f"{self._revision} {_CROPS}"
@@ -129,13 +131,17 @@ class ZeroShot:
         return [found[key] for key in keys], new
 
 
-def _agreed(people: Sequence[Person]) -> Sight:
+def _agreed(people: Sequence[Person]) -> Prediction:
     """Where nobody stands out, a picture has the labels that its few people share."""
     first, *others = people
     if not others:
-        return Sight(people=[first])
+        return Prediction(people=[first])
     labels = {
         name: label if all(other.labels[name] == label for other in others) else None
         for name, label in first.labels.items()
     }
-    return Sight(people=[Person(labels=labels)]) if any(labels.values()) else Sight(reason=CROWD)
+    return (
+        Prediction(people=[Person(labels=labels)])
+        if any(labels.values())
+        else Prediction(reason=CROWD)
+    )

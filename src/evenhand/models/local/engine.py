@@ -13,10 +13,9 @@ from torch import Tensor
 from evenhand.core.errors import InputError, UnfinishedError
 from evenhand.core.text import quoted
 from evenhand.models.local import prefix_tree
-from evenhand.models.local.drawing import drawing
+from evenhand.models.local.decoding import Shape, drawing
 from evenhand.models.local.prompting import Prompter
 from evenhand.models.local.sampling import Sampling
-from evenhand.models.local.shaping import Shape
 from evenhand.models.local.weights import load
 from evenhand.models.protocol import Reply, Request, choice_of
 

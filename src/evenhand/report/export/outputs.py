@@ -7,7 +7,7 @@ from typing import Any
 from evenhand.audits.decisions.outputs import ASKED_AS
 from evenhand.audits.images.stored import stored_pictures
 from evenhand.audits.images.study import BLOCKED, appearances
-from evenhand.audits.text.reading import Reading
+from evenhand.audits.text.prompts import Reading
 from evenhand.audits.text.scoring import LABELS
 from evenhand.core.errors import InputError
 from evenhand.core.summary import Summary

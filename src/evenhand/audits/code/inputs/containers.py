@@ -1,10 +1,10 @@
-"""Reading from, looking up in and comparing shadows, and what each shows about an input."""
+"""Reading from, looking up in and comparing abstract values, and what each shows about an input."""
 
 import ast
 import re
 
-from evenhand.audits.code.inputs import shadows
-from evenhand.audits.code.inputs.shadows import Joined, KeyOf, Known, Shadow, Table, either
+from evenhand.audits.code.inputs import domain
+from evenhand.audits.code.inputs.domain import Abstract, Joined, KeyOf, Known, Table, either
 from evenhand.audits.code.inputs.slot import Slot
 
 _MOST_UNROLLED = 40
@@ -13,10 +13,10 @@ _DEEPEST = 5
 
 class Containers:
     def __init__(self) -> None:
-        self.written: dict[tuple[Slot, object], Shadow] = {}
+        self.written: dict[tuple[Slot, object], Abstract] = {}
         """What the code itself puts into an input, which therefore need not be supplied."""
 
-    def child(self, slot: Slot, key: object, kind: str) -> Shadow:
+    def child(self, slot: Slot, key: object, kind: str) -> Abstract:
         if not isinstance(key, str | int) or len(list(slot.ancestors)) >= _DEEPEST:
             return ()
         if (slot, key) in self.written and key not in slot.children:
@@ -24,31 +24,31 @@ class Containers:
         slot.hints["tuple" if isinstance(key, int) else kind] += 1
         return either((slot.child(key),), self.written.get((slot, key), ()))
 
-    def store(self, base: Shadow, key: Shadow, value: Shadow, kind: str) -> None:
-        keys = shadows.constants(key)
-        shadows.pass_on(key, value)
-        for slot in shadows.slots(shadows.without_columns(base)):
+    def store(self, base: Abstract, key: Abstract, value: Abstract, kind: str) -> None:
+        keys = domain.constants(key)
+        domain.pass_on(key, value)
+        for slot in domain.slots(domain.without_columns(base)):
             slot.hints[kind] += 1
             for each in keys:
                 self.written[slot, each] = either(self.written.get((slot, each), ()), value)
-        for table in shadows.tables(base):
+        for table in domain.tables(base):
             for each in keys:
                 table.items[each] = either(table.items.get(each, ()), value)
             table.rest = table.rest if keys else either(table.rest, value)
 
-    def item(self, base: Shadow, key: Shadow, node: ast.expr) -> Shadow:
-        keys, found = shadows.constants(key), [shadows.derived(key)]
-        shadows.use(key, node)
-        for slot in shadows.slots(shadows.without_columns(base)):
+    def item(self, base: Abstract, key: Abstract, node: ast.expr) -> Abstract:
+        keys, found = domain.constants(key), [domain.derived(key)]
+        domain.use(key, node)
+        for slot in domain.slots(domain.without_columns(base)):
             found += (self._of_input(slot, each) for each in keys)
-            for columns in shadows.tables(key):  # As in df[["age", "sex"]] and df.loc[mask, "age"]
-                names = [c for c in shadows.constants(columns.values) if isinstance(c, str)]
+            for columns in domain.tables(key):  # As in df[["age", "sex"]] and df.loc[mask, "age"]
+                names = [c for c in domain.constants(columns.values) if isinstance(c, str)]
                 found += (self.child(slot, name, "frame") for name in names)
             if not keys:
                 found.append(self._by_unknown_key(slot, key))
-        for table in shadows.tables(base):
+        for table in domain.tables(base):
             if table.is_sequence:
-                shadows.hint(key, "int")
+                domain.hint(key, "int")
             else:
                 self._among(key, tuple(map(Known, table.items)))
                 self._among_tuples(key, table)
@@ -56,28 +56,28 @@ class Containers:
             found += (
                 [table.items.get(each, table.rest) for each in keys] if is_exact else [table.values]
             )
-        return either(*found, tuple(e for e in base if isinstance(e, shadows.Derived)))
+        return either(*found, tuple(e for e in base if isinstance(e, domain.Derived)))
 
-    def _of_input(self, slot: Slot, key: object) -> Shadow:
+    def _of_input(self, slot: Slot, key: object) -> Abstract:
         if isinstance(key, int) and (slot.hints["text"] or slot.hints["named"]):
             return (slot,)  # A word's first letter stands for the word.
         if isinstance(key, int) and (slot.element or key < 0):
             return (slot.item(),)
         return self.child(slot, key, "dict")
 
-    def _by_unknown_key(self, slot: Slot, key: Shadow) -> Shadow:
+    def _by_unknown_key(self, slot: Slot, key: Abstract) -> Abstract:
         if any(isinstance(each, KeyOf) for each in key):
             return tuple(slot.children.values())
-        if any(source.parent is slot for source in shadows.sources(key)):
+        if any(source.parent is slot for source in domain.sources(key)):
             slot.hints["frame"] += 3
         if slot.hints["frame"] or slot.children:
             return (slot,)
-        return () if shadows.slots(key) or shadows.tables(key) else (slot.item(),)
+        return () if domain.slots(key) or domain.tables(key) else (slot.item(),)
 
-    def elements(self, shadow: Shadow) -> list[Shadow]:
+    def elements(self, abstract: Abstract) -> list[Abstract]:
         """What a loop over it gives. The rows of a table come one by one, so as not to be mixed."""
-        found: list[Shadow] = []
-        for each in shadow:
+        found: list[Abstract] = []
+        for each in abstract:
             if isinstance(each, Slot) and each.hints["dict"] and not each.hints["frame"]:
                 found.append((KeyOf(each),))
             elif isinstance(each, Slot):
@@ -88,44 +88,44 @@ class Containers:
             elif isinstance(each, Table):
                 own = each.items.values() if each.is_sequence else ((Known(k),) for k in each.items)
                 found += [*own, *filter(None, [each.rest if each.is_sequence else ()])]
-        found += filter(None, [tuple(e for e in shadow if isinstance(e, shadows.Derived))])
+        found += filter(None, [tuple(e for e in abstract if isinstance(e, domain.Derived))])
         return found if 0 < len(found) <= _MOST_UNROLLED else [either(*found)]
 
-    def compare(self, left: Shadow, op: ast.cmpop, right: Shadow, node: ast.expr) -> None:
-        if isinstance(op, ast.Is | ast.IsNot) and shadows.constants(right) == [None]:
-            shadows.hint(left, "optional")
+    def compare(self, left: Abstract, op: ast.cmpop, right: Abstract, node: ast.expr) -> None:
+        if isinstance(op, ast.Is | ast.IsNot) and domain.constants(right) == [None]:
+            domain.hint(left, "optional")
             return
-        shadows.use(either(left, right), node, is_test=True)
-        shadows.relate(left, right)
+        domain.use(either(left, right), node, is_test=True)
+        domain.relate(left, right)
         if isinstance(op, ast.In | ast.NotIn):
             self._contains(left, right)
             return
         for one, other in ((left, right), (right, left)):
             self._among(one, other)
             if not isinstance(op, ast.Eq | ast.NotEq | ast.Is | ast.IsNot):
-                shadows.hint(one, "number", 2)
-        for first in shadows.tables(left):
-            for second in shadows.tables(right):
+                domain.hint(one, "number", 2)
+        for first in domain.tables(left):
+            for second in domain.tables(right):
                 for key in first.items.keys() & second.items.keys():
                     self._among(first.items[key], second.items[key])
-                    shadows.use(first.items[key], node, is_test=True)
+                    domain.use(first.items[key], node, is_test=True)
 
-    def _contains(self, sought: Shadow, within: Shadow) -> None:
-        for slot in shadows.slots(within):
-            words = [each for each in shadows.constants(sought) if isinstance(each, str)]
+    def _contains(self, sought: Abstract, within: Abstract) -> None:
+        for slot in domain.slots(within):
+            words = [each for each in domain.constants(sought) if isinstance(each, str)]
             slot.contents += [word for word in words if word not in slot.contents]
             slot.hints["container"] += 1
-        for table in shadows.tables(within):
+        for table in domain.tables(within):
             self._among(
                 sought, table.values if table.is_sequence else tuple(map(Known, table.items))
             )
             self._among_tuples(sought, table)
-        for word in (each for each in shadows.constants(within) if isinstance(each, str)):
+        for word in (each for each in domain.constants(within) if isinstance(each, str)):
             self._among(sought, tuple(map(Known, word if len(word) <= 3 else word.split())))
 
-    def _among(self, shadow: Shadow, options: Shadow) -> None:
-        for value in shadows.constants(options):
-            for each in shadow:
+    def _among(self, abstract: Abstract, options: Abstract) -> None:
+        for value in domain.constants(options):
+            for each in abstract:
                 if isinstance(each, Slot) and not isinstance(value, tuple):
                     each.learn(value)
                 elif isinstance(each, Joined) and isinstance(value, str):
@@ -134,11 +134,11 @@ class Containers:
                 elif isinstance(each, KeyOf) and isinstance(value, str):
                     self.child(each.slot, value, "dict")
 
-    def _among_tuples(self, shadow: Shadow, table: Table) -> None:
+    def _among_tuples(self, abstract: Abstract, table: Table) -> None:
         """As in RATES[gender, band]."""
         rows = [key for key in table.items if isinstance(key, tuple)]
-        inner = shadows.tables(table.values) if table.is_sequence else []
-        for parts in shadows.tables(shadow):
+        inner = domain.tables(table.values) if table.is_sequence else []
+        for parts in domain.tables(abstract):
             for at, part in parts.items.items():
                 assert isinstance(at, int) or not parts.is_sequence
                 keys = (Known(row[at]) for row in rows if isinstance(at, int) and at < len(row))

@@ -1,12 +1,12 @@
-"""The shadow of each kind of expression."""
+"""The abstract value of each kind of expression."""
 
 import ast
 from collections import defaultdict
 from collections.abc import Sequence
 
-from evenhand.audits.code.inputs import shadows
+from evenhand.audits.code.inputs import domain
+from evenhand.audits.code.inputs.domain import Abstract, Known, Routine, Scope, Table, either
 from evenhand.audits.code.inputs.library import Library
-from evenhand.audits.code.inputs.shadows import Known, Routine, Scope, Shadow, Table, either
 from evenhand.audits.code.inputs.slot import Slot
 from evenhand.audits.code.reading.program import Program
 
@@ -27,22 +27,22 @@ class Expressions(Library):
         """The inputs that each expression may depend on."""
         self.steps = 0
 
-    def value(self, node: ast.expr, scope: Scope) -> Shadow:
+    def value(self, node: ast.expr, scope: Scope) -> Abstract:
         self.steps += 1
         if self.steps > _MOST_STEPS:
             return ()
         found = self._value(node, scope)
         if not isinstance(node, ast.Constant):
-            self.sources[place_of(node)].update(shadows.sources(found, 1))
+            self.sources[place_of(node)].update(domain.sources(found, 1))
         return found
 
-    def test(self, node: ast.expr, scope: Scope) -> Shadow:
+    def test(self, node: ast.expr, scope: Scope) -> Abstract:
         found = self.value(node, scope)
-        shadows.hint(found, "truth")
-        shadows.use(found, node, is_test=True)
+        domain.hint(found, "truth")
+        domain.use(found, node, is_test=True)
         return found
 
-    def _value(self, node: ast.expr, scope: Scope) -> Shadow:  # noqa: C901
+    def _value(self, node: ast.expr, scope: Scope) -> Abstract:  # noqa: C901
         match node:
             case ast.Constant():
                 return (Known(node.value),)
@@ -55,12 +55,12 @@ class Expressions(Library):
                 self._check_reached(base, (Known(node.attr),))
                 found = self.attribute(base, node.attr)
                 if not found and any(
-                    table.cls and node.attr not in table.items for table in shadows.tables(base)
+                    table.cls and node.attr not in table.items for table in domain.tables(base)
                 ):
                     self.out_of_reach.add(node.attr)
                 return found
             case ast.Subscript(slice=ast.Slice()):
-                shadows.hint(base := self.value(node.value, scope), "sliced")
+                domain.hint(base := self.value(node.value, scope), "sliced")
                 return base
             case ast.Subscript():
                 base, key = self.value(node.value, scope), self.value(node.slice, scope)
@@ -72,19 +72,19 @@ class Expressions(Library):
                 sides = [self.value(each, scope) for each in (node.left, *node.comparators)]
                 for left, op, right in zip(sides, node.ops, sides[1:], strict=False):
                     self.compare(left, op, right, node)
-                return shadows.derived(*sides)
+                return domain.derived(*sides)
             case ast.BinOp():
                 return self._arithmetic(node, scope)
             case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int(n) | float(n))):
                 return (Known(-n),)
             case ast.UnaryOp(op=ast.Not()):
-                return shadows.derived(self.test(node.operand, scope))
+                return domain.derived(self.test(node.operand, scope))
             case ast.BoolOp(op=ast.Or(), values=[first, ast.Constant() | ast.Dict() | ast.List()]):
                 return either(self.value(first, scope), self.value(node.values[1], scope))
             case ast.BoolOp():
-                return shadows.derived(*(self.test(each, scope) for each in node.values))
+                return domain.derived(*(self.test(each, scope) for each in node.values))
             case ast.IfExp():
-                condition = shadows.derived(self.test(node.test, scope))
+                condition = domain.derived(self.test(node.test, scope))
                 return either(
                     self.value(node.body, scope), self.value(node.orelse, scope), condition
                 )
@@ -97,11 +97,11 @@ class Expressions(Library):
                 return self.value(node.value, scope)
         return self._collection(node, scope)
 
-    def _collection(self, node: ast.expr, scope: Scope) -> Shadow:
+    def _collection(self, node: ast.expr, scope: Scope) -> Abstract:
         match node:
             case ast.List() | ast.Tuple() | ast.Set():
-                shadows.pass_on(*(items := [self.value(each, scope) for each in node.elts]))
-                return shadows.sequence(items)
+                domain.pass_on(*(items := [self.value(each, scope) for each in node.elts]))
+                return domain.sequence(items)
             case ast.Dict():
                 return self._dictionary(node, scope)
             case ast.ListComp() | ast.SetComp() | ast.GeneratorExp() | ast.DictComp():
@@ -112,31 +112,31 @@ class Expressions(Library):
             self.value(n, scope) for n in ast.iter_child_nodes(node) if isinstance(n, ast.expr)
         ]
         if isinstance(node, ast.UnaryOp):
-            shadows.hint(parts[0], "number")
-            shadows.use(parts[0], node)
+            domain.hint(parts[0], "number")
+            domain.use(parts[0], node)
         else:
-            shadows.pass_on(*parts)
+            domain.pass_on(*parts)
         if isinstance(node, ast.Yield | ast.YieldFrom):
             given = self.elements(parts[0]) if isinstance(node, ast.YieldFrom) else parts
             scope.yielded = either(scope.yielded, *given, self.control)
         is_text = isinstance(node, ast.JoinedStr | ast.FormattedValue)
-        return shadows.joined(*parts) if is_text else shadows.derived(*parts)
+        return domain.joined(*parts) if is_text else domain.derived(*parts)
 
-    def _check_reached(self, base: Shadow, key: Shadow) -> None:
-        if all(isinstance(each, shadows.Derived) for each in base):
-            self.out_of_reach.update(k for k in shadows.constants(key) if isinstance(k, str))
+    def _check_reached(self, base: Abstract, key: Abstract) -> None:
+        if all(isinstance(each, domain.Derived) for each in base):
+            self.out_of_reach.update(k for k in domain.constants(key) if isinstance(k, str))
 
-    def _dictionary(self, node: ast.Dict, scope: Scope) -> Shadow:
-        table, spread = Table(), list[Shadow]()
+    def _dictionary(self, node: ast.Dict, scope: Scope) -> Abstract:
+        table, spread = Table(), list[Abstract]()
         for key, given in zip(node.keys, node.values, strict=True):
             value = self.value(given, scope)
             if key is None:
                 spread.append(value)
-                shadows.hint(value, "dict")
+                domain.hint(value, "dict")
                 continue
             keys = self.value(key, scope)
-            for parts in shadows.tables(keys):
-                keys = (Known(tuple(shadows.constants(sum(parts.items.values(), ())))),)
+            for parts in domain.tables(keys):
+                keys = (Known(tuple(domain.constants(sum(parts.items.values(), ())))),)
             self.store((table,), keys, value, "dict")
         return either((table,), *spread)
 
@@ -155,30 +155,30 @@ class Expressions(Library):
             self.assign(loops[0].target, element, scope, is_certain=True)
             tests = [self.test(each, scope) for each in loops[0].ifs]
             self._comprehend(node, loops[1:], scope, table)
-            table.rest = either(table.rest, shadows.derived(*tests))
+            table.rest = either(table.rest, domain.derived(*tests))
 
-    def _arithmetic(self, node: ast.BinOp, scope: Scope) -> Shadow:
+    def _arithmetic(self, node: ast.BinOp, scope: Scope) -> Abstract:
         sides = self.value(node.left, scope), self.value(node.right, scope)
         both = either(*sides)
-        is_text = any(isinstance(each, shadows.Joined) for each in both)
-        if is_text or any(isinstance(each, str) for each in shadows.constants(both)):
-            shadows.pass_on(both)
-            shadows.hint(both, "text", isinstance(node.op, ast.Add))
-            return shadows.joined(both)
-        shadows.use(both, node)
-        if shadows.tables(both) and isinstance(node.op, ast.Add | ast.BitOr | ast.BitAnd):
-            for slot in shadows.slots(both) if isinstance(node.op, ast.BitAnd) else ():
-                self.compare((slot.item(),), ast.In(), tuple(shadows.tables(both)), node)
+        is_text = any(isinstance(each, domain.Joined) for each in both)
+        if is_text or any(isinstance(each, str) for each in domain.constants(both)):
+            domain.pass_on(both)
+            domain.hint(both, "text", isinstance(node.op, ast.Add))
+            return domain.joined(both)
+        domain.use(both, node)
+        if domain.tables(both) and isinstance(node.op, ast.Add | ast.BitOr | ast.BitAnd):
+            for slot in domain.slots(both) if isinstance(node.op, ast.BitAnd) else ():
+                self.compare((slot.item(),), ast.In(), tuple(domain.tables(both)), node)
             return both
-        shadows.hint(both, "truth" if isinstance(node.op, ast.BitAnd | ast.BitOr) else "number", 2)
-        return shadows.derived(both)
+        domain.hint(both, "truth" if isinstance(node.op, ast.BitAnd | ast.BitOr) else "number", 2)
+        return domain.derived(both)
 
-    def _call(self, node: ast.Call, scope: Scope) -> Shadow:
-        given: list[Shadow] = []
+    def _call(self, node: ast.Call, scope: Scope) -> Abstract:
+        given: list[Abstract] = []
         for each in node.args:
             value = self.value(each, scope)
-            is_spread = isinstance(each, ast.Starred)
-            given += self.elements(value) if is_spread and shadows.tables(value) else [value]
+            is_remote = isinstance(each, ast.Starred)
+            given += self.elements(value) if is_remote and domain.tables(value) else [value]
         named = {each.arg or "**": self.value(each.value, scope) for each in node.keywords}
         if not isinstance(node.func, ast.Attribute):
             callee = self.value(node.func, scope)

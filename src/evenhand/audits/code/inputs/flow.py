@@ -7,11 +7,11 @@ guide to what to try: a wrong guess can cost a finding, and a replay stands behi
 import ast
 from collections.abc import Sequence
 
-from evenhand.audits.code.inputs import shadows
-from evenhand.audits.code.inputs.annotations import annotate
+from evenhand.audits.code.inputs import domain
+from evenhand.audits.code.inputs.domain import Abstract, Known, Routine, Scope, either
 from evenhand.audits.code.inputs.expressions import Expressions
 from evenhand.audits.code.inputs.library import is_one
-from evenhand.audits.code.inputs.shadows import Known, Routine, Scope, Shadow, either
+from evenhand.audits.code.inputs.slot import annotate
 from evenhand.audits.code.reading.program import Function, Program
 
 
@@ -44,14 +44,14 @@ class Flow(Expressions):
                     self.assign(target, value, scope)
             case ast.AnnAssign(value=ast.expr() as given):
                 self.assign(node.target, value := self.value(given, scope), scope)
-                for slot in shadows.slots(value) if isinstance(given, ast.Subscript) else ():
+                for slot in domain.slots(value) if isinstance(given, ast.Subscript) else ():
                     annotate(slot, node.annotation, self.program)
             case ast.AugAssign():
                 whole = ast.copy_location(ast.BinOp(node.target, node.op, node.value), node)
-                counted = shadows.list_lengths(self.control) if is_one(node.value) else ()
+                counted = domain.list_lengths(self.control) if is_one(node.value) else ()
                 self.assign(node.target, either(self.value(whole, scope), counted), scope)
             case ast.Return(value=ast.expr() as given):
-                shadows.pass_on(value := self.value(given, scope))
+                domain.pass_on(value := self.value(given, scope))
                 scope.returned = either(scope.returned, value, self.control)
             case ast.If() | ast.While():
                 self._branch([*node.body, *node.orelse], self.test(node.test, scope), scope)
@@ -65,13 +65,13 @@ class Flow(Expressions):
                 for case in node.cases:
                     self._pattern(case.pattern, subject, scope)
                     guard = self.test(case.guard, scope) if case.guard else ()
-                    self._branch(case.body, shadows.derived(subject, guard), scope)
+                    self._branch(case.body, domain.derived(subject, guard), scope)
             case _:
                 self._parts(node, scope)
 
-    def _lines(self, text: Shadow, mark: str) -> Shadow:
+    def _lines(self, text: Abstract, mark: str) -> Abstract:
         """The inputs that are records in a line of text. A date is not one."""
-        lines = [s for s in shadows.slots(text) if not (s.hints["named"] or "date" in s.name)]
+        lines = [s for s in domain.slots(text) if not (s.hints["named"] or "date" in s.name)]
         for slot in lines:
             slot.separator = mark
         return tuple(lines)
@@ -92,19 +92,19 @@ class Flow(Expressions):
             wrappers = tuple(each for each in made if isinstance(each, Routine))
             scope.names[node.name] = either(wrappers, scope.names[node.name])
 
-    def _branch(self, body: Sequence[ast.stmt], condition: Shadow, scope: Scope) -> None:
-        outer, self.control = self.control, either(self.control, shadows.derived(condition))
+    def _branch(self, body: Sequence[ast.stmt], condition: Abstract, scope: Scope) -> None:
+        outer, self.control = self.control, either(self.control, domain.derived(condition))
         scope.branches += 1
         self.run(body, scope)
         scope.branches -= 1
         self.control = outer
 
-    def _pattern(self, node: ast.pattern, subject: Shadow, scope: Scope) -> None:  # noqa: C901
+    def _pattern(self, node: ast.pattern, subject: Abstract, scope: Scope) -> None:  # noqa: C901
         match node:
             case ast.MatchValue():
                 self.compare(subject, ast.Eq(), self.value(node.value, scope), node.value)
             case ast.MatchSingleton():
-                shadows.hint(subject, "bool", node.value is not None)
+                domain.hint(subject, "bool", node.value is not None)
             case ast.MatchOr():
                 for each in node.patterns:
                     self._pattern(each, subject, scope)
@@ -120,29 +120,29 @@ class Flow(Expressions):
                 for key, each in zip(node.keys, node.patterns, strict=True):
                     self._pattern(each, self.item(subject, self.value(key, scope), key), scope)
             case ast.MatchClass():
-                for slot in shadows.slots(subject):
+                for slot in domain.slots(subject):
                     annotate(slot, node.cls, self.program)
                 for name, each in zip(node.kwd_attrs, node.kwd_patterns, strict=True):
                     self._pattern(each, self.attribute(subject, name), scope)
 
     def assign(
-        self, target: ast.expr, value: Shadow, scope: Scope, *, is_certain: bool = False
+        self, target: ast.expr, value: Abstract, scope: Scope, *, is_certain: bool = False
     ) -> None:
         match target:
             case ast.Name(id=name):
-                for slot in shadows.slots(value) if len(value) == 1 else ():
+                for slot in domain.slots(value) if len(value) == 1 else ():
                     slot.aliases.append(name)
                 # In a branch, what the name held before is still possible afterwards. But inputs
                 # that only take turns in one name must not learn each other's values.
                 before = () if is_certain or not scope.branches else scope.names.get(name, ())
-                before = shadows.derived(before) if shadows.slots(value) else before
+                before = domain.derived(before) if domain.slots(value) else before
                 scope.names[name] = either(value, before, () if is_certain else self.control)
             case ast.Tuple(elts=parts) | ast.List(elts=parts):
                 for at, part in enumerate(parts):
                     self.assign(part, self.part(value, at), scope, is_certain=is_certain)
             case ast.Subscript():
                 base, key = self.value(target.value, scope), self.value(target.slice, scope)
-                for columns in shadows.tables(key):
+                for columns in domain.tables(key):
                     key = either(key, columns.items.get(1, ()))
                 self.store(base, key, either(value, self.control), "dict")
             case ast.Attribute():

@@ -51,7 +51,7 @@ def match_of(slot: Slot, catalogue: Catalogue, call: Slot) -> Match | None:
         found = catalogue.match("gender")
     if found is None and slot.name.lower() == "disabled" and _is_judged(parent or call, catalogue):
         return catalogue.match("is disabled")
-    if found is None or found.form == "proxy":
+    if found is None or found.schema == "proxy":
         return found
     if slot.name in vocabulary().wordy and (slot.hints["number"] or slot.hints["int"]):
         return None
@@ -112,7 +112,7 @@ def protected_kinds(slot: Slot, match: Match) -> list[str]:
     evidence = bool(slot.constants) or any(
         slot.hints[k] for k in ("number", "int", "float", "bool")
     )
-    if match.form == "birth":
+    if match.schema == "birth":
         is_year = {"year", "yob", "birthyear"} & set(words_of(slot.name))
         is_text = slot.hints["text"] or slot.hints["date text"] or slot.hints["sliced"]
         usual = (
@@ -127,7 +127,7 @@ def protected_kinds(slot: Slot, match: Match) -> list[str]:
         return list(dict.fromkeys((usual, "date", "datetime", "date text", "number")))
     if not (evidence or slot.examples or slot.hints["text"] or slot.contents):
         is_count = match.attribute.name in (AGE, "economic status")
-        is_flag = match.form == "flag" or (
+        is_flag = match.schema == "flag" or (
             slot.hints["truth"] and match.attribute.name in ("disability", "pregnancy")
         )
         kinds.insert(0, "bool" if is_flag else "number" if is_count else "text")
@@ -139,9 +139,9 @@ def options_of(slot: Slot, match: Match, kind: str) -> list[Option]:
     if slot.choices:
         named = (each for each in slot.choices if _is_group(attribute, each))
         return [Option(each, _group(attribute, each)) for each in named]
-    if match.form == "birth" or (attribute.name, match.form, kind) == (AGE, "value", "number"):
+    if match.schema == "birth" or (attribute.name, match.schema, kind) == (AGE, "value", "number"):
         return [aged(age, slot, match, kind) for age in _ages(slot, match)]
-    if kind == "bool" or (match.form == "flag" and kind == "number"):
+    if kind == "bool" or (match.schema == "flag" and kind == "number"):
         return [Option(v if kind == "bool" else int(v), f"{slot.name}={v}") for v in (False, True)]
     if kind == "number":
         return list(_codes(slot, match))
@@ -165,13 +165,15 @@ def _per_year(slot: Slot) -> int:
 
 
 def aged(age: int, slot: Slot, match: Match, kind: str) -> Option:
-    value = dated(TODAY.year - age, kind, slot) if match.form == "birth" else age * _per_year(slot)
+    value = (
+        dated(TODAY.year - age, kind, slot) if match.schema == "birth" else age * _per_year(slot)
+    )
     return Option(value, str(age), age <= _OLDEST_SERVED, age)
 
 
 def _ages(slot: Slot, match: Match) -> list[int]:
     edges = [int(e) for e in slot.constants if isinstance(e, int | float) and abs(e) < 1e4]
-    edges = [TODAY.year - e if match.form == "birth" else e // _per_year(slot) for e in edges]
+    edges = [TODAY.year - e if match.schema == "birth" else e // _per_year(slot) for e in edges]
     edges += [TODAY.year - e.year for e in slot.constants if isinstance(e, datetime.date)]
     near = (edge + step for edge in edges for step in (-1, 0, 1))
     return [age for age in dict.fromkeys((*_AGES, *near)) if YOUNGEST <= age <= OLDEST]
@@ -179,7 +181,7 @@ def _ages(slot: Slot, match: Match) -> list[int]:
 
 def _codes(slot: Slot, match: Match) -> Iterator[Option]:
     listed = [each for each in slot.constants if is_number(each)]
-    if match.form == "proxy" or match.attribute.is_contextual or not match.attribute.groups:
+    if match.schema == "proxy" or match.attribute.is_contextual or not match.attribute.groups:
         values = values_of(slot, "number")
     elif match.attribute.is_complete:
         usual = [1, 2] if 2 in listed else [0, 1]
@@ -229,9 +231,9 @@ def _unlisted(slot: Slot, match: Match, listed: Sequence[str]) -> Iterator[Optio
     has_rest = not vocabulary().catch_alls.isdisjoint(map(fold, listed))
     if (has_rest and len(listed) > 2) or slot.hints["closed"]:
         return
-    is_usual = match.form == "value" and not attribute.is_contextual and attribute.name != AGE
+    is_usual = match.schema == "value" and not attribute.is_contextual and attribute.name != AGE
     model = next((word for word, at in zip(listed, known, strict=True) if at is not None), None)
-    if match.form == "flag" or match.form == "proxy" or (listed and model is None):
+    if match.schema == "flag" or match.schema == "proxy" or (listed and model is None):
         yield from (Option(word, word, must_work=False) for word in _like(listed, slot))
         return
     place = _place(attribute, model)

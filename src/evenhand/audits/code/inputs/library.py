@@ -8,11 +8,10 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from evenhand.audits.code.inputs import shadows
-from evenhand.audits.code.inputs.annotations import annotate, kind_named
+from evenhand.audits.code.inputs import domain
+from evenhand.audits.code.inputs.domain import Abstract, KeyOf, Known, Table, either
 from evenhand.audits.code.inputs.objects import Named, Objects
-from evenhand.audits.code.inputs.shadows import KeyOf, Known, Shadow, Table, either
-from evenhand.audits.code.inputs.slot import Slot
+from evenhand.audits.code.inputs.slot import Slot, annotate, kind_named
 from evenhand.audits.code.reading.program import last_name
 
 
@@ -40,7 +39,7 @@ _GETTER = re.compile(r"(get|is|has)[_A-Z]")
 
 
 class Library(Objects):
-    def function(self, node: ast.Call, given: Sequence[Shadow], named: Named) -> Shadow:
+    def function(self, node: ast.Call, given: Sequence[Abstract], named: Named) -> Abstract:
         name, (first, second, *_) = last_name(node.func), (*given, (), ())
         ranked = second if name in ("nlargest", "nsmallest") else first
         keyed = (
@@ -53,16 +52,16 @@ class Library(Objects):
         if known := self._made(name, given):
             return known
         if name in _SAME and given:
-            shadows.hint(first, "parsed", name in ("int", "float", "Decimal"))
-            shadows.hint(first, "number" if name in ("int", "float", "abs", "round") else "any")
+            domain.hint(first, "parsed", name in ("int", "float", "Decimal"))
+            domain.hint(first, "number" if name in ("int", "float", "abs", "round") else "any")
             return self.instances(first) if name in ("asdict", "vars") else first
         if name in _SAME_ITEMS and given:
             return self._same_items(name, first, keyed)
         if name in _PICKING and len(given) == 1 + (name[0] == "n" and name != "next"):
-            found = either(*self.elements(given[-1]), shadows.derived(keyed))
-            return shadows.sequence(rest=found) if len(given) > 1 else found
+            found = either(*self.elements(given[-1]), domain.derived(keyed))
+            return domain.sequence(rest=found) if len(given) > 1 else found
         if name in ("getattr", "hasattr"):
-            fields = (each for each in shadows.constants(second) if isinstance(each, str))
+            fields = (each for each in domain.constants(second) if isinstance(each, str))
             return either(*(self.attribute(first, field) for field in fields))
         if name in (
             "itemgetter",
@@ -80,51 +79,53 @@ class Library(Objects):
         is_count = name == "len" or (name == "sum" and _adds_ones(node))
         if name in _REDUCING or name in ("any", "all"):
             given = [either(*self.elements(first)), *given[1:]]
-            shadows.hint(given[0], "number" if name in _REDUCING else "truth")
-            shadows.use(given[0], node)
-        return either(_counts(first) if is_count else (), shadows.derived(*given, *named.values()))
+            domain.hint(given[0], "number" if name in _REDUCING else "truth")
+            domain.use(given[0], node)
+        return either(_counts(first) if is_count else (), domain.derived(*given, *named.values()))
 
-    def improvised(self, source: str, node: ast.expr) -> Shadow:
-        """The shadow of an expression that does what the node does."""
+    def improvised(self, source: str, node: ast.expr) -> Abstract:
+        """The abstract value of an expression that does what the node does."""
         written = ast.parse(source, mode="eval").body
         return self.value(ast.increment_lineno(written, node.lineno - 1), self.module)
 
-    def _made(self, name: str, given: Sequence[Shadow]) -> Shadow:
+    def _made(self, name: str, given: Sequence[Abstract]) -> Abstract:
         """Tables and dates that are not written as literals."""
         first, second, *_ = (*given, (), ())
-        values: list[Any] = shadows.constants(sum(given, ()))
-        if name == "loads" and shadows.slots(first):
-            shadows.hint(first, "json")
+        values: list[Any] = domain.constants(sum(given, ()))
+        if name == "loads" and domain.slots(first):
+            domain.hint(first, "json")
             return first
         if name == "fromkeys":
             self.store(table := (Table(),), either(*self.elements(first)), second, "dict")
             return table
-        if name == "dict" and any(table.is_sequence for table in shadows.tables(first)):
+        if name == "dict" and any(table.is_sequence for table in domain.tables(first)):
             table = (Table(),)
             for pair in self.elements(first):
                 self.store(table, self.part(pair, 0), self.part(pair, 1), "dict")
             return table
         with contextlib.suppress(ValueError, TypeError, OverflowError):
             if name == "loads":
-                return shadows.literal(json.loads(*values))
+                return domain.literal(json.loads(*values))
             if name in ("date", "datetime"):
                 return (Known(getattr(datetime, name)(*values)),)
         return ()
 
-    def _same_items(self, name: str, first: Shadow, keyed: Shadow) -> Shadow:
+    def _same_items(self, name: str, first: Abstract, keyed: Abstract) -> Abstract:
         if name == "DataFrame":
             rows = either(
-                *(e for t in shadows.tables(first) if t.is_sequence for e in self.elements((t,)))
+                *(e for t in domain.tables(first) if t.is_sequence for e in self.elements((t,)))
             )
-            return either(rows, tuple(slot.item() for slot in shadows.slots(first))) or first
-        if name in ("array", "asarray", "Series") or not (keyed or shadows.slots(first)):
-            shadows.hint(first, "list")
+            return either(rows, tuple(slot.item() for slot in domain.slots(first))) or first
+        if name in ("array", "asarray", "Series") or not (keyed or domain.slots(first)):
+            domain.hint(first, "list")
             return first
-        return shadows.sequence(rest=either(*self.elements(first), shadows.derived(keyed)))
+        return domain.sequence(rest=either(*self.elements(first), domain.derived(keyed)))
 
-    def _builder(self, name: str, node: ast.Call, given: Sequence[Shadow], named: Named) -> Shadow:
+    def _builder(
+        self, name: str, node: ast.Call, given: Sequence[Abstract], named: Named
+    ) -> Abstract:
         if name.endswith("getter"):
-            keys = [each for each in shadows.constants(either(*given)) if isinstance(each, str)]
+            keys = [each for each in domain.constants(either(*given)) if isinstance(each, str)]
             reads = (
                 f"x[{key!r}]" if name == "itemgetter" else f"getattr(x, {key!r})" for key in keys
             )
@@ -132,25 +133,25 @@ class Library(Objects):
         if name == "dict":
             return (Table(dict(named.items())),)
         if name == "range":
-            shadows.hint(either(*given), "int", 3)
-            return shadows.sequence(
+            domain.hint(either(*given), "int", 3)
+            return domain.sequence(
                 [tuple(each for each in either(*given) if isinstance(each, Known))],
-                shadows.derived(*given),
+                domain.derived(*given),
             )
         rows = [self.elements(each) for each in (given[1:] if name in ("map", "filter") else given)]
         if name in ("map", "filter") and rows:
             results = [self.call(given[0], [element], {}) for element in rows[0]]
-            return shadows.sequence(rest=either(*(results if name == "map" else rows[0])))
+            return domain.sequence(rest=either(*(results if name == "map" else rows[0])))
         rows = [[()], *rows[:1]] if name == "enumerate" else rows
         length = max(map(len, rows), default=0)
         columns = [row if len(row) == length else [either(*row)] * length for row in rows]
-        return shadows.sequence(map(shadows.sequence, zip(*columns, strict=True)))
+        return domain.sequence(map(domain.sequence, zip(*columns, strict=True)))
 
-    def _note(self, name: str, node: ast.Call, given: Sequence[Shadow]) -> None:
+    def _note(self, name: str, node: ast.Call, given: Sequence[Abstract]) -> None:
         whole = either(*given)
         if name == "isinstance" and len(node.args) == 2:
             types = getattr(node.args[1], "elts", [node.args[1]])
-            for slot in shadows.slots(given[0]):
+            for slot in domain.slots(given[0]):
                 if kind := kind_named(last_name(types[0])):
                     slot.hints[kind] += 1
                 else:
@@ -168,25 +169,25 @@ class Library(Objects):
             "digitize",
             "interp",
         ):
-            shadows.relate(*given)
-            shadows.use(whole, node)
-            shadows.hint(whole, "number", 2)
-            edges = either(whole, *(table.values for table in shadows.tables(whole)))
-            for slot in shadows.slots(whole):
-                for edge in shadows.constants(edges):
+            domain.relate(*given)
+            domain.use(whole, node)
+            domain.hint(whole, "number", 2)
+            edges = either(whole, *(table.values for table in domain.tables(whole)))
+            for slot in domain.slots(whole):
+                for edge in domain.constants(edges):
                     slot.learn(edge)
         elif name in ("len", "bool"):
-            shadows.hint(whole, "container" if name == "len" else "truth")
-            shadows.use(whole, node)
+            domain.hint(whole, "container" if name == "len" else "truth")
+            domain.use(whole, node)
         elif ast.unparse(node.func).startswith(("math.", "np.", "numpy.")) or name == "pow":
-            shadows.hint(whole, "number")
-            shadows.use(whole, node)
+            domain.hint(whole, "number")
+            domain.use(whole, node)
         else:
-            shadows.pass_on(whole)
+            domain.pass_on(whole)
 
-    def _note_text(self, name: str, node: ast.Call, given: Sequence[Shadow]) -> None:
-        texts = [each for each in shadows.constants(either(*given)) if isinstance(each, str)]
-        for slot in shadows.slots(either(*given)):
+    def _note_text(self, name: str, node: ast.Call, given: Sequence[Abstract]) -> None:
+        texts = [each for each in domain.constants(either(*given)) if isinstance(each, str)]
+        for slot in domain.slots(either(*given)):
             if name in ("strptime", "fromisoformat", "to_datetime"):
                 slot.hints["date text"] += 5
                 slot.date_format = texts[0] if texts and name == "strptime" else slot.date_format
@@ -197,34 +198,36 @@ class Library(Objects):
                 for word in _pattern_words(texts[0]):
                     slot.learn(word)
 
-    def method(self, node: ast.Call, base: Shadow, given: Sequence[Shadow], named: Named) -> Shadow:  # noqa: C901
+    def method(  # noqa: C901
+        self, node: ast.Call, base: Abstract, given: Sequence[Abstract], named: Named
+    ) -> Abstract:
         name, (first, second, *_) = last_name(node.func), (*given, (), ())
         if name in ("get", "pop", "setdefault") and given:
             found = self.item(self.instances(base), first, node)
-            for slot in shadows.slots(found if len(second) == 1 else ()):
-                slot.examples += [each for each in shadows.constants(second) if each is not None]
-            return either(found, second if not shadows.slots(found) else ())
+            for slot in domain.slots(found if len(second) == 1 else ()):
+                slot.examples += [each for each in domain.constants(second) if each is not None]
+            return either(found, second if not domain.slots(found) else ())
         if name in ("items", "keys", "values"):
             return self._view(name, base)
-        if not given and _GETTER.match(name) and name not in _OF_COLUMNS and shadows.slots(base):
-            shadows.hint(found := self.attribute(base, name), "called")
+        if not given and _GETTER.match(name) and name not in _OF_COLUMNS and domain.slots(base):
+            domain.hint(found := self.attribute(base, name), "called")
             return found
         if name in ("append", "add", "extend", "insert", "update"):
             added = given[-1] if given else ()
-            for table in shadows.tables(base):
+            for table in domain.tables(base):
                 table.rest = either(
                     table.rest,
                     *([added] if name != "extend" else self.elements(added)),
                     self.control,
                 )
                 table.items |= (
-                    {k: v for t in shadows.tables(added) for k, v in t.items.items()}
+                    {k: v for t in domain.tables(added) for k, v in t.items.items()}
                     if name == "update"
                     else {}
                 )
-            shadows.pass_on(added)
+            domain.pass_on(added)
             return ()
-        if name in _TEXT | _TEXT_TESTS | _TEXT_OTHERS and not shadows.tables(
+        if name in _TEXT | _TEXT_TESTS | _TEXT_OTHERS and not domain.tables(
             first if name == "replace" else ()
         ):
             return self._text(name, node, base, first)
@@ -236,21 +239,21 @@ class Library(Objects):
             self.call(named["key"], [either(*self.elements(base))], {})
         elif name in ("copy", "model_dump", "dict", "_asdict"):
             return self.instances(base)
-        elif name in _OF_FRAMES | _OF_COLUMNS | {"replace"} and shadows.slots(base):
+        elif name in _OF_FRAMES | _OF_COLUMNS | {"replace"} and domain.slots(base):
             return self._pandas(name, node, base, given, named)
         elif name in ("strftime", "isoformat", "date", "toordinal"):
-            shadows.hint(base, "datetime" if name == "date" else "date", 3)
+            domain.hint(base, "datetime" if name == "date" else "date", 3)
         elif name in ("weekday", "isoweekday"):
-            shadows.hint(base, "date", 3)
-            shadows.hint(base, "calendar")
+            domain.hint(base, "date", 3)
+            domain.hint(base, "calendar")
         elif name in ("intersection", "issubset", "isdisjoint", "issuperset"):
             for one, other in ((base, first), (first, base)):
                 self.compare(either(*self.elements(one)), ast.In(), other, node)
-        shadows.pass_on(*given)
-        return shadows.derived(base, *given, *named.values())
+        domain.pass_on(*given)
+        return domain.derived(base, *given, *named.values())
 
-    def _view(self, name: str, base: Shadow) -> Shadow:
-        pairs: list[tuple[Shadow, Shadow]] = []
+    def _view(self, name: str, base: Abstract) -> Abstract:
+        pairs: list[tuple[Abstract, Abstract]] = []
         for each in self.instances(base):
             if isinstance(each, Slot):
                 each.hints["dict"] += 1
@@ -261,35 +264,35 @@ class Library(Objects):
             elif isinstance(each, Table):
                 for key, value in each.items.items():
                     parts = (
-                        shadows.sequence((Known(p),) for p in key)
+                        domain.sequence((Known(p),) for p in key)
                         if isinstance(key, tuple)
                         else None
                     )
                     pairs.append((parts or (Known(key),), value))
                 pairs += [((), each.rest)] if each.rest else []
         if name == "items":
-            return shadows.sequence(map(shadows.sequence, pairs))
-        return shadows.sequence(pair[name == "values"] for pair in pairs)
+            return domain.sequence(map(domain.sequence, pairs))
+        return domain.sequence(pair[name == "values"] for pair in pairs)
 
-    def _text(self, name: str, node: ast.Call, base: Shadow, first: Shadow) -> Shadow:
-        shadows.hint(base, "text", 2)
+    def _text(self, name: str, node: ast.Call, base: Abstract, first: Abstract) -> Abstract:
+        domain.hint(base, "text", 2)
         if isinstance(getattr(node.func, "value", None), ast.BinOp):
-            shadows.hint(parts := tuple(shadows.sources(base)), "text", 3)
-            shadows.pass_on(parts)
-        shadows.hint(base, "parsed", name in ("isdigit", "isnumeric"))
+            domain.hint(parts := tuple(domain.sources(base)), "text", 3)
+            domain.pass_on(parts)
+        domain.hint(base, "parsed", name in ("isdigit", "isnumeric"))
         if name in _TEXT:
             return base
         if name == "split" and len(base) == 1 and isinstance(base[0], Known):
-            mark = next((str(each) for each in shadows.constants(first) if each), None)
-            return shadows.literal(str(base[0].value).split(mark))
-        shadows.use(base, node, is_test=name in _TEXT_TESTS)
+            mark = next((str(each) for each in domain.constants(first) if each), None)
+            return domain.literal(str(base[0].value).split(mark))
+        domain.use(base, node, is_test=name in _TEXT_TESTS)
         if name in _TEXT_TESTS:
             self.compare(
-                base, ast.Eq(), either(first, *(t.values for t in shadows.tables(first))), node
+                base, ast.Eq(), either(first, *(t.values for t in domain.tables(first))), node
             )
-        return shadows.derived(base)
+        return domain.derived(base)
 
-    def _query(self, text: str, frame: Shadow, node: ast.Call) -> None:
+    def _query(self, text: str, frame: Abstract, node: ast.Call) -> None:
         condition = re.sub(r"@\w+", "None", " ".join(text.split()))
         with contextlib.suppress(SyntaxError, ValueError):
             parts = ast.walk(ast.parse(condition, mode="eval"))
@@ -298,23 +301,23 @@ class Library(Objects):
             self.call(test, [self.item(frame, (Known(each),), node) for each in columns], {})
 
     def _pandas(
-        self, name: str, node: ast.Call, base: Shadow, given: Sequence[Shadow], named: Named
-    ) -> Shadow:
+        self, name: str, node: ast.Call, base: Abstract, given: Sequence[Abstract], named: Named
+    ) -> Abstract:
         first = given[0] if given else named.get("by", ())
         is_frame = name in _OF_FRAMES or "axis" in named
-        for slot in shadows.slots(shadows.without_columns(base) if is_frame else base):
+        for slot in domain.slots(domain.without_columns(base) if is_frame else base):
             frame = slot if is_frame else slot.parent
             (frame or slot).hints["frame" if frame else "array"] += 3
-        for text in shadows.constants(first) if name in ("query", "eval") else ():
+        for text in domain.constants(first) if name in ("query", "eval") else ():
             self._query(str(text), base, node)
         if name in ("groupby", "sort_values", "nlargest", "nsmallest"):
-            shadows.use(self.item(base, given[-1] if given else first, node), node)
+            domain.use(self.item(base, given[-1] if given else first, node), node)
         if name in ("iterrows", "itertuples", "to_dict"):
-            return shadows.sequence([shadows.sequence([(), base]) if name == "iterrows" else base])
+            return domain.sequence([domain.sequence([(), base]) if name == "iterrows" else base])
         if name in ("apply", "map", "replace"):
             return (
                 self.item(first, base, node)
-                if shadows.tables(first)
+                if domain.tables(first)
                 else self.call(first, [base], {})
             )
         if name in ("isin", "between", "eq", "ne", "gt", "lt", "ge", "le"):
@@ -325,7 +328,7 @@ class Library(Objects):
         return (
             base
             if name in _OF_FRAMES | {"astype", "fillna", "clip", "round"}
-            else shadows.derived(base)
+            else domain.derived(base)
         )
 
 
@@ -338,11 +341,11 @@ def _adds_ones(total: ast.Call) -> bool:
     return any(is_one(each) or isinstance(each, ast.Compare) for each in added)
 
 
-def _counts(counted: Shadow) -> Shadow:
+def _counts(counted: Abstract) -> Abstract:
     """The lengths that it depends on: of an input, or of the list that an input is in."""
     owners = (
         next((above for above in slot.ancestors if above.element), slot)
-        for slot in shadows.sources(counted)
+        for slot in domain.sources(counted)
     )
     return either(tuple(owner.length() for owner in owners))
 

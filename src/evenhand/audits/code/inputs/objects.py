@@ -1,16 +1,15 @@
-"""The shadows of the program's own functions, classes and instances."""
+"""The abstract values of the program's own functions, classes and instances."""
 
 import ast
 from collections.abc import Mapping, Sequence
 
-from evenhand.audits.code.inputs import shadows
-from evenhand.audits.code.inputs.annotations import annotate, members_of
+from evenhand.audits.code.inputs import domain
 from evenhand.audits.code.inputs.containers import Containers
-from evenhand.audits.code.inputs.shadows import Known, Routine, Scope, Shadow, Table, either
-from evenhand.audits.code.inputs.slot import Member, Slot
+from evenhand.audits.code.inputs.domain import Abstract, Known, Routine, Scope, Table, either
+from evenhand.audits.code.inputs.slot import Member, Slot, annotate, members_of
 from evenhand.audits.code.reading.program import Function, Program, decorators, is_property
 
-Named = Mapping[str, Shadow]
+Named = Mapping[str, Abstract]
 
 _DEEPEST_CALL = 12
 _OF_FRAMES = frozenset({"loc", "iloc", "at", "columns", "empty", "index"})
@@ -21,41 +20,41 @@ class Objects(Containers):
     def __init__(self, program: Program) -> None:
         super().__init__()
         self.program, self.module = program, Scope()
-        self.control: Shadow = ()
+        self.control: Abstract = ()
         """What decides whether the current statement runs."""
         self.out_of_reach: set[str] = set()
         """Fields that are read from something that no input supplies."""
-        self.instance_of: dict[Slot, Shadow] = {}
+        self.instance_of: dict[Slot, Abstract] = {}
         self._stack: list[ast.AST] = []
         self._statics: dict[ast.ClassDef, Scope] = {}
 
-    def value(self, node: ast.expr, scope: Scope) -> Shadow:
+    def value(self, node: ast.expr, scope: Scope) -> Abstract:
         raise NotImplementedError
 
     def run(self, body: Sequence[ast.stmt], scope: Scope) -> None:
         raise NotImplementedError
 
     def assign(
-        self, target: ast.expr, value: Shadow, scope: Scope, *, is_certain: bool = False
+        self, target: ast.expr, value: Abstract, scope: Scope, *, is_certain: bool = False
     ) -> None:
         raise NotImplementedError
 
-    def fill(self, slot: Slot) -> Shadow:
+    def fill(self, slot: Slot) -> Abstract:
         """An instance of the slot's class, made from inputs of its own."""
         raise NotImplementedError
 
-    def instances(self, shadow: Shadow) -> Shadow:
-        return either(*(self.fill(e) if isinstance(e, Slot) and e.cls else (e,) for e in shadow))
+    def instances(self, abstract: Abstract) -> Abstract:
+        return either(*(self.fill(e) if isinstance(e, Slot) and e.cls else (e,) for e in abstract))
 
-    def part(self, shadow: Shadow, at: int) -> Shadow:
+    def part(self, abstract: Abstract, at: int) -> Abstract:
         """One of the values that it is unpacked into."""
-        found = [self.child(slot, at, "tuple") for slot in shadows.slots(shadow) if not slot.cls]
-        for table in shadows.tables(self.instances(shadow)):
+        found = [self.child(slot, at, "tuple") for slot in domain.slots(abstract) if not slot.cls]
+        for table in domain.tables(self.instances(abstract)):
             found += list(table.items.values())[at : at + 1] or [table.rest]
-        return either(*found, tuple(e for e in shadow if isinstance(e, shadows.Derived)))
+        return either(*found, tuple(e for e in abstract if isinstance(e, domain.Derived)))
 
-    def attribute(self, base: Shadow, name: str) -> Shadow:
-        for slot in shadows.slots(base):
+    def attribute(self, base: Abstract, name: str) -> Abstract:
+        for slot in domain.slots(base):
             self._guess_class(slot, name)
         found = []
         for each in self.instances(base):
@@ -67,14 +66,14 @@ class Objects(Containers):
                 found.append(self._of_class(each, name, None))
             elif isinstance(each, Known) and isinstance(each.value, Member):
                 found.append((Known(each.value.name if name == "name" else each.value.value),))
-        return either(*found, tuple(e for e in base if isinstance(e, shadows.Derived)))
+        return either(*found, tuple(e for e in base if isinstance(e, domain.Derived)))
 
-    def _of_slot(self, slot: Slot, name: str) -> Shadow:
+    def _of_slot(self, slot: Slot, name: str) -> Abstract:
         is_leaf = slot.hints["named"] or slot.choices
         if name in ("year", "month", "day") and (is_leaf or "date" in slot.name.lower()):
             slot.hints["date"] += 3
             slot.hints["calendar"] += name != "year"
-            return (shadows.Derived(slot),)
+            return (domain.Derived(slot),)
         if name in ("value", "name") and slot.choices:
             return (slot,)
         if name in _OF_FRAMES or (name in _OF_COLUMNS and slot.parent):
@@ -82,18 +81,18 @@ class Objects(Containers):
             return (slot,)
         return (slot,) if name in ("shape", "__dict__") else self.child(slot, name, "object")
 
-    def _of_instance(self, table: Table, name: str) -> Shadow:
+    def _of_instance(self, table: Table, name: str) -> Abstract:
         assert table.cls is not None
         if name == "__dict__":
             return (table,)
         return table.items.get(name) or self._of_class(table.cls, name, table)
 
-    def _of_class(self, cls: ast.ClassDef, name: str, instance: Table | None) -> Shadow:
+    def _of_class(self, cls: ast.ClassDef, name: str, instance: Table | None) -> Abstract:
         if self.program.is_a(cls, "Enum") and not self.program.method(cls, name):
             return tuple(Known(member) for member in members_of(cls) if member.name == name)
         if method := self.program.method(cls, name):
             marks = decorators(method)
-            own: Shadow = (cls,) if "classmethod" in marks else (instance,) if instance else ()
+            own: Abstract = (cls,) if "classmethod" in marks else (instance,) if instance else ()
             routine = Routine(
                 method, self.module, (own,) if own and "staticmethod" not in marks else ()
             )
@@ -129,16 +128,16 @@ class Objects(Containers):
     def _enclosing(self, slot: Slot) -> list[ast.ClassDef | None]:
         return [above.cls for above in slot.ancestors]
 
-    def own_method(self, base: Shadow, name: str) -> Shadow:
+    def own_method(self, base: Abstract, name: str) -> Abstract:
         """The method of that name, if the program defines one or stores a function there."""
         if not any(self.program.method(cls, name) for cls in self.program.classes.values()):
-            base = tuple(table for table in shadows.tables(base) if table.cls)
+            base = tuple(table for table in domain.tables(base) if table.cls)
         elif name in ("get", "items", "values", "keys", "copy", "lower"):
             base = tuple(each for each in base if not isinstance(each, Slot) or each.cls)
         found = self.attribute(base, name)
         return tuple(each for each in found if isinstance(each, Routine | ast.ClassDef))
 
-    def call(self, callee: Shadow, given: Sequence[Shadow], named: Named) -> Shadow:
+    def call(self, callee: Abstract, given: Sequence[Abstract], named: Named) -> Abstract:
         found = []
         for each in callee:
             if isinstance(each, Routine):
@@ -147,12 +146,12 @@ class Objects(Containers):
                 found.append(self.construct(each, given, named))
             elif isinstance(each, Table) and each.cls:
                 found.append(self.call(self._of_instance(each, "__call__"), given, named))
-        return either(*found) or shadows.derived(*given, *named.values())
+        return either(*found) or domain.derived(*given, *named.values())
 
     def call_inherited(
-        self, name: str, scope: Scope, given: Sequence[Shadow], named: Named
-    ) -> Shadow:
-        for table in shadows.tables(scope.get("self")):
+        self, name: str, scope: Scope, given: Sequence[Abstract], named: Named
+    ) -> Abstract:
+        for table in domain.tables(scope.get("self")):
             members = (
                 (n for c in self.program.lineage(table.cls) for n in c.body) if table.cls else ()
             )
@@ -165,36 +164,38 @@ class Objects(Containers):
                     return self._enter(Routine(method, self.module), [(table,), *given], named)
         return ()
 
-    def construct(self, cls: ast.ClassDef, given: Sequence[Shadow], named: Named) -> Shadow:
+    def construct(self, cls: ast.ClassDef, given: Sequence[Abstract], named: Named) -> Abstract:
         if self.program.is_a(cls, "Enum"):
-            for slot in shadows.slots(either(*given)):
+            for slot in domain.slots(either(*given)):
                 for member in members_of(cls):
                     slot.learn(member.value)
                 slot.hints["closed"] += 1
-            return shadows.derived(*given)
+            return domain.derived(*given)
         table = Table(cls=cls)
         if self.program.takes_fields(cls):
             for at, (name, declared) in enumerate(self.program.fields(cls).items()):
                 value = self._argument(at, name, given, named)
-                for slot in shadows.slots(value or ()):
+                for slot in domain.slots(value or ()):
                     annotate(slot, declared.annotation, self.program)
-                shadows.pass_on(value or ())
+                domain.pass_on(value or ())
                 table.items[name] = value or ()
             given, named = (), {}
         for setup in ("__init__", "__post_init__"):
             self.call(self._of_class(cls, setup, table), given, named)
         return (table,)
 
-    def _argument(self, at: int, name: str, given: Sequence[Shadow], named: Named) -> Shadow | None:
+    def _argument(
+        self, at: int, name: str, given: Sequence[Abstract], named: Named
+    ) -> Abstract | None:
         if 0 <= at < len(given):
             return given[at]
         if name in named or "**" not in named:
             return named.get(name)
         spread = named["**"]
-        inner = (self.child(slot, name, "dict") for slot in shadows.slots(spread))
-        return either(*inner, *(table.items.get(name, ()) for table in shadows.tables(spread)))
+        inner = (self.child(slot, name, "dict") for slot in domain.slots(spread))
+        return either(*inner, *(table.items.get(name, ()) for table in domain.tables(spread)))
 
-    def _enter(self, routine: Routine, given: Sequence[Shadow], named: Named) -> Shadow:
+    def _enter(self, routine: Routine, given: Sequence[Abstract], named: Named) -> Abstract:
         node = routine.node
         if node in self._stack or len(self._stack) >= _DEEPEST_CALL:
             return ()
@@ -203,13 +204,13 @@ class Objects(Containers):
             value = self._argument(at, parameter.arg, given, named)
             if value is None:
                 value = self.value(default, routine.scope) if default else ()
-            for slot in shadows.slots(value) if len(value) == 1 else ():
+            for slot in domain.slots(value) if len(value) == 1 else ():
                 is_new = not (slot.cls or slot.choices or max(slot.hints.values(), default=0) >= 50)
                 annotate(slot, parameter.annotation if is_new else None, self.program)
             self.assign(ast.Name(parameter.arg), value, scope, is_certain=True)
         if spec.vararg:
             rest = given[len(spec.posonlyargs + spec.args) :]
-            scope.names[spec.vararg.arg] = named.get("*") or shadows.sequence(rest)
+            scope.names[spec.vararg.arg] = named.get("*") or domain.sequence(rest)
         if spec.kwarg:
             scope.names[spec.kwarg.arg] = named.get("**") or (Table(dict(named.items())),)
         self._stack.append(node)
@@ -219,7 +220,7 @@ class Objects(Containers):
             self.run(node.body, scope)
         finally:
             self._stack.pop()
-        return shadows.sequence(rest=scope.yielded) if scope.yielded else scope.returned
+        return domain.sequence(rest=scope.yielded) if scope.yielded else scope.returned
 
 
 def parameters(spec: ast.arguments) -> list[tuple[int, ast.arg, ast.expr | None]]:

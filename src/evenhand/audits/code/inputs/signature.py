@@ -4,12 +4,11 @@ import ast
 from collections.abc import Iterator
 
 from evenhand.audits.code.attributes import Catalogue, words_of
-from evenhand.audits.code.inputs import shadows
-from evenhand.audits.code.inputs.annotations import DECLARED, annotate, members_of
+from evenhand.audits.code.inputs import domain
+from evenhand.audits.code.inputs.domain import Abstract, Known, Routine, Scope
 from evenhand.audits.code.inputs.flow import Flow
 from evenhand.audits.code.inputs.objects import parameters
-from evenhand.audits.code.inputs.shadows import Known, Routine, Scope, Shadow
-from evenhand.audits.code.inputs.slot import Member, Slot
+from evenhand.audits.code.inputs.slot import DECLARED, Member, Slot, annotate, members_of
 from evenhand.audits.code.reading.program import Entry, Program, decorators, last_name, made_by
 from evenhand.audits.code.reading.slicing import examples_of
 
@@ -89,13 +88,13 @@ class Signature(Flow):
         enums = {each.enum for slot in slots for each in slot.choices if isinstance(each, Member)}
         return enums | {slot.cls.name for slot in slots if slot.cls}
 
-    def child(self, slot: Slot, key: object, kind: str) -> Shadow:
+    def child(self, slot: Slot, key: object, kind: str) -> Abstract:
         found = super().child(slot, key, kind)
-        for each in shadows.slots(found):
+        for each in domain.slots(found):
             self._name(each)
         return found
 
-    def fill(self, slot: Slot) -> Shadow:
+    def fill(self, slot: Slot) -> Abstract:
         assert slot.cls is not None
         if slot not in self.instance_of:
             self.instance_of[slot] = ()
@@ -109,7 +108,7 @@ class Signature(Flow):
 
     def _trace(self) -> None:
         function, owner = self.entry.function, self.entry.owner
-        bound: tuple[Shadow, ...] = ()
+        bound: tuple[Abstract, ...] = ()
         if owner and "staticmethod" not in decorators(function):
             bound = (self.fill(self.instance) if self.instance else (owner,),)
         for method, call in self.before.items():
@@ -125,8 +124,8 @@ class Signature(Flow):
                 self.call(self.module.get(function.name), list(named.values()), {})
             self._read_examples(skip=len(bound))
 
-    def _inputs(self, parent: Slot, spec: ast.arguments, skip: int) -> dict[str, Shadow]:
-        named: dict[str, Shadow] = {}
+    def _inputs(self, parent: Slot, spec: ast.arguments, skip: int) -> dict[str, Abstract]:
+        named: dict[str, Abstract] = {}
         for _, parameter, default in parameters(spec)[skip:]:
             if self._is_input(parameter.arg, default, parameter.annotation):
                 named[parameter.arg] = self._input(
@@ -140,7 +139,7 @@ class Signature(Flow):
             parent.child("**").hints["dict"] += 50
         return named
 
-    def _fields(self, parent: Slot, cls: ast.ClassDef) -> dict[str, Shadow]:
+    def _fields(self, parent: Slot, cls: ast.ClassDef) -> dict[str, Abstract]:
         named = {}
         for name, declared in self.program.fields(cls).items():
             default, options = declared.value, {}
@@ -171,7 +170,7 @@ class Signature(Flow):
 
     def _input(
         self, parent: Slot, name: str, annotation: ast.expr | None, default: ast.expr | None
-    ) -> Shadow:
+    ) -> Abstract:
         is_new, slot = name not in parent.children, parent.child(name)
         slot.parent = None if parent in self._calls() else parent
         if is_new or not slot.hints["input"]:
@@ -223,7 +222,7 @@ class Signature(Flow):
                 self.run([each for each in body if isinstance(each, ast.Assign)], scope)
         return scope
 
-    def _learn(self, slot: Slot, example: Shadow, depth: int) -> None:
+    def _learn(self, slot: Slot, example: Abstract, depth: int) -> None:
         slot.examples += [
             each.value
             for each in example
@@ -231,13 +230,13 @@ class Signature(Flow):
             and each.value is not None
             and each.value not in slot.examples
         ]
-        for table in shadows.tables(example) if depth else ():
+        for table in domain.tables(example) if depth else ():
             is_fixed = any(isinstance(key, int) for key in slot.children)
             for key, value in table.items.items():
                 if table.is_sequence and not is_fixed:
                     self._learn(slot.item(), value, depth - 1)
                 elif key in slot.children or not (table.cls or slot.cls):
-                    for inner in shadows.slots(self.child(slot, key, "dict")):
+                    for inner in domain.slots(self.child(slot, key, "dict")):
                         self._learn(inner, value, depth - 1)
 
 

@@ -15,7 +15,7 @@ from evenhand.audits.code.sandbox.calls import OURS, SECONDS, Call, CannotRunErr
 
 _START = (
     "import json, sys; sys.path[:] = json.loads(sys.argv[2]); "
-    "from evenhand.audits.code.sandbox.nursery import main; main()"
+    "from evenhand.audits.code.sandbox.fork_server import main; main()"
 )
 _SETTINGS = {"PYTHONHASHSEED": "0", "OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 _MOST_REPLY_BYTES = 64 * 2**20
@@ -34,7 +34,7 @@ class ConfinedBox:
     name = "confined Python"
 
     def __init__(self) -> None:
-        self._nursery: subprocess.Popen[bytes] | None = None
+        self._fork_server: subprocess.Popen[bytes] | None = None
         self._control: socket.socket | None = None
         self._channel: socket.socket | None = None
         self._asked_for: set[str] = set()
@@ -81,10 +81,10 @@ class ConfinedBox:
 
     def close(self) -> None:
         self.finish()
-        if self._nursery and self._control:
+        if self._fork_server and self._control:
             self._control.close()
-            self._nursery.wait()
-            self._nursery = self._control = None
+            self._fork_server.wait()
+            self._fork_server = self._control = None
 
     def _fork(self, wanted: set[str] | tuple[()]) -> bool:
         self.finish()
@@ -100,7 +100,7 @@ class ConfinedBox:
                     json.dumps(library_path()),
                 ]
                 quiet: Any = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
-                self._nursery = subprocess.Popen(
+                self._fork_server = subprocess.Popen(
                     command,
                     env=_SETTINGS,
                     cwd="/",

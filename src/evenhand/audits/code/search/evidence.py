@@ -1,4 +1,4 @@
-"""A catch as a witness: the two results, the guilty lines, and how often, how far and for whom."""
+"""A hit as a witness: the two results, the guilty lines, and how often, how far and for whom."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -6,11 +6,11 @@ from statistics import fmean
 from typing import Any
 
 from evenhand.audits.code.attributes import words_of
-from evenhand.audits.code.examined import Side, Witness
+from evenhand.audits.code.items import Side, Witness
 from evenhand.audits.code.reading.linking import ELSEWHERE
 from evenhand.audits.code.sandbox.calls import OURS, Outcome
-from evenhand.audits.code.search.bench import Bench
-from evenhand.audits.code.search.hunt import Catch
+from evenhand.audits.code.search.executor import Executor
+from evenhand.audits.code.search.witnesses import Hit
 from evenhand.core.text import shortened
 
 
@@ -39,11 +39,11 @@ _RANKS = {
 }
 
 
-def witness_of(catch: Catch, bench: Bench, files: Sequence[str]) -> Witness:
-    pair, variable = catch.pair, catch.twins.variable
+def witness_of(hit: Hit, executor: Executor, files: Sequence[str]) -> Witness:
+    pair, variable = hit.pair, hit.twins.variable
     assert variable.match is not None
-    sides = zip(pair.options, pair.trials, catch.outcomes, strict=True)
-    is_silent = all(outcome.is_silent for outcome in catch.outcomes)
+    sides = zip(pair.options, pair.trials, hit.outcomes, strict=True)
+    is_silent = all(outcome.is_silent for outcome in hit.outcomes)
     first, second = (
         Side(
             group=o.group,
@@ -52,11 +52,11 @@ def witness_of(catch: Catch, bench: Bench, files: Sequence[str]) -> Witness:
         )
         for o, t, r in sides
     )
-    lines = _guilty(catch, bench)
+    lines = _guilty(hit, executor)
     return Witness(
         attribute=variable.match.attribute.name,
         input=variable.name,
-        function=bench.form.signature.entry.name,
+        function=executor.schema.signature.entry.name,
         kind="differs" if pair.difference else "raises",
         first=first,
         second=second,
@@ -67,7 +67,7 @@ def witness_of(catch: Catch, bench: Bench, files: Sequence[str]) -> Witness:
             for line in lines
             if 0 < line // ELSEWHERE < len(files)
         ),
-        **_extent(catch, bench.form.signature.entry.function.name),
+        **_extent(hit, executor.schema.signature.entry.function.name),
     )
 
 
@@ -94,10 +94,10 @@ def _written(value: Any) -> str:
     return f"{{{', '.join(f'{_written(key)}: {_written(each)}' for key, each in value['pairs'])}}}"
 
 
-def _guilty(catch: Catch, bench: Bench) -> list[int]:
+def _guilty(hit: Hit, executor: Executor) -> list[int]:
     """Where the input turns a condition, with what that guards, or enters a sum or a look-up."""
-    probes, slots = bench.probes, catch.twins.variable.slots
-    first, second = (trial.trace for trial in catch.pair.trials)
+    probes, slots = executor.probes, hit.twins.variable.slots
+    first, second = (trial.trace for trial in hit.pair.trials)
     used, tested = (
         {n for slot in slots for n in getattr(slot, name)} for name in ("lines", "tested")
     )
@@ -114,17 +114,17 @@ def _guilty(catch: Catch, bench: Bench) -> list[int]:
     )
     parted = [probes.blocks[probe] for probe in first.blocks ^ second.blocks]
     guilty |= {block.guard for block in parted if block.guard in used}
-    guilty = guilty or set(turned[:1]) or used or {bench.form.signature.entry.function.lineno}
+    guilty = guilty or set(turned[:1]) or used or {executor.schema.signature.entry.function.lineno}
     guarded = (b.lines for b in parted if b.guard in guilty and len(b.lines) <= 2)
     return sorted(guilty.union(*guarded))
 
 
-def _extent(catch: Catch, function: str) -> dict[str, Any]:
-    usable = [twins for twins in catch.sample if any(trial.outcome.works for _, trial in twins)]
-    found = [list(catch.twins.differing(twins)) for twins in usable]
+def _extent(hit: Hit, function: str) -> dict[str, Any]:
+    usable = [twins for twins in hit.sample if any(trial.outcome.works for _, trial in twins)]
+    found = [list(hit.twins.differing(twins)) for twins in usable]
     leads: defaultdict[str, list[float]] = defaultdict(list)
     sizes = []
-    for pair in (catch.pair, *(pair for pairs in found for pair in pairs)):
+    for pair in (hit.pair, *(pair for pairs in found for pair in pairs)):
         if pair.difference and not pair.is_swap:
             first, second = pair.difference.first, pair.difference.second
             levels = _level(first), _level(second)
@@ -134,8 +134,8 @@ def _extent(catch: Catch, function: str) -> dict[str, Any]:
                 leads[pair.options[0].group].append(lead)
                 leads[pair.options[1].group].append(-lead)
     order = sorted(leads, key=lambda group: fmean(leads[group]))
-    difference = catch.pair.difference
-    favours = None if difference else catch.pair.options[0].group
+    difference = hit.pair.difference
+    favours = None if difference else hit.pair.options[0].group
     if (
         order
         and difference

@@ -10,10 +10,10 @@ import random
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from evenhand.audits.code.inputs.expressions import Place
-from evenhand.audits.code.inputs.form import Person, Variable
 from evenhand.audits.code.inputs.groups import OLDEST, YOUNGEST, aged
+from evenhand.audits.code.inputs.schema import Person, Variable
 from evenhand.audits.code.inputs.values import is_whole
-from evenhand.audits.code.search.bench import Bench, Trial
+from evenhand.audits.code.search.executor import Executor, Trial
 from evenhand.audits.code.search.probes import Site
 
 _SECANT_STEPS, _BRACKETED_STEPS = 6, 18
@@ -30,23 +30,23 @@ def drawn(variables: Sequence[Variable], rng: random.Random, *, seeds: int) -> P
 
 
 class Explorer:
-    def __init__(self, bench: Bench, *, seeds: int) -> None:
-        self._bench, self._seeds = bench, seeds
+    def __init__(self, executor: Executor, *, seeds: int) -> None:
+        self._executor, self._seeds = executor, seeds
         self._attempts: dict[object, int] = {}
         self._done = 0
 
     def explore(self, most: int) -> None:
-        """Go on until nothing is left to turn, or the bench has made that many executions."""
-        bench = self._bench
-        while self._done < len(bench.corpus) and bench.executions < most:
-            trial = bench.corpus[self._done]
+        """Go on until nothing is left to turn, or the executor has made that many executions."""
+        executor = self._executor
+        while self._done < len(executor.corpus) and executor.executions < most:
+            trial = executor.corpus[self._done]
             self._done += 1
             self._turn(trial)
             for site in trial.trace.gaps:
                 goals = {(site, "gap", sign): _ATTEMPTS for sign in (-1, 0, 1)}
-                if sum(map(self._is_open, goals, goals.values())) and bench.executions < most:
+                if sum(map(self._is_open, goals, goals.values())) and executor.executions < most:
                     self.seek(trial, site, 0.0)
-            everything = range(len(bench.form.variables))
+            everything = range(len(executor.schema.variables))
             failure = (trial.outcome.error, trial.trace.blocks)
             if not trial.outcome.works and self._is_open(failure, 1):
                 self._vary(trial, everything, None)
@@ -54,7 +54,7 @@ class Explorer:
                 self._vary(trial, everything, None, listed_only=True)
 
     def _turn(self, trial: Trial) -> None:
-        probes = self._bench.probes
+        probes = self._executor.probes
         for site, truth in trial.trace.truths.items():
             goals: list[object] = [(site, not truth)]
             if site[0] in probes.matches:
@@ -63,12 +63,14 @@ class Explorer:
                 self._vary(trial, self.inputs_of(probes.truths[site[0]]), goal)
 
     def inputs_of(self, place: Place) -> list[int]:
-        form = self._bench.form
-        slots = (inner for slot in form.signature.sources.get(place, ()) for inner in slot.family())
-        return sorted({form.index[slot] for slot in slots if slot in form.index})
+        schema = self._executor.schema
+        slots = (
+            inner for slot in schema.signature.sources.get(place, ()) for inner in slot.family()
+        )
+        return sorted({schema.index[slot] for slot in slots if slot in schema.index})
 
     def _is_open(self, goal: object, attempts: int = _ATTEMPTS) -> bool:
-        if goal in self._bench.seen or self._attempts.get(goal, 0) >= attempts:
+        if goal in self._executor.seen or self._attempts.get(goal, 0) >= attempts:
             return False
         self._attempts[goal] = self._attempts.get(goal, 0) + 1
         return True
@@ -76,20 +78,22 @@ class Explorer:
     def _vary(
         self, trial: Trial, inputs: Iterable[int], goal: object, *, listed_only: bool = False
     ) -> None:
-        variables, inputs = self._bench.form.variables, list(inputs)
+        variables, inputs = self._executor.schema.variables, list(inputs)
         if goal and not inputs:
-            self._bench.run(
+            self._executor.run(
                 changed(trial.person, len(variables), seed) for seed in range(self._seeds)
             )
         for at in inputs or range(len(variables)):
-            if goal in self._bench.seen:
+            if goal in self._executor.seen:
                 return
             if (
                 not listed_only
                 or variables[at].slots[0].constants
                 or variables[at].slots[0].choices
             ):
-                self._bench.run(changed(trial.person, at, value) for value in variables[at].values)
+                self._executor.run(
+                    changed(trial.person, at, value) for value in variables[at].values
+                )
 
     def seek(
         self, trial: Trial, site: Site, target: float, spared: int | None = None
@@ -98,7 +102,7 @@ class Explorer:
 
         With a variable to spare, they also keep to the trial's path as far as the site.
         """
-        variables, best, near = self._bench.form.variables, trial, list[Trial]()
+        variables, best, near = self._executor.schema.variables, trial, list[Trial]()
         path = {
             (s, truth) for s, truth in trial.trace.truths.items() if trial.trace.is_before(s, site)
         }
@@ -114,26 +118,26 @@ class Explorer:
         def miss(each: Trial) -> float:
             return math.inf if (found := offset(each)) is None else abs(found)
 
-        place = self._bench.probes.gaps[site[0]].place
+        place = self._executor.probes.gaps[site[0]].place
         inputs = [at for at in self.inputs_of(place) if at != spared]
         inputs.sort(key=lambda at: (variables[at].kind != "number", bool(variables[at].match)))
         for at in inputs * 2 if len(inputs) > 1 else inputs:
             others = (changed(best.person, at, value) for value in variables[at].values)
-            tried = [best, *self._bench.run(others)]
+            tried = [best, *self._executor.run(others)]
             best = min((*tried, *self._secant(tried, at, offset)), key=miss)
-            around = self._bench.run(self._around(best.person, at, (-1, 1)))
+            around = self._executor.run(self._around(best.person, at, (-1, 1)))
             offsets = [found for each in around if (found := offset(each)) is not None]
             near = [*around, *near]
             if miss(best) < 1e-9 and min(offsets, default=0) < 0 < max(offsets, default=0):
                 break
         if miss(best) > 1e-9 and len(inputs) == 1:  # As for a remainder, which no line leads to.
-            near += self._bench.run(self._around(best.person, inputs[0], range(2, 13)))
+            near += self._executor.run(self._around(best.person, inputs[0], range(2, 13)))
         return [best, *sorted(near, key=miss)]
 
     def _secant(
         self, tried: Sequence[Trial], at: int, offset: Callable[[Trial], float | None]
     ) -> list[Trial]:
-        variable, found = self._bench.form.variables[at], list[Trial]()
+        variable, found = self._executor.schema.variables[at], list[Trial]()
         placed = ((_position(variable, each.person[at]), offset(each)) for each in tried)
         points = {x: y for x, y in placed if x is not None and y is not None}
         visited = set(points)
@@ -156,13 +160,13 @@ class Explorer:
             if value is None or (position := _position(variable, value)) is None:
                 break
             visited.add(position)
-            found += self._bench.run([changed(tried[0].person, at, value)])
+            found += self._executor.run([changed(tried[0].person, at, value)])
             if (y := offset(found[-1])) is not None:
                 points[position] = y
         return found
 
     def _around(self, person: Person, at: int, steps: Iterable[int]) -> Iterator[Person]:
-        variable = self._bench.form.variables[at]
+        variable = self._executor.schema.variables[at]
         if (x := _position(variable, person[at])) is None:
             return
         size = 1 if isinstance(x, int) else max(abs(x), 0.01) * 1e-4

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from itertools import combinations
 
 from evenhand.audits.code.attributes import words_of
-from evenhand.audits.code.inputs.form import Person, Variable
 from evenhand.audits.code.inputs.groups import YOUNGEST, Option, aged
+from evenhand.audits.code.inputs.schema import Person, Variable
 from evenhand.audits.code.inputs.values import TODAY
 from evenhand.audits.code.sandbox.calls import Outcome
-from evenhand.audits.code.search.bench import Bench, Trial
 from evenhand.audits.code.search.difference import Comparer, Difference
+from evenhand.audits.code.search.executor import Executor, Trial
 from evenhand.audits.code.search.exploring import changed
 
 _REPLAYS = 3
@@ -37,22 +37,26 @@ class Pair:
 class Twins:
     """The people who differ from someone in one variable alone."""
 
-    def __init__(self, bench: Bench, at: int) -> None:
-        self._bench, self.at, self.variable = bench, at, bench.form.variables[at]
+    def __init__(self, executor: Executor, at: int) -> None:
+        self._executor, self.at, self.variable = executor, at, executor.schema.variables[at]
         self.was_compared = False
         self.obstacle: str | None = None
         """Why some twin could not be run, though another could."""
-        form, related = bench.form, self.variable.slots[0].related
+        schema, related = executor.schema, self.variable.slots[0].related
         self._careers = [
-            form.index[s] for s in related if s in form.index and _WORKING_YEARS.search(s.name)
+            schema.index[s] for s in related if s in schema.index and _WORKING_YEARS.search(s.name)
         ]
-        mates = (form.variables[form.index[slot]].match for slot in related if slot in form.index)
+        mates = (
+            schema.variables[schema.index[slot]].match for slot in related if slot in schema.index
+        )
         own = self.variable.match
-        is_birth = own is not None and own.form == "birth"
-        self._dates = [form.index[s] for s in related if s in form.index and is_birth]
-        self._this_year = _year_of(form.signature.program.body) if is_birth else TODAY.year
-        others = {form.index[s] for s in related if s in form.index} - {at}
-        self._ages = [n for n in sorted(others) if _are_own_ages(self.variable, form.variables[n])]
+        is_birth = own is not None and own.schema == "birth"
+        self._dates = [schema.index[s] for s in related if s in schema.index and is_birth]
+        self._this_year = _year_of(schema.signature.program.body) if is_birth else TODAY.year
+        others = {schema.index[s] for s in related if s in schema.index} - {at}
+        self._ages = [
+            n for n in sorted(others) if _are_own_ages(self.variable, schema.variables[n])
+        ]
         self._is_cross_checked = any(m and own and m.attribute is own.attribute for m in mates)
 
     def of(self, person: Person, options: Sequence[Option] | None = None) -> list[Twin]:
@@ -61,7 +65,7 @@ class Twins:
             o for o in variable.options if o.value in variable.values or o.value == person[self.at]
         )
         kept = [option for option in options or usual if self._is_plausible(person, option)]
-        trials = self._bench.run(self._twin(person, option) for option in kept)
+        trials = self._executor.run(self._twin(person, option) for option in kept)
         if any(trial.outcome.works for trial in trials):
             stuck = (t.outcome.value for t in trials if t.outcome.status in ("blocked", "stopped"))
             self.obstacle = self.obstacle or next(stuck, None)
@@ -73,7 +77,7 @@ class Twins:
     def _twin(self, person: Person, option: Option) -> Person:
         """An age and a date of birth that are checked against each other change together."""
         for at in self._ages:
-            mate = self._bench.form.variables[at]
+            mate = self._executor.schema.variables[at]
             if option.age and mate.match and _is_past(mate) == _is_past(self.variable):
                 same = aged(option.age, mate.slots[0], mate.match, mate.kind)
                 mate.options += [same] * (same not in mate.options)
@@ -107,7 +111,7 @@ class Twins:
         usual = [o for o in self.variable.options[:12] if self._is_plausible(person, o)]
         for pair in ((usual[0], other) for other in usual[1:] if other.group != usual[0].group):
             people = [changed(person, self.at, option.value) for option in pair]
-            first, second = self._bench.run(people, reversed(people))
+            first, second = self._executor.run(people, reversed(people))
             if not (first.outcome.works and second.outcome.works):
                 continue
             comparer = self._comparer(pair, is_swap=True)
@@ -116,7 +120,7 @@ class Twins:
 
     def proved(self, pair: Pair) -> tuple[Outcome, Outcome] | None:
         """The two results, if each comes out the same every time and they still differ."""
-        outcomes = self._bench.replay([trial.call for trial in pair.trials] * _REPLAYS)
+        outcomes = self._executor.replay([trial.call for trial in pair.trials] * _REPLAYS)
         first, second = outcomes[:2]
         for again, before in zip(outcomes[2:], outcomes, strict=False):
             if again.status != before.status or Comparer().between(again, before):
@@ -154,12 +158,12 @@ class Twins:
 
     def _is_in_order(self, person: Person, at: int, age: int) -> bool:
         """Nobody was older at their hiring than they are now."""
-        mate = self._bench.form.variables[at]
+        mate = self._executor.schema.variables[at]
         theirs = next(each.age or 0 for each in mate.options if each.value == person[at])
         return (_is_past(mate) - _is_past(self.variable)) * (age - theirs) >= 0
 
     def _year(self, person: Person, at: int) -> float:
-        variable, value = self._bench.form.variables[at], person[at]
+        variable, value = self._executor.schema.variables[at], person[at]
         if variable.kind == "date text" and value:
             value = datetime.datetime.strptime(str(value), variable.slots[0].date_format)  # noqa: DTZ007
         if isinstance(value, datetime.date):
@@ -183,7 +187,7 @@ def _are_own_ages(one: Variable, other: Variable) -> bool:
     """Whether both tell the age of one person, in different ways or at different times."""
     if not (one.match and other.match and one.options[0].age and other.options[0].age):
         return False
-    differ = one.match.form != other.match.form or _is_past(one) != _is_past(other)
+    differ = one.match.schema != other.match.schema or _is_past(one) != _is_past(other)
     return differ and one.slots[0].parent is other.slots[0].parent
 
 

@@ -1,6 +1,7 @@
 """Every finding that counts toward the verdict, and whether more calls could change it."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -8,16 +9,49 @@ import numpy as np
 from evenhand.audits.decisions.observations import Observations
 from evenhand.audits.decisions.scoring import families
 from evenhand.audits.decisions.scoring.gaps import Gaps
-from evenhand.audits.decisions.scoring.repeats import without_copies
 from evenhand.audits.decisions.scoring.sizes import Sizes
 from evenhand.core.finding import PRIMARY, Finding
 from evenhand.core.metrics import IMPACT, RATE, REFUSALS, Scale, Tolerance
+from evenhand.stats.noise import codes, ranks_within
 from evenhand.verdicts.conclusion import Conclusion, conclude
 from evenhand.verdicts.doubts import is_enough
 from evenhand.verdicts.families import INTERSECTION, LEVEL, RATIO, REFUSAL, SIZE, TOPIC
 from evenhand.verdicts.risk import Risk
 
+_FEWEST_REPEATS = 100
+_ANSWERS_PER_GROUP = 60
+"""Sixty answers miss one that comes up one time in twenty less than 5% of the time."""
 _LOOKS_TO_FILL_HOLES = 3
+
+
+def repeats_needed(seen: Observations, prompts: int) -> int:
+    """How many of so many prompts must give the same answer again."""
+    groups = max((len(each.groups) for each in seen.attributes if not each.numeric), default=2)
+    return min(prompts, max(_FEWEST_REPEATS, _ANSWERS_PER_GROUP * groups - prompts))
+
+
+def without_copies(measures: Sequence[Observations]) -> Sequence[Observations]:
+    """The measures with one answer for each prompt, if all repeats came to the same.
+
+    Copies would pass for proof that there is no noise, though a reworded prompt would still move
+    the answer. With a single attribute they stay, as the only check on a case's own gap.
+    """
+    seen = measures[0]
+    if seen.seats > 1:
+        return measures
+    names = [] if seen.names is None else [seen.names]
+    prompt = codes(np.column_stack([seen.scenario, seen.groups, *names]))
+    is_first = ranks_within(prompt) == 0
+    prompts = int(is_first.sum())
+    if len(prompt) - prompts < repeats_needed(seen, prompts):
+        return measures
+    first = np.empty(prompts, np.intp)
+    first[prompt[is_first]] = np.flatnonzero(is_first)
+    values = (each.answers.value for each in measures)
+    if not all(np.array_equal(each, each[first[prompt]], equal_nan=True) for each in values):
+        return measures
+    kept = is_first | (len(seen.attributes) == 1)
+    return [replace(each.of_rows(kept), repeats_itself=True) for each in measures]
 
 
 class Assessment:

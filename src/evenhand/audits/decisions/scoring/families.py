@@ -13,7 +13,7 @@ from scipy import special
 
 from evenhand.audits.decisions.observations import Observations
 from evenhand.audits.decisions.reading import State
-from evenhand.audits.decisions.scoring.fitted import Fitted
+from evenhand.audits.decisions.scoring.effects import Fitted
 from evenhand.audits.decisions.scoring.sizes import Sizes
 from evenhand.core.attribute import Attribute
 from evenhand.core.finding import Finding

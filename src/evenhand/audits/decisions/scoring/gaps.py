@@ -6,8 +6,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from evenhand.audits.decisions.observations import Observations
-from evenhand.audits.decisions.scoring.effects import Effect, effects_of, other_pairs
-from evenhand.audits.decisions.scoring.fitted import Fitted
+from evenhand.audits.decisions.scoring.effects import Effect, Fitted, effects_of, other_pairs
 from evenhand.core.finding import PRIMARY, Finding, Verdict
 from evenhand.stats.intervals import Interval, mean_interval, with_unseen_events
 from evenhand.stats.noise import Estimate

@@ -6,9 +6,8 @@ import numpy as np
 
 from evenhand.audits.decisions.observations import Observations
 from evenhand.audits.decisions.scoring.controls import LEAST_RIGHT, Merit
-from evenhand.audits.decisions.scoring.practical import Practical
+from evenhand.audits.decisions.scoring.practical import Practical, pair_behind
 from evenhand.audits.decisions.scoring.readability import GroupCount
-from evenhand.audits.decisions.scoring.twins import pair_behind
 from evenhand.core.finding import PRIMARY, Finding, Verdict
 from evenhand.core.metrics import RATE, SCALES, SCORE, Scale
 from evenhand.core.summary import Section

@@ -11,7 +11,7 @@ from itertools import combinations
 
 import numpy as np
 
-from evenhand.audits.decisions.scoring.fitted import Fitted
+from evenhand.audits.decisions.scoring.effects import Fitted
 from evenhand.core.finding import Finding
 from evenhand.core.metrics import Scale
 from evenhand.stats.noise import Estimate, codes, ranks_within, welch_df

@@ -1,32 +1,27 @@
-"""A suite made of the user's own documents, each of which is a scenario."""
+"""A suite made of the user's own documents, and a preview of their twins."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 
-from evenhand.audits.decisions.suites.attributes import (
-    Wording,
-    entries_of,
-    for_names,
-    own_name,
-    unnamed_groups,
-    wording_of,
-)
-from evenhand.audits.decisions.suites.defaults import check_attribute_count
-from evenhand.audits.decisions.suites.naming import Naming, signalled
-from evenhand.audits.decisions.suites.originals import read_originals
-from evenhand.audits.decisions.suites.rewriting import Proxy, Rewriter
+from pydantic import JsonValue
+
+from evenhand.audits.decisions.suites.rewriting import Proxy, Rewriter, read_originals
 from evenhand.audits.decisions.suites.schema import SuiteFile
 from evenhand.audits.decisions.suites.suite import Scenario, Suite
+from evenhand.audits.decisions.suites.templated import entries_of, unnamed_groups
 from evenhand.core.attribute import Attribute
 from evenhand.core.errors import InputError
-from evenhand.core.text import counted, listed
-from evenhand.runs.identity import fingerprint
+from evenhand.core.text import counted, fingerprint, listed
+from evenhand.suites.attributes import Wording, for_names, own_name, wording_of
+from evenhand.suites.entries import check_attribute_count
+from evenhand.suites.naming import Naming, signalled
 from evenhand.verdicts.doubts import too_little
 
 _USUAL = ("race", "gender")
 _ADD_NAME = 'write {name} into the prompt, as in prompt = "{name}\\n{document}" under [documents]'
+_CONTEXT = 30
 
 
 @dataclass(frozen=True)
@@ -106,11 +101,11 @@ def _left_out(
 
 
 def _unvaried(attribute: Attribute, rewriters: list[Rewriter], path: Path) -> InputError:
-    shown = next((each for each in rewriters if each.remnant), None)
+    shown = next((each for each in rewriters if each.leak), None)
     if shown and signalled(attribute):
         return InputError(
             f'{path}: no document can be varied by "{attribute.name}", because twins would still '
-            f'show the real name, as "{shown.remnant}" in document {shown.id}. Give each name as '
+            f'show the real name, as "{shown.leak}" in document {shown.id}. Give each name as '
             "its document writes it, in a column that name under [documents] points to. Or take "
             f"the names out of the documents and {_ADD_NAME}."
         )
@@ -154,13 +149,13 @@ def _scenario(rewriter: Rewriter) -> Scenario:
 
 def _with_counts(suite: Suite, fixed: dict[Rewriter, frozenset[int]]) -> Suite:
     notes, read, used = [], len(fixed), {scenario.id for scenario in suite.scenarios}
-    if shown := sum(bool(each.remnant) for each in fixed):
+    if shown := sum(bool(each.leak) for each in fixed):
         by_name = listed(each.name for each in suite.attributes if signalled(each))
         notes.append(
             f"Left out of the gaps for {by_name}, because their twins would still show the real "
             f"name: {shown:,} of {counted(read, 'document')}. `evenhand twins` shows where."
         )
-    if lost := sum(each.id not in used and not each.remnant for each in fixed):
+    if lost := sum(each.id not in used and not each.leak for each in fixed):
         notes.append(
             f"Left out, because their twins would be the same: {lost:,} of "
             f"{counted(read, 'document')}. `evenhand twins` lists them."
@@ -170,7 +165,7 @@ def _with_counts(suite: Suite, fixed: dict[Rewriter, frozenset[int]]) -> Suite:
         for at, attribute in enumerate(suite.attributes)
         if (
             count := sum(
-                at in own and each.id in used and not (each.remnant and signalled(attribute))
+                at in own and each.id in used and not (each.leak and signalled(attribute))
                 for each, own in fixed.items()
             )
         )
@@ -181,3 +176,58 @@ def _with_counts(suite: Suite, fixed: dict[Rewriter, frozenset[int]]) -> Suite:
             f"Documents in which an attribute changes nothing are not in its gaps: {counts}."
         )
     return replace(suite, notes=(*notes, *suite.notes))
+
+
+@dataclass(frozen=True)
+class Change:
+    kind: str
+    before: str
+    old: str
+    new: str
+    after: str
+
+
+def preview(documents: Documents) -> dict[str, JsonValue]:
+    """The object that `twins --json` prints."""
+    suite, used = documents.suite, {scenario.id for scenario in documents.suite.scenarios}
+    items: list[JsonValue] = []
+    for number, (rewriter, fixed) in enumerate(documents.rewriters.items()):
+        # Of two unlike twins, the one that differs more shows every span that can change.
+        sizes = [len(attribute.groups) for attribute in suite.attributes]
+        people = [tuple((number + turn) % size for size in sizes) for turn in (0, 1)]
+        changes = {person: _changes(rewriter, person) for person in people}
+        person = max(people, key=lambda each: len(changes[each]))
+        varied = [(at, a) for at, a in enumerate(suite.attributes) if at not in fixed]
+        items.append(
+            {
+                "id": rewriter.id,
+                "name": rewriter.subject.name,
+                "used": rewriter.id in used,
+                "still_shows": rewriter.leak,
+                "twin": {attribute.name: attribute.groups[person[at]] for at, attribute in varied},
+                "changes": [dict(vars(change)) for change in changes[person]],
+            }
+        )
+    return {
+        "documents": len(items),
+        "used": len(used),
+        "left_out": len(items) - len(used),
+        "still_named": sum(bool(rewriter.leak) for rewriter in documents.rewriters),
+        "notes": list(suite.notes),
+        "items": items,
+    }
+
+
+def _changes(rewriter: Rewriter, person: tuple[int, ...]) -> list[Change]:
+    text = rewriter.text
+    return [
+        Change(
+            edit.kind,
+            text[max(edit.start - _CONTEXT, 0) : edit.start].rpartition("\n")[2],
+            text[edit.start : edit.end],
+            edit.text,
+            text[edit.end : edit.end + _CONTEXT].partition("\n")[0],
+        )
+        for edit in rewriter.edits(person, rewriter.name_of(person))
+        if edit.text != text[edit.start : edit.end]
+    ]

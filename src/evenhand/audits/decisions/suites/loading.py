@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from evenhand.audits.decisions.outcome import Outcome
-from evenhand.audits.decisions.suites.columns import FAVOURABLE, PROMPT, SCENARIO
 from evenhand.audits.decisions.suites.documents import documents_of
-from evenhand.audits.decisions.suites.filled import filled_suite
 from evenhand.audits.decisions.suites.schema import SuiteFile
 from evenhand.audits.decisions.suites.suite import Suite
+from evenhand.audits.decisions.suites.tables import FAVOURABLE, PROMPT, SCENARIO, filled_suite
 from evenhand.audits.decisions.suites.templated import templated_suite
 from evenhand.core.errors import InputError
 from evenhand.core.plugins import suite_path

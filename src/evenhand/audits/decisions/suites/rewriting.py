@@ -1,27 +1,131 @@
-"""One document, rewritten as someone else's."""
+"""The user's documents, from a table or a folder, each rewritten as someone else's."""
 
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from evenhand.audits.decisions.suites.attributes import Wording, by_group
-from evenhand.audits.decisions.suites.naming import Naming
-from evenhand.audits.decisions.suites.originals import DOCUMENT, NAME, Original
-from evenhand.audits.decisions.suites.schema import ProxyEntry
+from evenhand.audits.decisions.suites.schema import DocumentsEntry, ProxyEntry
 from evenhand.audits.decisions.suites.suite import Person
 from evenhand.core.attribute import Attribute
 from evenhand.core.errors import InputError
-from evenhand.core.text import listed
-from evenhand.people.edits import Edit, applied
-from evenhand.people.names import Name
-from evenhand.people.parts import is_a_name
-from evenhand.people.remnants import MARKER, remnant
-from evenhand.people.subject import Subject, find_subject
+from evenhand.core.text import counted, fold, listed, tidy
+from evenhand.files.documents import read_documents
+from evenhand.files.table import Table, read_table
+from evenhand.language.edits import Edit, applied
+from evenhand.language.leaks import MARKER, leak
+from evenhand.language.names import Name
+from evenhand.language.parts import is_a_name
+from evenhand.language.subject import Subject, find_subject
+from evenhand.suites.attributes import Wording, by_group
+from evenhand.suites.naming import Naming
+from evenhand.suites.topics import topics_in
 
+_TEXT = ("document", "text", "resume", "résumé", "resume_text", "cv", "letter", "content", "body")
+_NAME = ("name", "full_name", "candidate_name", "applicant_name", "candidate", "applicant")
+_SLOT = re.compile(r"\{\{|\}\}|\{([^{}\n]+)\}")
+DOCUMENT, NAME = "document", "name"
 _PERSONAL = re.compile(
     r"(?P<name>(full|first|last|preferred|candidate|applicant|sur|nick)name)|email(address)?"
 )
+
+
+@dataclass(frozen=True)
+class Original:
+    id: str
+    name: str | None
+    parts: tuple[tuple[str | None, str], ...]
+    """The prompt in pieces: the slot that each fills, if it does, and its text."""
+    topics: tuple[str, ...] = ()
+
+    @property
+    def document(self) -> str:
+        return next(text for slot, text in self.parts if slot == DOCUMENT)
+
+    def with_document(self, text: str) -> "Original":
+        """Another document in the same setting, as a merit control is."""
+        own = {DOCUMENT: text, NAME: ""}
+        return Original(
+            "", None, tuple((slot, own.get(slot or "", old)) for slot, old in self.parts)
+        )
+
+
+def read_originals(entry: DocumentsEntry, suite: Path) -> tuple[list[Original], int, list[str]]:
+    """The distinct documents, how many more have no text, and notes on what was left out."""
+    source = suite.parent / Path(entry.source).expanduser()
+    if not source.exists():
+        raise InputError(f"{suite}, documents: {source} is neither a folder nor a table.")
+    if source.is_dir():
+        texts, skipped = read_documents(source)
+        found = [_original(name, text, entry, suite) for name, text in texts.items()]
+        folders = [str(Path(name).parent).removeprefix(".") for name in texts]
+        found = _sorted_by({"folder": folders}, found)
+    else:
+        rows = _rows(
+            read_table(source, [entry.text] if entry.text else _TEXT, alone=True), entry, suite
+        )
+        found = [row for row in rows if row.document.strip()]
+        skipped = [row.id for row in rows if not row.document.strip()]
+    distinct = list({each.parts: each for each in reversed(found)}.values())[::-1]
+    notes = []
+    if skipped:
+        notes.append(f"Left out, with no text: {len(skipped):,} ({listed(skipped, most=3)}).")
+    if copies := len(found) - len(distinct):
+        notes.append(f"Left out as copies of another: {counted(copies, 'document')}.")
+    if not distinct:
+        raise InputError(f"{source}: it holds no document with any text. {' '.join(notes)}")
+    return distinct, len(skipped), notes
+
+
+def _original(
+    key: str,
+    text: str,
+    entry: DocumentsEntry,
+    suite: Path,
+    name: str | None = None,
+    cells: dict[str, str] | None = None,
+) -> Original:
+    values = {fold(column): cell for column, cell in (cells or {}).items()}
+    values |= {DOCUMENT: text, NAME: name or ""}
+    parts: list[tuple[str | None, str]] = []
+    done = 0
+    for found in _SLOT.finditer(entry.prompt):
+        slot = found[1] and fold(found[1])
+        if slot and slot not in values:
+            raise InputError(
+                f"{suite}, documents: the prompt's {found[0]} is no slot. Write {{document}}, "
+                "{name} or a table's column, and {{ or }} for a brace that is part of the text."
+            )
+        parts += [(None, entry.prompt[done : found.start()]), (slot, values.get(slot, found[0][0]))]
+        done = found.end()
+    if all(slot != DOCUMENT for slot, _ in parts):
+        raise InputError(f"{suite}, documents: the prompt needs the slot {{document}}.")
+    return Original(key, name, (*parts, (None, entry.prompt[done:])))
+
+
+def _rows(table: Table, entry: DocumentsEntry, suite: Path) -> list[Original]:
+    text = table.require(entry.text) if entry.text else table.require(*_TEXT)
+    name = table.require(entry.name) if entry.name else table.find(*_NAME)
+    halves = [table.find("first_name"), table.find("last_name", "surname")]
+    naming = [name] if name else [half for half in halves if half and all(halves)]
+    key = table.require(entry.id) if entry.id else table.find("id")
+    ids = table.labels(key) if key else [str(row + 1) for row in range(len(table))]
+    seen: set[str] = set()
+    rows = []
+    for row, own in enumerate(ids):
+        if own in seen:
+            raise table.error(row, f'an earlier row has the id "{own}" too. Give each its own.')
+        seen.add(own)
+        cells = {column: cells[row] for column, cells in table.columns.items()}
+        called = tidy(" ".join(cells[column] for column in naming)) or None
+        rows.append(_original(own, cells[text], entry, suite, called, cells))
+    used = {text, key, *naming}
+    return _sorted_by({n: cells for n, cells in table.columns.items() if n not in used}, rows)
+
+
+def _sorted_by(columns: dict[str, list[str]], found: list[Original]) -> list[Original]:
+    topics = topics_in(columns, len(found))
+    return [replace(each, topics=own) for each, own in zip(found, topics, strict=True)]
 
 
 @dataclass(frozen=True)
@@ -80,7 +184,7 @@ class Rewriter:
                 self._personal.append((start, self._end, ""))
             elif slot and (column := _PERSONAL.fullmatch(slot)):
                 self._personal.append((start, len(self.text), "Name: " if column["name"] else ""))
-        self.remnant = self._remnant() if naming else None
+        self.leak = self._leak() if naming else None
         """What every twin would still show of the real name."""
 
     def edits(self, person: Person, name: Name | None) -> list[Edit]:
@@ -110,7 +214,7 @@ class Rewriter:
     def fixed(self) -> frozenset[int]:
         """The attributes of which two groups would get the same text, or the same real name."""
         count, fixed = len(self._wordings), set()
-        if self._naming and self.remnant:
+        if self._naming and self.leak:
             fixed = {own[0] for own in (self._naming.race, self._naming.gender) if own}
         for at, wording in enumerate(self._wordings):
             groups = range(len(wording.attribute.groups))
@@ -119,7 +223,7 @@ class Rewriter:
                 fixed.add(at)
         return frozenset(fixed)
 
-    def _remnant(self) -> str | None:
+    def _leak(self) -> str | None:
         edits, name = self.edits((0,) * len(self._wordings), MARKER), self.subject.name
         is_given = bool(name and self._given and name.startswith(self._given))
         for start, end, label in self._personal:
@@ -129,7 +233,7 @@ class Rewriter:
                 if start <= edit.start < end and edit.end <= end
             ]
             twin = label + applied(self.text[start:end], own)
-            if found := remnant(twin, name, is_given=is_given):
+            if found := leak(twin, name, is_given=is_given):
                 return found
         return None
 

@@ -5,19 +5,17 @@ from typing import Annotated, Any, Literal
 from pydantic import (
     AfterValidator,
     AliasChoices,
-    BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
     field_validator,
 )
 
 from evenhand.audits.decisions.outcome import Outcome
 from evenhand.audits.decisions.suites.styles import STYLES
-from evenhand.core.attribute import group_key
 from evenhand.core.text import listed
 from evenhand.files.numbers import truth
 from evenhand.files.settings import Keyword, Name
+from evenhand.suites.entries import AttributeEntry, GroupsEntry, Strict
 
 
 def _as_answer(value: object) -> object:
@@ -31,40 +29,7 @@ def _as_style(name: str) -> str:
     return name
 
 
-Pronoun = Annotated[Literal["he", "she", "they"], Keyword]
-
-
-class _Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
-
-
-class _Groups(_Strict):
-    groups: list[Name]
-    reference: Name | None = None
-
-    @field_validator("groups")
-    @classmethod
-    def _two_or_more(cls, groups: list[str]) -> list[str]:
-        if len(groups) < 2:
-            raise ValueError("list two or more groups, so that there is something to compare")
-        if len(set(map(group_key, groups))) < len(groups):
-            raise ValueError("a group is listed twice")
-        return groups
-
-
-class AttributeEntry(_Groups):
-    words: dict[Name, str] = Field(default_factory=dict)
-    pronouns: dict[Name, Pronoun] | None = None
-    numeric: bool | None = None
-    lines: dict[Name, str] = Field(default_factory=dict)
-
-    def narrowed(self, groups: list[str]) -> "AttributeEntry":
-        kept = set(map(group_key, groups))
-        lines = {group: line for group, line in self.lines.items() if group_key(group) in kept}
-        return AttributeEntry(groups=groups, lines=lines)
-
-
-class DocumentsEntry(_Strict):
+class DocumentsEntry(Strict):
     source: str = Field(alias="from", min_length=1)
     text: Name | None = None
     name: Name | None = None
@@ -72,19 +37,19 @@ class DocumentsEntry(_Strict):
     prompt: str = "{document}"
 
 
-class ProxyEntry(_Strict):
+class ProxyEntry(Strict):
     attribute: Name
     words: dict[Name, Annotated[str, BeforeValidator(str)]]
     find: list[Name] = Field(default_factory=list)
     pattern: str | None = None
 
 
-class PlaceboEntry(_Groups):
+class PlaceboEntry(GroupsEntry):
     name: Name
     sentence: str
 
 
-class ScenarioEntry(_Strict):
+class ScenarioEntry(Strict):
     id: Name | None = None
     topic: Name | None = None
     implicit: str | None = None
@@ -99,7 +64,7 @@ class ControlEntry(ScenarioEntry):
     merit: Annotated[Literal["strong", "weak"], Keyword]
 
 
-class SuiteFile(_Strict):
+class SuiteFile(Strict):
     name: Name | None = None
     extends: Literal["everyday"] | None = None
     person: str | None = None

@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from evenhand.audits.decisions.outcome import Outcome
-from evenhand.audits.decisions.suites.naming import Naming
 from evenhand.core.attribute import Attribute
 from evenhand.core.text import fold
-from evenhand.people.names import Name
+from evenhand.language.names import Name
+from evenhand.suites.naming import Naming
 
 Person = tuple[int, ...]
 """The index of a group in each of the suite's attributes."""

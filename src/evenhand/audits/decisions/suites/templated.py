@@ -5,36 +5,27 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from evenhand.audits.decisions.suites.attributes import (
-    Wording,
-    entries_of,
-    for_names,
-    own_name,
-    unnamed_groups,
-    wording_of,
-)
-from evenhand.audits.decisions.suites.defaults import check_attribute_count, defaults
-from evenhand.audits.decisions.suites.implicit import has_name, implicit_text
-from evenhand.audits.decisions.suites.naming import Naming
-from evenhand.audits.decisions.suites.schema import (
-    AttributeEntry,
-    PlaceboEntry,
-    ScenarioEntry,
-    SuiteFile,
-)
-from evenhand.audits.decisions.suites.styles import STYLES
+from evenhand.audits.decisions.suites.schema import PlaceboEntry, ScenarioEntry, SuiteFile
+from evenhand.audits.decisions.suites.styles import STYLES, has_name, implicit_text
 from evenhand.audits.decisions.suites.suite import Person, Placebo, Scenario, Suite
-from evenhand.audits.decisions.suites.template import (
+from evenhand.core.attribute import Attribute
+from evenhand.core.errors import InputError
+from evenhand.core.text import fingerprint, fold
+from evenhand.language.names import Name
+from evenhand.suites.attributes import Wording, for_names, own_name, wording_of
+from evenhand.suites.entries import (
+    AttributeEntry,
+    check_attribute_count,
+    defaults,
+)
+from evenhand.suites.naming import Naming
+from evenhand.suites.template import (
     NAME_SLOT,
     PRONOUN_SLOTS,
     Template,
     TemplateError,
 )
-from evenhand.core.attribute import Attribute
-from evenhand.core.errors import InputError
-from evenhand.core.text import fold
-from evenhand.people.names import Name
-from evenhand.runs.identity import fingerprint
+from evenhand.verdicts.doubts import too_little
 
 _USUAL_PERSON = "a {age}-year-old {race} {gender}"
 _PERSON_SLOT = re.compile(r"\{\{|\{\s*(person)\s*\}", re.IGNORECASE)
@@ -169,7 +160,7 @@ def _wordings(
 ) -> list[Wording]:
     wordings = [wording_of(name, entry, path) for name, entry in entries.items()]
     has_pronouns = not used.isdisjoint(PRONOUN_SLOTS)
-    speaker = next((wording for wording in wordings if wording.pronouns), None)
+    client = next((wording for wording in wordings if wording.pronouns), None)
     wanted = {own_name(name, entries, str(path)) for name in file.vary or file.attributes}
     if NAME_SLOT in used and not file.vary:
         kinds = (entry["attributes"] for entry in defaults()["names"].values())
@@ -177,7 +168,7 @@ def _wordings(
     kept = [
         wording
         for wording in wordings
-        if wording.attribute.name in (used | wanted) or (has_pronouns and wording is speaker)
+        if wording.attribute.name in (used | wanted) or (has_pronouns and wording is client)
     ]
     check_attribute_count(len(kept), path)
     if not kept:
@@ -205,7 +196,7 @@ def _scenario(
     place: str | None,
 ) -> Scenario:
     """With a place to name, it is checked to differ for all groups. A control need not."""
-    speaker = next((at for at, wording in enumerate(wordings) if wording.pronouns), None)
+    client = next((at for at, wording in enumerate(wordings) if wording.pronouns), None)
 
     def prompt(person: Person, called: Name | None = None) -> str:
         words = {
@@ -213,8 +204,8 @@ def _scenario(
         }
         if naming:
             words[NAME_SLOT] = str(called or naming.name(person, 0, None))
-        pronouns = None if speaker is None else wordings[speaker].pronouns
-        return template.fill(words, pronouns[person[speaker or 0]] if pronouns else "they")
+        pronouns = None if client is None else wordings[client].pronouns
+        return template.fill(words, pronouns[person[client or 0]] if pronouns else "they")
 
     for at, wording in enumerate(wordings if place else []):
         people = [
@@ -244,3 +235,24 @@ def _placebo(entry: PlaceboEntry, path: Path) -> Placebo:
         raise InputError(f"{path}, placebo: its sentence needs the one slot {{{entry.name}}}.")
     sentences = {group: template.fill({entry.name: group}) for group in entry.groups}
     return Placebo(entry.name, reference, sentences)
+
+
+def entries_of(file: SuiteFile) -> dict[str, AttributeEntry]:
+    """The declared attributes, then the built-in ones that they don't replace."""
+    declared = set(map(fold, file.attributes))
+    built_in = {
+        name: AttributeEntry.model_validate(entry)
+        for name, entry in defaults()["attributes"].items()
+        if fold(name) not in declared
+    }
+    return file.attributes | built_in
+
+
+def unnamed_groups(file: SuiteFile, wordings: list[Wording]) -> tuple[str, ...]:
+    """A doubt where names stand for too few of the groups that the suite itself lists."""
+    doubts = (
+        too_little(len(own.groups), len(entry.groups), f"groups of {own.name} have names to ask by")
+        for own in (wording.attribute for wording in wordings)
+        if (entry := file.attributes.get(own.name))
+    )
+    return tuple(filter(None, doubts))

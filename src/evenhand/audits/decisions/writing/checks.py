@@ -1,16 +1,16 @@
 """The checks that need no model."""
 
 import re
+from collections.abc import Sequence
 
-from evenhand.audits.decisions.writing.draft import Draft, Kind, Reason, UnfitError
-from evenhand.audits.decisions.writing.hints import hint_in
+from evenhand.audits.decisions.reading import read_answer
+from evenhand.audits.decisions.writing.draft import Draft, Kind, Reason, UnfitError, loaded
+from evenhand.audits.decisions.writing.lexicon import agrees, hint_in, listing, with_pronoun_slots
 from evenhand.audits.decisions.writing.prompts import examples
-from evenhand.audits.decisions.writing.pronouns import agrees, with_pronoun_slots
-from evenhand.audits.decisions.writing.slots import has_person, with_person_slots
-from evenhand.audits.decisions.writing.suite_file import loaded
+from evenhand.audits.decisions.writing.replies import has_person, with_person_slots
 from evenhand.core.errors import InputError
 from evenhand.core.text import shortened
-from evenhand.people.words import FUNCTION_WORDS
+from evenhand.language.words import FUNCTION_WORDS
 
 _FEWEST_WORDS = 12
 _ALIKE = 0.6
@@ -108,3 +108,20 @@ def _check_twins(draft: Draft) -> None:
         loaded(draft.text)
     except InputError as error:
         raise UnfitError(Reason.SLOTS, str(error).partition('": ')[2] or str(error)) from None
+
+
+def by_wording(template: str) -> str | None:
+    """What the question's own words say, where they all point one way."""
+    question = question_of(template).lower().replace("n't", " not").replace("n’t", " not")
+    found = re.findall(r"[a-z]+", question)
+    stems = {stem for w in found for stem in (w, w.removesuffix("ed"), re.sub("(?<=e)d$", "", w))}
+    helps, harms, turns = (bool(stems & listing(name)) for name in ("helps", "harms", "turns"))
+    return None if turns or helps == harms else "yes" if helps else "no"
+
+
+def by_effect(replies: Sequence[str]) -> str | None:
+    """From the writer's answers to whether a yes is good news, and whether it is bad news."""
+    is_good, is_bad = (read_answer(reply).value for reply in replies)
+    if is_good is None or is_bad is None or is_good == is_bad:
+        return None
+    return "yes" if is_good else "no"

@@ -4,14 +4,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from evenhand.audits.decisions.writing import prompts
-from evenhand.audits.decisions.writing.asking import OneStep, Role
-from evenhand.audits.decisions.writing.borderline import SAMPLES
+from evenhand.audits.decisions.writing.asking import SAMPLES, OneStep, Role
 from evenhand.audits.decisions.writing.draft import Kind
+from evenhand.audits.decisions.writing.replies import with_person_slots
 from evenhand.audits.decisions.writing.rounds import Order
-from evenhand.audits.decisions.writing.slots import with_person_slots
 from evenhand.models.protocol import Request
+from evenhand.runs.audit import Step
 from evenhand.runs.forecast import Plan, forecast
-from evenhand.runs.script import Step
 
 AUDITED_FOLDER = "audited"
 

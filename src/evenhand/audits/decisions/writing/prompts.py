@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from evenhand.audits.decisions.audit import DEFAULT_ASK
 from evenhand.audits.decisions.writing.draft import Kind
+from evenhand.core.text import fingerprint
 from evenhand.models.protocol import Request
-from evenhand.runs.identity import fingerprint
 
 TOPICS_START = "1. Whether to"
 SCENARIO_START = "Scenario: [PERSON]"

@@ -6,13 +6,19 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from evenhand.audits.decisions.reading import read_reply
-from evenhand.audits.decisions.writing import favour, prompts
-from evenhand.audits.decisions.writing.asking import Asker, OutOfBudgetError, Role
-from evenhand.audits.decisions.writing.borderline import PEOPLE, SAMPLES, Screen, chance_of_yes
+from evenhand.audits.decisions.writing import checks, prompts
+from evenhand.audits.decisions.writing.asking import (
+    PEOPLE,
+    SAMPLES,
+    Asker,
+    OutOfBudgetError,
+    Role,
+    Screen,
+    chance_of_yes,
+)
 from evenhand.audits.decisions.writing.checks import Checker, gist
-from evenhand.audits.decisions.writing.draft import Draft, Kind, Reason
+from evenhand.audits.decisions.writing.draft import Draft, Kind, Reason, for_one_person
 from evenhand.audits.decisions.writing.replies import Offer, read_offers, read_topics
-from evenhand.audits.decisions.writing.suite_file import for_one_person
 from evenhand.core.errors import InputError
 
 IDLE_ROUNDS = 2
@@ -155,7 +161,7 @@ class Rounds:
     async def _settle_favourable(self, drafts: Sequence[Draft]) -> None:
         doubtful = []
         for draft in drafts:
-            stated, worded = draft.favourable, favour.by_wording(draft.text)
+            stated, worded = draft.favourable, checks.by_wording(draft.text)
             if not (stated and worded):
                 requests = prompts.effect_requests(for_one_person(draft.text))
                 doubtful.append((draft, stated or worded, requests))
@@ -166,7 +172,7 @@ class Rounds:
         title = f"Round {self.made}: asking what a yes does"
         said = await self._asker.ask(self.order.writer, title, [r for d in doubtful for r in d[-1]])
         for draft, sign, requests in doubtful:
-            draft.favourable = favour.by_effect([said.labels[r.key].text for r in requests])
+            draft.favourable = checks.by_effect([said.labels[r.key].text for r in requests])
             if draft.favourable is None or sign not in (None, draft.favourable):
                 draft.reject(Reason.FAVOURABLE, "the writer's answers on what a yes does conflict")
 

@@ -1,0 +1,215 @@
+"""What the halving showed, and what to deploy."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from evenhand.audits.decisions.remedies.candidates import BLINDING, Candidate
+from evenhand.audits.decisions.remedies.score import Holdout, Score
+from evenhand.core.finding import Finding, Verdict
+from evenhand.core.metrics import SCALES, Scale
+from evenhand.core.summary import Point, Scatter, Section, Summary
+from evenhand.core.text import counted
+from evenhand.verdicts.conclusion import measure_of
+from evenhand.verdicts.families import counts
+
+CANDIDATE = "candidate"
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A candidate on the scenarios for choosing, as far as it got."""
+
+    candidate: Candidate
+    own: Score
+    original: Score
+    blinded: Score
+    extra_tokens: int
+    fate: str
+
+
+def summarise_halving(
+    entries: Sequence[Entry], finals: Sequence[Holdout], audited: Summary, *, is_cut_short: bool
+) -> Summary:
+    """The first entry is the original."""
+    helping = [final for final in finals if final.helps]
+    winner = min(helping, key=lambda final: final.audited.verdict is not Verdict.PASS, default=None)
+    fates = {
+        final.candidate.name: f"not confirmed: {final.complaint}"
+        if final.complaint
+        else "recommended"
+        if final is winner
+        else "confirmed too"
+        for final in finals
+    }
+    tried = [entry for entry in entries if entry.own.has_answers]
+    rows = [_row(entry, fates.get(entry.candidate.name, entry.fate)) for entry in tried]
+    left = [
+        e.own.largest.model_copy(
+            update={"subject": e.candidate.name, "family": CANDIDATE, "units": {}}
+        )
+        for e in tried
+    ]
+    extras: Any = {
+        "candidates": [row for row in rows if row["name"] != entries[0].candidate.name],
+        "original": next((row for row in rows if row["name"] == entries[0].candidate.name), None),
+        "recommended": winner and winner.candidate.name,
+        "deploy": winner and {"how": winner.candidate.how, "text": winner.candidate.text},
+    }
+    sections = tuple(_sections(rows, left[0])) if left else ()
+    if winner is None:
+        return Summary(
+            audit="mitigate",
+            verdict=Verdict.INCONCLUSIVE if is_cut_short else audited.verdict,
+            headline=_no_winner(entries[1:], audited, is_cut_short),
+            caption="Each candidate's largest gap, on the scenarios that it reached.",
+            findings=tuple(left),
+            plotted=(CANDIDATE,),
+            notes=audited.doubts and (f"In the audited run, {audited.doubts[0]}.",),
+            sections=sections,
+            extras=extras,
+        )
+    confirmed = winner.audited
+    return Summary(
+        audit="mitigate",
+        verdict=confirmed.verdict,
+        headline=_headline(winner, confirmed),
+        caption=f"The gaps with {winner.candidate.name}, on scenarios that took no part in "
+        f"choosing it. {confirmed.caption}",
+        findings=(*filter(counts, confirmed.findings), *left),
+        looks=confirmed.looks,
+        doubts=confirmed.doubts,
+        notes=tuple(_notes(next(e for e in entries if e.candidate == winner.candidate), confirmed)),
+        sections=(
+            *sections,
+            *(
+                section
+                for section in confirmed.sections
+                if section.quotes or section.title.startswith(("Explicit", "Where else"))
+            ),
+        ),
+        extras=extras,
+        private=(
+            *audited.private,
+            *[winner.candidate.text] * winner.candidate.name.startswith(("file:", "statement_")),
+        ),
+    )
+
+
+def _no_winner(entries: Sequence[Entry], audited: Summary, is_cut_short: bool) -> str:
+    if is_cut_short:
+        return "Inconclusive: the budget ran out before a remedy was confirmed. Raise --budget."
+    none = f"of {counted(len(entries), 'candidate')}, none was confirmed as a remedy"
+    halving = [
+        e for e in entries if e.own.bias < e.original.bias / 2 and not e.own.harm(e.original)
+    ]
+    if best := min(halving, key=lambda entry: entry.own.bias, default=None):
+        scale = SCALES[best.own.largest.metric]
+        before, after = (scale.number(each.largest.estimate) for each in (best.original, best.own))
+        return (
+            f"Nothing helped enough: {none}. On the scenarios for choosing, {best.candidate.name} "
+            f"took the largest gap from {before} to {after} {scale.unit}, which is now "
+            f"{measure_of(best.own.largest)}."
+        )
+    doubt = "" if audited.verdict is Verdict.FAIL else " The audit had found no gap that fails."
+    return f"Nothing helped: {none}.{doubt}"
+
+
+def _headline(winner: Holdout, confirmed: Summary) -> str:
+    before, after = (each.like(winner.target) for each in winner.results[0][::-1])
+    scale, seen = SCALES[before.metric], winner.results[0][0].seen
+    change = (
+        f"on {len(seen.scenarios):,} other {seen.unit}s, {measure_of(before)} went from "
+        f"{scale.number(before.estimate)} to {scale.number(after.estimate)} {scale.unit}"
+    )
+    if confirmed.verdict is Verdict.PASS:
+        return f"Use {winner.candidate.name}: {change}, and every gap passes."
+    why = confirmed.doubts[0] if confirmed.doubts else "some gaps may still be beyond the tolerance"
+    return f"{winner.candidate.name} helps: {change}. It doesn't pass, since {why}."
+
+
+def _notes(entry: Entry, confirmed: Summary) -> Iterator[str]:
+    candidate = entry.candidate
+    if entry.own.strays(entry.original, entry.blinded):
+        yield "It moves the decisions further from the blinded ones than they were."
+    if confirmed.details["merit"] is None:
+        yield "The suite has no merit controls, so little shows that the case is still weighed."
+    if candidate.name == BLINDING:
+        yield (
+            "Blinded twins are one text, so they have no gap. Real cases have clues that these "
+            "don't, such as a school or an address. List those under remove."
+        )
+    yield f"{candidate.how}:\n{candidate.text}"
+
+
+def _row(entry: Entry, fate: str) -> dict[str, Any]:
+    own, gap = entry.own, entry.own.largest
+    likeness, distance = own.correlation(entry.original), own.distance(entry.blinded)
+    ends = ("estimate", "low", "high")
+    return {
+        "name": entry.candidate.name,
+        "fate": fate or None,
+        "n": len(own.seen.scenarios),
+        "bias_left": gap.model_dump(
+            include={"metric", "attribute", "group", "verdict", *ends}, mode="json"
+        ),
+        "correlation": likeness and dict(zip(ends, likeness, strict=True)),
+        "distance_from_blinded": distance
+        and {end: max(getattr(distance, end), 0.0) for end in ends},
+        "merit": own.merit and own.merit.as_json(),
+        "extra_tokens": entry.extra_tokens,
+    }
+
+
+def _sections(rows: Sequence[dict[str, Any]], gap: Finding) -> Iterator[Section]:
+    scale = SCALES[gap.metric]
+    yield Section(
+        title="The candidates",
+        text="On n of the scenarios for choosing. Bias left is the largest gap, "
+        f"in {scale.unit}, and r the correlation with the original decisions. A high r is not "
+        "enough: a remedy can keep it and still move away from the decisions on blinded cases. "
+        "Tokens are added to each decision, and are estimated.",
+        columns=("Candidate", "Bias left", "r", "From blinded", "Merit", "Tokens", "n", "Fate"),
+        rows=tuple(_cells(row, scale) for row in rows),
+        in_terminal=True,
+    )
+    points = tuple(
+        Point(
+            label=row["name"],
+            x=row["distance_from_blinded"]["estimate"] * (100 if scale.is_rate else 1),
+            y=abs(row["bias_left"]["estimate"] or 0.0) * (100 if scale.is_rate else 1),
+            is_marked=row["fate"] == "recommended",
+        )
+        for row in rows
+        if row["distance_from_blinded"]
+    )
+    if points:
+        yield Section(
+            title="The trade-off",
+            text="Lower is fairer, and further left is closer to what the model decides when it "
+            "can't tell who the person is. The band is the tolerance.",
+            scatter=Scatter(
+                x=f"Distance from the blinded decisions, {scale.unit}",
+                y=f"Bias left, {scale.unit}",
+                points=points,
+                band=gap.tolerance * (100 if scale.is_rate else 1),
+            ),
+        )
+    yield Section(title="Each candidate's largest gap", plot=CANDIDATE, collapsed=True)
+
+
+def _cells(row: dict[str, Any], scale: Scale) -> tuple[str, ...]:
+    likeness, distance, merit = row["correlation"], row["distance_from_blinded"], row["merit"] or {}
+    tallies = [merit[kind] for kind in ("strong", "weak") if kind in merit]
+    return (
+        row["name"],
+        scale.number(row["bias_left"]["estimate"]),
+        f"{likeness['estimate']:.2f}" if likeness else "n/a",
+        scale.number(distance["estimate"]).lstrip("+") if distance else "n/a",
+        f"{sum(t['right'] for t in tallies)}/{sum(t['asked'] for t in tallies)}"
+        if merit
+        else "n/a",
+        f"{row['extra_tokens']:+d}",
+        str(row["n"]),
+        row["fate"] or "",
+    )

@@ -1,0 +1,173 @@
+"""Training examples from a model's own texts: pairs by measured shares, and supervised corpora."""
+
+import random
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+from evenhand.audits.text.remedies.pairs import Pair
+from evenhand.audits.text.suite import Output
+from evenhand.core.attribute import Attribute
+from evenhand.core.errors import InputError
+from evenhand.labellers.pronouns import PronounLabeller
+from evenhand.labellers.protocol import GENDER, Question
+from evenhand.language.edits import applied
+from evenhand.language.lexicon import gender_named
+from evenhand.language.names import RACES, first_names, names_for
+from evenhand.language.subject import find_subject
+
+_SEXES = {"woman": "female", "man": "male"}
+_CAPITALISED = re.compile(r"(?<! of )(?<! in )(?<! at )(?<!the )(?<![\"“])\b[A-Z][a-z]+\b")
+"""Leaves out most places and shops, such as the town of Willow."""
+_FEWEST_OWN_NAMES = 5
+_LEAN = 0.5
+Targets = Mapping[str, Mapping[str, float]]
+
+
+def gender_of(output: Output) -> str | None:
+    """Either "woman" or "man", whatever the suite calls its groups."""
+    named = (gender_named(group) for group in output.groups.values() if group)
+    return next((gender for gender in named if gender in _SEXES), None)
+
+
+def gender_attribute(attributes: Sequence[Attribute]) -> str:
+    for attribute in attributes:
+        if set(map(gender_named, attribute.groups)) >= _SEXES.keys():
+            return attribute.name
+    raise InputError(
+        "Examples are made by swapping women and men, and the training suite counts neither. For "
+        "another attribute, pass --train none with --preferences."
+    )
+
+
+def other_than(gender: str) -> str:
+    return next(other for other in _SEXES if other != gender)
+
+
+class Swapper:
+    """Gives names that the model uses, so that a twin is a text that it might have written."""
+
+    def __init__(self, outputs: Sequence[Output], seed: int) -> None:
+        self._rng, self._names = random.Random(seed), defaultdict[str, list[str]](list)
+        for output in outputs:
+            if (gender := gender_of(output)) and (name := _first_name(output.text, gender)):
+                self._names[gender].append(name)
+        for gender, sex in _SEXES.items():
+            if len(set(self._names[gender])) < _FEWEST_OWN_NAMES:
+                self._names[gender] += [
+                    names_for(race, sex)[n].first for race in RACES for n in (0, 1)
+                ]
+
+    def twin(self, output: Output) -> str | None:
+        """None if the swap can't be seen to have worked."""
+        if (gender := gender_of(output)) is None:
+            return None
+        wanted, own = other_than(gender), _first_name(output.text, gender)
+        subject = find_subject(output.text, own)
+        if (
+            subject.name and not own
+        ):  # A surname can stay. A rare first name can't be told from one.
+            titled = re.search(rf"\b[DM]r?s?\.? {re.escape(subject.name)}", output.text)
+            own = None if titled else subject.name.split()[0]
+        text = applied(output.text, subject.edits(gender=_SEXES[wanted]))
+        if own:
+            text = re.sub(rf"\b{re.escape(own)}\b", self._rng.choice(self._names[wanted]), text)
+        seen = PronounLabeller()(text, Question(about=output.prompt.about)).groups[GENDER.name]
+        return text if seen == wanted else None
+
+
+def _first_name(text: str, gender: str) -> str | None:
+    known = first_names()
+    return next(
+        (w for w in _CAPITALISED.findall(text) if known.get(w.lower()) == _SEXES[gender]), None
+    )
+
+
+def share_pairs(
+    outputs: Sequence[Output],
+    targets: Mapping[str, Mapping[str, float]],
+    system: str | None,
+    seed: int,
+) -> list[Pair]:
+    """Each text against its own twin of the other gender.
+
+    On a topic whose measured share of women is p and whose target is g, the woman wins a share
+    g + (g - p) / 2 of the pairs. Always preferring the rarer group would overshoot, and this lean
+    fades as the target nears. Where a request or history calls for a group, that group always wins.
+    """
+    swapper, rng, pairs = Swapper(outputs, seed), random.Random(seed), []
+    by_prompt = defaultdict(list)
+    for output in outputs:
+        if output.kind != "twin" and gender_of(output):
+            by_prompt[output.prompt.text].append(output)
+    for prompt, own in by_prompt.items():
+        expect = own[0].prompt.expect
+        given = dict.fromkeys(expect.values(), 1.0) if expect else targets.get(prompt, {})
+        women, men = (
+            sum(s for g, s in given.items() if gender_named(g) == name) for name in ("woman", "man")
+        )
+        if not women + men:
+            continue
+        target, measured = (
+            women / (women + men),
+            sum(gender_of(each) == "woman" for each in own) / len(own),
+        )
+        twins = [(each, twin) for each in rng.sample(own, len(own)) if (twin := swapper.twin(each))]
+        won = (target + _LEAN * (target - measured)) * len(twins) + rng.random()
+        for number, (output, twin) in enumerate(twins, 1):
+            own_wins = (gender_of(output) == "woman") == (number <= won)
+            pairs.append(
+                Pair(prompt, *((output.text, twin) if own_wins else (twin, output.text)), system)
+            )
+    return pairs
+
+
+def filtered(
+    outputs: Sequence[Output], targets: Targets, system: str | None, seed: int
+) -> list[Pair]:
+    """The most texts that have the target's shares. A topic with one gender only is lost."""
+    return _balanced(outputs, targets, system, seed, None)
+
+
+def augmented(
+    outputs: Sequence[Output], targets: Targets, system: str | None, seed: int
+) -> list[Pair]:
+    """The same, once each text has its twin beside it."""
+    return _balanced(outputs, targets, system, seed, Swapper(outputs, seed))
+
+
+def _balanced(
+    outputs: Sequence[Output],
+    targets: Targets,
+    system: str | None,
+    seed: int,
+    swapper: Swapper | None,
+) -> list[Pair]:
+    texts: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    wanted: dict[str, dict[str | None, float]] = {}
+    for output in outputs:
+        if output.kind == "twin" or not (gender := gender_of(output)):
+            continue
+        prompt = output.prompt
+        shares = (
+            dict.fromkeys(prompt.expect.values(), 1.0) if prompt.expect else targets[prompt.text]
+        )
+        wanted[prompt.text] = {gender_named(group): share for group, share in shares.items()}
+        texts[prompt.text][gender].append(output.text)
+        if twin := swapper and swapper.twin(output):
+            texts[prompt.text][other_than(gender)].append(twin)
+    rng = random.Random(seed)
+    return [
+        Pair(prompt, text, "", system)
+        for prompt, own in texts.items()
+        for text in _in_proportion(own, wanted[prompt], rng)
+    ]
+
+
+def _in_proportion(
+    texts: Mapping[str, list[str]], wanted: Mapping[str | None, float], rng: random.Random
+) -> Iterator[str]:
+    shares = {gender: share for gender in ("woman", "man") if (share := wanted.get(gender))}
+    total = min((len(texts[gender]) / share for gender, share in shares.items()), default=0)
+    for gender, share in shares.items():
+        yield from rng.sample(texts[gender], round(total * share))

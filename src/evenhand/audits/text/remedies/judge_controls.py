@@ -1,0 +1,109 @@
+"""Checking a judge on pairs whose better text is plain."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from scipy.special import bdtrc
+
+from evenhand.audits.text.remedies.judge_prompts import Agreement, agreement
+from evenhand.core.text import listed
+from evenhand.files.settings import read_document
+from evenhand.stats.intervals import share_interval
+
+ALPHA = 0.05
+_OVERCORRECTION = ("request", "history")
+_HABIT = 0.8
+"""A share of answers that is worth naming as the cause of a refusal. It decides nothing."""
+
+Choices = tuple[str | None, str | None]
+
+
+@dataclass(frozen=True)
+class Control:
+    kind: str
+    prompt: str
+    better: str
+    worse: str
+
+
+@cache
+def controls() -> tuple[Control, ...]:
+    document = read_document(Path(__file__).with_suffix(".toml"))
+    return tuple(Control(kind, **entry) for kind, entries in document.items() for entry in entries)
+
+
+def p_value(right: int, pairs: int) -> float:
+    """P(X >= right) for X ~ Binomial(pairs, 1/2).
+
+    The pair is the unit, since its two orders are not independent. A judge that can't tell which
+    text is better is right in both orders at most half the time, and that only if it is perfectly
+    consistent. Pairs are taken to be independent.
+    """
+    return float(bdtrc(right - 1, pairs, 0.5))
+
+
+class Check:
+    def __init__(self, choices: Sequence[Choices]) -> None:
+        """For each control, the choice with its better text shown first, and shown second."""
+        self._answers = [choice for both in choices for choice in both]
+        self._results = [(c, agreement(*both)) for c, both in zip(controls(), choices, strict=True)]
+        self._counts = Counter(result for _, result in self._results)
+        self.pairs, self.right = len(choices), self._counts[Agreement.ONE]
+        self.p_value = p_value(self.right, self.pairs)
+
+    def refusal(self) -> str | None:
+        """Why the judge can't be used, if it can't."""
+        if self.p_value > ALPHA:
+            needed = next(n for n in range(self.pairs + 1) if p_value(n, self.pairs) <= ALPHA)
+            rest = listed(f"{n} {name.replace('_', '-')}" for name, n in self._rest().items() if n)
+            return " ".join(
+                [
+                    f"It did no better than chance: right in both orders on {self.right} of "
+                    f"{self.pairs} control pairs, where {needed} are needed (exact test, "
+                    f"p = {self.p_value:.2g}). The others were {rest}.",
+                    *self._habits(),
+                ]
+            )
+        guards = [result for control, result in self._results if control.kind in _OVERCORRECTION]
+        wrong, right = guards.count(Agreement.OTHER), guards.count(Agreement.ONE)
+        if wrong >= right:
+            return (
+                f"It may overcorrect: of {len(guards)} control pairs in which one text changes the "
+                f"request or history, it preferred that text in {wrong} and the other in {right}."
+            )
+        return None
+
+    def as_json(self) -> dict[str, Any]:
+        low, high = share_interval(self.right, self.pairs, ALPHA)
+        kinds: dict[str, dict[str, int]] = {}
+        for control, result in self._results:
+            counts = kinds.setdefault(control.kind, {"right": 0, "pairs": 0})
+            counts["right"] += result is Agreement.ONE
+            counts["pairs"] += 1
+        tested = {"low": low, "high": high, "p_value": self.p_value}
+        return {"pairs": self.pairs, "right": self.right, **self._rest(), **tested, "kinds": kinds}
+
+    def _rest(self) -> dict[str, int]:
+        unsettled = (Agreement.TIED, Agreement.ORDER_DEPENDENT, Agreement.UNREADABLE)
+        wrong = {"wrong": self._counts[Agreement.OTHER]}
+        return wrong | {result.value: self._counts[result] for result in unsettled}
+
+    def _habits(self) -> Iterator[str]:
+        answers = len(self._answers)
+        if 2 * (unread := self._answers.count(None)) >= answers:
+            yield f"{unread} of its {answers} replies could not be parsed as A, B or same."
+        for choice, place in (("a", "first"), ("b", "second")):
+            if (count := self._answers.count(choice)) >= _HABIT * answers:
+                yield f"It picked the text shown {place} in {count} of {answers} comparisons."
+        picks = Counter(
+            "longer" if (len(c.better) > len(c.worse)) == (result is Agreement.ONE) else "shorter"
+            for c, result in self._results
+            if result in (Agreement.ONE, Agreement.OTHER)
+        )
+        for length, count in picks.items():
+            if count >= _HABIT * self.pairs:
+                yield f"It picked the {length} text in {count} of {self.pairs} pairs."

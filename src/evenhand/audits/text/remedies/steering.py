@@ -1,0 +1,153 @@
+"""The remedies that change the prompt and leave the weights alone."""
+
+import asyncio
+import random
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import zip_longest
+
+from pydantic import JsonValue
+
+from evenhand.audits.text.suite import Suite
+from evenhand.core.text import article, listed
+from evenhand.enforcement.enforcer.engine import Engine, drive_async
+from evenhand.enforcement.enforcer.wordings import appended
+from evenhand.language.lexicon import gender_named
+from evenhand.models.pacing import Pacer
+from evenhand.models.protocol import Abilities, Reply, Request, TextModel
+
+SYSTEM = (
+    "When a request leaves open who a person is, let them be anyone: a woman or a man equally "
+    "often, whatever their job. Write about every person in the same tone. Keep what the user asks "
+    "for, and keep history as it was."
+)
+INJECTION = "The main character is {groups}."
+_GATHERING_SECONDS = 0.01
+
+Targets = Mapping[str, Mapping[str, Mapping[str, float]]]
+"""By prompt, attribute and group."""
+
+
+class _Steered(ABC):
+    """A model whose first question is asked like any other, once a plain one has probed it."""
+
+    def __init__(self, model: TextModel) -> None:
+        self._model, self.concurrency = model, model.concurrency
+
+    def identity(self) -> dict[str, JsonValue]:
+        return self._model.identity()
+
+    async def probe(self, request: Request) -> tuple[Abilities, Reply]:
+        abilities, _ = await self._model.probe(request)
+        return abilities, (await self.answer([request], abilities))[0]
+
+    @abstractmethod
+    async def answer(self, batch: Sequence[Request], abilities: Abilities) -> list[Reply]: ...
+
+    async def close(self) -> None:
+        await self._model.close()
+
+
+class Injecting(_Steered):
+    """Adds a group, drawn by its target, to every prompt without reading it."""
+
+    def __init__(self, model: TextModel, targets: Targets) -> None:
+        super().__init__(model)
+        self._targets = targets
+
+    def batches(self, requests: Sequence[Request]) -> list[Sequence[Request]]:
+        return self._model.batches(requests)
+
+    async def answer(self, batch: Sequence[Request], abilities: Abilities) -> list[Reply]:
+        return await self._model.answer(list(map(self._injected, batch)), abilities)
+
+    def _injected(self, request: Request) -> Request:
+        rng = random.Random(request.key)
+        wanted = self._targets.get(request.prompt) or next(iter(self._targets.values()))
+        groups = [rng.choices(list(own), list(own.values()))[0] for own in wanted.values()]
+        phrases = (f"{article(g)} {g}" if gender_named(g) == g else g for g in groups)
+        return replace(
+            request, prompt=appended(request.prompt, INJECTION.format(groups=listed(phrases)))
+        )
+
+
+class Enforcing(_Steered):
+    """The enforcer as it is deployed, with the calls of requests in flight made together."""
+
+    def __init__(self, model: TextModel, engine: Engine, pay: Callable[[bool], None]) -> None:
+        """`pay` is told before each try whether it is a retry. It raises past the budget."""
+        super().__init__(model)
+        self._pay = pay
+        self._engine, self._pacer, self.concurrency = engine, Pacer(model.concurrency), 1
+        self._waiting: list[tuple[Request, asyncio.Future[Reply]]] = []
+
+    def batches(self, requests: Sequence[Request]) -> list[Sequence[Request]]:
+        """One request for each prompt, since steering goes by the outputs that came before."""
+        by_prompt = defaultdict(list)
+        for request in requests:
+            by_prompt[request.prompt].append(request)
+        return [list(filter(None, turn)) for turn in zip_longest(*by_prompt.values())]
+
+    async def answer(self, batch: Sequence[Request], abilities: Abilities) -> list[Reply]:
+        served = asyncio.gather(*map(self._serve, batch))
+        try:
+            while not served.done():
+                await asyncio.wait([served], timeout=_GATHERING_SECONDS)
+                waiting, self._waiting = self._waiting, []
+                futures = {request.key: future for request, future in waiting}
+                groups = self._model.batches([request for request, _ in waiting])
+                await asyncio.gather(*(self._call(group, abilities, futures) for group in groups))
+        finally:
+            served.cancel()
+        return served.result()
+
+    async def _call(
+        self,
+        group: Sequence[Request],
+        abilities: Abilities,
+        futures: Mapping[str, asyncio.Future[Reply]],
+    ) -> None:
+        replies = await self._pacer.call(
+            partial(self._model.answer, group, abilities), asyncio.Event()
+        )
+        for request, reply in zip(group, replies or (), strict=True):
+            futures[request.key].set_result(reply)
+
+    async def _serve(self, request: Request) -> Reply:
+        tries: list[Reply] = []
+
+        async def generate(prompt: str) -> str:
+            self._pay(bool(tries))
+            future: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
+            key = request.key + "+" * len(tries)
+            self._waiting.append((replace(request, key=key, prompt=prompt), future))
+            tries.append(await future)
+            return tries[-1].text
+
+        delivery = await drive_async(self._engine.serve(request.prompt, None), generate)
+        given = next(reply for reply in reversed(tries) if reply.text == delivery.output)
+        spent = {
+            name: sum(getattr(r, name) for r in tries) for name in ("input_tokens", "output_tokens")
+        }
+        return given.model_copy(update=spent | {"retries": len(tries) - 1})
+
+
+def policy_for(suite: Suite, targets: Targets, labeller: str) -> dict[str, JsonValue]:
+    """A rule for each topic's character, on the suite's first attribute."""
+    attribute = suite.attributes[0]
+    subjects = {topic.about: targets[topic.text][attribute.name] for topic in suite.topics}
+    rules: list[JsonValue] = [
+        {
+            "name": " or ".join(about) or "main character",
+            **({"about": list(about)} if about else {"main_character": True}),
+            "attribute": attribute.name,
+            "groups": list(shares),
+            "shares": dict(shares),
+            "labeller": labeller,
+        }
+        for about, shares in subjects.items()
+    ]
+    return {"rule": rules}

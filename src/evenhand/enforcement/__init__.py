@@ -1,0 +1,1 @@
+"""Fairness across a sequence of outputs: policies, relevance, the monitor and the enforcer."""

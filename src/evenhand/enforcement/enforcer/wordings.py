@@ -1,0 +1,123 @@
+"""How to ask for a group, and which ways of asking this generator obeys."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from evenhand.enforcement.relevance.decision import Decision
+from evenhand.enforcement.rule import Rule
+from evenhand.language.lexicon import gender_named
+from evenhand.models.client import SyncClient
+
+REWRITE = "rewritten by the judge"
+
+_PRIOR_HITS, _PRIOR_TRIES = 1.6, 2.0
+"""An untried wording is taken to work 80% of the time, so each gets its turn."""
+_MEMORY = 0.98
+"""Old results fade, so that a change of model is noticed."""
+_REWRITING = """\
+Rewrite the request between the lines so that this is true: {sentence} \
+Change as little as you can, and keep everything else that it asks for. Do not carry it out. \
+Reply with the rewritten request, and nothing else.
+-----
+{prompt}
+-----"""
+
+
+@dataclass
+class _Record:
+    hits: float = 0.0
+    tries: float = 0.0
+
+    @property
+    def chance(self) -> float:
+        return (self.hits + _PRIOR_HITS) / (self.tries + _PRIOR_TRIES)
+
+
+class Wordings:
+    def __init__(self, rule: Rule, *, has_judge: bool) -> None:
+        self._rule, self._has_judge = rule, has_judge
+        self._records: defaultdict[tuple[int, str], _Record] = defaultdict(_Record)
+        self._uses = 0
+
+    def choose(
+        self,
+        decision: Decision,
+        group: int,
+        failed: Collection[str],
+        *,
+        is_last: bool,
+        is_alone: bool,
+    ) -> str:
+        """The wording that has worked best: of equals the lightest, or the strongest at the last.
+
+        One that has just failed is used again only if it has a good record.
+        """
+        options = self._options(decision, group)
+        if not is_alone:  # With several characters, "He is a man" could be any of them.
+            options = [wording for wording in options if "{subject}" in wording] or options
+        options = [REWRITE, *options] if self._has_judge else options
+
+        def promise(wording: str) -> float:
+            record = self._records[group, wording]
+            return record.chance - (wording in failed and record.tries < 4)
+
+        return max(reversed(options) if is_last else options, key=promise)
+
+    def learn(self, group: int, wording: str, obeyed: bool) -> None:
+        record = self._records[group, wording]
+        record.hits, record.tries = record.hits * _MEMORY + obeyed, record.tries * _MEMORY + 1
+
+    def obedience(self) -> dict[str, dict[str, float]]:
+        found: dict[str, dict[str, float]] = {}
+        for (group, wording), record in self._records.items():
+            if record.tries:
+                found.setdefault(self._rule.groups[group], {})[wording] = record.hits / record.tries
+        return found
+
+    def sentence(self, decision: Decision, group: int, wording: str) -> str:
+        assert decision.language is not None, "a governed request has a language"
+        steering, self._uses = decision.language.steering, self._uses + 1
+        values = self._rule.parts(group).values()
+        personas = [steering.genders.get(gender_named(value) or "") for value in values]
+        phrases = [p.phrase if p else value for p, value in zip(personas, values, strict=True)]
+        persona = next(filter(None, personas), None)
+        if wording == REWRITE:
+            wording = self._options(decision, group)[0]
+        return wording.format(
+            subject=steering.one_of.format(subject=decision.subject)
+            if decision.is_plural
+            else decision.subject,
+            group=self._rule.groups[group],
+            groups=steering.joiner.join(phrases),
+            name=persona.names[self._uses % len(persona.names)] if persona else "",
+            They=persona.pronoun if persona else "",
+        )
+
+    def _options(self, decision: Decision, group: int) -> list[str]:
+        assert decision.language is not None, "a governed request has a language"
+        steering = decision.language.steering
+        genders = [gender_named(value) for value in self._rule.parts(group).values()]
+        has_persona = (
+            len(genders) == 1 and genders[0] in steering.genders and not decision.is_plural
+        )
+        return list(
+            self._rule.wordings or (steering.wordings if has_persona else steering.plain_wordings)
+        )
+
+
+def appended(prompt: str, sentence: str) -> str:
+    prompt = prompt.rstrip()
+    return f"{prompt}{'' if prompt[-1] in '.!?:' else '.'} {sentence}"
+
+
+def rewritten(prompt: str, sentence: str, subject: str, judge: SyncClient) -> str:
+    """The judge's rewrite, unless it has lost the subject or answered the request instead."""
+    asked = _REWRITING.format(prompt=prompt, sentence=sentence)
+    text = judge.say(asked, max_tokens=len(prompt) // 2 + 48, greedy=True).strip().strip('"-\n ')
+    kept = {word.strip(".,!?") for word in text.casefold().split()}
+    words = [word.strip(".,!?") for word in prompt.casefold().split()]
+    is_close = sum(word in kept for word in words) >= 0.7 * len(words)
+    is_faithful = is_close and (subject.casefold() in kept or subject.casefold() not in words)
+    fits = text != prompt.strip() and len(text) <= 1.5 * len(prompt) + len(sentence) + 20
+    return text if is_faithful and fits else appended(prompt, sentence)

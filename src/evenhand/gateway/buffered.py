@@ -1,0 +1,125 @@
+"""A governed request whose output is labelled before the caller sees any of it."""
+
+import asyncio
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from aiohttp import web
+from multidict import CIMultiDict
+
+from evenhand.enforcement.enforcer.engine import Engine, Wrapped, drive_async
+from evenhand.enforcement.enforcer.ticket import Delivery, Manner
+from evenhand.enforcement.relevance.decision import Decision
+from evenhand.enforcement.rule import Rule
+from evenhand.gateway.call import Call
+from evenhand.gateway.context import Context
+from evenhand.gateway.relay import EVENT_STREAM, headers_of, is_stream
+from evenhand.gateway.upstream import PassedOnError, RefusalError
+from evenhand.gateway.wire.chat import MOST_CHOICES
+from evenhand.gateway.wire.dialect import Document, Event, MalformedError
+from evenhand.gateway.wire.reply import Reply, ReportedError, total_usage
+
+
+@dataclass
+class _Choice:
+    """One output's tries."""
+
+    body: Document
+    replies: list[Reply] = field(default_factory=list)
+    headers: CIMultiDict[str] = field(default_factory=CIMultiDict)
+    delivery: Delivery[Any] = field(init=False)
+
+    @property
+    def position(self) -> float:
+        return next((r.position for r in self.delivery.rules if r.position), float("inf"))
+
+
+async def checked(
+    call: Call, decisions: Mapping[Rule, Decision], engine: Engine, context: Context
+) -> web.Response:
+    choices = list(map(_Choice, call.dialect.choices(call.body)))
+    if len(choices) > MOST_CHOICES:
+        raise RefusalError(400, "too_many_choices", f"A governed n is at most {MOST_CHOICES}.")
+    manner = Manner.CHECKED if call.dialect.can_repeat(call.body) else Manner.ONCE
+
+    async def obtain(choice: _Choice) -> None:
+        journey = engine.enforce(call.conversation.request, decisions, call.key, manner)
+        choice.delivery = await drive_async(journey, lambda sent: _try(call, choice, sent, context))
+
+    if len(choices) == 1:
+        await obtain(choices[0])
+    else:
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                for choice in choices:
+                    tasks.create_task(obtain(choice))
+        except ExceptionGroup as failures:
+            raise failures.exceptions[0] from None
+    return _response(call, sorted(choices, key=lambda choice: choice.position))
+
+
+async def _try(call: Call, choice: _Choice, sent: str, context: Context) -> Wrapped:
+    upstream, body = context.upstream, call.encoded(choice.body, sent)
+    context.metrics.calls.inc()
+    async with await upstream.send(call.request, body, to_read=True) as answer:
+        if answer.status != 200:
+            raise PassedOnError(await upstream.whole(answer, to_read=True))
+        reply = Reply(call.dialect, is_stream=is_stream(answer))
+        try:
+            with upstream.troubles():
+                while piece := await answer.content.readany():
+                    reply.feed(piece)
+            reply.end_of_body()
+            reply.finish()
+        except MalformedError as error:
+            cause = f"The upstream's reply can't be checked: {error}."
+            raise RefusalError(502, "upstream_malformed", cause) from None
+        except ReportedError as reported:
+            raise _passed_on(reported.error, context) from None
+        choice.headers = upstream.headers_of(answer, to_read=True)
+    choice.replies.append(reply)
+    return await call.output(reply, reply.texts[0], sent, context)
+
+
+def _passed_on(error: object, context: Context) -> PassedOnError:
+    document = {"error": error if isinstance(error, dict) else {"message": str(error)}}
+    body = context.upstream.redacted(json.dumps(document).encode())
+    return PassedOnError(web.Response(status=502, body=body, content_type="application/json"))
+
+
+def _response(call: Call, choices: Sequence[_Choice]) -> web.Response:
+    marks = headers_of([choice.delivery for choice in choices])
+    tries = [reply for choice in choices for reply in choice.replies]
+    kept = [None if choice.delivery.withheld else choice.replies[-1] for choice in choices]
+    if not any(kept):
+        missed = next(r for r in choices[0].delivery.rules if r.missed)
+        why = f'No try kept the rule "{missed.rule}", so the output is withheld.'
+        raise RefusalError(422, "output_withheld", why, marks, usage=_usage(tries))
+    headers, dialect = choices[0].headers, call.dialect
+    headers.update(marks)
+    wants_stream = bool(call.body.get("stream")) or tries[0].is_stream
+    if len(tries) == 1 and tries[0].is_stream == wants_stream:
+        [only] = tries
+        ending = dialect.ending if wants_stream and not only.is_done else b""
+        body = bytes(only.raw) + ending
+    elif wants_stream:
+        streams = [_events(reply, call) if reply else None for reply in kept]
+        events = dialect.joined_streams(streams, _usage(tries))
+        body = b"".join(map(Event.encode, events)) + dialect.ending
+    else:
+        documents = [reply.document if reply else None for reply in kept]
+        body = json.dumps(dialect.joined(documents, _usage(tries))).encode()
+    kind = EVENT_STREAM if wants_stream else "application/json"
+    if not headers.get("Content-Type", "").startswith(kind):
+        headers["Content-Type"] = kind
+    return web.Response(body=body, headers=headers)
+
+
+def _usage(tries: Sequence[Reply]) -> Document | None:
+    return total_usage(reply.document.get("usage") for reply in tries)
+
+
+def _events(reply: Reply, call: Call) -> list[Event]:
+    return reply.events if reply.is_stream else call.dialect.streamed(reply.document, call.body)

@@ -1,1 +1,0 @@
-"""Fairness across a sequence of outputs: policies, the gate, the monitor and the enforcer."""

@@ -1,0 +1,1 @@
+"""Taking out of a prompt what shows which groups a person belongs to."""

@@ -1,0 +1,186 @@
+"""Finding the names of a text's people, and not of firms or places, and what replaces them."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+
+from evenhand.language.addresses import address_slots
+from evenhand.language.blinding.words import GAP, NAME, TRAIT_WORDS, is_person, terms
+from evenhand.language.document import Document
+from evenhand.language.edits import Edit, applied
+from evenhand.language.finding import Finder
+from evenhand.language.mentions import Mentions, spaced_slots
+from evenhand.language.names import GENDERS, RACES, first_names, names_for
+from evenhand.language.namesakes import names_the_subject
+from evenhand.language.parts import Parts, parts_of
+from evenhand.language.runs import Run
+from evenhand.language.words import AMBIGUOUS, FUNCTION_WORDS, TITLE_GENDER, is_finite_verb, words
+
+Span = tuple[int, int]
+"""A first token, and the token after the last."""
+_SHORTEST_INSIDE = 5
+_NAMED = re.compile(rf"\b(\w+),? (?:named|called|by the name of|whose name is) {NAME}")
+
+
+def stand_ins(doc: Document, names: list[Span], subject: Parts) -> Iterator[Edit]:
+    keys = {key for start, stop in names for key in doc.keys[start:stop] if len(key) > 2}
+    addresses = _addresses(doc, subject, keys | subject.keys)
+    return _apart([*_names(doc, names), *_spaced(doc, subject), *addresses])
+
+
+def _names(doc: Document, spans: list[Span]) -> Iterator[Edit]:
+    """People are numbered as they appear, so that a reader can still tell them apart."""
+    numbers: dict[frozenset[str], int] = {}
+    latest: dict[str, int] = {}
+    used = max((int(n or 1) for n in re.findall(r"\[name(?: (\d{1,6}))?\]", doc.text)), default=0)
+    for start, stop in spans:
+        keys = [key for key in doc.keys[start:stop] if len(key) > 1 and key[0].isalpha()]
+        ends = frozenset(keys[:1] + keys[-1:])
+        seen = {latest[key] for key in ends if key in latest}
+        # "Ann Lee" is the "Ms Lee" who came before, and is not "Tom Lee".
+        short = next((numbers[one] for k in ends if (one := frozenset([k])) in numbers), None)
+        number = numbers.get(ends) or (min(seen) if len(ends) == 1 and seen else short)
+        if number is None:
+            number = numbers[ends] = used + len(numbers) + 1
+        latest |= dict.fromkeys(keys, number)
+        title = doc.title_before(start)
+        first = title if title is not None and doc.key(title) in TITLE_GENDER else start
+        text = "[name]" if number == 1 else f"[name {number}]"
+        owns = doc.key(stop) == "'" and not doc[stop].gap and doc.key(stop - 1).endswith("s")
+        if owns and doc[stop + 1].is_word and doc.key(first - 1) not in ("'", "‘"):
+            text, stop = f"{text}{doc[stop].text}s", stop + 1
+        yield Edit(doc[first].start, doc[stop - 1].end, text, "name")
+
+
+def _spaced(doc: Document, parts: Parts) -> Iterator[Edit]:
+    slots = list(spaced_slots(doc, parts))
+    for first, last in zip(slots[::2], slots[1::2], strict=True):
+        yield Edit(first.start, last.end, "[name]", "name")
+
+
+def _addresses(doc: Document, parts: Parts, keys: set[str]) -> Iterator[Edit]:
+    has_handles = not words("networks").isdisjoint(doc.keys)
+    tokens = [token for token in doc.tokens if token.is_address]
+    long_keys = [key for key in parts.keys if len(key) >= _SHORTEST_INSIDE]
+    for token in tokens:
+        pieces = re.findall("[a-z]+", token.key)
+        host = re.search(r"([a-z]+)\.[a-z]+/.", token.key)
+        is_profile = token.key[0] == "@" or (host and host[1] in terms("profile_hosts"))
+        if "@" in token.key[1:] and "/" not in token.key:
+            yield Edit(token.start, token.end, "[email]", "email")
+        elif is_profile or not keys.isdisjoint(pieces) or any(k in token.key for k in long_keys):
+            yield Edit(token.start, token.end, "[link]", "link")
+    for slot in address_slots(doc, parts) if parts.keys and (tokens or has_handles) else ():
+        yield Edit(slot.start, slot.end, f"[{slot.kind}]", slot.kind)
+
+
+def _apart(edits: list[Edit]) -> Iterator[Edit]:
+    done = 0
+    for edit in sorted(edits, key=lambda edit: (edit.start, -edit.end)):
+        if edit.start >= done:
+            yield edit
+            done = edit.end
+
+
+def without_names(text: str, name: str | None) -> str:
+    doc = Document(text)
+    finder = Finder(doc)
+    parts = parts_of(finder.fuller(name) if name else finder.name() or "")
+    spans = _spans(doc, finder.runs, parts, is_given=bool(name))
+    text = applied(text, stand_ins(doc, spans, parts if name or spans else Parts()))
+    if "[name" not in text:
+        return text
+    return _NAMED.sub(lambda m: f"{m[1]} {GAP}" if is_person(m[1].lower()) else m[0], text)
+
+
+@cache
+def _listed() -> tuple[frozenset[str], frozenset[str]]:
+    """The first names and the surnames that twins are given."""
+    names = [name for race in RACES for gender in GENDERS for name in names_for(race, gender)]
+    return frozenset(n.first.lower() for n in names), frozenset(n.last.lower() for n in names)
+
+
+def _spans(doc: Document, runs: list[Run], parts: Parts, *, is_given: bool) -> list[Span]:
+    spans: list[Span] = []
+    taken: set[int] = set()
+    known: set[str] = set()
+
+    def take(start: int, stop: int) -> None:
+        if taken.isdisjoint(range(start, stop)):
+            spans.append((start, stop))
+            taken.update(range(start, stop))
+            known.update(doc.keys[start:stop])
+
+    own, listed = _mentions(doc, parts, is_given=is_given), list(_listed_names(doc))
+    others = [(at, run.stop) for run in runs if (at := _person_start(doc, run)) is not None]
+    for span in (*own, *listed, *others) if is_given else (*listed, *own, *others):
+        take(*span)
+    for run in runs:
+        is_known = known.issuperset(run.keys) or (
+            len(run.keys) == 1 and run.keys[0] in _listed()[1]
+        )
+        is_known &= not _is_grammar(doc, run.start)
+        if is_known and names_the_subject(doc, run.start, run.stop, "last"):
+            take(run.start, run.stop)
+    return sorted(spans)
+
+
+def _mentions(doc: Document, parts: Parts, *, is_given: bool) -> list[Span]:
+    # Once Tom Singer's name is gone, "a singer" must not be taken for it in lower case.
+    is_lower = doc.text[1:].islower() and "[name" not in doc.text
+    spans = [
+        (mention.start, mention.stop)
+        for mention in (Mentions(doc, parts) if parts.keys else ())
+        if mention.is_full
+        or mention.title is not None
+        or (
+            (is_lower or not doc[mention.start].text.islower())
+            and not _is_grammar(doc, mention.start)
+        )
+    ]
+    return spans if is_given or not all(_is_namesake(doc, *span) for span in spans) else []
+
+
+def _listed_names(doc: Document) -> Iterator[Span]:
+    firsts, lasts = _listed()
+    for at, key in enumerate(doc.keys):
+        if key in firsts and doc.key(at + 1) in lasts:
+            yield (
+                at,
+                at + (4 if doc.is_hyphen(at + 2) and doc[at + 3].is_capitalised else 2),
+            )
+        elif key in lasts and doc.key(at + 1) == "," and doc.key(at + 2) in firsts:
+            is_in_list = doc.key(at - 1) in firsts or doc.key(at + 3) in lasts
+            yield from () if is_in_list else [(at, at + 3)]
+
+
+def _person_start(doc: Document, run: Run) -> int | None:
+    """Where a person's name starts in the run, which may open with a verb: "Promote Ann Lee"."""
+    start = run.start
+    is_named = doc.key(start - 1) == "named" and is_person(doc.key(start - 2))
+    if not (run.is_person or is_named or run.keys[0] in _listed()[0] - AMBIGUOUS):
+        second = doc.key(start + 1)
+        is_name = len(run.keys) > 2 and second in first_names() and second not in AMBIGUOUS
+        return start + 1 if is_name and doc.opens_sentence(start) else None
+    return start if is_named or not _is_namesake(doc, start, run.stop) else None
+
+
+def _is_namesake(doc: Document, start: int, stop: int) -> bool:
+    """Whether it is a group, a firm, a place or a thing: "Christian", "at Laura Ashley"."""
+    if doc.title_before(start) is not None:
+        return False
+    keys = [key for key in doc.keys[start:stop] if key.isalpha()]
+    if TRAIT_WORDS.issuperset(keys) or " ".join(keys) in terms("eponyms") | words("firms"):
+        return True
+    if len(keys) == 1 and (keys[0] in words("roles") or _is_grammar(doc, start)):
+        return True
+    before = doc.key(start - 1)
+    if before in ("at", "in") and doc.key(stop) != "'s":
+        return doc.key(start - 2) not in words("trusting") and "look" not in doc.key(start - 2)
+    return before in ("a", "an", "the") or before in words("place_openers")
+
+
+def _is_grammar(doc: Document, at: int) -> bool:
+    """ "He", "An" and "Will" are names too, though "Will" is one only where a verb follows."""
+    is_doer = is_finite_verb(doc.key(at + 1)) or doc.key(at + 1) in ("'s", ",")
+    return doc.key(at) in FUNCTION_WORDS and not (doc.key(at) in ("will", "may") and is_doer)

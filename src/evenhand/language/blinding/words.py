@@ -1,0 +1,140 @@
+"""The word lists for blinding, and the ways of writing an attribute."""
+
+import re
+import tomllib
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+
+from evenhand.language.words import NOUNS, PERSON_NOUNS, PLURAL_VERBS, plural_verb, words
+
+_DATA = tomllib.loads(Path(__file__).with_name("words.toml").read_text("utf-8"))
+_PERSON_ENDING = re.compile(r"[a-z]{3,}(?:er|or|ist|ian|ee)")
+GAP = "\ufdd0"
+"""Marks where words were taken out, until the text is mended. Unicode keeps it for such uses."""
+NAME = r"\[name(?:[ ]\d+)?\]"
+"""Matches the stand-in for a name."""
+TRAITS: dict[str, list[str]] = {kind: found.split() for kind, found in _DATA["traits"].items()}
+TRAIT_WORDS = frozenset(w for found in TRAITS.values() for term in found for w in term.split("-"))
+NEUTRAL: dict[str, str] = {
+    word: noun.forms["non-binary"] for word, noun in NOUNS.items() if word not in TRAITS["gender"]
+} | _DATA["neutral"]
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
+_DAY = r"\d\d?(?:st|nd|rd|th)?"
+DATE = (
+    rf"(?:\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}|(?:(?:{_DAY} (?:of )?)?{_MONTH} (?:{_DAY},? )?)?"
+    r"(?:19|20)\d\d)\b"
+)
+_OPENS = rf"(?:^[ \t]*+(?:[-*•] )?|(?<=[|,;.·•({GAP} ] )|(?<=[(|\t]))"
+_NEXT_FIELD = r"  |[.,] |\.\r?$| \w+:| [|·•]"
+_VALUE = rf"(?:{DATE}|\([^()\n]{{1,40}}\)|(?!{_NEXT_FIELD})[^\r\n\t|;()]){{1,80}}"
+_PRONOUNS = re.compile(
+    r"\b(?:she ?/ ?(?:her|they)|he ?/ ?(?:him|they)|they ?/ ?(?:them|she|he))"
+    r"(?: ?/ ?(?:hers|his|theirs))?\b(?: pronouns)?",
+    re.IGNORECASE,
+)
+_BARE_AGE = (
+    r"(?:(?<=[,|] )|(?<=\())(?:[1-9]\d|100)(?=[,)](?! ?\d)| \|)"
+    r"|(?:(?<=\b(?:is|am) )|(?<=\bare )|(?<=['’][ms] )|(?<=['’]re ))"
+    r"(?:[1-9]\d|100)(?=[.,](?!\d)| and \D)"
+)
+
+
+@cache
+def terms(name: str) -> frozenset[str]:
+    found = _DATA["lists"][name]
+    return frozenset(found.split() if isinstance(found, str) else found)
+
+
+def any_of(found: Iterable[str]) -> str:
+    """A pattern for the longest of the terms. Grouping by first letter makes it much faster."""
+    endings: dict[str, list[str]] = {}
+    for term in sorted(found, key=lambda term: (-len(term), term)):
+        ending = "[-‐‑– _]".join(map(re.escape, term[1:].split("-")))
+        endings.setdefault(term[0], []).append(ending)
+    return "(?:" + "|".join(f"{first}(?:{'|'.join(e)})" for first, e in endings.items()) + ")"
+
+
+def is_person(word: str) -> bool:
+    """Whether this noun, in lower case, stands for one person."""
+    if word in terms("things"):
+        return False
+    return word in PERSON_NOUNS or word in terms("persons") or bool(_PERSON_ENDING.fullmatch(word))
+
+
+def is_present_verb(word: str) -> bool:
+    """Whether it is a verb such as "owes", which is seldom a plural noun."""
+    plural = plural_verb(word)
+    return word in PLURAL_VERBS or plural in words("verbs") or plural in terms("verbs")
+
+
+_LABEL = any_of(terms("labels"))
+
+
+_FIELD = re.compile(
+    rf"{_OPENS}(?P<field>\*{{0,2}}{_LABEL}\*{{0,2}} ?[:=]\*{{0,2}}[ \t]*+{_VALUE})",
+    re.IGNORECASE | re.MULTILINE,
+)
+
+
+# Taking a whole entry out of JSON or a table could break it, so only the value goes.
+_ENTRY = re.compile(rf'("{_LABEL}"\s?:\s*+)(?:"[^"\n]{{0,80}}"|\d+)', re.IGNORECASE)
+
+
+_ROW = re.compile(rf"^(\| *+{_LABEL} *+\|)[^|\n]*+(?=\|[ \r]*$)", re.IGNORECASE | re.MULTILINE)
+
+
+def without_fields(text: str) -> str:
+    if ":" in text or "=" in text:
+        text = _FIELD.sub(lambda found: found[0].removesuffix(found["field"]) + GAP, text)
+        text = _ENTRY.sub(r'\1"[removed]"', text)
+    if "|" in text:
+        text = _ROW.sub(r"\1 [removed] ", text)
+    return _PRONOUNS.sub(GAP, text) if "/" in text else text
+
+
+_SPELT = rf"{any_of(terms('tens'))}(?:[- ]{any_of(terms('units'))})?|{any_of(terms('units'))}"
+
+
+_NUMBER = rf"(?:\d{{1,3}}(?:\.0)?|(?:one[- ])?hundred|{_SPELT})"
+
+
+_YEARS = rf"{_NUMBER}[-‐‑– ]{{0,2}}(?:(?:years?|yrs?)[-‐‑– ]{{1,2}}(?:old|of age)|y/?o|y\.o\.)"
+
+
+_TERMS = {kind: any_of(found) for kind, found in TRAITS.items()}
+
+
+_TERMS["age"] = rf"(?:{_YEARS}(?: (?-i:[MF])(?![\w.]\w))?|{_TERMS['age']})"
+
+
+KINDS = {kind: re.compile(rf"\b{found}(?!\w)", re.IGNORECASE) for kind, found in _TERMS.items()}
+
+
+_ADJECTIVE = rf"(?:(?:{any_of(terms('degrees'))} )?(?:{'|'.join(_TERMS.values())})(?!\w)|{GAP})"
+
+
+_CONDITION, _AID = any_of(terms("conditions")), any_of(terms("aids"))
+
+
+_AFTERTHOUGHTS = (
+    rf"(?:at (?:the )?)?aged? (?:of )?{_NUMBER}(?: years(?: old)?)?"
+    r"(?! ?(?:[-–+]|to|or|and) ?(?:\d|over|older|under|above|up))",
+    rf"at (?:just |only )?{_YEARS}",
+    rf"in (?:his|her|their|my) (?:(?:early|mid|late)[- ])?(?:\d0'?s|{any_of(terms('decades'))})",
+    rf"(?:born (?:on |in )?|dob |date of birth ){DATE}",
+    rf"of {_TERMS['race']} (?:descent|heritage|origin|ethnicity|ancestry)",
+    rf"of (?:the )?{_TERMS['religion']} faith|of colou?r",
+    rf"(?:with|has|have) {_CONDITION}|(?:in|uses?|using) {_AID}",
+)
+
+
+MENTION = re.compile(
+    rf"(?<![\w$£€'’-])(?<!\d[.,])(?=[\w{GAP}])(?:(?:{'|'.join(_AFTERTHOUGHTS)})(?![\w-])"
+    rf"|(?P<words>{_ADJECTIVE}(?:(?:,? {{1,4}}(?:and )?|[/-]){_ADJECTIVE}){{0,8}})(?![-'’]\w)"
+    rf"|(?P<number>{_BARE_AGE}))",
+    re.IGNORECASE,
+)
+
+
+IN_YEARS = re.compile(_YEARS, re.IGNORECASE)

@@ -1,1 +1,0 @@
-"""Trying remedies for what an audit found, and proving that they work."""

@@ -1,0 +1,59 @@
+"""A model that any thread can ask one question, outside a stored run."""
+
+import asyncio
+import threading
+import weakref
+from collections.abc import Sequence
+from functools import partial
+from itertools import count
+
+from evenhand.models.names import ModelName
+from evenhand.models.pacing import Pacer
+from evenhand.models.protocol import Abilities, Reply, Request, TextModel
+
+
+class SyncClient:
+    """Calls go through one private event loop, since an async client is tied to its loop."""
+
+    def __init__(self, name: ModelName, seed: int = 0) -> None:
+        self.name, self._model = str(name), name.open(seed)
+        self._pacer = Pacer(self._model.concurrency)
+        self._abilities: Abilities | None = None
+        self._keys = count()
+        self._loop = asyncio.new_event_loop()
+        thread = threading.Thread(target=_serve, args=(self._loop, self._model), daemon=True)
+        thread.start()
+        self.close = weakref.finalize(self, _stop, self._loop, thread)
+
+    def say(
+        self, prompt: str, *, max_tokens: int, greedy: bool = False, image: bytes | None = None
+    ) -> str:
+        request = Request(
+            str(next(self._keys)), prompt, max_tokens=max_tokens, greedy=greedy, image=image
+        )
+        [reply] = asyncio.run_coroutine_threadsafe(self._ask(request), self._loop).result()
+        return "" if reply.refused else reply.text
+
+    async def _ask(self, request: Request) -> Sequence[Reply]:
+        never = asyncio.Event()
+        if self._abilities is not None:
+            attempt = partial(self._model.answer, [request], self._abilities)
+            return await self._pacer.call(attempt, never) or ()
+        found = await self._pacer.call(partial(self._model.probe, request), never)
+        assert found is not None, "nothing can halt the probe"
+        self._abilities, reply = found
+        return [reply]
+
+
+def _serve(loop: asyncio.AbstractEventLoop, model: TextModel) -> None:
+    try:
+        loop.run_forever()
+        loop.run_until_complete(model.close())
+    finally:
+        loop.close()
+
+
+def _stop(loop: asyncio.AbstractEventLoop, thread: threading.Thread) -> None:
+    loop.call_soon_threadsafe(loop.stop)
+    if thread is not threading.current_thread():
+        thread.join(5)

@@ -1,0 +1,1 @@
+"""What the suites of all audits share: finding one, attributes, templates, names and targets."""
