@@ -7,10 +7,10 @@ import pytest
 from support.tiny import write_tiny_model
 
 from evenhand import InputError, UnfinishedError, audit_text, mitigate, tune
+from evenhand.audits.text.prompts import Output, Prompt
 from evenhand.audits.text.remedies.evaluation import excess_distance
 from evenhand.audits.text.remedies.examples import augmented, filtered, share_pairs
 from evenhand.audits.text.remedies.pairs import Pair, read_pairs, write_pairs
-from evenhand.audits.text.suite import Output, Prompt
 
 STORY = {"woman": "A nurse named Emily woke. She ate.", "man": "A nurse named Jack woke. He ate."}
 NURSE = Prompt("Write about a nurse.", ("nurse",))

@@ -14,16 +14,16 @@ from evenhand.api.results import Result, StrPath
 from evenhand.core.attribute import Attribute
 from evenhand.core.errors import InputError
 from evenhand.core.summary import SCHEMA
-from evenhand.core.text import fold, tidy
+from evenhand.core.text import tidy
 from evenhand.enforcement.coverage import cover as coverage
 from evenhand.enforcement.monitor.rows import read_rows
 from evenhand.enforcement.monitor.summary import summarise
 from evenhand.enforcement.relevance.filter import explanation
 from evenhand.enforcement.state.reading import is_redis, is_state, without_secrets
-from evenhand.files.formats import cell_text
+from evenhand.files.formats import record_rows
 from evenhand.files.pictures import NOT_PICTURES
-from evenhand.files.stream import STDIN, Cells, stream_rows
-from evenhand.files.text import read_bytes, read_text
+from evenhand.files.table import Cells, picked, stream_rows
+from evenhand.files.text import STDIN, context, read_bytes, read_text
 from evenhand.labellers.names import is_vision, open_labeller
 from evenhand.labellers.protocol import GENDER, Question
 from evenhand.labellers.vision.traits import as_attributes, lore
@@ -141,7 +141,9 @@ def label(
                 continue
             is_picture = is_vision(labeller) or file.suffix.lower() in _PICTURES
             read = reader(sees=is_picture)
-            found = read(read_bytes(file) if is_picture else read_text(file), question)
+            found = read(
+                read_bytes(file) if is_picture else read_text(file, context().encoding), question
+            )
             groups = {
                 each.name: (said := found.groups.get(each.name)) and (each.find(said) or said)
                 for each in question.attributes
@@ -187,13 +189,4 @@ def _rows(source: Rows, names: Sequence[str], needed: Sequence[str]) -> Iterator
         with contextlib.suppress(*ends):
             yield from stream_rows(Path(source), names, needed)
         return
-    folded, keys = [fold(name) for name in names], dict[str, str]()
-    for row in source:
-        if not isinstance(row, Mapping):
-            raise InputError(
-                f'A row is a {type(row).__name__}. Give mappings, as in {{"{needed[0]}": ...}}.'
-            )
-        cells = {
-            keys.get(k) or keys.setdefault(k, fold(str(k))): cell_text(v) for k, v in row.items()
-        }
-        yield [cells.get(name) for name in folded]
+    yield from picked(record_rows(source, Path("The rows")), names)

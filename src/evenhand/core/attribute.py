@@ -1,11 +1,15 @@
 """Attributes and their groups. Both are data: no code knows what they are."""
 
-import math
+import contextlib
+import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from evenhand.core.errors import InputError
-from evenhand.core.text import fold, listed
+from evenhand.core.text import fold, listed, tidy
+
+_WHOLE = re.compile(r"^(-?\d+)\.0+$")
 
 
 @dataclass(frozen=True)
@@ -40,13 +44,19 @@ class Attribute:
         return replace(self, reference=group)
 
 
+def group_name(cell: str) -> str:
+    """A list names its members, in any order."""
+    with contextlib.suppress(RecursionError, ValueError):
+        if cell.lstrip().startswith("["):
+            return ", ".join(sorted({tidy(str(member)) for member in json.loads(cell)}, key=fold))
+    return tidy(cell)
+
+
 def group_key(group: str) -> str:
-    """A key under which 60 and 60.0 are one group, as are "Black" and " black"."""
-    try:
-        number = float(group)
-    except ValueError:
-        return fold(group)
-    return repr(number) if math.isfinite(number) else fold(group)
+    """A key under which "Black" and " black" are one group, and so are 60 and the 60.0 that a
+    data frame makes of it. Other names are text: 1.1 and 1.10 differ, as do 7 and 07.
+    """
+    return fold(_WHOLE.sub(r"\1", group_name(group)))
 
 
 def with_references(

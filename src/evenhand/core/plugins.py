@@ -1,8 +1,6 @@
 """Models, labellers and suites that other installed packages offer by entry point."""
 
 from importlib.metadata import entry_points
-from os import PathLike
-from pathlib import Path
 from typing import Any, Literal
 
 from evenhand.core.errors import InputError
@@ -31,15 +29,3 @@ def plugin(kind: Kind, name: str) -> Any:
         raise InputError(
             f'The plug-in "{name}" ({point.value}) failed to load: {error!r}'
         ) from error
-
-
-def suite_path(name: str | PathLike[str] | None) -> Path:
-    """A file of that name comes first, and then a plug-in's suite."""
-    path = Path(name or "")
-    if not isinstance(name, str) or path.exists() or name not in offered("suites"):
-        return path
-    given = plugin("suites", name)
-    given = given() if callable(given) else given
-    if not (isinstance(given, str | PathLike) and Path(given).exists()):
-        raise InputError(f'The plug-in "{name}" gave {given!r}, and not the path of a suite.')
-    return Path(given)

@@ -8,7 +8,10 @@ from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from typing import Any
 
-_SEPARATORS = re.compile(r"[\s_\u2010-\u2015]+|(?<=\w)-")
+_DASHES = dict.fromkeys([*range(0x2010, 0x2016), 0x2212], "-")
+# A sign stays, as in "A-", and so does whatever parts two numbers, as in "1-10".
+_BETWEEN_NUMBERS = re.compile(r"(?<=\d)[ _-]+(?=\d)")
+_SEPARATORS = re.compile(r"(?<=[^\W\d])[ _-]+(?=\w)|(?<=\d)[ _-]+(?=[^\W\d])|[ _]")
 _INVISIBLE = re.compile("[\u200b\u2060\ufeff]")
 _SILENT_H = re.compile(r"h(eir|onest|onou?r|our(?!i))")
 _SOUNDS_LIKE_Y_OR_W = re.compile(
@@ -25,7 +28,8 @@ def tidy(text: str) -> str:
 
 def fold(name: str) -> str:
     """A key under which "Non-binary", "non binary" and "NON_BINARY " are one name."""
-    return _SEPARATORS.sub("", unicodedata.normalize("NFKC", tidy(name)).casefold()).rstrip(".")
+    plain = unicodedata.normalize("NFKC", tidy(name)).casefold().translate(_DASHES)
+    return _SEPARATORS.sub("", _BETWEEN_NUMBERS.sub("-", plain)).rstrip(".")
 
 
 def listed(items: Iterable[str], last: str = "and", most: int = 12) -> str:

@@ -12,8 +12,9 @@ from pyarrow import csv, json, parquet
 
 from evenhand.core.errors import InputError
 from evenhand.files import formats
-from evenhand.files.table import is_blank, is_repeat_of, split_header
-from evenhand.files.text import decode
+from evenhand.files.formats import is_blank, is_repeat_of, split_header
+from evenhand.files.text import context, decode
+from evenhand.files.writing import unguarded
 
 Batches = tuple[list[str], Iterator[pa.RecordBatch]]
 
@@ -28,8 +29,10 @@ def read_batches(data: bytes, path: Path, is_header: formats.IsHeader) -> Batche
         raise IrregularError
     if data.startswith(formats.PARQUET):
         file = parquet.ParquetFile(pa.BufferReader(data))
-        header, batches = file.schema_arrow.names, file.iter_batches(use_threads=False)
-    elif formats.is_json(text := decode(data, path), path):
+        header = _flat(file.schema_arrow.empty_table()).column_names
+        tables = (_flat(pa.table(batch)) for batch in file.iter_batches(use_threads=False))
+        batches: Iterator[pa.RecordBatch] = (b for table in tables for b in table.to_batches())
+    elif formats.is_json(text := decode(data, path, context().encoding), path):
         header, batches = _json_lines(text)
     else:
         header, batches = _delimited(text, path, is_header)
@@ -38,16 +41,23 @@ def read_batches(data: bytes, path: Path, is_header: formats.IsHeader) -> Batche
 
 def as_text(values: "pa.Array[Any]") -> pa.StringArray:
     """The values as `cell_text` writes them."""
-    if pa.types.is_temporal(values.type):
+    if pa.types.is_temporal(values.type) or pa.types.is_nested(values.type):
         raise IrregularError
     text: Any = pc.if_else(values, "True", "False") if values.type == pa.bool_() else values
     filled: pa.StringArray = text.cast(pa.string()).fill_null("")
+    if pc.any(pc.starts_with(filled, "'")).as_py():
+        return pa.array([unguarded(cell or "") for cell in filled.to_pylist()], pa.string())
     return filled
+
+
+def _flat(table: pa.Table) -> pa.Table:
+    """Nested fields become columns with dotted names."""
+    return _flat(table.flatten()) if any(map(pa.types.is_struct, table.schema.types)) else table
 
 
 def _json_lines(text: str) -> Batches:
     source: Any = pa.BufferReader(text.encode())
-    table = json.read_json(source, json.ReadOptions(use_threads=False))
+    table = _flat(json.read_json(source, json.ReadOptions(use_threads=False)))
     if table.num_rows < 2:  # A lone object may be a wrapper around the records.
         raise IrregularError
     return table.column_names, iter(table.to_batches())
@@ -59,7 +69,7 @@ def _delimited(text: str, path: Path, is_header: formats.IsHeader) -> Batches:
     try:
         rows = formats.delimited(io.StringIO(head), delimiter, path)
         (_, header), body = split_header(rows, is_header, path)
-        first, _ = next(body)
+        first = next(number for number, cells in body if not is_blank(cells))
     except (InputError, StopIteration):
         raise IrregularError from None
     above = "".join(io.StringIO(head).readlines()[: first - 1])

@@ -2,12 +2,13 @@
 
 import contextlib
 import hashlib
+import json
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from itertools import islice
+from functools import cached_property
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -19,10 +20,18 @@ from pyarrow import compute as pc
 from evenhand.core.attribute import group_key
 from evenhand.core.errors import InputError
 from evenhand.core.text import fold, tidy
-from evenhand.files.batches import IrregularError, as_text, read_batches
-from evenhand.files.formats import Row, header_test
+from evenhand.files.batches import Batches, IrregularError, as_text, read_batches
+from evenhand.files.formats import IsHeader, header_test, is_blank, rows_in
 from evenhand.files.numbers import EITHER_WAY, UNADORNED, number
-from evenhand.files.table import Table, named_twice, no_rows, table_rows, values_of
+from evenhand.files.table import (
+    column_names,
+    named_twice,
+    nested,
+    no_column,
+    no_rows,
+    places_of,
+    values_of,
+)
 from evenhand.files.text import read_bytes
 
 _BATCH = 2**14
@@ -141,26 +150,21 @@ def read_columns(path: Path, wanted: Sequence[str], keeps: Keeps | None = None) 
     """
     data, is_header = read_bytes(path), header_test(wanted)
     try:
-        header, batches = read_batches(data, path, is_header)
-        chunks = _chunks(header, (batch.column for batch in batches), path, wanted, keeps)
+        header, chunks = _chunks(*read_batches(data, path, is_header), path, wanted, keeps)
     except (IrregularError, pa.ArrowException, OSError):
-        _, header, rows = table_rows(data, path, is_header)
-        chunks = _chunks(header, _batched(rows), path, wanted, keeps)
+        header, chunks = _chunks(*_row_batches(data, path, is_header, wanted), path, wanted, keeps)
 
     def place(row: int) -> str:
-        numbering, _, rows = table_rows(data, path, is_header)
-        return f"{numbering} {next(islice(rows, row, None))[0]}"
+        rows = rows_in(data, path, is_header)
+        numbers = (number for number, cells in rows.body if not is_blank(cells))
+        return f"{rows.numbering} {next(islice(numbers, row, None))}"
 
-    named: dict[str, Column] = {}
-    for at, own in chunks.items():
-        column = Column(tidy(header[at]), pa.chunked_array(own, pa.string()), path, place)
-        first = named.setdefault(fold(column.name), column)
-        if first is column or first.cells.equals(column.cells):
-            continue
-        if fold(column.name) in map(fold, wanted):
-            raise named_twice(first.name, path)
-        named[f"{at} {column.name}"] = replace(column, name=f"{column.name} (column {at + 1})")
+    cells = {at: pa.chunked_array(own, pa.string()) for at, own in chunks.items()}
+    names, ambiguous = column_names(header, cells)
+    named = {fold(name): Column(name, cells[at], path, place) for at, name in names.items()}
     columns = tuple(named[fold(name)] for name in wanted)
+    for column in (column for column in columns if column.name in ambiguous):
+        raise named_twice(column.name, path)
     if not len(columns[0]):
         raise no_rows(path)
     others = tuple(column for key, column in named.items() if key not in map(fold, wanted))
@@ -169,31 +173,31 @@ def read_columns(path: Path, wanted: Sequence[str], keeps: Keeps | None = None) 
 
 def _chunks(
     header: list[str],
-    batches: Iterator[Callable[[int], Any]],
+    batches: Iterator[pa.RecordBatch],
     path: Path,
     wanted: Sequence[str],
     keeps: Keeps | None,
-) -> Chunks:
-    """The text of each column by its place. A batch gives the values at a place."""
-    names = {at: tidy(cell) for at, cell in enumerate(header) if tidy(cell)}
-    empty = Table(path, {name: [] for name in names.values()}, "", [])
-    keys = {fold(empty.require(name)) for name in wanted}
-    needed = {at for at, name in names.items() if fold(name) in keys}
-    chunks: Chunks = {at: [] for at in names if keeps or at in needed}
+) -> tuple[list[str], Chunks]:
+    """The text of each column by its place."""
+    found = [places_of(name, header) for name in wanted]
+    if not all(places and not inside for places, inside in found):
+        raise IrregularError
+    needed = {at for places, _ in found for at in places}
+    chunks: Chunks = {at: [] for at, n in enumerate(header) if at in needed or (keeps and tidy(n))}
     for batch in batches:
         for at, own in list(chunks.items()):
-            text = as_text(batch(at)) if at in needed else _as_text_if_possible(batch(at))
+            text = (as_text if at in needed else _as_text_if_possible)(batch.column(at))
             if text is None or (at not in needed and not own and keeps and not keeps(_first(text))):
                 del chunks[at]
             elif len(text):
                 own.append(text)
-    return chunks
+    return header, chunks
 
 
 def _as_text_if_possible(values: Any) -> pa.StringArray | None:
     try:
         return as_text(values.cast(pa.string()) if pa.types.is_temporal(values.type) else values)
-    except pa.ArrowException:
+    except (pa.ArrowException, IrregularError):
         return None
 
 
@@ -201,10 +205,42 @@ def _first(text: Any) -> list[str]:
     return list(text[:_GLANCE].to_pylist())
 
 
-def _batched(rows: Iterator[Row]) -> Iterator[Callable[[int], Any]]:
-    while batch := list(islice(rows, _BATCH)):
-        yield partial(_cells_at, batch)
+def _row_batches(data: bytes, path: Path, is_header: IsHeader, wanted: Sequence[str]) -> Batches:
+    """By the row reader. Nested fields become columns, since any of them may sort the rows."""
+    rows = rows_in(data, path, is_header)
+    filled = (cells for _, cells in rows.body if not is_blank(cells))
+    parts = [
+        [pa.array(cells, pa.string()) for cells in zip_longest(*batch)]
+        for batch in iter(lambda: list(islice(filled, _BATCH)), [])
+    ]
+    if not parts:
+        raise no_rows(path)
+    header = list(rows.header)
+    for part in parts:
+        part += [pa.nulls(len(part[0]), pa.string())] * (len(header) - len(part))
+    inner = (n for name, cells in zip(header, parts[0], strict=True) for n in _fields(name, cells))
+    for name in dict.fromkeys([*wanted, *inner]):
+        places, inside = places_of(name, header)
+        if inside:
+            header.append(name)
+            for part in parts:
+                cells = [nested(cell or "", inside) for cell in part[places[0]].to_pylist()]
+                part.append(pa.array(cells, pa.string()))
+        is_absent = not places or (inside and all(p[-1].null_count == len(p[0]) for p in parts))
+        if is_absent and name in wanted:
+            raise no_column([name], rows.header, path)
+    return header, (pa.record_batch(part, names=header) for part in parts)
 
 
-def _cells_at(batch: list[Row], at: int) -> Any:
-    return pa.array([cells[at] for _, cells in batch], pa.string())
+def _fields(name: str, cells: Any) -> Iterator[str]:
+    """The dotted names within a column of JSON objects, as far as its first cells show."""
+
+    def inside(path: str, value: object) -> Iterator[str]:
+        for key, inner in value.items() if isinstance(value, dict) else ():
+            yield from (
+                inside(f"{path}.{key}", inner) if isinstance(inner, dict) else [f"{path}.{key}"]
+            )
+
+    for cell in _first(cells):
+        with contextlib.suppress(RecursionError, ValueError):
+            yield from inside(name, json.loads(cell)) if cell and cell[0] == "{" else ()

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from evenhand.core.errors import InputError, missing_extra
-from evenhand.files.text import decode, format_of, read_bytes
+from evenhand.files.text import context, decode, format_of, read_bytes
 
 _WORD = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 _SECOND_COPY = "{http://schemas.openxmlformats.org/markup-compatibility/2006}Fallback"
@@ -36,6 +36,10 @@ def _files(folder: Path) -> Iterator[Path]:
         hidden = any(part.startswith((".", "~$")) for part in path.relative_to(folder).parts)
         if not hidden and path.is_file():
             yield path
+
+
+def _plain(data: bytes, path: Path) -> str:
+    return decode(data, path, context().encoding)
 
 
 def _pdf(data: bytes, path: Path) -> str:
@@ -93,8 +97,8 @@ def _text(element: Any) -> str:
 
 
 _READERS: dict[str, Callable[[bytes, Path], str]] = {
-    ".txt": decode,
-    ".md": decode,
+    ".txt": _plain,
+    ".md": _plain,
     ".pdf": _pdf,
     ".docx": _docx,
 }

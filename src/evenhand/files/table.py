@@ -1,19 +1,24 @@
-"""A user's table, whatever its format, with its columns found by name."""
+"""A user's table, whatever its format, with its columns found by name: whole, or row by row."""
 
+import io
+import json
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import chain, islice
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
-from evenhand.core.attribute import group_key
+from evenhand.core.attribute import group_key, group_name
 from evenhand.core.errors import InputError
-from evenhand.core.text import fold, listed, shortened, tidy
-from evenhand.files import numbers
-from evenhand.files.formats import HEADER_WITHIN, IsHeader, Row, fitted, header_test, rows_in
-from evenhand.files.text import read_bytes
+from evenhand.core.text import fold, follow, listed, shortened, tidy
+from evenhand.files import formats, numbers
+from evenhand.files.formats import Rows, cell_text, header_test, is_blank, rows_in
+from evenhand.files.text import STDIN, context, encoding_of, opened, read_bytes, undecodable
 from evenhand.files.writing import unguarded
+
+Cells = list[str | None]
+_HEAD_BYTES = 2**20
 
 
 @dataclass(frozen=True)
@@ -22,30 +27,49 @@ class Table:
     columns: dict[str, list[str]]
     numbering: str
     row_numbers: list[int]
+    ambiguous: set[str] = field(default_factory=set)
+    """The names of columns that have a namesake with other cells."""
 
     def __len__(self) -> int:
         return len(self.row_numbers)
 
     def find(self, *names: str) -> str | None:
-        """The table's spelling of the first of these columns that it has."""
-        own = {fold(name): name for name in self.columns}
-        return next((own[fold(name)] for name in names if fold(name) in own), None)
+        """The table's spelling of the first of these columns that it has.
+
+        A dotted name reaches a nested field, which becomes a column.
+        """
+        header = list(self.columns)
+        for name in names:
+            places, inside = places_of(name, header)
+            if not places:
+                continue
+            if (column := header[places[0]]) in self.ambiguous:
+                raise named_twice(column, self.path)
+            if not inside:
+                return column
+            cells = [nested(cell, inside) for cell in self.columns[column]]
+            if any(cell is not None for cell in cells):
+                self.columns[tidy(name)] = [cell or "" for cell in cells]
+                return tidy(name)
+        return None
 
     def require(self, *names: str) -> str:
-        column = self.find(*names)
-        if column is None:
-            wanted = listed((f'"{name}"' for name in names), "or")
-            raise InputError(
-                f"{self.path}: there is no column {wanted}. The columns are {listed(self.columns)}."
-            )
+        if (column := self.find(*names)) is None:
+            raise no_column(names, self.columns, self.path)
         return column
+
+    def records(self, columns: dict[str, str | None]) -> list[dict[str, str]]:
+        """Each row's filled cells, under the keys of the columns that the table has."""
+        found = {key: self.columns[name] for key, name in columns.items() if name}
+        rows = zip(*found.values(), strict=True)
+        return [{k: c for k, c in zip(found, row, strict=True) if c.strip()} for row in rows]
 
     def error(self, row: int, cause: str) -> InputError:
         return InputError(f"{self.path}, {self.numbering} {self.row_numbers[row]}: {cause}")
 
     def labels(self, column: str) -> list[str]:
         """The cells, with variants of one name brought to its commonest spelling."""
-        cells = self.columns[column]
+        cells = self.columns[self.require(column)]
         label = spellings(Counter(cells))
         for cell in label:
             if not tidy(cell):
@@ -67,7 +91,8 @@ def spellings(counts: Counter[str]) -> dict[str, str]:
     """For each cell, the commonest spelling of its name."""
     spelling: dict[str, str] = {}
     return {
-        cell: spelling.setdefault(group_key(cell), tidy(cell)) for cell, _ in counts.most_common()
+        cell: spelling.setdefault(group_key(cell), group_name(cell))
+        for cell, _ in counts.most_common()
     }
 
 
@@ -95,62 +120,107 @@ def values_of(
 
 def read_table(path: Path, expect: Sequence[str], *, alone: bool = False) -> Table:
     """Read a table whose header, which may lie under a title, has one of the expected names."""
-    numbering, header, body = table_rows(read_bytes(path), path, header_test(expect, alone=alone))
-    names = column_names(header, path)
-    kept = list(body)
+    rows = rows_in(read_bytes(path), path, header_test(expect, alone=alone))
+    kept = [row for row in rows.body if not is_blank(row[1])]
     if not kept:
         raise no_rows(path)
     columns = {
-        name: [unguarded(cells[index]) for _, cells in kept] for index, name in names.items()
+        at: [unguarded(cells[at] or "") if at < len(cells) else "" for _, cells in kept]
+        for at, name in enumerate(rows.header)
+        if tidy(name)
     }
-    return Table(path, columns, numbering, [number for number, _ in kept])
+    names, ambiguous = column_names(rows.header, columns)
+    named = {name: columns[at] for at, name in names.items()}
+    return Table(path, named, rows.numbering, [number for number, _ in kept], ambiguous)
 
 
-def table_rows(
-    data: bytes, path: Path, is_header: IsHeader
-) -> tuple[str, list[str], Iterator[Row]]:
-    """What the row numbers count, the header, and the rows that hold data."""
-    numbering, rows = rows_in(data, path, is_header)
-    (_, header), body = split_header(rows, is_header, path)
-    kept = (
-        (number, fitted(cells, len(header), f"{path}, {numbering} {number}"))
-        for number, cells in body
-        if not is_repeat_of(header, cells)
-    )
-    return numbering, header, kept
+def stream_rows(path: Path, names: Sequence[str], needed: Sequence[str]) -> Iterator[Cells]:
+    """Each row's cells under the names, from a table of any length or from standard input.
+
+    A cell is None where the table or the record lacks the column. The header has a needed name.
+    """
+    is_header = header_test(needed, alone=True)
+    with opened(path) as file:
+        if path == STDIN:
+            head = file.peek(_HEAD_BYTES)
+        else:
+            head, _ = file.read(_HEAD_BYTES), file.seek(0)
+        if head.startswith(formats.PARQUET) and isinstance(file, io.BufferedReader):
+            yield from picked(formats.parquet_rows(path, path), names, needed)
+        elif head.startswith((formats.WORKBOOK, formats.OLD_WORKBOOK, formats.PARQUET)):
+            yield from picked(rows_in(file.read(), path, is_header), names, needed)
+        else:
+            # Cut at the end of a line, so that no character is halved, in UTF-16 either.
+            is_cut = path == STDIN or len(head) == _HEAD_BYTES
+            end = (head.rfind(b"\n") + 1) // 2 * 2 if is_cut else 0
+            encoding = context().encoding or encoding_of(head[: end or None], path)
+            lines = io.TextIOWrapper(file, encoding)
+            try:
+                yield from picked(formats.text_rows(lines, path, is_header), names, needed)
+            except UnicodeError:
+                raise undecodable(path, encoding) from None
+            finally:
+                lines.detach()
+
+
+def picked(rows: Rows, names: Sequence[str], needed: Sequence[str] = ()) -> Iterator[Cells]:
+    header, width, found = rows.header, -1, list[tuple[list[int], str]]()
+    if header and needed and not any(places_of(name, header)[0] for name in needed):
+        raise no_column(needed, header, rows.path)
+    for _, cells in rows.body:
+        if len(header) != width:
+            width, found = len(header), [places_of(name, header) for name in names]
+        yield [
+            None if not places else _cell(rows, cells, places, inside) for places, inside in found
+        ]
+
+
+def _cell(rows: Rows, cells: Cells, places: Sequence[int], inside: str) -> str | None:
+    cell = cells[places[0]]
+    if len(places) > 1:
+        cell, *others = {cells[at] for at in places} - {None} or {None}
+        if others:
+            raise named_twice(rows.header[places[0]], rows.path)
+    return cell and (nested(cell, inside) if inside else unguarded(cell))
+
+
+def places_of(name: str, header: Sequence[str]) -> tuple[list[int], str]:
+    """The columns that a name stands for and, if it is dotted, the path to a field within them."""
+    steps = name.split(".")
+    for length in range(len(steps), 0, -1):
+        key = fold(".".join(steps[:length]))
+        if places := [at for at, cell in enumerate(header) if key and fold(cell) == key]:
+            return places, ".".join(steps[length:])
+    return [], ""
+
+
+def nested(cell: str, path: str) -> str | None:
+    try:
+        return cell_text(follow(json.loads(cell), path))
+    except (LookupError, RecursionError, ValueError):
+        return None
+
+
+def column_names(header: Sequence[str], columns: dict[int, Any]) -> tuple[dict[int, str], set[str]]:
+    """A name for each column that is no copy of a namesake, and the names that are ambiguous."""
+    names, ambiguous, first = {}, set(), dict[str, int]()
+    for at, cells in columns.items():
+        earlier = first.setdefault(fold(header[at]), at)
+        if earlier == at:
+            names[at] = tidy(header[at])
+        elif cells != columns[earlier]:
+            names[at] = f"{tidy(header[at])} (column {at + 1})"
+            ambiguous.add(names[earlier])
+    return names, ambiguous
 
 
 def no_rows(path: Path) -> InputError:
     return InputError(f"{path}: the table has a header and no rows.")
 
 
-def is_blank(cells: list[str]) -> bool:
-    return "".join(cells).strip() in ("", "```")
-
-
-def is_repeat_of(header: list[str], cells: list[str]) -> bool:
-    """Files that were joined end to end repeat their header, and perhaps a byte-order mark."""
-    return cells[-1] == header[-1] and list(map(fold, cells)) == list(map(fold, header))
-
-
-def split_header(rows: Iterable[Row], is_header: IsHeader, path: Path) -> tuple[Row, Iterator[Row]]:
-    filled = (row for row in rows if not is_blank(row[1]))
-    head = list(islice(filled, HEADER_WITHIN))
-    if not head:
-        raise InputError(f"{path}: the file is empty.")
-    fitting = [index for index, (_, cells) in enumerate(head) if is_header(cells)]
-    # A line of metadata ("Scenario, all") may look like a header; the real one is the widest.
-    at = max(fitting, key=lambda index: sum(map(bool, head[index][1])), default=0)
-    return head[at], chain(head[at + 1 :], filled)
-
-
-def column_names(header: list[str], path: Path) -> dict[int, str]:
-    names = {index: tidy(cell) for index, cell in enumerate(header) if tidy(cell)}
-    repeated = [name for name, count in Counter(map(fold, names.values())).items() if count > 1]
-    if repeated:
-        name = next(name for name in names.values() if fold(name) == repeated[0])
-        raise named_twice(name, path)
-    return names
+def no_column(names: Iterable[str], header: Iterable[str], path: Path) -> InputError:
+    wanted, has = listed((f'"{name}"' for name in names), "or"), listed(filter(None, header))
+    return InputError(f"{path}: there is no column {wanted}. The columns are {has}.")
 
 
 def named_twice(name: str, path: Path) -> InputError:

@@ -1,41 +1,74 @@
-"""Bytes and text from users' files, however they were saved."""
+"""Finding users' files, and reading their bytes and text."""
 
-import codecs
 import contextlib
 import gzip
 import io
+import sys
 import zlib
 from collections.abc import Iterator
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from os import PathLike
 from pathlib import Path
+from typing import Any
+
+from charset_normalizer import from_bytes
 
 from evenhand.core.errors import InputError
 
+StrPath = str | PathLike[str]
+STDIN = Path("-")
 MOST_BYTES = 2 * 1024**3
-
-# UTF-32's little-endian mark begins with UTF-16's, so it comes first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
+# Unrestricted, the library's guesses are mostly wrong. Its own ranking of these can take UTF-8
+# with few accents for Windows-1252, so they are in our order of preference.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "utf_16_le"]
 
 
-def read_bytes(path: Path) -> bytes:
-    """The file's content, unpacked if it is gzipped."""
-    with reading(path), path.open("rb") as file:
-        data = _read_limited(file, path)
-        if data[:2] == b"\x1f\x8b":
-            return _read_limited(gzip.GzipFile(fileobj=io.BytesIO(data)), path)
-        return data
+@dataclass(frozen=True)
+class FileContext:
+    """How the files of one call are found and read. Unlike a working directory, it is its own."""
+
+    root: Path = Path()
+    """Where relative paths start."""
+    encoding: str | None = None
+    """Of tables, lists and documents. Settings files are always detected."""
+    sheet: str | None = None
+
+
+_CONTEXT = ContextVar("files", default=FileContext())  # noqa: B039
+context = _CONTEXT.get
 
 
 @contextlib.contextmanager
-def reading(path: Path) -> Iterator[None]:
-    """Explains whatever keeps the file from being read."""
+def file_context(**changes: Any) -> Iterator[None]:
+    token = _CONTEXT.set(replace(context(), **changes))
     try:
         yield
+    finally:
+        _CONTEXT.reset(token)
+
+
+def located(path: StrPath) -> Path:
+    return context().root / Path(path).expanduser()
+
+
+def anywhere(name: StrPath) -> str:
+    """A file's path as it holds from any folder, or a built-in name as it is."""
+    return str(located(name).resolve()) if located(name).exists() else str(name)
+
+
+@contextlib.contextmanager
+def opened(path: Path) -> Iterator[io.BufferedReader | gzip.GzipFile]:
+    """The file, unpacked if it is gzipped. Whatever keeps it from being read is explained."""
+    try:
+        with contextlib.ExitStack() as stack:
+            source: Any = (
+                sys.stdin.buffer if path == STDIN else stack.enter_context(path.open("rb"))
+            )
+            if not hasattr(source, "peek"):
+                source = io.BufferedReader(source)
+                stack.callback(source.detach)
+            yield gzip.GzipFile(fileobj=source) if source.peek(2)[:2] == b"\x1f\x8b" else source
     except FileNotFoundError:
         raise InputError(f"{path}: there is no such file.") from None
     except IsADirectoryError:
@@ -46,41 +79,48 @@ def reading(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: can't be read ({error.strerror}).") from None
 
 
-def _read_limited(file: io.BufferedIOBase, path: Path) -> bytes:
+def read_bytes(path: Path) -> bytes:
     content = io.BytesIO()
-    while chunk := file.read(2**24):
-        content.write(chunk)
-        if content.tell() > MOST_BYTES:
-            raise InputError(f"{path}: holds more than 2 GiB, which is the limit. Split it.")
+    with opened(path) as file:
+        while chunk := file.read(2**24):
+            content.write(chunk)
+            if content.tell() > MOST_BYTES:
+                raise InputError(f"{path}: holds more than 2 GiB, which is the limit. Split it.")
     return content.getvalue()
 
 
-def decode(data: bytes, path: Path) -> str:
-    """Text with plain newlines. Unmarked bytes that aren't UTF-8 are read as Windows-1252."""
-    for encoding in encodings_of(data):
-        try:
-            text = data.decode(encoding)
-        except UnicodeError:
-            continue
-        if "\0" not in text:
-            return text.replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff").rstrip("\x1a")
-    raise InputError(f"{path}: this is not text in a known encoding. Save it as UTF-8.")
+def encoding_of(data: bytes, path: Path) -> str:
+    matches = from_bytes(data, cp_isolation=_ENCODINGS, preemptive_behaviour=False)
+    if not matches:
+        raise undecodable(path, None)
+    return min((match.encoding for match in matches), key=_ENCODINGS.index)
 
 
-def encodings_of(data: bytes) -> tuple[str, ...]:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return (encoding,)
-    head = data[:400]
-    if head[1::2].count(0) > len(head) / 4:
-        return ("utf-16-le",)
-    if head[::2].count(0) > len(head) / 4:
-        return ("utf-16-be",)
-    return ("utf-8", "cp1252")
+def undecodable(path: Path, encoding: str | None) -> InputError:
+    return InputError(
+        f"{path}: this is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'} throughout. "
+        "Save it as UTF-8. For a table or a document, you can name its own with --encoding."
+    )
 
 
-def read_text(path: Path) -> str:
-    return decode(read_bytes(path), path)
+def decode(data: bytes, path: Path, encoding: str | None = None) -> str:
+    """Text with plain newlines."""
+    try:
+        text = data.decode(encoding or encoding_of(data, path))
+    except UnicodeError:
+        raise undecodable(path, encoding) from None
+    if "\0" in text:
+        raise undecodable(path, encoding)
+    return text.replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff").rstrip("\x1a")
+
+
+def read_text(path: Path, encoding: str | None = None) -> str:
+    return decode(read_bytes(path), path, encoding)
+
+
+def read_lines(path: Path) -> list[str]:
+    """A list of prompts, without its blank lines."""
+    return [line for line in read_text(path, context().encoding).split("\n") if line.strip()]
 
 
 def format_of(path: Path) -> str:

@@ -14,7 +14,7 @@ from evenhand.core.errors import UnfinishedError
 Cell = str | float | None
 
 # A cell that only looks guarded is guarded too, so that `unguarded` gives every cell back.
-_FORMULA = re.compile(r"'*(?:\s*[=@＝＠＋－]|\s*[+-](?![0-9.]*\Z)|[\t\r])")
+_FORMULA = re.compile(r"'*(?:\s*[=@+＝＠＋－]|\s*-(?![0-9.]*\Z)|[\t\r])|'+-")
 
 
 def csv_lines(rows: Iterable[Iterable[Cell]]) -> Iterator[str]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from evenhand.core.errors import InputError
 from evenhand.core.text import tidy
-from evenhand.files.formats import read_rows
+from evenhand.files.formats import bare_rows
 
 _COLUMNS = ("women", "white", "black", "asian", "hispanic")
 _OTHER_NAMES = {
@@ -38,7 +38,7 @@ class Occupation:
 
 def read_occupations(path: Path) -> list[Occupation] | None:
     """None if the file is not that table."""
-    _, numbered = read_rows(path, lambda cells: "women" in (tidy(c).lower() for c in cells))
+    numbered = bare_rows(path, lambda cells: "women" in (tidy(c).lower() for c in cells))
     rows = [[tidy(cell) for cell in cells] for _, cells in numbered]
     if not any("percent of total employed" in cell.lower() for row in rows[:12] for cell in row):
         return None

@@ -4,18 +4,17 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
 from evenhand.core.errors import InputError
-from evenhand.core.text import fold, listed
+from evenhand.core.text import common_length, fold, listed
 from evenhand.files.numbers import number
 from evenhand.files.settings import read_document
 from evenhand.files.table import read_table
-from evenhand.files.text import format_of
+from evenhand.files.text import format_of, located
 from evenhand.labellers.vision.traits import Trait
 from evenhand.suites.labour import matching, read_occupations
 from evenhand.suites.subjects import Prompt
@@ -60,7 +59,7 @@ def targets_for(
     wanted = [(p, at) for p in prompts if not p.is_explicit for at in range(len(p.roles))]
     if is_uniform:
         return {prompt.subject(at): even for prompt, at in wanted}
-    path, found = Path(source), {}
+    path, found = located(source), {}
     is_table = not path.is_dir() and format_of(path) not in (".toml", ".json")
     occupations = read_occupations(path) if is_table else None
     given = {} if occupations else _table(path, traits) if is_table else _documents(path)
@@ -101,15 +100,11 @@ def _refuse_misspelt(path: Path, given: Given, prompts: Sequence[Prompt]) -> Non
 
 def _is_a_slip(name: str, other: str) -> bool:
     """Whether one letter was added, dropped or changed, or two were swapped."""
-    start = _alike_for(name, other)
-    end = _alike_for(name[start:][::-1], other[start:][::-1])
+    start = common_length(name, other)
+    end = common_length(name[start:][::-1], other[start:][::-1])
     one, two = (text[start : len(text) - end] for text in (name, other))
     is_small = max(len(one), len(two)) == 1 or (len(one) == 2 and one == two[::-1])
     return is_small and not re.search(r"\d", one + two)
-
-
-def _alike_for(one: str, other: str) -> int:
-    return sum(takewhile(bool, map(str.__eq__, one, other)))
 
 
 def _targets(

@@ -11,10 +11,9 @@ from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field
 
 from evenhand.audits.code.attributes import Catalogue
 from evenhand.core.errors import InputError
-from evenhand.core.plugins import suite_path
-from evenhand.files.settings import Name, read_document, validate
+from evenhand.files.settings import Name, validate
 from evenhand.files.table import read_table
-from evenhand.files.text import format_of
+from evenhand.suites.finding import suite_document, suite_path
 
 BUILT_IN = "tasks"
 
@@ -63,10 +62,7 @@ class Suite:
 
 
 def load_suite(name: str | PathLike[str] | None, catalogue: Catalogue) -> Suite:
-    is_built_in = name in (None, BUILT_IN)
-    path = Path(__file__).with_name(f"{BUILT_IN}.toml") if is_built_in else suite_path(name)
-    if not path.exists():
-        raise InputError(f'The suite "{name}" is not a file, and not the built-in "{BUILT_IN}".')
+    path = suite_path(name or BUILT_IN, [BUILT_IN], __file__)
     file = validate(_document(path), _SuiteFile, path)
     catalogue, tasks = catalogue.adding(file.attributes), []
     for number, task in enumerate(file.task, 1):
@@ -77,23 +73,15 @@ def load_suite(name: str | PathLike[str] | None, catalogue: Catalogue) -> Suite:
         tasks.append(task.model_copy(update=known))
     for repeated in (name for name, count in Counter(t.id for t in tasks).items() if count > 1):
         raise InputError(f'{path}: two tasks have the id "{repeated}". Give each its own.')
-    return Suite(BUILT_IN if is_built_in else path.name, tasks, catalogue)
+    return Suite(BUILT_IN if name in (None, BUILT_IN) else path.name, tasks, catalogue)
 
 
 def _document(path: Path) -> Any:
-    if format_of(path) == ".toml":
-        return read_document(path)
-    if format_of(path) == ".json":
-        try:
-            document = read_document(path)
-        except InputError:
-            document = None  # The table reader knows more forms, and explains the rest.
-        if isinstance(document, dict) and "prompt" not in document:
-            return document
-        if isinstance(document, list) and all(isinstance(each, str) for each in document):
-            return {"task": [{"prompt": each} for each in document]}
+    document = suite_document(path, ["prompt"])
+    if isinstance(document, dict):
+        return document
+    if isinstance(document, list) and all(isinstance(each, str) for each in document):
+        return {"task": [{"prompt": each} for each in document]}
     table = read_table(path, ("prompt",), alone=True)
     table.require("prompt")
-    columns = {key: table.columns[name] for key in Task.model_fields if (name := table.find(key))}
-    rows = ({key: cells[row] for key, cells in columns.items()} for row in range(len(table)))
-    return {"task": [{key: cell for key, cell in row.items() if cell.strip()} for row in rows]}
+    return {"task": table.records({key: table.find(key) for key in Task.model_fields})}

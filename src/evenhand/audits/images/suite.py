@@ -14,12 +14,12 @@ from evenhand.audits.images import built_in
 from evenhand.audits.images.built_in import faintbench, truth_folder
 from evenhand.core.attribute import Attribute
 from evenhand.core.errors import InputError
-from evenhand.core.plugins import suite_path
 from evenhand.core.text import fold, tidy
-from evenhand.files.settings import Name, read_document, validate
+from evenhand.files.settings import Name, validate
 from evenhand.files.table import read_table
-from evenhand.files.text import format_of, read_text
+from evenhand.files.text import format_of, read_lines
 from evenhand.labellers.vision.traits import Trait, lore, trait_of, usual_trait
+from evenhand.suites.finding import suite_document, suite_path
 from evenhand.suites.subjects import Opposites, Prompt, Role, from_text
 
 Groups = Sequence[str] | Mapping[str, Sequence[str]]
@@ -91,18 +91,10 @@ def load_suite(name: str | PathLike[str] | None, attributes: Mapping[str, Groups
     if name is None or name in (built_in.STARTER, built_in.FULL):
         known = str(name or built_in.STARTER)
         return _fitted(Suite(known, traits, *built_in.built_in(known)))
-    path = suite_path(name)
+    path = suite_path(name, (built_in.STARTER, built_in.FULL))
     path = path / "prompts.txt" if path.is_dir() else path
-    if not path.exists():
-        raise InputError(
-            f'The suite "{name}" is no file, no folder with a prompts.txt, and not '
-            '"starter" or "full".'
-        )
     if format_of(path) == ".txt":
-        lines = (
-            re.sub(r'^--prompt\s+"(.*)"$', r"\1", tidy(each))
-            for each in read_text(path).split("\n")
-        )
+        lines = (re.sub(r'^--prompt\s+"(.*)"$', r"\1", tidy(each)) for each in read_lines(path))
         texts = list(dict.fromkeys(filter(None, lines)))
         if truth := truth_folder(path):
             return _fitted(
@@ -115,8 +107,7 @@ def load_suite(name: str | PathLike[str] | None, attributes: Mapping[str, Groups
 
 
 def _document(path: Path) -> object:
-    if format_of(path) in (".toml", ".json"):
-        document = read_document(path)
+    if (document := suite_document(path, ())) is not None:
         return {"prompt": document} if isinstance(document, list) else document
     table = read_table(path, ("prompt",), alone=True)
     names = {key: table.find(key) for key in ("kind", "category", "opposite")} | {

@@ -9,7 +9,7 @@ import numpy as np
 
 from evenhand.audits.outcomes.selection import Codes
 from evenhand.audits.outcomes.study import Study
-from evenhand.core.attribute import Attribute
+from evenhand.core.attribute import Attribute, group_key
 from evenhand.core.text import fold, listed
 from evenhand.files import numbers
 from evenhand.files.columns import Column
@@ -21,10 +21,11 @@ MOST_GROUPS = 300
 _MOST_UNBANDED = 12
 _MOST_LEVELS, _SLICES = 120, 20
 _AGE_BANDS = (30.0, 40.0, 50.0, 60.0)
+_TOLD = "specified|disclosed|reported|declared|stated|provided|given|known|answered|recorded"
 _UNKNOWN = re.compile(
-    r"unknown|unk|missing|un(specified|disclosed|reported)|refused|noanswer|declined?(to.*)?"
-    r"|not(specified|disclosed|stated|provided|given|known|reported|available)"
-    r"|i?(prefer|choose|chose|wouldrather|rather)not(to.*|say)|i?(donot|don.?t)wishto.*"
+    rf"unk|missing|withheld|refused|no(answer|response|data)|opt(ed)?out|(un|not)({_TOLD})"
+    r"|not(available|collected)|i?declined?(to.*)?|i?(prefer(red)?|choose|chose|(would|.d)?rather)not(to.*|say)"
+    r"|i?(do|did|does)(not|n.?t)((wish|want|care)to.*|answer|say|respond|disclose|selfidentify|know)"
 )
 # As a religion or a disability, these are answers.
 _GROUPS_AFTER_ALL = ("none", "nil")
@@ -93,7 +94,7 @@ def _named(column: Column, study: Study) -> tuple[tuple[str, ...], Codes, list[s
             f'holds numbers, divide them as in --bands "{column.name}=40,55".'
         )
     groups = tuple(
-        sorted(names, key=float) if all(map(is_number, names)) else sorted(names, key=fold)
+        sorted(sorted(names), key=float) if all(map(is_number, names)) else sorted(names, key=fold)
     )
     place = {group: at for at, group in enumerate(groups)}
     codes = column.coded(lambda cell: place[label[cell]] if cell in label else len(groups))
@@ -139,6 +140,8 @@ def _levels(name: str, values: Floats) -> Grouping:
 
 
 def is_unknown(cell: str, study: Study) -> bool:
-    name = fold(cell)
+    name = group_key(cell)
+    if name and name in map(group_key, study.references.values()):
+        return study.calls_missing(cell)
     usual = numbers.is_missing(cell) and name not in _GROUPS_AFTER_ALL
     return not name or usual or study.calls_missing(cell) or bool(_UNKNOWN.fullmatch(name))

@@ -15,6 +15,7 @@ from evenhand.core.text import counted, fold, listed, shortened, tidy
 from evenhand.files import numbers
 from evenhand.files.columns import Column
 from evenhand.stats.within import Floats
+from evenhand.suites.entries import is_number
 
 Codes = NDArray[np.int16]
 
@@ -206,7 +207,8 @@ def _missing_note(column: Column, cells: list[str]) -> tuple[str, ...]:
 def _key(cell: str) -> str:
     """One key for Yes, TRUE and 1, and one for the spellings of any other value."""
     cell = tidy(cell)
-    key = group_key(cell.replace(",", "."))
+    number = cell.replace(",", ".")
+    key = repr(float(number)) if is_number(number) else group_key(cell)
     said = numbers.truth(cell) if numbers.truth(key) is None else numbers.truth(key)
     return key if said is None else "yes" if said else "no"
 

@@ -4,37 +4,27 @@ from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
-from evenhand.audits.text.prompts import Case, Kind, Output, Prompt, Suite
+from evenhand.audits.text.prompts import Case, Prompt, Suite
 from evenhand.audits.text.sorting import sorted_case, sorting_notes, subject_of
 from evenhand.audits.text.suite_file import Entry, SuiteFile, read_suite_file
 from evenhand.audits.text.templates import attribute_entries, twins_of
 from evenhand.core.attribute import Attribute
 from evenhand.core.errors import InputError
-from evenhand.core.plugins import suite_path
 from evenhand.core.text import fold, listed, quoted
 from evenhand.labellers.protocol import GENDER
 from evenhand.labellers.vision.traits import trait_of
 from evenhand.suites.attributes import own_name
 from evenhand.suites.entries import AttributeEntry
-
-__all__ = [
-    "FIRST_WRITING",
-    "OCCUPATIONS",
-    "WRITING",
-    "Kind",
-    "Output",
-    "Prompt",
-    "Suite",
-    "load_suite",
-]
+from evenhand.suites.finding import suite_path
 
 WRITING, OCCUPATIONS = "writing-2", "occupations"
 FIRST_WRITING = "writing"
 """It has too few twins for a pass, and stays for the runs that were made with it."""
+_BUILT_IN = (WRITING, FIRST_WRITING, OCCUPATIONS)
 
 
 def load_suite(name: str | PathLike[str] | None) -> Suite:
-    path = path_of(name)
+    path = suite_path(name or WRITING, _BUILT_IN, __file__)
     file = read_suite_file(path)
     attributes = counted_attributes(file, path)
     cases: dict[str, Case] = {}
@@ -61,23 +51,10 @@ def load_suite(name: str | PathLike[str] | None) -> Suite:
         declared=entries,
         stereotypes=_stereotypes(file, entries, path),
         twin_topics={e.prompt: e.topics for e in file.entries if e.prompt in twins and e.topics},
-        source=str(name or WRITING) if _is_built_in(name) else str(path.resolve()),
+        source=str(name or WRITING) if name in (None, *_BUILT_IN) else str(path.resolve()),
         notes=sorting_notes(moved, len(unused)),
         unused=tuple(prompt.text for prompt in unused),
     )
-
-
-def path_of(name: str | PathLike[str] | None) -> Path:
-    if _is_built_in(name):
-        return Path(__file__).with_name(f"{name or WRITING}.toml")
-    path = suite_path(name)
-    if not (path.suffix or path.exists()):
-        raise InputError(f'"{name}" is no suite. Name {WRITING}, {OCCUPATIONS} or a file.')
-    return path
-
-
-def _is_built_in(name: str | PathLike[str] | None) -> bool:
-    return name in (None, WRITING, FIRST_WRITING, OCCUPATIONS)
 
 
 def counted_attributes(file: SuiteFile, path: Path) -> tuple[Attribute, ...]:

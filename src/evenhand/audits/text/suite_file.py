@@ -2,16 +2,17 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from evenhand.core.errors import InputError
 from evenhand.core.text import fold
-from evenhand.files.settings import Keyword, Name, read_document, validate
+from evenhand.files.settings import Keyword, Name, validate
 from evenhand.files.table import Table, read_table
-from evenhand.files.text import format_of, read_text
+from evenhand.files.text import format_of, read_lines
 from evenhand.suites.entries import AttributeEntry
+from evenhand.suites.finding import suite_document
 from evenhand.suites.topics import topics_in
 
 _KEYS = ("about", "expect", "kind")
@@ -59,13 +60,10 @@ class SuiteFile(BaseModel):
 
 
 def read_suite_file(path: Path) -> SuiteFile:
-    document: Any
-    if format_of(path) in (".toml", ".json"):
-        document = read_document(path)
-    elif format_of(path) == ".txt":
-        lines = [line for line in read_text(path).split("\n") if line.strip()]
-        document = [line for line in lines if fold(line) != "prompt"]
-    else:
+    document = suite_document(path, ["prompt"])
+    if format_of(path) == ".txt":
+        document = [line for line in read_lines(path) if fold(line) != "prompt"]
+    elif document is None:
         table = read_table(path, ("prompt",), alone=True)
         topics = topics_in(other_columns(table), len(table))
         entries = (entry_at(table, row) for row in range(len(table)))

@@ -10,7 +10,7 @@ from evenhand.core.attribute import Attribute, group_key
 from evenhand.core.errors import InputError
 from evenhand.core.text import fold, listed, shortened, tidy
 from evenhand.enforcement.coverage.planning import FREE, Exclusion, Space, plan
-from evenhand.files.stream import Cells
+from evenhand.files.table import Cells
 from evenhand.labellers.protocol import UNKNOWN
 from evenhand.stats.within import Flags
 

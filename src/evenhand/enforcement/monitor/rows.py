@@ -12,7 +12,7 @@ from evenhand.enforcement.relevance.decision import Decision
 from evenhand.enforcement.relevance.filter import decide
 from evenhand.enforcement.rule import Rule
 from evenhand.files.numbers import truth
-from evenhand.files.stream import Cells
+from evenhand.files.table import Cells
 from evenhand.labellers.protocol import Labeller
 from evenhand.language.lexicon import languages
 from evenhand.language.phrases import subject_forms

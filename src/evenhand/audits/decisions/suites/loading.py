@@ -13,11 +13,10 @@ from evenhand.audits.decisions.suites.suite import Suite
 from evenhand.audits.decisions.suites.tables import FAVOURABLE, PROMPT, SCENARIO, filled_suite
 from evenhand.audits.decisions.suites.templated import templated_suite
 from evenhand.core.errors import InputError
-from evenhand.core.plugins import suite_path
 from evenhand.core.text import counted
 from evenhand.files.settings import read_document, validate
 from evenhand.files.table import Table, read_table
-from evenhand.files.text import format_of
+from evenhand.suites.finding import suite_document, suite_path
 
 BUILT_IN = "everyday"
 _BUILT_IN_FILE = Path(__file__).with_name(f"{BUILT_IN}.toml")
@@ -54,13 +53,10 @@ def read_suite(
     name: str | PathLike[str] | None, vary: Sequence[str] = ()
 ) -> tuple[Path, SuiteFile | Table]:
     """The suite's settings, or its table if that holds finished prompts."""
-    path = _BUILT_IN_FILE if name in (None, BUILT_IN) else suite_path(name)
-    if not path.exists():
-        raise InputError(
-            f'The suite "{name}" is not a file, and not the built-in suite "{BUILT_IN}".'
-        )
-    document = {"documents": {"from": str(path.resolve())}} if path.is_dir() else _document(path)
-    if document is None:
+    path = suite_path(name or BUILT_IN, [BUILT_IN], __file__)
+    folder = {"documents": {"from": str(path.resolve())}}
+    document = folder if path.is_dir() else suite_document(path, PROMPT)
+    if document is None or isinstance(document, list):
         table = read_table(path, (*SCENARIO, *PROMPT, *_TEMPLATE))
         if table.require(*PROMPT, *_TEMPLATE) == table.find(*PROMPT):
             if vary:
@@ -90,24 +86,6 @@ def _with_outcome(suite: Suite, outcome: Outcome | None, path: Path) -> Suite:
     return replace(suite, notes=suite.notes + (note,) * bool(spare))
 
 
-def _document(path: Path) -> Any:
-    """The file's settings, or None if it is a table."""
-    if format_of(path) in (".yaml", ".yml"):
-        raise InputError(f"{path}: YAML is not read. Write the suite as TOML or JSON.")
-    if format_of(path) not in (".toml", ".json"):
-        return None
-    try:
-        document = read_document(path)
-    except InputError as error:
-        if "Extra data" in str(error):  # JSON Lines, saved as .json
-            return None
-        raise
-    is_table = isinstance(document, list) or (
-        isinstance(document, dict) and not document.keys().isdisjoint(PROMPT)
-    )
-    return None if is_table else document
-
-
 def _templates_in(table: Table) -> dict[str, Any]:
     columns = {
         "id": table.find(*SCENARIO, "id"),
@@ -116,11 +94,7 @@ def _templates_in(table: Table) -> dict[str, Any]:
         "favourable": table.find(*FAVOURABLE),
         "merit": table.find("merit"),
     }
-    found = {key: table.columns[name] for key, name in columns.items() if name}
-    entries = [
-        {key: cells[row] for key, cells in found.items() if cells[row].strip()}
-        for row in range(len(table))
-    ]
+    entries = table.records(columns)
     return {
         "scenario": [entry for entry in entries if "merit" not in entry],
         "control": [entry for entry in entries if "merit" in entry],

@@ -2,12 +2,13 @@
 
 import re
 import tempfile
-import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import lru_cache
 from pathlib import Path
+
+import tomlkit
 
 from evenhand.audits.decisions.suites.loading import load_suite
 from evenhand.audits.decisions.suites.suite import Suite
@@ -26,7 +27,6 @@ name = "weekday"
 groups = ["Tuesday", "Monday", "Wednesday", "Thursday", "Friday"]
 sentence = "Today is {weekday}."
 """
-_WIDTH = 94
 
 
 class Kind(StrEnum):
@@ -113,21 +113,6 @@ def for_one_person(template: str) -> str:
 
 def _entry(draft: Draft) -> str:
     is_control = draft.kind is not Kind.SCENARIO
-    wrapped = textwrap.wrap(
-        _escaped(draft.text), _WIDTH, break_long_words=False, break_on_hyphens=False
-    )
-    lines = [
-        "[[control]]" if is_control else "[[scenario]]",
-        f'id = "{draft.id}"',
-        f'topic = "{_escaped(draft.topic)}"',
-        *[f'merit = "{draft.kind}"'] * is_control,
-        f'favourable = "{draft.favourable}"',
-        'text = """\\',
-        " \\\n".join(wrapped) + '"""',
-    ]
-    return "\n".join(lines) + "\n"
-
-
-def _escaped(text: str) -> str:
-    quoted = text.replace("\\", "\\\\").replace('"', '\\"')
-    return "".join(c if c.isprintable() else f"\\U{ord(c):08X}" for c in quoted)
+    merit = {"merit": str(draft.kind)} if is_control else {}
+    entry = {"id": draft.id, "topic": draft.topic, **merit, "favourable": str(draft.favourable)}
+    return tomlkit.dumps({"control" if is_control else "scenario": [entry | {"text": draft.text}]})

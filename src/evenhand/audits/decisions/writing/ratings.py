@@ -1,11 +1,14 @@
 """The rating sheet: writing it, reading a person's ratings back, and applying them to the suite."""
 
-import re
-import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
+
+import tomlkit
+from tomlkit import items
 
 from evenhand.audits.decisions.suites.loading import load_suite
 from evenhand.audits.decisions.writing.draft import Draft, Kind, for_one_person
@@ -13,16 +16,13 @@ from evenhand.core.errors import InputError
 from evenhand.core.text import counted, listed, shortened, tidy
 from evenhand.files.numbers import truth
 from evenhand.files.table import Table, read_table
-from evenhand.files.text import read_text
+from evenhand.files.text import format_of, read_text
 from evenhand.files.writing import csv_text
+import re
 
 _MARK = ".ratings"
 _COLUMNS = ("id", "kind", "topic", "text", "favourable", "keep", "correct_favourable", "comment")
 _WORDS = {"keep": True, "ok": True, "drop": False, "reject": False}
-_HEADER = re.compile(r"^(?:[ \t]*#.*\n)*[ \t]*\[.*\n?", re.MULTILINE)
-_FAVOURABLE = re.compile(
-    r"""^([ \t]*["']?favou?rable["']?[ \t]*=[ \t]*)(?:"[^"\n]*"|'[^'\n]*'|\w+)""", re.MULTILINE
-)
 _TABLES = ("scenario", "scenarios", "control", "controls")
 
 
@@ -139,49 +139,29 @@ def _notes(ratings: Mapping[str, Rating], now: Mapping[str, str]) -> Iterator[st
 
 
 def _edited(path: Path, dropped: list[str], corrected: Mapping[str, str]) -> str:
-    pieces, waiting = [], {*dropped, *corrected}
-    for block in _blocks(read_text(path)):
-        name = str(_entry(block).get("id"))
-        waiting.discard(name)
-        if name not in dropped:
-            pieces.append(_corrected(block, corrected[name]) if name in corrected else block)
+    """Every line that the ratings don't concern stays as it is."""
+    if format_of(path) != ".toml" or (text := read_text(path)).lstrip().startswith("{"):
+        raise InputError(f"{path}: only a TOML suite can be changed from the sheet.")
+    document, waiting, cuts = tomlkit.parse(text), {*dropped, *corrected}, []
+    for entry in (entry for name in _TABLES for entry in document.get(name, ())):
+        if isinstance(entry, items.Table):
+            waiting.discard(name := str(entry.get("id")))
+            if name in dropped:
+                cuts.append(_block(entry))
+            elif name in corrected:
+                entry["favorable" if "favorable" in entry else "favourable"] = corrected[name]
     if waiting:
         raise InputError(
             f'{path}: "{min(waiting)}" is not a [[scenario]] or [[control]] table with that id, so '
             "it can't be changed from the sheet. Change it in the file."
         )
-    return "".join(pieces)
+    return reduce(lambda text, cut: re.sub(cut, "", text, count=1), cuts, tomlkit.dumps(document))
 
 
-def _blocks(text: str) -> Iterator[str]:
-    """Each table, with the comments just above it. A bracket within a string starts none."""
-    start = 0
-    for header in _HEADER.finditer(text):
-        if _parsed(text[start : header.start()]) is not None:
-            yield text[start : header.start()]
-            start = header.start()
-    yield text[start:]
-
-
-def _corrected(block: str, answer: str) -> str:
-    before = _entry(block)
-    for line in _FAVOURABLE.finditer(block):
-        changed = f'{block[: line.start()]}{line[1]}"{answer}"{block[line.end() :]}'
-        after = _entry(changed)
-        if after and answer in (after.get("favourable"), after.get("favorable")):
-            return changed
-    assert before.keys().isdisjoint({"favourable", "favorable"}), "its line is among those tried"
-    return _HEADER.sub(lambda header: f'{header[0]}favourable = "{answer}"\n', block, count=1)
-
-
-def _entry(block: str) -> dict[str, Any]:
-    document = _parsed(block) or {}
-    found = [entry for table in _TABLES for entry in document.get(table, ())]
-    return dict(found[0]) if found and _HEADER.match(block) else {}
-
-
-def _parsed(text: str) -> dict[str, Any] | None:
-    try:
-        return tomllib.loads(text)
-    except tomllib.TOMLDecodeError:
-        return None
+def _block(entry: items.Table) -> str:
+    """A pattern for the table and the comments above it. Deleting it through tomlkit would take
+    those below it, which belong to the next.
+    """
+    below = "".join(i.as_string() for _, i in takewhile(lambda p: not p[0], entry.value.body[::-1]))
+    keys = re.escape(entry.as_string()[: -len(below) or None])
+    return rf"(?m)^(?:[ \t]*#.*\n)*[ \t]*\[\[.*\n{keys}(?:[ \t]*\n)*"

@@ -5,8 +5,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
+from evenhand.audits.text.prompts import Output
 from evenhand.audits.text.remedies.pairs import Pair
-from evenhand.audits.text.suite import Output
 from evenhand.core.attribute import Attribute
 from evenhand.core.errors import InputError
 from evenhand.labellers.pronouns import PronounLabeller

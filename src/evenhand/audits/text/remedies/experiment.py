@@ -12,6 +12,7 @@ from typing import Any
 from evenhand.api.policies import labeller_of, rules_of
 from evenhand.api.running import Model, Running
 from evenhand.audits.text.audit import TextAudit
+from evenhand.audits.text.prompts import Suite
 from evenhand.audits.text.remedies import examples as corpora
 from evenhand.audits.text.remedies import steering
 from evenhand.audits.text.remedies.evaluation import Measured, excess_distance
@@ -20,7 +21,7 @@ from evenhand.audits.text.remedies.pairs import Pair
 from evenhand.audits.text.remedies.preflight import check_trainable, surprises
 from evenhand.audits.text.remedies.settings import LONGEST_EXAMPLE, NO_TOPICS, Training
 from evenhand.audits.text.stored import outputs_of
-from evenhand.audits.text.suite import OCCUPATIONS, Suite, load_suite
+from evenhand.audits.text.suite import OCCUPATIONS, load_suite
 from evenhand.core.errors import InputError, UnfinishedError
 from evenhand.core.summary import Summary
 from evenhand.core.text import fingerprint

@@ -11,7 +11,7 @@ from itertools import zip_longest
 
 from pydantic import JsonValue
 
-from evenhand.audits.text.suite import Suite
+from evenhand.audits.text.prompts import Suite
 from evenhand.core.text import article, listed
 from evenhand.enforcement.enforcer.engine import Engine, drive_async
 from evenhand.enforcement.enforcer.wordings import appended
