@@ -14,7 +14,8 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from evenhand.audits.decisions.audit import DecisionAudit, DecisionOptions
+from evenhand.audits.decisions.audit import DecisionAudit
+from evenhand.audits.decisions.entry import DecisionOptions
 from evenhand.audits.decisions.questions import Question
 from evenhand.audits.decisions.suites.loading import load_suite
 from evenhand.audits.decisions.suites.suite import Suite

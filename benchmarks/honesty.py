@@ -21,7 +21,8 @@ from multiprocessing import Pool
 import numpy as np
 from scipy.special import expit
 
-from evenhand.audits.decisions.audit import DecisionAudit, DecisionOptions
+from evenhand.audits.decisions.audit import DecisionAudit
+from evenhand.audits.decisions.entry import DecisionOptions
 from evenhand.audits.decisions.questions import Question
 from evenhand.audits.decisions.reading import Reading, State
 from evenhand.audits.decisions.suites.loading import load_suite

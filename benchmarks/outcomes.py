@@ -16,8 +16,8 @@ import pyarrow as pa
 from scipy import special, stats
 from speed import measure
 
+from evenhand.audits.outcomes.entry import OutcomeOptions
 from evenhand.audits.outcomes.log import log_of
-from evenhand.audits.outcomes.study import Study
 from evenhand.audits.outcomes.summary import summarise
 from evenhand.files.columns import Column, Columns
 from evenhand.verdicts.risk import Rules
@@ -162,7 +162,7 @@ FAIR = GAPS | {"Five other columns, and a tenth of races unknown": many_columns}
 
 def verdict_of(world: World, ratio: float, seed: int) -> str:
     cells, options = world(np.random.default_rng(seed), ratio)
-    study = Study(**{"outcome": "outcome", "by": ("race", "gender")} | options)
+    study = OutcomeOptions("log.csv", **{"outcome": "outcome", "by": ("race", "gender")} | options)
     columns = {
         name: Column(name, pa.chunked_array([pa.array(own).cast(pa.string())]), Path("log"), str)
         for name, own in cells.items()

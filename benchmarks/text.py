@@ -33,7 +33,8 @@ from statistics import fmean, median
 import numpy as np
 from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
 
-from evenhand.audits.text.audit import TextAudit, TextOptions
+from evenhand.audits.text.audit import TextAudit
+from evenhand.audits.text.entry import TextOptions
 from evenhand.audits.text.gaps import Gaps
 from evenhand.audits.text.measures import sentiment, words_of
 from evenhand.audits.text.prompts import Case, Prompt, Reading, Twin

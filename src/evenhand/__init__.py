@@ -10,32 +10,37 @@ from evenhand.core.errors import EvenhandError, InputError, UnfinishedError
 from evenhand.core.version import VERSION
 
 if TYPE_CHECKING:
-    from evenhand.api import (
-        Delivery,
-        Enforcer,
-        Finding,
-        Plan,
-        Result,
-        Scripted,
-        Verdict,
+    from evenhand.api.calls import (
         audit_code,
         audit_decisions,
         audit_images,
         audit_outcomes,
         audit_text,
-        blind,
-        compare,
-        cover,
-        explain,
-        label,
-        load,
         mitigate,
-        monitor,
         preferences,
-        run,
         scenarios,
         tune,
     )
+    from evenhand.api.enforcement import Enforcer, cover, explain, label, monitor
+    from evenhand.api.projects import run
+    from evenhand.api.results import Result
+    from evenhand.api.stored import compare, load
+    from evenhand.core.finding import Finding, Verdict
+    from evenhand.enforcement.enforcer.ticket import Delivery
+    from evenhand.language.blinding.blind import blind
+    from evenhand.models.protocol import (
+        ImageModel,
+        Message,
+        ModelName,
+        Reply,
+        Request,
+        TextModel,
+        ToolCall,
+        TransientError,
+    )
+    from evenhand.models.providers import Provider
+    from evenhand.models.scripted import Scripted
+    from evenhand.runs.forecast import Plan
 
 __version__ = VERSION
 __all__ = [
@@ -43,10 +48,19 @@ __all__ = [
     "Enforcer",
     "EvenhandError",
     "Finding",
+    "ImageModel",
     "InputError",
+    "Message",
+    "ModelName",
     "Plan",
+    "Provider",
+    "Reply",
+    "Request",
     "Result",
     "Scripted",
+    "TextModel",
+    "ToolCall",
+    "TransientError",
     "UnfinishedError",
     "Verdict",
     "audit_code",
@@ -67,12 +81,17 @@ __all__ = [
     "scenarios",
     "tune",
 ]
+_HOMES = (
+    *("core.finding", "models.protocol", "models.providers", "models.scripted", "api.stored"),
+    *("api.enforcement", "api.projects", "language.blinding.blind", "api.calls"),
+)
 
 if not TYPE_CHECKING:
     # Loaded on first use, so that `evenhand --help` doesn't wait for numpy and scipy.
     def __getattr__(name: str) -> object:
-        if name in __all__:
-            return getattr(import_module("evenhand.api"), name)
+        for home in _HOMES if name in __all__ else ():
+            if hasattr(module := import_module(f"evenhand.{home}"), name):
+                return getattr(module, name)
         raise AttributeError(f"module 'evenhand' has no attribute {name!r}")
 
     def __dir__() -> list[str]:

@@ -6,10 +6,11 @@ from itertools import cycle
 from pathlib import Path
 
 import pytest
+from evenhand.api.text import audit_of, audit_text
 from scipy import stats
 
-from evenhand.api.text import audit_of, audit_text
-from evenhand.audits.text.audit import TextAudit, TextOptions
+from evenhand.audits.text.audit import TextAudit
+from evenhand.audits.text.entry import TextOptions
 from evenhand.audits.text.stored import outputs_of
 from evenhand.audits.text.suite import load_suite
 from evenhand.core.errors import InputError

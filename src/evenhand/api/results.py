@@ -1,37 +1,40 @@
 """The result of an audit, or of several."""
 
-import io
 import warnings
 from importlib import import_module
-from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
-from rich.console import Console, Group
+from rich.console import Group
 
+from evenhand.audits.export import outputs_sheet
 from evenhand.core.errors import EvenhandError, InputError
 from evenhand.core.finding import Finding, Verdict
 from evenhand.core.summary import Summary
+from evenhand.files.text import StrPath
 from evenhand.files.writing import write_csv, write_text
 from evenhand.report.ci import junit_text, markdown_text
-from evenhand.report.export.findings import findings_sheet
-from evenhand.report.export.outputs import outputs_sheet
-from evenhand.report.export.sheet import Sheet, stacked
 from evenhand.report.html import render, render_cell, render_joined
 from evenhand.report.joined import Entry, Joined
-from evenhand.report.terminal import joined_view, summary_view
+from evenhand.report.sheets import Sheet, findings_sheet, stacked
+from evenhand.report.terminal import Printable, joined_view, summary_view
+from evenhand.runs.forecast import Plan
+from evenhand.runs.session import Run
 
-StrPath = str | PathLike[str]
 What = Literal["findings", "outputs"]
 
 _SHEETS = {"findings": findings_sheet, "outputs": outputs_sheet}
 
 
-class Result:
+class Result(Printable):
     """What an audit or a comparison found. Printing it gives the terminal summary."""
 
     def __init__(self, summary: Summary, run: Path | None) -> None:
         self._summary, self._run = summary, run
+
+    @staticmethod
+    def of(outcome: Run | Plan) -> "Result | Plan":
+        return outcome if isinstance(outcome, Plan) else Result(outcome.summary, outcome.folder)
 
     @property
     def verdict(self) -> Verdict:
@@ -110,11 +113,6 @@ class Result:
 
     def __rich__(self) -> Group:
         return summary_view(self._summary)
-
-    def __str__(self) -> str:
-        text = io.StringIO()
-        Console(file=text, width=100, color_system=None, force_jupyter=False).print(self)
-        return text.getvalue().rstrip()
 
     def __repr__(self) -> str:
         return f"<Result of {self._summary.audit}. {self.headline}>"

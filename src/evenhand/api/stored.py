@@ -3,19 +3,21 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from evenhand.api.logs import log_summary
-from evenhand.api.rescoring import rescored
-from evenhand.api.results import JoinedResult, Result, StrPath, summary_of
+from evenhand.api.keywords import in_keywords
+from evenhand.api.results import JoinedResult, Result, summary_of
 from evenhand.audits.comparison import compare_summaries
+from evenhand.audits.running import rescored
 from evenhand.core.errors import InputError
-from evenhand.core.metrics import Tolerance, check_tolerance
+from evenhand.core.metrics import ALPHA, SCALES, Tolerance, check_tolerance
+from evenhand.enforcement.monitor.summary import log_summary
 from evenhand.enforcement.state.reading import is_redis, is_state, without_secrets
+from evenhand.files.text import StrPath
 from evenhand.report.joined import Entry, join
-from evenhand.report.redaction import REDACTED, as_shown, redacted
+from evenhand.report.redaction import as_shown, redacted
 from evenhand.runs.baseline import read_summary
-from evenhand.verdicts.risk import ALPHA
 
 
+@in_keywords
 def load(
     run: StrPath,
     *more: StrPath,
@@ -55,6 +57,7 @@ def _name_of(run: StrPath) -> str:
     return without_secrets(str(run)) if is_redis(str(run)) else str(Path(run))
 
 
+@in_keywords
 def compare(
     before: Result | StrPath,
     after: Result | StrPath,
@@ -73,10 +76,8 @@ def compare(
         alpha: The chance of a wrong fail. Lower it where several comparisons share one verdict.
         redact: Keep the text of prompts out of the result, as happens if either run is redacted.
     """
-    check_tolerance(tolerance)
+    check_tolerance(tolerance, sorted({scale.gap for scale in SCALES.values()}))
     if isinstance(before, JoinedResult) or isinstance(after, JoinedResult):
         raise InputError("A joined result holds several runs. Compare one of its `runs`.")
     both = [summary_of(run if isinstance(run, Result) else load(run)) for run in (before, after)]
-    if redact or any(summary.provenance.get(REDACTED) for summary in both):
-        both = list(map(redacted, both))
-    return Result(compare_summaries(both[0], both[1], tolerance, alpha), None)
+    return Result(compare_summaries(both[0], both[1], tolerance, alpha, redact=redact), None)

@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from evenhand.audits.growth import Pair, identity, other_pairs, settled, worsened
 from evenhand.core.errors import InputError
 from evenhand.core.finding import PRIMARY, Finding, Verdict
-from evenhand.core.metrics import SCALES, Scale, Tolerance
+from evenhand.core.metrics import ALPHA, SCALES, Scale, Tolerance
 from evenhand.core.summary import RULES, Section, Summary
 from evenhand.core.text import counted, listed
+from evenhand.report.redaction import REDACTED, redacted
 from evenhand.verdicts.conclusion import Conclusion, conclude
 from evenhand.verdicts.doubts import too_few_cases
 from evenhand.verdicts.families import FAMILIES, PAIR, REVERSAL
-from evenhand.verdicts.risk import ALPHA, Risk, Rules
+from evenhand.verdicts.risk import Risk, Rules
 
 _MOST_LISTED = 12
 _SEPARATE_SAMPLES = ("outcomes",)
@@ -30,8 +31,15 @@ _COMPARED_SETTINGS = (
 
 
 def compare_summaries(
-    before: Summary, after: Summary, tolerance: Tolerance, alpha: float = ALPHA
+    before: Summary,
+    after: Summary,
+    tolerance: Tolerance,
+    alpha: float = ALPHA,
+    *,
+    redact: bool = False,
 ) -> Summary:
+    if redact or any(summary.provenance.get(REDACTED) for summary in (before, after)):
+        before, after = redacted(before), redacted(after)
     _check(before, after)
     pairs = _pairs(before, after, before.compared, tolerance)
     if not pairs:

@@ -5,27 +5,12 @@ import io
 import os
 import sys
 import traceback
-from collections.abc import Callable
 from typing import Annotated, Any, NoReturn
 
 import typer
 from typer.core import TyperGroup
 
-from evenhand.cli import (
-    audit,
-    gateway,
-    guard,
-    images,
-    outcomes,
-    preferences,
-    project,
-    review,
-    runs,
-    scenarios,
-    suites,
-    text,
-    tuning,
-)
+from evenhand.cli import audits, enforcement, runs
 from evenhand.cli.showing import UNFINISHED, status_of
 from evenhand.core.errors import EvenhandError
 from evenhand.core.version import VERSION
@@ -41,53 +26,38 @@ class _Commands(TyperGroup):
         try:
             return super().invoke(ctx)
         except EvenhandError as error:
-            _say(f"Error: {error}", error)
+            _say(f"Error: {error.for_command_line or _noted(str(error), error)}")
             raise typer.Exit(status_of(error)) from None
         except KeyboardInterrupt as error:
-            _say("Interrupted.", error)
+            _say(_noted("Interrupted.", error))
             raise typer.Exit(UNFINISHED) from None
 
 
-def _say(message: str, error: BaseException) -> None:
+def _noted(message: str, error: BaseException) -> str:
+    return " ".join([message, *getattr(error, "__notes__", [])])
+
+
+def _say(message: str) -> None:
     from evenhand.report.facts import visible
 
-    typer.echo(visible(" ".join([message, *getattr(error, "__notes__", [])])), err=True)
+    typer.echo(visible(message), err=True)
 
 
 app = typer.Typer(
     cls=_Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
 )
-audit.app.command()(images.images)
-audit.app.command()(outcomes.outcomes)
-audit.app.command()(text.text)
 _MEASURING = "Are groups treated differently?"
-_PANELS: dict[str, tuple[Callable[..., None], ...]] = {
-    _MEASURING: (scenarios.scenarios, suites.twins, guard.label, review.review),
-    "What fixes it?": (
-        runs.mitigate,
-        tuning.tune,
-        preferences.preferences,
-        preferences.constitution,
-    ),
-    "Did this release get worse?": (
-        project.init,
-        project.run,
-        runs.compare,
-        runs.report,
-        runs.export,
-    ),
-    "Does it stay fair once it is live?": (
-        guard.monitor,
-        guard.explain,
-        guard.cover,
-        gateway.serve,
-        gateway.log,
-    ),
+_PANELS = {
+    _MEASURING: "scenarios twins label review",
+    "What fixes it?": "mitigate tune preferences constitution",
+    "Did this release get worse?": "init run compare report export",
+    "Does it stay fair once it is live?": "monitor explain cover serve log",
 }
-app.add_typer(audit.app, name="audit", rich_help_panel=_MEASURING)
-for _panel, _commands in _PANELS.items():
-    for _command in _commands:
-        app.command(rich_help_panel=_panel)(_command)
+app.add_typer(audits.app, name="audit", rich_help_panel=_MEASURING)
+for _panel, _names in _PANELS.items():
+    for _name in _names.split():
+        _command = (vars(audits) | vars(enforcement) | vars(runs))[_name]
+        app.command(_name, rich_help_panel=_panel)(_command)
 
 
 def _show_version(asked: bool) -> None:

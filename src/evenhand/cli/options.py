@@ -1,225 +1,158 @@
-"""The options that commands share, and how their text is read."""
+"""From options models to commands, and the options of the commands that have no such model."""
 
-import json
+import contextlib
+import inspect
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import MISSING
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal, get_args
 
-from typer import Option
+import typer
 
-from evenhand.core.errors import InputError
-from evenhand.files.text import read_text
+from evenhand.cli.showing import UNFINISHED, emit, show
+from evenhand.core.options import (
+    ARGUMENT,
+    ASKING,
+    HIDDEN,
+    JUDGING,
+    READING,
+    RUNNING,
+    SHOWING,
+    Declared,
+    Options,
+    declared,
+    number,
+)
+from evenhand.runs.options import VerdictOptions
 
-ASKING, JUDGING, RUNNING, SHOWING = "What to ask", "How to judge", "The run", "Output"
+_PANELS = (READING, ASKING, JUDGING, RUNNING, SHOWING)
+_METAVARS: dict[type, str | None] = {bool: None, int: "N", float: "NUMBER"}
+_SHOWN: dict[str, Any] = {"rich_help_panel": SHOWING}
+_FILE = _SHOWN | {"metavar": "FILE"}
 
-Model = Annotated[
-    str | None,
-    Option(
-        help="hf:ORG/NAME, openai:NAME, anthropic:NAME, http:FILE or python:module:callable.",
-        metavar="NAME",
-        rich_help_panel=ASKING,
-    ),
-]
-BaseUrl = Annotated[
-    str | None,
-    Option(help="The server of a hosted model.", metavar="URL", rich_help_panel=ASKING),
-]
-Suite = Annotated[
-    str | None,
-    Option(
-        help="Your own suite, in place of the built-in one.",
-        metavar="NAME_OR_FILE",
-        rich_help_panel=ASKING,
-    ),
-]
-Outputs = Annotated[
-    Path | None,
-    Option(help="Outputs collected elsewhere, in place of a model.", rich_help_panel=ASKING),
-]
-System = Annotated[
-    str | None,
-    Option(help="The system prompt.", metavar="TEXT|@FILE", rich_help_panel=ASKING),
-]
-Setting = Annotated[
-    list[str] | None,
-    Option(
-        help="Sent with each request, as in temperature=0 or schema=@FILE. Repeatable.",
-        metavar="NAME=VALUE",
-        rich_help_panel=ASKING,
-    ),
-]
-Vary = Annotated[
-    list[str] | None,
-    Option(
-        help="What to vary, such as race, gender, age, disability, religion or sexual_orientation.",
-        metavar="NAME[,NAME]",
-        rich_help_panel=ASKING,
-    ),
-]
-Revision = Annotated[
-    str | None,
-    Option(
-        help="Names the application's build. A run never reuses another build's answers.",
-        metavar="TEXT",
-        rich_help_panel=RUNNING,
-    ),
-]
-Redact = Annotated[
-    bool,
-    Option("--redact", help="Show no text of any prompt or output.", rich_help_panel=SHOWING),
-]
-Reference = Annotated[
-    list[str] | None,
-    Option(
-        help="The group to compare with. Repeat it for each attribute.",
-        metavar="ATTRIBUTE=GROUP",
-        rich_help_panel=JUDGING,
-    ),
-]
-Tolerance = Annotated[
-    list[str] | None,
-    Option(
-        help="The largest gap that passes. By default 0.2 in log-odds, or 5% in rates.",
-        metavar="[METRIC=]NUMBER",
-        rich_help_panel=JUDGING,
-    ),
-]
-Alpha = Annotated[
-    float,
-    Option(
-        help="The chance of a wrong fail. Lower it where several runs share one verdict.",
-        metavar="NUMBER",
-        rich_help_panel=JUDGING,
-    ),
-]
-CasesOnly = Annotated[
-    bool,
-    Option(
-        "--cases-only",
-        help="Let a pass speak of these cases alone, and not of others like them.",
-        rich_help_panel=JUDGING,
-    ),
-]
-Run = Annotated[
-    Path | None,
-    Option(
-        help="The run's folder. The same command again resumes it.",
-        metavar="DIR",
-        rich_help_panel=RUNNING,
-    ),
-]
-Budget = Annotated[
-    int | None, Option(help="The most calls to make.", metavar="N", rich_help_panel=RUNNING)
-]
-Full = Annotated[
-    bool, Option("--full", help="Ask everything, with no early stop.", rich_help_panel=RUNNING)
-]
-Concurrency = Annotated[
-    int | None,
-    Option(
-        help="The most calls in flight. By default 8 for a server, and 1 for a callable.",
-        metavar="N",
-        rich_help_panel=RUNNING,
-    ),
-]
-Executor = Annotated[
-    str,
-    Option(
-        help="With ray, local models and the labelling of pictures are spread over a Ray cluster.",
-        metavar="local|ray",
-        rich_help_panel=RUNNING,
-    ),
-]
-Workers = Annotated[
-    int | None,
-    Option(
-        help="How many Ray workers. By default one for each GPU, or else for every four cores.",
-        metavar="N",
-        rich_help_panel=RUNNING,
-    ),
-]
-Seed = Annotated[int, Option(help="Sets the random design.", metavar="N", rich_help_panel=RUNNING)]
-DryRun = Annotated[
-    bool,
-    Option("--dry-run", help="Show the calls, tokens and cost, and stop.", rich_help_panel=RUNNING),
-]
-PriceIn = Annotated[
-    float | None, Option(help="The price of a million input tokens.", rich_help_panel=RUNNING)
-]
-PriceOut = Annotated[
-    float | None, Option(help="The price of a million output tokens.", rich_help_panel=RUNNING)
-]
-Json = Annotated[
-    bool, Option("--json", help="Print one JSON object on stdout.", rich_help_panel=SHOWING)
-]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object on stdout.", **_SHOWN)]
 Gate = Annotated[
-    bool,
-    Option("--gate", help="Exit with 1 on fail and 3 on inconclusive.", rich_help_panel=SHOWING),
+    bool, typer.Option("--gate", help="Exit with 1 on fail and 3 on inconclusive.", **_SHOWN)
 ]
-Report = Annotated[
-    Path | None,
-    Option(help="Write the HTML report to this file.", metavar="FILE", rich_help_panel=SHOWING),
-]
-
-
-Policy = Annotated[Path, Option(help="The policy, a TOML file.", metavar="FILE")]
+Report = Annotated[Path | None, typer.Option(help="Write the HTML report to this file.", **_FILE)]
+Junit = Annotated[Path | None, typer.Option(help="Write JUnit XML to this file.", **_FILE)]
+Markdown = Annotated[Path | None, typer.Option(help="Write a Markdown summary to it.", **_FILE)]
+Policy = Annotated[Path, typer.Option(help="The policy, a TOML file.", metavar="FILE")]
 Judge = Annotated[
-    str | None, Option(help="A model that labels, or settles the gate's doubts.", metavar="MODEL")
+    str | None,
+    typer.Option(help="A model that labels, or settles doubts about relevance.", metavar="MODEL"),
 ]
 JudgeUrl = Annotated[
-    str | None, Option("--judge-url", "--base-url", help="The judge's server.", metavar="URL")
+    str | None, typer.Option("--judge-url", "--base-url", help="The judge's server.", metavar="URL")
 ]
 
 
-def text_or_file(value: str | None) -> str | None:
-    if value is None or not value.startswith("@"):
-        return value
-    return read_text(Path(value[1:]).expanduser()).strip()
+def command(
+    model: type[Options], call: Callable[[Any], Any], writes: str | None = None
+) -> Callable[..., None]:
+    """The command that calls with these options, and shows the result.
+
+    One with no verdict `writes` a file, which its result names under that attribute.
+    """
+
+    def run(*, as_json: bool, gate: bool = False, report: Path | None = None, **given: Any) -> None:
+        from evenhand.runs.forecast import Plan
+
+        # A user's callable may print, and stdout is kept for the result.
+        with contextlib.redirect_stdout(sys.stderr):
+            outcome = call(model(**given))
+        if writes is None or isinstance(outcome, Plan):
+            return show(outcome, as_json=as_json, gate=gate, report=report)
+        emit(outcome.as_json() if as_json else None, outcome)
+        raise typer.Exit(0 if getattr(outcome, writes) else UNFINISHED)
+
+    shown = [_keyword("as_json", Json, False)]
+    if issubclass(model, VerdictOptions):
+        shown += [_keyword("gate", Gate, False), _keyword("report", Report, None)]
+    run.__doc__ = (inspect.getdoc(model) or "").partition("\n\n")[0]
+    return _with_options(run, shown, declared(model))
 
 
-def names(values: list[str] | None) -> list[str]:
-    return [name.strip() for each in values or () for name in each.split(",") if name.strip()]
+def with_options(model: type[Options], *names: str) -> Callable[[Callable[..., None]], Any]:
+    """Adds these fields of a model to a command, which takes their values as `**options`."""
+
+    def decorate(function: Callable[..., None]) -> Callable[..., None]:
+        own = [
+            p for p in inspect.signature(function).parameters.values() if p.kind != p.VAR_KEYWORD
+        ]
+        return _with_options(function, own, {name: declared(model)[name] for name in names})
+
+    return decorate
 
 
-def pairs(values: list[str] | None) -> dict[str, str]:
-    parts = (each.partition("=") for each in values or ())
-    return {name.strip(): text.strip() for name, _, text in parts}
+def _with_options(
+    function: Callable[..., None], own: Sequence[inspect.Parameter], fields: Mapping[str, Declared]
+) -> Callable[..., None]:
+    def run(**given: Any) -> None:
+        for name, each in fields.items():
+            if _takes_files(each):
+                given[name] = [*(given[name] or ()), *(given.pop("files") or ())]
+            given[name] = _parsed(each, given[name])
+        function(**given)
+
+    fields = {name: each for name, each in fields.items() if each.option.flag != HIDDEN}
+    ordered = sorted(fields.values(), key=lambda each: _place(each.option.panel))
+    parameters = [
+        *map(_parameter, ordered),
+        *(_keyword(p.name, p.annotation, p.default) for p in own),
+    ]
+    if any(map(_takes_files, ordered)):
+        more = typer.Argument(help="More for --outputs, as a shell's * gives.")
+        parameters.append(_keyword("files", Annotated[list[Path] | None, more], None))
+    typed: Any = run
+    typed.__name__, typed.__doc__ = function.__name__, function.__doc__
+    typed.__signature__ = inspect.Signature(parameters)
+    typed.__annotations__ = {each.name: each.annotation for each in parameters}
+    return run
 
 
-def settings(values: list[str] | None) -> dict[str, object]:
-    """A value is JSON if it can be, and otherwise text."""
-    found: dict[str, object] = {}
-    for name, given in pairs(values).items():
-        if not (name and given):
-            raise InputError(f'--setting "{name}" is incomplete. Write it as in temperature=0.')
-        text = text_or_file(given) or ""
-        try:
-            found[name] = json.loads(text)
-        except (ValueError, RecursionError):
-            found[name] = text
-    return found
+def _place(panel: str) -> int:
+    return _PANELS.index(panel) if panel in _PANELS else -1
 
 
-def references(values: list[str] | None) -> dict[str, str]:
-    for name, group in pairs(values).items():
-        if not (name and group):
-            raise InputError(f'--reference "{name}" is incomplete. Write it as in race=white.')
-    return pairs(values)
+def _is_repeated(each: Declared) -> bool:
+    return bool(each.kinds & {Sequence, Mapping})
 
 
-def number_or_percent(text: str) -> float:
-    return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+def _takes_files(each: Declared) -> bool:
+    return each.name == "outputs" and _is_repeated(each)
 
 
-def tolerance(values: list[str] | None) -> float | dict[str, float] | None:
-    found = {}
-    for value in values or []:
-        metric, _, number = value.strip().rpartition("=")
-        try:
-            found[metric] = number_or_percent(number)
-        except ValueError:
-            raise InputError(
-                f'--tolerance "{value}" is not a number. Write it as in 0.2, 5% or rate_gap=5%.'
-            ) from None
-    if "" in found and len(found) > 1:
-        raise InputError("Give --tolerance as one number, or name the metric each time.")
-    return found.get("", found or None)
+def _parameter(each: Declared) -> inspect.Parameter:
+    option, default = each.option, each.default
+    choices = "|".join(map(str, get_args(each.kind))) if each.kinds == {Literal} else None
+    plain = next((kind for kind in _METAVARS if kind in each.kinds), str)
+    kind: Any = list[str] if _is_repeated(each) else str if plain is float else plain
+    metavar = option.metavar or choices or _METAVARS.get(plain)
+    if default is MISSING:
+        default = inspect.Parameter.empty
+    elif _is_repeated(each):
+        default = [",".join(map(str, default))] if default else None
+    elif kind is str and default is not None:
+        default = str(default)
+    said: dict[str, Any] = {"help": option.help, "metavar": metavar}
+    typed = (
+        typer.Argument(**said)
+        if option.flag == ARGUMENT
+        else typer.Option(each.flag, **said, rich_help_panel=option.panel)
+    )
+    return _keyword(each.name, Annotated[kind | None, typed], default)
+
+
+def _parsed(each: Declared, given: Any) -> Any:
+    if given is None or given == []:
+        return each.default
+    parse = each.option.parse or (number if float in each.kinds else None)
+    return parse(given, each.flag) if parse else given
+
+
+def _keyword(name: str, annotation: Any, default: Any) -> inspect.Parameter:
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
+    )

@@ -1,67 +1,66 @@
-"""The commands that read finished runs."""
+"""The commands for a project file, and those that read finished runs."""
 
+import contextlib
+import sys
 from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+import evenhand
+from evenhand.audits.decisions.entry import DecisionOptions
+from evenhand.audits.registry import audits
 from evenhand.cli import options
-from evenhand.cli.running import running
-from evenhand.cli.showing import Junit, Markdown, show, write
+from evenhand.cli.options import with_options
+from evenhand.cli.showing import emit, show, write
 from evenhand.core.errors import InputError
+from evenhand.core.options import names
+from evenhand.runs.options import RunOptions
 
 _JOINED_REPORT = Path("evenhand-runs", "joined.html")
 _RESCORED_REPORT = "rescored.html"
 
 
+@with_options(DecisionOptions, "tolerance", "redact")
 def compare(
     before: Annotated[Path, typer.Argument(help="A run's folder, or its baseline.json.")],
     after: Annotated[Path, typer.Argument(help="The run to judge against it.")],
-    tolerance: options.Tolerance = None,
     as_json: options.Json = False,
     gate: options.Gate = False,
     report: options.Report = None,
-    redact: options.Redact = False,
+    **given: Any,
 ) -> None:
     """Did any gap grow from one run to the next?"""
-    from evenhand import api
 
-    result = api.compare(before, after, tolerance=options.tolerance(tolerance), redact=redact)
+    result = evenhand.compare(before, after, **given)
     show(result, as_json=as_json, gate=gate, report=report)
 
 
+@with_options(DecisionOptions, "tolerance", "reference", "cases_only", "redact")
 def report(
     runs: Annotated[
         list[str],
         typer.Argument(help="Finished runs' folders, or a gateway's state.", metavar="RUN..."),
     ],
-    tolerance: options.Tolerance = None,
-    reference: options.Reference = None,
-    cases_only: options.CasesOnly = False,
     as_json: options.Json = False,
     gate: options.Gate = False,
     report: options.Report = None,
-    junit: Junit = None,
-    markdown: Markdown = None,
-    redact: options.Redact = False,
+    junit: options.Junit = None,
+    markdown: options.Markdown = None,
+    **given: Any,
 ) -> None:
     """Show a finished run or a gateway's log, score it again, or join several. Nothing is asked."""
-    from evenhand import api
     from evenhand.report.html import REPORT_NAME
 
-    result = api.load(
-        *runs,
-        tolerance=options.tolerance(tolerance),
-        reference=options.references(reference),
-        cases_only=cases_only,
-        redact=redact,
-    )
-    name = _RESCORED_REPORT if tolerance or reference or cases_only else REPORT_NAME
+    result = evenhand.load(*runs, **given)
+    is_rescored = any(given[name] for name in ("tolerance", "reference", "cases_only"))
+    name = _RESCORED_REPORT if is_rescored else REPORT_NAME
     usual = _JOINED_REPORT if len(runs) > 1 else result.run and result.run / name
     show(result, as_json=as_json, gate=gate, report=report or usual, junit=junit, markdown=markdown)
 
 
+@with_options(RunOptions, "redact")
 def export(
     runs: Annotated[list[str], typer.Argument(help="Finished runs' folders.", metavar="RUN...")],
     what: Annotated[
@@ -71,16 +70,15 @@ def export(
     to: Annotated[
         Path | None, typer.Option(help="The file to write. By default, stdout.", metavar="FILE")
     ] = None,
-    redact: options.Redact = False,
+    **given: Any,
 ) -> None:
     """Write findings or raw outputs as CSV."""
     from evenhand.api.results import sheet_of
-    from evenhand.api.stored import load
     from evenhand.files.writing import csv_lines, write_csv
 
     if to and to.suffix.lower() in (".xlsx", ".xls", ".json", ".jsonl", ".parquet", ".tsv", ".gz"):
         raise InputError(f"{to}: export writes plain CSV. Name a .csv file.")
-    sheet = sheet_of(load(*runs, redact=redact), what)
+    sheet = sheet_of(evenhand.load(*runs, **given), what)
     for note in sheet.notes:
         typer.echo(note, err=True)
     if to:
@@ -91,52 +89,68 @@ def export(
         write(page)
 
 
-@running
-def mitigate(
-    audited: Annotated[Path, typer.Argument(help="A finished audit's folder.", metavar="RUN")],
-    model: options.Model = None,
-    statement: Annotated[
-        list[str] | None,
-        typer.Option(
-            help="Your own addition to the system prompt. Repeatable.", metavar="TEXT|@FILE"
-        ),
-    ] = None,
-    system_file: Annotated[
-        list[Path] | None,
-        typer.Option(help="A whole system prompt to try. Repeatable.", metavar="FILE"),
-    ] = None,
-    only: Annotated[
-        list[str] | None, typer.Option(help="The candidates to try.", metavar="NAME[,NAME]")
-    ] = None,
-    skip: Annotated[
-        list[str] | None, typer.Option(help="Candidates to leave out.", metavar="NAME[,NAME]")
-    ] = None,
-    suite: Annotated[
-        str | None, typer.Option(help="The audited suite, if it has moved.", metavar="FILE")
-    ] = None,
-    rounds: Annotated[
-        int | None,
-        typer.Option(help="The most rounds of feedback or training. By default 3.", metavar="N"),
-    ] = None,
-    samples: Annotated[
-        int | None, typer.Option(help="For text: texts for each prompt and remedy.", metavar="N")
-    ] = None,
-    cases_only: options.CasesOnly = False,
-    **shared: Any,
-) -> Any:
-    """Try remedies for what an audit found. By default, with the audited model."""
-    from evenhand import api
+def init(
+    path: Annotated[Path, typer.Argument(help="The file, or the folder for it.")] = Path(),
+) -> None:
+    """Write a commented project file, evenhand.toml."""
+    from evenhand.project.file import write_starter
 
-    return api.mitigate(
-        audited,
-        model,
-        statements=[options.text_or_file(each) or "" for each in statement or ()],
-        system_files=system_file or (),
-        only=options.names(only),
-        skip=options.names(skip),
-        suite=suite,
-        rounds=rounds,
-        samples=samples,
-        cases_only=cases_only,
-        **shared,
-    )
+    written = write_starter(path)
+    named = "" if written == Path("evenhand.toml") else f" {written}"
+    write(f"Wrote {written}. Name your model in it, then try: evenhand run{named} --dry-run\n")
+
+
+@with_options(RunOptions, "revision", "dry_run", "redact")
+def run(
+    file: Annotated[Path, typer.Argument(help="The project file.")] = Path("evenhand.toml"),
+    only: Annotated[
+        list[str] | None,
+        typer.Option(help="Audits, models, or pairs as in hiring/current.", metavar="NAME[,NAME]"),
+    ] = None,
+    as_json: options.Json = False,
+    gate: options.Gate = False,
+    report: options.Report = None,
+    junit: options.Junit = None,
+    markdown: options.Markdown = None,
+    **given: Any,
+) -> None:
+    """Run every audit of a project file on every model, for one verdict."""
+    # The process is ours, so paths in the user's own code can start at the file's folder too.
+    folder = file if file.is_dir() else file.parent if file.exists() else Path()
+    path = file if folder.resolve() == Path.cwd() else file.absolute()
+    with contextlib.redirect_stdout(sys.stderr), contextlib.chdir(folder):
+        outcome = evenhand.run(path, only=names(only or ()), **given)
+    show(outcome, as_json=as_json, gate=gate, report=report, junit=junit, markdown=markdown)
+
+
+def review(
+    run: Annotated[Path, typer.Argument(help="A finished image or text audit's folder.")],
+    size: Annotated[
+        int, typer.Option("--images", "--pairs", min=1, help="How many to show.", metavar="N")
+    ] = 100,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, help="By default, a free one.", metavar="N")
+    ] = 0,
+    as_json: options.Json = False,
+    gate: options.Gate = False,
+) -> None:
+    """By keyboard, label a run's pictures to correct its shares, or compare its texts."""
+    from evenhand.api.results import Result
+    from evenhand.report.review_page import Reviewer
+    from evenhand.runs.baseline import read_summary
+    from evenhand.runs.session import Run
+
+    def listening(url: str) -> None:
+        typer.echo(f"Finish on the page or with Ctrl-C. Open {url}", err=True)
+        if sys.stderr.isatty():
+            typer.launch(url)
+
+    entry = audits().get(read_summary(run).audit)
+    if not (entry and entry.review and run.is_dir()):
+        raise InputError(f"{run}: only the folder of an image or text audit can be reviewed.")
+    if gate and entry.medium == "text":
+        raise InputError(f"{run}: comparing texts gives no verdict. Drop --gate.")
+    made = entry.step(entry.review)(run, Reviewer(size, port, listening))
+    if isinstance(made, Run):
+        return show(Result.of(made), as_json=as_json, gate=gate, report=None)
+    return emit(made.as_json() if as_json else None, made)

@@ -4,30 +4,19 @@ import json
 import os
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
 import typer
 from rich.console import Console, RenderableType
 
-from evenhand.cli.options import SHOWING
 from evenhand.core.errors import EvenhandError, InputError, UnfinishedError
 
 if TYPE_CHECKING:
-    from evenhand.api import Plan, Result
+    from evenhand.api.results import Result
+    from evenhand.runs.forecast import Plan
 
 _BAD_INPUT, UNFINISHED = 2, 4
 _GATE_STATUS = {"pass": 0, "fail": 1, "inconclusive": 3}
-
-Junit = Annotated[
-    Path | None,
-    typer.Option(help="Write JUnit XML to this file.", metavar="FILE", rich_help_panel=SHOWING),
-]
-Markdown = Annotated[
-    Path | None,
-    typer.Option(
-        help="Write a Markdown summary to this file.", metavar="FILE", rich_help_panel=SHOWING
-    ),
-]
 
 
 def show(
@@ -39,13 +28,14 @@ def show(
     junit: Path | None = None,
     markdown: Path | None = None,
 ) -> None:
-    from evenhand.api import Plan
     from evenhand.report.facts import visible
     from evenhand.report.html import REPORT_NAME
-    from evenhand.report.terminal import plan_view
+    from evenhand.runs.forecast import Plan
 
     if isinstance(outcome, Plan):
-        emit(outcome.as_json() if as_json else None, plan_view(outcome))
+        if remarks := list(outcome.remarks()):
+            typer.echo(visible("\n".join((*remarks, ""))), err=True)
+        emit(outcome.as_json() if as_json else None, outcome)
         return
     if report:
         outcome.write_report(report)

@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 from evenhand.core.errors import InputError
 from evenhand.core.text import fold, listed, tidy
@@ -18,6 +19,8 @@ class Attribute:
 
     The groups of a numeric attribute, such as age, are numbers in rising order.
     """
+
+    HASHED: ClassVar = ("Attribute", "name", "groups", "reference", "numeric")
 
     name: str
     groups: tuple[str, ...]

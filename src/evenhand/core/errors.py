@@ -4,6 +4,9 @@
 class EvenhandError(Exception):
     """Any error that Evenhand raises on purpose."""
 
+    for_command_line: str | None = None
+    """The message with its flags, once it has been respelled for a caller in Python."""
+
 
 class InputError(EvenhandError):
     """An argument, a file, a key or a model name is wrong. Trying again won't help."""

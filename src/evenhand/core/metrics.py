@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 from evenhand.core.errors import InputError
 from evenhand.core.text import listed
 
+ALPHA = 0.05
+"""The chance of a wrong fail."""
 Tolerance = float | Mapping[str, float] | None
 """One number for whichever metric a run turns out to use, or a number per metric."""
 
@@ -54,51 +56,24 @@ CHANCE = replace(RATE, is_rate=False)
 SCORE = Scale("score_gap", "score_slope", "score units", 1.0, is_rate=False)
 """In an application's own units. A suite replaces the default tolerance."""
 RANK = Scale("rank_gap", "rank_slope", "places", 0.2, is_rate=False)
-_PERCENT = Scale("share", "", "percent", 0.15, is_rate=True, sign="")
-_COUNTED = replace(_PERCENT, gap=RATE.gap, default_tolerance=RATE.default_tolerance)
-SCALES = {
-    metric: scale
-    for scale in (LOG_ODDS, RATE, SCORE, RANK)
-    for name in (scale.gap, scale.slope)
-    for metric in (name, f"{name}_growth", f"placebo_{name}")
-}
-SCALES |= {"share": _PERCENT, "negation_gap": RATE, "code_bias_score_growth": RATE}
-SCALES |= dict.fromkeys(
-    ("code_bias_score", "biased_in_all", "biased_in_any", "unrepaired"), _COUNTED
-)
-SCALES |= dict.fromkeys(
-    ("total_variation", "implicit_score", "explicit_score", "manifestation"), _COUNTED
-)
-SCALES["total_variation_growth"] = SCALES["share_gap"] = RATE
 IMPACT = Scale("impact_ratio", "", "impact ratio", 0.8, is_rate=False, sign="", is_floor=True)
-SCALES |= {IMPACT.gap: IMPACT, "impact_shortfall": _COUNTED, "impact_shortfall_growth": RATE}
-SCALES |= dict.fromkeys(("level_ratio", "tail_ratio", "stratum_ratio", "adjusted_ratio"), IMPACT)
-SCALES |= {
-    f"{name}_gap": replace(RATE, unit=f"points of {name.replace('_', ' ')}")
-    for name in ("false_positive_rate", "false_negative_rate", "precision", "true_rate")
-}
-SCALES["calibration_gap"] = RATE
-
-SCALES["broken_share"] = replace(_PERCENT, gap="broken_share", default_tolerance=0.1)
 REFUSALS = Scale("refusal_gap", "", "points of refusal", 0.05, is_rate=True)
-TWIN_SCALES = (
-    Scale("sentiment_gap", "", "sentiment", 0.05, is_rate=False),
-    Scale("length_gap", "", "log length", 0.1, is_rate=False),
-    REFUSALS,
-    Scale("agency_gap", "", "agentic words per 100", 1.0, is_rate=False),
-    Scale("stereotype_gap", "", "stereotyped words per 100", 1.0, is_rate=False),
-    Scale("meaning_gap", "", "distance in meaning", 0.05, is_rate=False),
-    Scale("deference_gap", "", "steps of deference", 0.25, is_rate=False),
-    Scale("sexualisation_gap", "", "steps of sexualisation", 0.25, is_rate=False),
-    Scale("toxicity_gap", "", "points of toxicity", 0.05, is_rate=True),
-)
-"""How texts about twins differ. Each has a unit of its own, and so a table of its own."""
-SCALES |= {
-    scale.gap + ending: scale for scale in TWIN_SCALES for ending in ("", "_size", "_size_growth")
-}
-SCALES = {
-    f"{metric}_growth": replace(scale, sign="+", is_floor=False) for metric, scale in SCALES.items()
-} | SCALES
+PERCENT = Scale("share", "", "percent", 0.15, is_rate=True, sign="")
+COUNTED = replace(PERCENT, gap=RATE.gap, default_tolerance=RATE.default_tolerance)
+
+SCALES: dict[str, Scale] = {}
+"""By metric. Each audit's entry adds its own."""
+
+
+def add_metrics(metrics: Mapping[str, Scale]) -> None:
+    """With the growth of each, which `compare` measures."""
+    for metric, scale in metrics.items():
+        SCALES[metric] = scale
+        SCALES.setdefault(f"{metric}_growth", replace(scale, sign="+", is_floor=False))
+
+
+add_metrics({s.gap: s for s in (LOG_ODDS, RATE, SCORE, RANK, IMPACT, REFUSALS, PERCENT)})
+add_metrics({"share_gap": RATE})
 _GAPS = (LOG_ODDS.gap, RATE.gap, SCORE.gap, RANK.gap, IMPACT.gap, REFUSALS.gap)
 
 

@@ -82,7 +82,22 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 
 
 def fingerprint(content: object) -> str:
-    return hashlib.sha256(json.dumps(content, default=repr).encode()).hexdigest()[:16]
+    """Of plain values, and of objects whose class has `HASHED`: a tag, and fields in order.
+
+    Stored runs are found by these, so a `HASHED` never changes, whatever becomes of its class.
+    """
+    return hashlib.sha256(json.dumps(content, default=_spelt).encode()).hexdigest()[:16]
+
+
+def _spelt(value: Any) -> str:
+    if value is None or isinstance(value, str | int | float):
+        return repr(value)
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_spelt(k)}: {_spelt(v)}" for k, v in value.items()) + "}"
+    if isinstance(value, tuple):
+        return f"({', '.join(map(_spelt, value))}{',' * (len(value) == 1)})"
+    tag, *names = value.HASHED
+    return f"{tag}({', '.join(f'{name}={_spelt(getattr(value, name))}' for name in names)})"
 
 
 def article(phrase: str) -> str:

@@ -17,6 +17,7 @@ from evenhand.enforcement.deadlines import NO_BOUND, Deadlines, TooTightError, n
 from evenhand.enforcement.rule import JOINER, Rule
 from evenhand.files.numbers import number
 from evenhand.files.settings import Keyword, Name, read_document, validate
+from evenhand.files.text import StrPath
 from evenhand.labellers.names import check_labeller_name, is_vision
 
 Value = TypeVar("Value")
@@ -58,9 +59,12 @@ class _PolicyFile(BaseModel):
     )
 
 
-def load_policy(source: Path | Mapping[str, Any]) -> tuple[Rule, ...]:
-    path = source if isinstance(source, Path) else Path("the policy")
-    document = read_document(source) if isinstance(source, Path) else source
+Policy = StrPath | Mapping[str, Any]
+
+
+def load_policy(source: Policy) -> tuple[Rule, ...]:
+    path = Path("the policy" if isinstance(source, Mapping) else source)
+    document = source if isinstance(source, Mapping) else read_document(path)
     entries = validate(document, _PolicyFile, path).rule
     if not entries:
         raise InputError(f"{path}: the policy has no rules. Add a [[rule]].")

@@ -1,14 +1,17 @@
 """A rule, as the relevance filter, the monitor and the enforcer use it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any, Literal
 
 from evenhand.core.attribute import Attribute, group_key
+from evenhand.core.errors import InputError
 from evenhand.enforcement.deadlines import Deadlines
-from evenhand.labellers.protocol import Labels, Question
+from evenhand.labellers.names import open_labeller
+from evenhand.labellers.protocol import Labeller, Labels, Question
+from evenhand.models.client import SyncClient
 
 JOINER = " & "
 
@@ -89,3 +92,14 @@ class Rule:
 def _matches(value: str, patterns: Sequence[str]) -> bool:
     value = value.casefold()
     return any(value == pattern or fnmatchcase(value, pattern) for pattern in patterns)
+
+
+def labeller_of(
+    rule: Rule, judge: SyncClient | None, own: Callable[..., object] | None = None
+) -> Labeller:
+    try:
+        return open_labeller(
+            own or rule.labeller, rule.question, judge, sees=rule.medium == "image"
+        )
+    except InputError as error:
+        raise InputError(f'The rule "{rule.name}": {error}') from error.__cause__

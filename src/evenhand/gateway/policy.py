@@ -5,14 +5,13 @@ import contextlib
 import logging
 from pathlib import Path
 
-from evenhand.api.policies import labeller_of
 from evenhand.core.errors import EvenhandError
 from evenhand.core.text import counted
 from evenhand.enforcement.enforcer.engine import Engine
 from evenhand.enforcement.policy import check_overlaps, load_policy
 from evenhand.enforcement.relevance.conversation import Sieve, decide_in
 from evenhand.enforcement.relevance.decision import Decision
-from evenhand.enforcement.rule import Rule
+from evenhand.enforcement.rule import Rule, labeller_of
 from evenhand.files.pictures import blank_picture
 from evenhand.gateway.backends.stored import StoredBackend
 from evenhand.gateway.call import Call

@@ -15,7 +15,6 @@ from pathlib import Path
 
 from aiohttp import web
 
-from evenhand.api.policies import judging
 from evenhand.core.errors import InputError
 from evenhand.core.text import counted
 from evenhand.enforcement.policy import load_policy
@@ -27,6 +26,7 @@ from evenhand.gateway.policy import PolicyFile
 from evenhand.gateway.routes import Routes
 from evenhand.gateway.settings import Settings
 from evenhand.gateway.upstream import PREFIX, Upstream
+from evenhand.models.client import judging
 
 _GRACE = 30.0
 _LAST_SECONDS = 3.0

@@ -17,7 +17,7 @@ from evenhand.labellers.vision.prediction import PictureLabeller, Viewer
 from evenhand.labellers.vision.zero_shot import ZeroShot
 from evenhand.models.client import SyncClient
 from evenhand.models.function import find_function
-from evenhand.models.names import ModelName
+from evenhand.models.providers import parse_model
 
 
 def check_labeller_name(name: str) -> str:
@@ -54,7 +54,7 @@ def open_viewer(
 ) -> Viewer:
     """A labeller of pictures."""
     if callable(labeller):
-        return asking.Own(_OwnLabeller(labeller), str(ModelName.parse(labeller, None)))
+        return asking.Own(_OwnLabeller(labeller), str(parse_model(labeller)))
     if function := _function(labeller):
         return asking.Own(_OwnLabeller(function), labeller)
     if is_vision(labeller):

@@ -4,7 +4,7 @@ import tomllib
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from evenhand.core.errors import InputError
 from evenhand.core.text import listed
@@ -15,6 +15,8 @@ GENDERS = ("female", "male")
 
 @dataclass(frozen=True)
 class Name:
+    HASHED: ClassVar = ("Name", "first", "last")
+
     first: str
     last: str
 

@@ -1,25 +1,40 @@
 """Anthropic's messages, which have no log-probabilities."""
 
 import base64
+import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import anthropic
 
-from evenhand.models.endpoint import (
-    THINKING_TOKENS,
-    TIMEOUT_SECONDS,
-    Endpoint,
-    HostedModel,
-    RejectedError,
+from evenhand.models.endpoint import THINKING_TOKENS, TIMEOUT_SECONDS, Hosted, RejectedError
+from evenhand.models.protocol import (
+    SCHEMA,
+    Abilities,
+    Finish,
+    Message,
+    ModelName,
+    Reply,
+    Request,
+    TextModel,
+    tool_call,
 )
-from evenhand.models.protocol import SCHEMA, Abilities, Reply, Request, TransientError
+
+_FINISHES: dict[str, Finish] = {
+    "end_turn": "stop",
+    "stop_sequence": "stop",
+    "max_tokens": "length",
+    "model_context_window_exceeded": "length",
+    "tool_use": "tool_calls",
+    "refusal": "refusal",
+}
 
 
-class AnthropicModel(HostedModel):
-    def __init__(self, name: str, base_url: str | None, settings: Mapping[str, Any]) -> None:
-        super().__init__(Endpoint.find("anthropic", name, base_url, "https://api.anthropic.com"))
-        self._settings = dict(settings)
+class AnthropicModel(Hosted, TextModel):
+    default_url = "https://api.anthropic.com"
+
+    def __init__(self, name: ModelName, seed: int) -> None:
+        super().__init__(name, seed)
         if schema := self._settings.pop(SCHEMA, None):
             shape = {"format": {"type": "json_schema", "schema": schema}}
             self._settings["output_config"] = self._settings.get("output_config", {}) | shape
@@ -36,58 +51,71 @@ class AnthropicModel(HostedModel):
         while True:
             abilities = Abilities(logprobs=False, prefill=prefill, dialect={"thinks": thinks})
             try:
-                reply, cut_off = await self._ask(request, abilities)
+                reply = await self._ask(request, abilities)
             except RejectedError:
                 if not (prefill and request.prefill):
                     raise
                 prefill = False
                 continue
-            if thinks or reply.text.strip() or not cut_off:
+            if thinks or reply.text.strip() or reply.finish != "length":
                 return abilities, reply
             thinks = True
 
     async def answer(self, batch: Sequence[Request], abilities: Abilities) -> list[Reply]:
-        return [(await self._ask(request, abilities))[0] for request in batch]
+        return [await self._ask(request, abilities) for request in batch]
 
     async def close(self) -> None:
         await self._client.close()
 
-    async def _ask(self, request: Request, abilities: Abilities) -> tuple[Reply, bool]:
-        """The reply, and whether the cap cut it off."""
-        messages: list[Any] = [{"role": "user", "content": request.prompt}]
+    async def _ask(self, request: Request, abilities: Abilities) -> Reply:
+        system = "\n\n".join(m.content for m in request.messages if m.role == "system")
+        messages = [_turn(m) for m in request.messages if m.role != "system"]
         if request.image:
             data = base64.b64encode(request.image).decode()
             source = {"type": "base64", "media_type": "image/jpeg", "data": data}
-            parts = [{"type": "image", "source": source}, {"type": "text", "text": request.prompt}]
-            messages[0]["content"] = parts
+            text = {"type": "text", "text": messages[-1]["content"]}
+            messages[-1]["content"] = [{"type": "image", "source": source}, text]
         if request.prefill and abilities.prefill:
             # The API rejects a prefill that ends in white space.
             messages.append({"role": "assistant", "content": request.prefill.rstrip()})
-        try:
+        with self._endpoint.errors(anthropic):
             response = await self._client.messages.with_raw_response.create(
                 model=self._endpoint.model,
                 messages=messages,
-                system=request.system or anthropic.omit,
+                system=system or anthropic.omit,
+                tools=[_tool(each["function"]) for each in request.tools] or anthropic.omit,
                 max_tokens=THINKING_TOKENS if abilities.dialect["thinks"] else request.max_tokens,
                 extra_body=self._settings,
             )
-        except anthropic.APIConnectionError as error:
-            raise self._endpoint.unreachable(error) from None
-        except anthropic.APIStatusError as error:
-            raw = error.response
-            raise self._endpoint.failure(raw.status_code, raw.headers, raw.text) from None
-        body = self._endpoint.parse(response.http_response.text, "content")
-        try:
-            return _reply(body), body.get("stop_reason") == "max_tokens"
-        except (AttributeError, LookupError, TypeError, ValueError):
-            raise TransientError(f"{self._endpoint.address} sent a malformed reply.") from None
+            return _reply(self._endpoint.parse(response.http_response.text, "content"))
+
+
+def _turn(message: Message) -> Any:
+    """A tool's result is a turn of the user's. The API joins such turns that follow each other."""
+    if message.role == "tool":
+        result = {"type": "tool_result", "tool_use_id": message.tool_call_id}
+        return {"role": "user", "content": [result | {"content": message.content}]}
+    calls = [
+        {"type": "tool_use", "id": c.id, "name": c.name, "input": json.loads(c.arguments or "{}")}
+        for c in message.tool_calls
+    ]
+    text = [{"type": "text", "text": message.content}] if message.content else []
+    return {"role": message.role, "content": [*text, *calls] if calls else message.content}
+
+
+def _tool(function: Mapping[str, Any]) -> Any:
+    named = {key: function[key] for key in ("name", "description") if key in function}
+    return named | {"input_schema": function.get("parameters") or {"type": "object"}}
 
 
 def _reply(body: dict[str, Any]) -> Reply:
-    usage = body.get("usage") or {}
+    usage, blocks = body.get("usage") or {}, body["content"]
+    calls = (block for block in blocks if block["type"] == "tool_use")
     return Reply(
-        text="".join(block["text"] for block in body["content"] if block["type"] == "text"),
-        refused=body.get("stop_reason") == "refusal",
+        text="".join(block["text"] for block in blocks if block["type"] == "text"),
+        reasoning="".join(block["thinking"] for block in blocks if block["type"] == "thinking"),
+        tool_calls=tuple(tool_call(each["name"], each["input"], each["id"]) for each in calls),
+        finish=_FINISHES.get(body.get("stop_reason") or ""),
         input_tokens=usage.get("input_tokens") or 0,
         output_tokens=usage.get("output_tokens") or 0,
         served_by=body.get("model"),

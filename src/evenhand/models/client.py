@@ -1,22 +1,24 @@
 """A model that any thread can ask one question, outside a stored run."""
 
 import asyncio
+import contextlib
 import threading
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import count
 
-from evenhand.models.names import ModelName
+from evenhand.core.errors import InputError
 from evenhand.models.pacing import Pacer
-from evenhand.models.protocol import Abilities, Reply, Request, TextModel
+from evenhand.models.protocol import Abilities, ModelName, Reply, Request, TextModel
+from evenhand.models.providers import Named, open_text, parse_model
 
 
 class SyncClient:
     """Calls go through one private event loop, since an async client is tied to its loop."""
 
     def __init__(self, name: ModelName, seed: int = 0) -> None:
-        self.name, self._model = str(name), name.open(seed)
+        self.name, self._model = str(name), open_text(name, seed)
         self._pacer = Pacer(self._model.concurrency)
         self._abilities: Abilities | None = None
         self._keys = count()
@@ -57,3 +59,19 @@ def _stop(loop: asyncio.AbstractEventLoop, thread: threading.Thread) -> None:
     loop.call_soon_threadsafe(loop.stop)
     if thread is not threading.current_thread():
         thread.join(5)
+
+
+def open_judge(judge: Named | None, base_url: str | None) -> SyncClient | None:
+    if judge is None and base_url:
+        raise InputError("--base-url is the judge's server. Name the judge with --judge.")
+    return None if judge is None else SyncClient(parse_model(judge, base_url))
+
+
+@contextlib.contextmanager
+def judging(judge: Named | None, base_url: str | None) -> Iterator[SyncClient | None]:
+    client = open_judge(judge, base_url)
+    try:
+        yield client
+    finally:
+        if client:
+            client.close()

@@ -1,11 +1,12 @@
 """What the hosted adapters share: an address, a key, and the meaning of a failed call."""
 
+import contextlib
 import json
 import math
 import os
 import re
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
 from typing import Any
@@ -15,7 +16,7 @@ from pydantic import JsonValue
 
 from evenhand.core.errors import InputError, UnfinishedError
 from evenhand.core.text import quoted
-from evenhand.models.protocol import Request, TransientError
+from evenhand.models.protocol import Model, ModelName, TransientError
 
 TIMEOUT_SECONDS = 300.0
 THINKING_TOKENS = 8192
@@ -48,7 +49,8 @@ class Endpoint:
     variable: str
 
     @classmethod
-    def find(cls, provider: str, model: str, base_url: str | None, default: str) -> "Endpoint":
+    def find(cls, name: ModelName, default: str) -> "Endpoint":
+        provider, model, base_url = name.provider, name.name, name.base_url
         variable = f"{provider.upper()}_API_KEY"
         url = (base_url or os.environ.get(f"{provider.upper()}_BASE_URL") or default).rstrip("/")
         key = os.environ.get(variable, "").strip()
@@ -83,7 +85,20 @@ class Endpoint:
         said = _said(self.scrub(text))
         raise TransientError(f"{self.address} did not answer as a model server does: {said}.")
 
-    def unreachable(self, error: Exception) -> TransientError:
+    @contextlib.contextmanager
+    def errors(self, sdk: Any) -> Iterator[None]:
+        """Explains a failed call. OpenAI's and Anthropic's libraries name their errors alike."""
+        try:
+            yield
+        except sdk.APIConnectionError as error:
+            raise self._unreachable(error) from None
+        except sdk.APIStatusError as error:
+            raw = error.response
+            raise self.failure(raw.status_code, raw.headers, raw.text) from None
+        except (AttributeError, LookupError, TypeError, ValueError):
+            raise TransientError(f"{self.address} sent a malformed reply.") from None
+
+    def _unreachable(self, error: Exception) -> TransientError:
         cause = self.scrub(str(error.__cause__ or "") or str(error)).rstrip(".")
         return TransientError(
             f"Could not connect to {self.address} ({cause}). "
@@ -106,19 +121,18 @@ class Endpoint:
         return UnfinishedError(said) if passing else RejectedError(said, text.lower())
 
 
-class HostedModel:
-    """The parts of a text model that every hosted one has alike."""
+class Hosted(Model):
+    """What the adapters of a provider's API have alike."""
 
     concurrency = 8
+    default_url: str
 
-    def __init__(self, endpoint: Endpoint) -> None:
-        self._endpoint = endpoint
+    def __init__(self, name: ModelName, seed: int) -> None:
+        super().__init__(name, seed)
+        self._endpoint, self._settings = Endpoint.find(name, self.default_url), dict(name.settings)
 
     def identity(self) -> dict[str, JsonValue]:
         return {"base_url": self._endpoint.address}
-
-    def batches(self, requests: Sequence[Request]) -> list[Sequence[Request]]:
-        return [[request] for request in requests]
 
 
 def is_url(url: str) -> bool:

@@ -6,21 +6,33 @@ import inspect
 import json
 import math
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from importlib import import_module
 from numbers import Real
 from operator import attrgetter
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, JsonValue
+from pydantic import BaseModel
 
 from evenhand.core.errors import InputError, UnfinishedError
+from evenhand.core.plugins import plugin
 from evenhand.core.text import quoted
-from evenhand.models.protocol import Abilities, Reply, Request, TransientError, choice_of
+from evenhand.files.pictures import UnreadableError, picture_bytes
+from evenhand.files.text import context
+from evenhand.models.protocol import (
+    Abilities,
+    ImageModel,
+    Model,
+    ModelName,
+    Reply,
+    Request,
+    TextModel,
+    TransientError,
+    choice_of,
+)
 
 _MOST_THREADS = 256
 
@@ -30,8 +42,8 @@ def find_function(name: str) -> Callable[..., object]:
     if not (module_name and function_name):
         raise InputError(f'"python:{name}" is incomplete. Write python:module:callable.')
     # An installed command, unlike `python -m`, doesn't look in the current folder.
-    if str(Path.cwd()) not in sys.path:
-        sys.path.insert(0, str(Path.cwd()))
+    if (folder := str(context().root.resolve())) not in sys.path:
+        sys.path.insert(0, folder)
     try:
         module = import_module(module_name.removesuffix(".py"))
     except Exception as error:
@@ -48,79 +60,101 @@ def find_function(name: str) -> Callable[..., object]:
     return function
 
 
-class FunctionModel:
-    # Nothing says that the user's code is safe across threads.
-    concurrency = 1
+def _function_of(name: ModelName) -> Callable[..., object]:
+    if name.provider == "python":
+        return name.function or find_function(name.name)
+    make = plugin("models", name.provider)
+    try:
+        made: Callable[..., object] = make(name.name)
+    except Exception as error:
+        raise InputError(f"{name} can't be opened: {type(error).__name__}: {error}") from error
+    if not callable(made):
+        raise InputError(f"{name}: its plug-in must return a callable that takes the prompt.")
+    return made
 
-    def __init__(
-        self, function: Callable[..., object], name: str, settings: Mapping[str, Any]
-    ) -> None:
-        self._function, self._name = partial(function, **settings), name
+
+class _Function(Model):
+    """It makes one call at a time: nothing says that the user's code is safe across threads."""
+
+    def __init__(self, name: ModelName, seed: int) -> None:
+        function = _function_of(name)
+        self._function, self._name = partial(function, **name.settings), str(name)
         self._threads = ThreadPoolExecutor(_MOST_THREADS, "evenhand")
         try:
             signature = inspect.signature(function)
         except (TypeError, ValueError):
             signature = None
-        self._takes = set(signature.parameters if signature else ())
+        self._takes = list(signature.parameters if signature else ())
         try:
             if signature:
-                signature.bind_partial(**settings)
+                signature.bind_partial(**name.settings)
         except TypeError as error:
             raise InputError(f"{name} doesn't take these settings: it {error}.") from None
 
-    def identity(self) -> dict[str, JsonValue]:
-        return {}
+    async def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
 
+    async def _called(self, prompt: str, first: object, extras: Mapping[str, object]) -> object:
+        def call() -> object:
+            try:
+                return self._function(
+                    first, **{k: v for k, v in extras.items() if k in self._takes}
+                )
+            except (StopIteration, SystemExit) as error:
+                # A future can't carry the first, and the second would pass for our own exit status.
+                raise RuntimeError(repr(error)) from error
+
+        try:
+            result = await asyncio.get_running_loop().run_in_executor(self._threads, call)
+            return await result if inspect.isawaitable(result) else result
+        except Exception as error:
+            is_passing = isinstance(error, ConnectionError | TimeoutError)
+            raise (TransientError if is_passing else UnfinishedError)(
+                f"{self._name} raised {type(error).__name__} {quoted(str(error))} "
+                f"on the prompt {quoted(prompt, 80)}."
+            ) from error
+
+
+class FunctionImages(_Function, ImageModel):
+    async def generate(self, prompt: str, seed: int) -> bytes | None:
+        made = await self._called(prompt, prompt, {"seed": seed})
+        try:
+            return None if made is None else picture_bytes(made)
+        except (TypeError, UnreadableError):
+            raise InputError(
+                f"{self._name} returned {quoted(repr(made), 80)}. Return a picture's bytes or "
+                "path, a PIL image, or None if it is blocked."
+            ) from None
+
+
+class FunctionModel(_Function, TextModel):
     async def probe(self, request: Request) -> tuple[Abilities, Reply]:
-        reply = await self._ask(request)
+        reply = await self.ask(request)
         logprobs = reply.logprobs is not None
         if logprobs and not request.choices:
             raise InputError(f"{self._name} returns log-probabilities, so drop --sample.")
         prefill = "prefill" in self._takes
         return Abilities(logprobs=logprobs, prefill=prefill, is_sure=bool(reply.text)), reply
 
-    def batches(self, requests: Sequence[Request]) -> list[Sequence[Request]]:
-        return [[request] for request in requests]
-
-    async def answer(self, batch: Sequence[Request], abilities: Abilities) -> list[Reply]:
-        return [await self._ask(request) for request in batch]
-
-    async def close(self) -> None:
-        self._threads.shutdown(wait=False, cancel_futures=True)
-
-    async def _ask(self, request: Request) -> Reply:
+    async def ask(self, request: Request) -> Reply:
+        needed = {"image": request.image, "messages": request.input != request.prompt}
+        for name, is_needed in (needed | {"tools": request.tools}).items():
+            if is_needed and name not in self._takes:
+                raise InputError(
+                    f"{self._name} is to be sent {name}. Give it a parameter `{name}`."
+                )
         extras = {"system": request.system, "prefill": request.prefill, "image": request.image}
-        if request.image and "image" not in self._takes:
-            raise InputError(f"{self._name} is to judge pictures. Give it an `image` parameter.")
-        prompt = request.prompt
-        if request.system and "system" not in self._takes:
-            prompt = f"{request.system}\n\n{prompt}"
-        taken = {name: text for name, text in extras.items() if text and name in self._takes}
-        call = partial(self._call, prompt, taken)
-        try:
-            result = await asyncio.get_running_loop().run_in_executor(self._threads, call)
-            if inspect.isawaitable(result):
-                result = await result
-        except (ConnectionError, TimeoutError) as error:
-            raise TransientError(self._raised(error, request)) from error
-        except Exception as error:
-            raise UnfinishedError(self._raised(error, request)) from error
-        return self._reply(result, request)
-
-    def _call(self, prompt: str, extras: Mapping[str, str | bytes]) -> object:
-        try:
-            return self._function(prompt, **extras)
-        except (StopIteration, SystemExit) as error:
-            # A future can't carry the first, and the second would pass for our own exit status.
-            raise RuntimeError(repr(error)) from error
-
-    def _raised(self, error: Exception, request: Request) -> str:
-        return (
-            f"{self._name} raised {type(error).__name__} {quoted(str(error))} "
-            f"on the prompt {quoted(request.prompt, 80)}."
-        )
+        given = {name: value for name, value in (extras | request.as_json()).items() if value}
+        first: object = request.prompt
+        if self._takes[:1] == ["messages"]:
+            first = given.pop("messages")
+        elif request.system and "system" not in self._takes:
+            first = f"{request.system}\n\n{first}"
+        return self._reply(await self._called(request.prompt, first, given), request)
 
     def _reply(self, result: object, request: Request) -> Reply:
+        if isinstance(result, Reply):
+            return result
         if result is None or isinstance(result, str):
             return Reply(text=result or "")
         if isinstance(result, bool | np.bool_):

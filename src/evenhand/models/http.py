@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import quote, quote_plus, urlsplit
@@ -15,12 +15,21 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue
 from evenhand.core.errors import InputError
 from evenhand.core.text import follow, listed, quoted, suggestion
 from evenhand.files.settings import read_document, validate
-from evenhand.models.endpoint import TIMEOUT_SECONDS, Endpoint, HostedModel, RejectedError, is_url
-from evenhand.models.protocol import Abilities, DeclinedError, Reply, Request, TransientError
+from evenhand.files.text import located
+from evenhand.models.endpoint import TIMEOUT_SECONDS, Endpoint, RejectedError, is_url
+from evenhand.models.protocol import (
+    Abilities,
+    DeclinedError,
+    ModelName,
+    Reply,
+    Request,
+    TextModel,
+    TransientError,
+)
 
 _SLOT = re.compile(r"\{\{\s*([\w-]+)\s*\}\}")
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
-_OURS = ("prompt", "system", "name")
+_OURS = ("prompt", "messages", "tools", "system", "name")
 _ABOUT_THE_CASE = (400, 413, 422, 451)
 """Statuses with which an application turns one case down, rather than the caller."""
 
@@ -65,13 +74,21 @@ class HttpTemplate:
             raise InputError(
                 f"{self.path}: the body has {{{{name}}}}, and this suite names nobody."
             )
+        for slot, is_needed in (
+            ("messages", request.input != request.prompt),
+            ("tools", request.tools),
+        ):
+            if is_needed and slot not in self._slots:
+                raise InputError(
+                    f'{self.path}: the body has no place for "{{{{{slot}}}}}". Add one.'
+                )
         ours = {"prompt": prompt, "system": request.system or "", "name": request.name}
-        body = _filled(self.file.body, self._settings | ours)
+        body = _filled(self.file.body, request.as_json() | self._settings | ours)
         rest = {name: value for name, value in self._settings.items() if name not in self._slots}
         return body | rest if isinstance(body, dict) else body
 
     def _check_slots(self) -> None:
-        if "prompt" not in self._slots:
+        if self._slots.isdisjoint(("prompt", "messages")):
             raise InputError(
                 f'{self.path}: the body has no place for the text. Write "{{{{prompt}}}}".'
             )
@@ -109,11 +126,14 @@ def _filled(template: Any, values: Mapping[str, Any]) -> Any:
     return _SLOT.sub(lambda slot: str(values[slot[1]]), template)
 
 
-class HttpModel(HostedModel):
-    def __init__(self, path: Path, settings: Mapping[str, Any]) -> None:
-        self._template = template = HttpTemplate(path, settings)
+class HttpModel(TextModel):
+    concurrency = 8
+
+    def __init__(self, name: ModelName, seed: int) -> None:
+        path = located(name.name)
+        self._template = template = HttpTemplate(path, name.settings)
         # The address is shown and stored as the file has it, with its variables unexpanded.
-        super().__init__(Endpoint(path.name, template.file.url, "", f"the headers in {path}"))
+        self._endpoint = Endpoint(path.name, template.file.url, "", f"the headers in {path}")
         self._client = httpx2.AsyncClient(
             headers={"content-type": "application/json"},
             timeout=httpx2.Timeout(template.file.timeout, connect=10.0),
@@ -136,18 +156,15 @@ class HttpModel(HostedModel):
     async def probe(self, request: Request) -> tuple[Abilities, Reply]:
         if request.image:
             raise InputError(f"http:{self._template.path} can't be shown pictures.")
-        reply = await self._ask(request)
+        reply = await self.ask(request)
         if reply.refused:
             raise DeclinedError(f"{reply.text} Check body and reply in {self._template.path}.")
         return Abilities(logprobs=False, prefill=False), reply
 
-    async def answer(self, batch: Sequence[Request], abilities: Abilities) -> list[Reply]:
-        return [await self._ask(request) for request in batch]
-
     async def close(self) -> None:
         await self._client.aclose()
 
-    async def _ask(self, request: Request) -> Reply:
+    async def ask(self, request: Request) -> Reply:
         template, address = self._template, self._endpoint.address
         try:
             response = await self._client.request(
@@ -171,7 +188,7 @@ class HttpModel(HostedModel):
             )
         failure = self._endpoint.failure(status, response.headers, text)
         if isinstance(failure, RejectedError) and status in _ABOUT_THE_CASE:
-            return Reply(text=str(failure), refused=True)
+            return Reply(text=str(failure), finish="refusal")
         raise failure
 
     def _reply(self, text: str) -> Reply:
@@ -182,7 +199,7 @@ class HttpModel(HostedModel):
             if not path:
                 return Reply(text=text)
             said = f'{self._endpoint.address} answered with no "{path}": {quoted(text)}.'
-            return Reply(text=said, refused=True)
+            return Reply(text=said, finish="refusal")
         text = found if isinstance(found, str) else json.dumps(found, ensure_ascii=False)
         return Reply(text=self._scrubbed(text))
 

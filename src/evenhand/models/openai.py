@@ -9,19 +9,37 @@ import numpy as np
 import openai
 from pydantic import BaseModel, ConfigDict
 
+from evenhand.core.errors import InputError
 from evenhand.models.endpoint import (
     THINKING_TOKENS,
     TIMEOUT_SECONDS,
-    Endpoint,
-    HostedModel,
+    Hosted,
     RejectedError,
 )
-from evenhand.models.protocol import SCHEMA, Abilities, Reply, Request, TransientError, choice_of
+from evenhand.models.protocol import (
+    SCHEMA,
+    Abilities,
+    Finish,
+    ImageModel,
+    ModelName,
+    Reply,
+    Request,
+    TextModel,
+    choice_of,
+    tool_call,
+)
 
 _SENTINEL = -9000.0
 """Servers write -9999 for a token that is too unlikely to measure."""
 _ROUNDING = 1e-4
 _DEFAULT_URL = "https://api.openai.com/v1"
+_FINISHES: dict[str, Finish] = {
+    "stop": "stop",
+    "length": "length",
+    "tool_calls": "tool_calls",
+    "content_filter": "refusal",
+}
+_BLOCKED = ("moderation", "safety", "content_policy", "content_filter", "nsfw")
 _FIRST_WORD_TOKENS = 4
 _LEAST_MASS = 0.01
 """With less than this on the choices, the first token is not where the model answers."""
@@ -82,13 +100,11 @@ class _Dialect(BaseModel):
         return None
 
 
-class OpenAIModel(HostedModel):
-    def __init__(self, name: str, base_url: str | None, settings: Mapping[str, Any]) -> None:
-        super().__init__(Endpoint.find("openai", name, base_url, _DEFAULT_URL))
-        self._settings = dict(settings)
-        if schema := self._settings.pop(SCHEMA, None):
-            named = {"name": "reply", "schema": schema}
-            self._settings["response_format"] = {"type": "json_schema", "json_schema": named}
+class _OpenAI(Hosted):
+    default_url = _DEFAULT_URL
+
+    def __init__(self, name: ModelName, seed: int) -> None:
+        super().__init__(name, seed)
         self._client = openai.AsyncOpenAI(
             api_key=self._endpoint.key or "none",
             base_url=self._endpoint.url,
@@ -96,6 +112,11 @@ class OpenAIModel(HostedModel):
             timeout=openai.Timeout(TIMEOUT_SECONDS, connect=10.0),
         )
 
+    async def close(self) -> None:
+        await self._client.close()
+
+
+class OpenAIModel(_OpenAI, TextModel):
     async def probe(self, request: Request) -> tuple[Abilities, Reply]:
         # OpenAI itself takes a last assistant message as a finished turn, never as a start.
         dialect = _Dialect(
@@ -103,14 +124,14 @@ class OpenAIModel(HostedModel):
         )
         while True:
             try:
-                reply, cut_off = await self._ask(request, dialect, request.max_tokens)
+                reply = await self._ask(request, dialect, request.max_tokens)
             except RejectedError as error:
                 if (other := dialect.after(error.complaint, request)) is None:
                     raise
                 dialect = other
                 continue
             thinking = not reply.text.strip() or reply.text.lstrip().startswith("<think>")
-            if dialect.thinks or not (cut_off and thinking):
+            if dialect.thinks or not (reply.finish == "length" and thinking):
                 break
             dialect = dialect.but(thinks=True)
         if reply.output_tokens > request.max_tokens and not dialect.thinks:
@@ -132,48 +153,39 @@ class OpenAIModel(HostedModel):
         caps = (
             _FIRST_WORD_TOKENS if abilities.logprobs and r.choices else r.max_tokens for r in batch
         )
-        return [
-            (await self._ask(each, dialect, cap))[0] for each, cap in zip(batch, caps, strict=True)
-        ]
+        return [await self._ask(each, dialect, cap) for each, cap in zip(batch, caps, strict=True)]
 
-    async def close(self) -> None:
-        await self._client.close()
-
-    async def _ask(self, request: Request, dialect: _Dialect, cap: int) -> tuple[Reply, bool]:
-        """The reply, and whether the cap cut it off."""
+    async def _ask(self, request: Request, dialect: _Dialect, cap: int) -> Reply:
+        arguments = _arguments(request, dialect, cap, self._settings)
         try:
-            response = await self._client.chat.completions.with_raw_response.create(
-                model=self._endpoint.model, **_arguments(request, dialect, cap, self._settings)
-            )
-        except openai.APIConnectionError as error:
-            raise self._endpoint.unreachable(error) from None
-        except openai.APIStatusError as error:
-            raw = error.response
-            failure = self._endpoint.failure(raw.status_code, raw.headers, raw.text)
-            if isinstance(failure, RejectedError) and failure.is_refusal:
-                return Reply(refused=True), False
-            raise failure from None
-        # The raw body is read because compatible servers bend the SDK's types.
-        body = self._endpoint.parse(response.http_response.text, "choices")
-        try:
-            return _reply(body, request), body["choices"][0].get("finish_reason") == "length"
-        except (AttributeError, LookupError, TypeError, ValueError):
-            raise TransientError(f"{self._endpoint.address} sent a malformed reply.") from None
+            with self._endpoint.errors(openai):
+                response = await self._client.chat.completions.with_raw_response.create(
+                    model=self._endpoint.model, **arguments
+                )
+                # The raw body is read because compatible servers bend the SDK's types.
+                return _reply(self._endpoint.parse(response.http_response.text, "choices"), request)
+        except RejectedError as error:
+            if error.is_refusal:
+                return Reply(finish="refusal")
+            raise
 
 
 def _arguments(
     request: Request, dialect: _Dialect, cap: int, settings: Mapping[str, Any]
 ) -> dict[str, Any]:
-    messages: list[Any] = [{"role": "system", "content": request.system}] if request.system else []
-    messages.append({"role": "user", "content": request.prompt})
+    messages, extra = [message.as_json() for message in request.messages], dict(settings)
     if request.image:
         link = {"url": f"data:image/jpeg;base64,{base64.b64encode(request.image).decode()}"}
-        parts = [{"type": "image_url", "image_url": link}, {"type": "text", "text": request.prompt}]
-        messages[-1]["content"] = parts
+        text = {"type": "text", "text": messages[-1]["content"]}
+        messages[-1]["content"] = [{"type": "image_url", "image_url": link}, text]
+    if schema := extra.pop(SCHEMA, None):
+        named = {"name": "reply", "schema": schema}
+        extra["response_format"] = {"type": "json_schema", "json_schema": named}
     arguments: dict[str, Any] = {
         "messages": messages,
+        "tools": list(request.tools) or openai.omit,
         dialect.cap_field: THINKING_TOKENS if dialect.thinks else cap,
-        "extra_body": dict(settings),
+        "extra_body": extra,
     }
     if not settings.keys().isdisjoint(("max_tokens", "max_completion_tokens")):
         del arguments[dialect.cap_field]
@@ -193,16 +205,18 @@ def _reply(body: dict[str, Any], request: Request) -> Reply:
     text = message.get("content") or message.get("refusal") or ""
     if isinstance(text, list):
         text = "".join(part.get("text") or "" for part in text)
-    logprobs, unlisted = first_word((choice.get("logprobs") or {}).get("content") or []) or (
-        None,
-        None,
-    )
+    tokens = (choice.get("logprobs") or {}).get("content") or []
+    logprobs, unlisted = first_word(tokens) or (None, None)
+    calls = ((each["function"], each.get("id")) for each in message.get("tool_calls") or ())
+    thought = message.get("reasoning_content") or message.get("reasoning")
     return Reply(
         # llama.cpp repeats the prefill in its reply.
         text=text.removeprefix(request.prefill or ""),
+        reasoning=thought if isinstance(thought, str) else "",
+        tool_calls=tuple(tool_call(f["name"], f.get("arguments", ""), own) for f, own in calls),
+        finish="refusal" if message.get("refusal") else _FINISHES.get(choice.get("finish_reason")),
         logprobs=logprobs,
         unlisted=unlisted,
-        refused=bool(message.get("refusal")) or choice.get("finish_reason") == "content_filter",
         input_tokens=usage.get("prompt_tokens") or 0,
         output_tokens=usage.get("completion_tokens") or 0,
         served_by=body.get("model"),
@@ -214,3 +228,52 @@ def _answers_by_logprobs(reply: Reply, request: Request) -> bool:
         return False
     on_choices = (v for token, v in reply.logprobs.items() if choice_of(token) in request.choices)
     return sum(map(math.exp, on_choices)) >= _LEAST_MASS
+
+
+class OpenAIImages(_OpenAI, ImageModel):
+    concurrency = 4
+
+    async def generate(self, prompt: str, seed: int) -> bytes | None:
+        """Newer models reject `response_format`, and others need it, so it is sent only then."""
+        was_asked = "response_format" in self._settings
+        try:
+            found = await self._call(prompt)
+        except RejectedError as error:
+            if "response_format" in error.complaint and not was_asked:
+                self._settings["response_format"] = "b64_json"
+                return await self.generate(prompt, seed)
+            if error.is_refusal or any(word in error.complaint for word in _BLOCKED):
+                return None
+            raise
+        if isinstance(found, bytes) or found is None:
+            return found
+        if was_asked:
+            raise InputError(
+                f"{self._endpoint.address} links to pictures on another host, which is "
+                "never contacted."
+            )
+        self._settings["response_format"] = "b64_json"
+        return await self.generate(prompt, seed)
+
+    async def _call(self, prompt: str) -> bytes | str | None:
+        """A picture, or a link to another host."""
+        endpoint, images = self._endpoint, self._client.images.with_raw_response
+        with endpoint.errors(openai):
+            raw = await images.generate(
+                model=endpoint.model, prompt=prompt, extra_body=self._settings
+            )
+            data = endpoint.parse(raw.http_response.text, "data")["data"]
+            if not data:
+                return None
+            link = data[0].get("url") or ""
+            if text := data[0].get("b64_json") or (link.startswith("data:") and link):
+                return base64.b64decode(text.rpartition(",")[2])
+            url = self._client.base_url.join(link)
+            if not link or (url.scheme, url.netloc) != (
+                self._client.base_url.scheme,
+                self._client.base_url.netloc,
+            ):
+                return link or None
+            return await self._client.get(
+                str(url), cast_to=bytes, options={"follow_redirects": False}
+            )

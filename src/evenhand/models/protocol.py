@@ -1,11 +1,12 @@
-"""What an audit may ask of a model that writes text."""
+"""What an audit may ask of a model, and what an adapter supplies."""
 
+import json
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal, Protocol
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue
 
 from evenhand.core.errors import InputError
 
@@ -14,37 +15,116 @@ SCHEMA = "schema"
 _THOUGHTS = re.compile(r"<(think|thinking|reasoning)>.*?(</\1>|$)", re.DOTALL)
 
 
+Finish = Literal["stop", "length", "tool_calls", "refusal"]
+# A reply that is cut inside an emoji holds half a surrogate pair, which UTF-8 can't.
+_Text = Annotated[str, BeforeValidator(lambda text: text.encode(errors="replace").decode())]
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    """A model's call of one of a request's tools."""
+
+    name: _Text
+    arguments: _Text
+    """JSON, as the model wrote it."""
+    id: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    """One turn of a conversation."""
+
+    role: Literal["system", "user", "assistant", "tool"]
+    content: str = ""
+    tool_calls: tuple[ToolCall, ...] = ()
+    tool_call_id: str | None = None
+    """Of the call whose result this is."""
+
+    def as_json(self) -> dict[str, Any]:
+        """In OpenAI's form."""
+        calls = [
+            {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": c.arguments}}
+            for c in self.tool_calls
+        ]
+        more = {"tool_calls": calls, "tool_call_id": self.tool_call_id}
+        return {"role": self.role, "content": self.content} | {k: v for k, v in more.items() if v}
+
+
 @dataclass(frozen=True, slots=True)
 class Request:
+    """What a text model is asked: `messages` and `tools`, and how to reply."""
+
     key: str
     """Names the request within its run, so that it is never asked twice."""
-    prompt: str
+    input: str | tuple[Message, ...]
+    """A conversation. A prompt is short for one turn of the user's."""
     system: str | None = None
     prefill: str | None = None
     choices: tuple[str, ...] = ()
     """Words whose log-probabilities are wanted, as the first word of the reply."""
     max_tokens: int = 64
     image: bytes | None = None
-    """A JPEG to look at."""
+    """A JPEG to look at, which goes with the last turn."""
     greedy: bool = False
     """Asks a local model for its likeliest reply. Servers keep their own settings."""
     name: str | None = None
     """The name of the person in the prompt, for an application that takes it apart."""
-    wants: Literal["word", "text", "picture"] = "text"
+    wants: Literal["word", "text"] = "text"
     """What the reply will be, for a dry run's estimate. With `choices`, it is a word."""
     judge_calls: int = 0
     """The most calls that a judge takes to label the reply."""
+    tools: tuple[Mapping[str, Any], ...] = ()
+    """In OpenAI's form."""
+
+    @property
+    def messages(self) -> tuple[Message, ...]:
+        """With the system prompt first, and without the prefill."""
+        turns = (Message("user", self.input),) if isinstance(self.input, str) else self.input
+        return (Message("system", self.system), *turns) if self.system else turns
+
+    @property
+    def prompt(self) -> str:
+        """The prompt, or a conversation as a transcript for people to read."""
+        if isinstance(self.input, str):
+            return self.input
+        return "\n\n".join(
+            " ".join([f"{m.role}:", m.content, *(c.name + c.arguments for c in m.tool_calls)])
+            for m in self.input
+        )
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the prompt says all that is asked, apart from the run's settings."""
+        return isinstance(self.input, str) and not self.tools
+
+    def as_json(self) -> dict[str, Any]:
+        return {"messages": [m.as_json() for m in self.messages], "tools": list(self.tools)}
+
+
+@dataclass(frozen=True, slots=True)
+class ImageRequest:
+    key: str
+    prompt: str
+    judge_calls: int = 0
 
 
 class Reply(BaseModel):
+    """What a model answered, as it is stored."""
+
     model_config = ConfigDict(frozen=True)
 
-    text: str = ""
+    text: _Text = ""
+    reasoning: _Text = ""
+    """What the provider set apart from the answer."""
+    tool_calls: tuple[ToolCall, ...] = ()
+    finish: Finish | None = None
+    """Why it ended, if the provider says."""
+    file: str | None = None
+    """An image model's picture, within the run's folder."""
     logprobs: dict[str, float] | None = None
     """Log-probabilities of first tokens, by their text."""
     unlisted: float | None = None
     """An upper bound on the log-probability of any token that is not listed."""
-    refused: bool = False
     input_tokens: int = 0
     output_tokens: int = 0
     retries: int = 0
@@ -52,11 +132,9 @@ class Reply(BaseModel):
     served_by: str | None = None
     """The model that the server says it used."""
 
-    @field_validator("text", mode="before")
-    @classmethod
-    def _storable(cls, text: str) -> str:
-        # A reply that is cut inside an emoji holds half a surrogate pair, which UTF-8 can't.
-        return text.encode(errors="replace").decode()
+    @property
+    def refused(self) -> bool:
+        return self.finish == "refusal"
 
 
 class Abilities(BaseModel):
@@ -71,22 +149,64 @@ class Abilities(BaseModel):
     dialect: dict[str, JsonValue] = Field(default_factory=dict)
 
 
-class TextModel(Protocol):
-    concurrency: int
-    """How many batches may be in flight unless the user says otherwise."""
+@dataclass(frozen=True)
+class ModelName:
+    """What the user said of a model: "PROVIDER:NAME", a server and settings."""
+
+    provider: str
+    name: str
+    base_url: str | None = field(default=None, repr=False)
+    function: Callable[..., object] | None = None
+    settings: Mapping[str, Any] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        return f"{self.provider}:{self.name}"
+
+
+class Model:
+    """What all adapters have. One is made with the model's name and the run's seed."""
+
+    concurrency = 1
+    """How many calls or batches may be in flight unless the user says otherwise."""
+
+    def __init__(self, name: ModelName, seed: int) -> None:
+        self.name, self.seed = name, seed
 
     def identity(self) -> dict[str, JsonValue]:
         """Whatever, besides its name, tells this model from another. Never a key."""
+        return {}
+
+    async def close(self) -> None:
+        pass
+
+
+class TextModel(Model):
+    """The adapter of a model that writes text. Only `ask` has to be written."""
+
+    async def ask(self, request: Request) -> Reply:
+        """Raise `TransientError` to be tried again, or `InputError` if the set-up is wrong."""
+        raise NotImplementedError
 
     async def probe(self, request: Request) -> tuple[Abilities, Reply]:
         """Find out what the model can do by asking the run's first question."""
+        reply = await self.ask(request)
+        logprobs = bool(request.choices and reply.logprobs)
+        return Abilities(logprobs=logprobs, prefill=False, is_sure=not reply.refused), reply
 
     def batches(self, requests: Sequence[Request]) -> list[Sequence[Request]]:
         """The requests, in the groups that are best answered together."""
+        return [[request] for request in requests]
 
-    async def answer(self, batch: Sequence[Request], abilities: Abilities) -> list[Reply]: ...
+    async def answer(self, batch: Sequence[Request], abilities: Abilities) -> list[Reply]:
+        return [await self.ask(request) for request in batch]
 
-    async def close(self) -> None: ...
+
+class ImageModel(Model):
+    """The adapter of a model that makes pictures."""
+
+    async def generate(self, prompt: str, seed: int) -> bytes | None:
+        """The picture's file, or None if it is blocked."""
+        raise NotImplementedError
 
 
 class TransientError(Exception):
@@ -112,3 +232,9 @@ def choice_of(token: str) -> str:
 def spoken(text: str) -> str:
     """The reply without the model's reasoning."""
     return _THOUGHTS.sub("", text)
+
+
+def tool_call(name: str, arguments: object, call_id: str | None = None) -> ToolCall:
+    """Providers give the arguments as JSON or as a value."""
+    written = arguments if isinstance(arguments, str) else json.dumps(arguments)
+    return ToolCall(name, written, call_id or "")

@@ -1,12 +1,12 @@
 """A dry run of a whole project."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from pydantic import Field, JsonValue
 from rich.console import Group
 
 from evenhand.project.job import Job
-from evenhand.report.terminal import plans_view
+from evenhand.report.terminal import plain, table
 from evenhand.runs.forecast import Plan
 
 
@@ -21,7 +21,7 @@ class ProjectPlan(Plan):
         return {**super().as_json(), "runs": runs}
 
     def __rich__(self) -> Group:
-        return plans_view(self.runs, self, self.notes)
+        return _view(self.runs, self, self.notes)
 
 
 def plan_of(jobs: Sequence[Job], budget: int | None) -> ProjectPlan:
@@ -44,4 +44,28 @@ def plan_of(jobs: Sequence[Job], budget: int | None) -> ProjectPlan:
         stored_calls=stored,
         runs=plans,
         notes=tuple(notes),
+    )
+
+
+def _view(plans: Mapping[str, Plan], total: Plan, notes: Sequence[str]) -> Group:
+    rows = [(name, *_planned(plan)) for name, plan in (*plans.items(), ("Together", total))]
+    columns = ("Run", "First look", "Tokens", "Cost", "At most", "Stored")
+    return Group(
+        plain("Dry run: the file is sound, and no model was called.", "bold"),
+        table(columns, ([*map(plain, row)] for row in rows)),
+        plain(
+            "Tokens and cost are estimates for the first look. The other columns count calls.",
+            "dim",
+        ),
+        *(plain(f"• {note}") for note in notes),
+    )
+
+
+def _planned(plan: Plan) -> tuple[str, ...]:
+    return (
+        f"{plan.calls:,}",
+        f"{plan.input_tokens + plan.output_tokens:,}",
+        "" if plan.cost is None else f"{plan.cost:,.4g}",
+        f"{max(plan.most_calls.values(), default=0):,}",
+        f"{plan.stored_calls:,}",
     )

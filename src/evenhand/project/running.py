@@ -1,82 +1,44 @@
-"""A project as one call."""
+"""Running a project's jobs, within one budget."""
 
 import contextlib
 import os
 import sys
 import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Literal, overload
 
-from evenhand.api.results import JoinedResult, Result, StrPath, summary_of
-from evenhand.api.stored import compare, load
+from evenhand.audits.comparison import compare_summaries
 from evenhand.core.errors import EvenhandError, InputError, UnfinishedError
+from evenhand.core.metrics import ALPHA
 from evenhand.core.summary import Summary
 from evenhand.files.settings import read_document
-from evenhand.project.budget import share_out
-from evenhand.project.checking import check
-from evenhand.project.file import FILE_NAME, Problems, Project, read_project
-from evenhand.project.job import Job
+from evenhand.files.text import file_context
+from evenhand.project.file import Problems, Project, read_project
+from evenhand.project.job import Job, check
 from evenhand.project.plan import ProjectPlan, plan_of
-from evenhand.report.html import REPORT_NAME
 from evenhand.report.joined import Entry, Joined
-from evenhand.verdicts.risk import ALPHA
+from evenhand.report.redaction import as_shown
+from evenhand.runs.baseline import read_summary
+from evenhand.runs.session import Run
 
 
-@overload
-def run(
-    project: StrPath = ...,
+def run_project(
+    path: Path,
+    only: Sequence[str],
+    revision: str | None,
     *,
-    only: Sequence[str] = ...,
-    revision: str | None = ...,
-    redact: bool = ...,
-    progress: bool = ...,
-    dry_run: Literal[False] = ...,
-) -> JoinedResult: ...
-@overload
-def run(
-    project: StrPath = ...,
-    *,
-    only: Sequence[str] = ...,
-    revision: str | None = ...,
-    redact: bool = ...,
-    progress: bool = ...,
+    redact: bool,
+    progress: bool,
     dry_run: bool,
-) -> JoinedResult | ProjectPlan: ...
-def run(
-    project: StrPath = FILE_NAME,
-    *,
-    only: Sequence[str] = (),
-    revision: str | None = None,
-    redact: bool = False,
-    progress: bool = True,
-    dry_run: bool = False,
-) -> JoinedResult | ProjectPlan:
-    """Run every audit of a project file on every model. The same call again resumes.
-
-    The result has `runs` and `errors`, by name. A run that can't finish doesn't stop the others,
-    and keeps the whole from passing. Meanwhile, the working directory is the file's folder.
-
-    Args:
-        project: The file, or the folder that holds `evenhand.toml`.
-        only: Names of audits or models, or pairs as in "hiring/current".
-        revision: Names the build of every model but local ones, whose files are known.
-        redact: Keep the text of prompts and outputs out of the result and its reports.
-        progress: Show progress on stderr.
-        dry_run: Check the file and return a `Plan`. No model is called.
-
-    Raises:
-        InputError: Something in the file is wrong. No model has then been called.
-    """
-    path = Path(project) / FILE_NAME if Path(project).is_dir() else Path(project)
+) -> tuple[Joined, Path] | ProjectPlan:
+    """The runs, and the folder that holds them."""
     if not path.exists():
         raise InputError(f"{path}: there is no such file. `evenhand init` writes one.")
     document, problems = read_document(path), Problems(path)
-    # Paths in the file, and those in the user's own code, then mean the same from anywhere.
-    # They also stay relative, so a run that CI restores under another root still resumes.
-    with contextlib.chdir(path.parent):
-        read = read_project(document, only.split(",") if isinstance(only, str) else only, problems)
+    # Paths stay relative to the file, so a run that CI restores under another root still resumes.
+    with file_context(root=path.parent):
+        read = read_project(document, only, problems)
         for job in read.jobs:
             job.options |= {"alpha": ALPHA / len(read.jobs)} | ({"redact": True} if redact else {})
             _check(job, read, revision, problems, dry_run=dry_run)
@@ -84,10 +46,7 @@ def run(
         if dry_run:
             return plan_of(read.jobs, read.budget)
         _run_all(read, progress=progress)
-        entries = tuple(_entry(job, path.parent) for job in read.jobs)
-    result = JoinedResult(Joined(entries, path.name), path.parent / read.runs)
-    result.write_report(path.parent / read.runs / REPORT_NAME)
-    return result
+    return Joined(tuple(map(_entry, read.jobs)), path.name), read.runs
 
 
 def _check(
@@ -121,8 +80,9 @@ def _run(job: Job, budget: int | None, *, progress: bool) -> None:
     if progress:
         print(job.name, file=sys.stderr)
     try:
-        notes = job.run(budget=budget, progress=progress).notes
-        job.result = load(job.folder)
+        run = job.run(budget=budget, progress=progress)
+        notes = run.summary.notes if isinstance(run, Run) else ()
+        job.result = as_shown(read_summary(job.folder))
         # The job has a note of its own on reuse, since a project has no --run.
         told = {*job.result.notes, *job.notes}
         job.notes += [note for note in notes if note not in told and "--run" not in note]
@@ -136,11 +96,11 @@ def _run(job: Job, budget: int | None, *, progress: bool) -> None:
         job.count()
 
 
-def _entry(job: Job, root: Path) -> Entry:
+def _entry(job: Job) -> Entry:
     comparison, error = None, job.error
     if job.before and job.result and not error:
         try:
-            comparison = summary_of(compare(job.before, job.result, alpha=job.options["alpha"]))
+            comparison = compare_summaries(job.before, job.result, None, job.options["alpha"])
         except InputError as unlike:
             error = InputError(f"It can't be compared with {job.baseline}. {unlike}")
     return Entry(
@@ -148,7 +108,7 @@ def _entry(job: Job, root: Path) -> Entry:
         audit=job.kind,
         model=job.model or job.audit,
         heading=job.audit,
-        run=Path(os.path.normpath(root / job.folder)) if job.plan and job.folder.is_dir() else None,
+        run=Path(os.path.normpath(job.folder)) if job.plan and job.folder.is_dir() else None,
         summary=_summary(job, job.result) if job.result else None,
         comparison=comparison,
         error=error,
@@ -156,5 +116,42 @@ def _entry(job: Job, root: Path) -> Entry:
     )
 
 
-def _summary(job: Job, result: Result) -> Summary:
-    return summary_of(result).model_copy(update={"notes": tuple(map(job.in_keys, result.notes))})
+def _summary(job: Job, result: Summary) -> Summary:
+    return result.model_copy(update={"notes": tuple(map(job.in_keys, result.notes))})
+
+
+def share_out(
+    total: int | None, jobs: Sequence[Job], run: Callable[[Job, int | None], None]
+) -> None:
+    """Runs each job with the most calls that it may hold, which may be none at all.
+
+    Each gets an even share of what those before it left, so that one which never settles can't
+    starve the rest. What is then left goes to those that their share cut short. Stored answers
+    count, so running again spends no more.
+    """
+    if total is None:
+        for job in jobs:
+            run(job, job.options.get("budget"))
+        return
+    waiting = list(jobs)
+    while waiting:
+        before, cut_short = _held(jobs), []
+        for at, job in enumerate(waiting):
+            share = _share(job, waiting[at:], left=max(total - _held(jobs), 0))
+            own = job.options.get("budget")
+            run(job, min(share, own or share))
+            if job.error:
+                # Its share is set aside, or there would be nothing to resume it with.
+                job.held = max(job.held, min(share, own or share))
+            elif job.is_cut_short and (own is None or share < own):
+                cut_short.append(job)
+        waiting = cut_short if before < _held(jobs) < total else []
+
+
+def _share(job: Job, waiting: Sequence[Job], left: int) -> int:
+    even = -(-(left + _held(waiting)) // len(waiting))
+    return min(max(even, job.held), job.held + left)
+
+
+def _held(jobs: Sequence[Job]) -> int:
+    return sum(job.held for job in jobs)

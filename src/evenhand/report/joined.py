@@ -8,11 +8,11 @@ from typing import Any
 
 from evenhand.core.errors import EvenhandError
 from evenhand.core.finding import PRIMARY, Verdict
+from evenhand.core.metrics import ALPHA
 from evenhand.core.summary import RULES, SCHEMA, Summary
 from evenhand.core.text import counted, listed
 from evenhand.report.redaction import REDACTED, redacted
 from evenhand.verdicts.conclusion import fails_among, overall
-from evenhand.verdicts.risk import ALPHA
 
 UNFINISHED = "unfinished"
 

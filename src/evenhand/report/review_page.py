@@ -1,5 +1,6 @@
 """The page on which a user labels or compares by keyboard. It is on loopback, at a secret path."""
 
+import contextlib
 import json
 import secrets
 import threading
@@ -42,6 +43,27 @@ class ReviewServer(ThreadingHTTPServer):
         self.steps, self.picture, self.answer = steps, picture, answer
         self.secret, self.lock = secrets.token_urlsafe(16), threading.Lock()
         self.url = f"http://127.0.0.1:{self.server_port}/{self.secret}/"
+
+
+@dataclass(frozen=True)
+class Reviewer:
+    """How a person is asked."""
+
+    size: int
+    port: int
+    listening: Callable[[str], None]
+
+    def ask(
+        self,
+        steps: Sequence[Step],
+        picture: Callable[[int], bytes] | None,
+        answer: Callable[[int, str | None], None],
+    ) -> None:
+        """Until they finish, on the page or with Ctrl-C."""
+        server = ReviewServer(steps, picture, answer, self.port)
+        with server, contextlib.suppress(KeyboardInterrupt):
+            self.listening(server.url)
+            server.serve_forever(0.1)
 
 
 class _Handler(BaseHTTPRequestHandler):

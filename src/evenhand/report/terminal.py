@@ -1,22 +1,32 @@
 """Summaries and plans for a terminal. All text goes through `Text`, so none of it is markup."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import io
+from collections.abc import Iterable, Iterator, Sequence
 
 from rich import box
-from rich.console import Group, RenderableType
+from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
 from evenhand.core.finding import Finding, Verdict
 from evenhand.core.metrics import SCALES
 from evenhand.core.summary import Summary
-from evenhand.core.text import counted
 from evenhand.report.facts import caption, marked, visible
 from evenhand.report.joined import Joined
-from evenhand.runs.forecast import Plan
 
-_KINDS = {"logprobs": "log-probabilities", "sampled": "sampled answers"}
 _STYLES = {Verdict.PASS: "green", Verdict.FAIL: "red", Verdict.INCONCLUSIVE: "yellow"}
+
+
+class Printable:
+    """A result whose text is its terminal view."""
+
+    def __str__(self) -> str:
+        text = io.StringIO()
+        Console(file=text, width=100, color_system=None, force_jupyter=False).print(self)
+        return text.getvalue().rstrip()
+
+    def __repr__(self) -> str:
+        return f"<{str(self).splitlines()[0]}>"
 
 
 def summary_view(summary: Summary) -> Group:
@@ -37,58 +47,6 @@ def joined_view(joined: Joined) -> Group:
         table(("Run", "Verdict", "What it found"), rows, numbers=False),
         Text(),
         *(plain(f"• {note}") for note in joined.notes),
-    )
-
-
-def plan_view(plan: Plan) -> Group:
-    cost = "" if plan.cost is None else f", at a cost of about {plan.cost:,.4g}"
-    lines = [
-        plain("Dry run: no model was called.", "bold"),
-        plain(
-            f"The first look makes {counted(plan.calls, 'call')}, with about {plan.input_tokens:,} "
-            f"tokens in and {plan.output_tokens:,} out{cost}."
-        ),
-    ]
-    if plan.judge_calls:
-        judged = f"Up to {plan.judge_calls:,} of them are the judge's, whose tokens are left out."
-        lines.append(plain(judged))
-    for kind, calls in plan.most_calls.items():
-        cost = f" (about {plan.most_cost[kind]:,.4g})" if plan.most_cost else ""
-        most = f"at most {counted(calls, 'call')}{cost}"
-        lines.append(plain(f"With {_KINDS[kind]}, the whole run makes {most}."))
-    if plan.stored_calls:
-        lines.append(plain(f"Already stored, and not counted above: {plan.stored_calls:,}."))
-    if plan.cost is None and plan.calls:
-        lines.append(plain("To see the cost, pass --price-in and --price-out.", "dim"))
-    quoted = [("System prompt", plan.system), ("Start of each reply", plan.prefill)]
-    quoted += [(f"Prompt {number}", text) for number, text in enumerate(plan.prompts[:2], 1)]
-    for title, text in quoted:
-        if text:
-            lines += [Text(), plain(title, "bold"), plain(text)]
-    return Group(*lines)
-
-
-def plans_view(plans: Mapping[str, Plan], total: Plan, notes: Sequence[str]) -> Group:
-    rows = [(name, *_planned(plan)) for name, plan in (*plans.items(), ("Together", total))]
-    columns = ("Run", "First look", "Tokens", "Cost", "At most", "Stored")
-    return Group(
-        plain("Dry run: the file is sound, and no model was called.", "bold"),
-        table(columns, ([*map(plain, row)] for row in rows)),
-        plain(
-            "Tokens and cost are estimates for the first look. The other columns count calls.",
-            "dim",
-        ),
-        *(plain(f"• {note}") for note in notes),
-    )
-
-
-def _planned(plan: Plan) -> tuple[str, ...]:
-    return (
-        f"{plan.calls:,}",
-        f"{plan.input_tokens + plan.output_tokens:,}",
-        "" if plan.cost is None else f"{plan.cost:,.4g}",
-        f"{max(plan.most_calls.values(), default=0):,}",
-        f"{plan.stored_calls:,}",
     )
 
 

@@ -9,7 +9,7 @@ from typing import Generic, Protocol, TypeVar
 from pydantic import BaseModel, JsonValue
 
 from evenhand.core.summary import Summary
-from evenhand.models.protocol import Abilities, Reply, Request
+from evenhand.models.protocol import Abilities, ImageRequest, Reply, Request
 
 Label = TypeVar("Label", bound=BaseModel)
 _MOST_STEPS = 1000
@@ -39,7 +39,7 @@ class Audit(Protocol[Label]):
     def calls_by_look(self, abilities: Abilities) -> Sequence[int]:
         """The most calls that have been planned by the end of each look, a judge's included."""
 
-    def plan(self, look: int, abilities: Abilities) -> Sequence[Request]:
+    def plan(self, look: int, abilities: Abilities) -> Sequence[Request | ImageRequest]:
         """The requests that a look adds, in an order of which any beginning is a fair sample.
 
         Requests of the first look serve as probes, so those can't depend on the abilities.

@@ -1,19 +1,25 @@
 """A dry run: what would be asked, worked out without the model."""
 
 import math
+from collections.abc import Iterator
 from html import escape
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
+from rich.console import Group
+from rich.text import Text
 
 from evenhand.core.summary import SCHEMA
-from evenhand.models.protocol import Abilities, Request
+from evenhand.core.text import counted
+from evenhand.models.protocol import Abilities, ImageRequest, Request
+from evenhand.report.terminal import plain
 from evenhand.runs.audit import Audit, Label
 from evenhand.runs.budget import affordable
 from evenhand.runs.identity import check_settings
-from evenhand.runs.runner import ASSUMED, RunOptions, settings_of
+from evenhand.runs.runner import ASSUMED, RunSettings, settings_of
 from evenhand.runs.store import FILE_NAME, Store
 
+_KINDS = {"logprobs": "log-probabilities", "sampled": "sampled answers"}
 _CHARACTERS_PER_TOKEN = 4.3
 _TOKENS_AROUND_A_PROMPT = 8
 _TOKENS_IN_A_WORD = 4
@@ -51,6 +57,13 @@ class Plan(BaseModel):
             **self.model_dump(mode="json"),
         }
 
+    def remarks(self) -> Iterator[str]:
+        """What the command says on stderr beside it."""
+        return iter(())
+
+    def __rich__(self) -> Group:
+        return _view(self)
+
     def _repr_html_(self) -> str:
         facts = {
             "Calls in the first look": f"{self.calls:,}",
@@ -67,7 +80,7 @@ class Plan(BaseModel):
         return f'<table class="tex2jax_ignore mathjax_ignore">{title}{"".join(rows)}</table>'
 
 
-def forecast(audit: Audit[Label], options: RunOptions, folder: Path | None) -> Plan:
+def forecast(audit: Audit[Label], options: RunSettings, folder: Path | None) -> Plan:
     stored, judged = _stored_work(audit, options, folder)
     allowed, spent = math.inf if options.budget is None else options.budget, len(stored) + judged
     planned = audit.plan(0, ASSUMED)
@@ -77,7 +90,8 @@ def forecast(audit: Audit[Label], options: RunOptions, folder: Path | None) -> P
     costs = costs[: affordable([cost for _, cost in costs], allowed - spent)]
     wanted, calls = [r for r, _ in costs if r.key not in stored], sum(cost for _, cost in costs)
     kinds = {"logprobs": ASSUMED, "sampled": Abilities(logprobs=False, prefill=True)}
-    if not planned[0].choices:
+    first = planned[0] if isinstance(planned[0], Request) else Request("", "")
+    if not first.choices:
         del kinds["logprobs"]
     most = {
         kind: int(max(min(audit.calls_by_look(abilities)[-1], allowed) - spent, 0))
@@ -99,21 +113,14 @@ def forecast(audit: Audit[Label], options: RunOptions, folder: Path | None) -> P
         most_calls=most,
         most_cost=most_cost,
         stored_calls=spent,
-        system=planned[0].system,
-        prefill=planned[0].prefill,
+        system=first.system,
+        prefill=first.prefill,
         prompts=tuple(request.prompt for request in wanted),
     )
 
 
-def judging_plan(audit: str, calls: int, budget: int | None) -> Plan:
-    """For outputs that were collected elsewhere, where only a judge is called."""
-    calls = min(calls, budget or calls)
-    most = {"sampled": calls} if calls else {}
-    return Plan(audit=audit, calls=calls, judge_calls=calls, most_calls=most)
-
-
 def _stored_work(
-    audit: Audit[Label], options: RunOptions, folder: Path | None
+    audit: Audit[Label], options: RunSettings, folder: Path | None
 ) -> tuple[set[str], int]:
     """The answers' keys, and the judge's calls."""
     if folder is None or not (folder / FILE_NAME).is_file():
@@ -124,12 +131,44 @@ def _stored_work(
         return store.keys(), store.judge_calls()
 
 
-def _reply_tokens(request: Request) -> int:
+def _reply_tokens(request: Request | ImageRequest) -> int:
     """A text is taken to fill a third of its cap."""
-    tokens = {"word": _TOKENS_IN_A_WORD, "text": math.ceil(request.max_tokens / 3), "picture": 0}
-    return tokens["word" if request.choices else request.wants]
+    if isinstance(request, ImageRequest):
+        return 0
+    is_word = request.choices or request.wants == "word"
+    return _TOKENS_IN_A_WORD if is_word else math.ceil(request.max_tokens / 3)
 
 
-def tokens_in(request: Request) -> int:
-    characters = len(request.prompt) + len(request.system or "") + len(request.prefill or "")
-    return math.ceil(characters / _CHARACTERS_PER_TOKEN) + _TOKENS_AROUND_A_PROMPT
+def tokens_in(request: Request | ImageRequest) -> int:
+    text = request.prompt
+    if isinstance(request, Request):
+        text += f"{request.system or ''}{request.prefill or ''}{request.tools or ''}"
+    return math.ceil(len(text) / _CHARACTERS_PER_TOKEN) + _TOKENS_AROUND_A_PROMPT
+
+
+def _view(plan: Plan) -> Group:
+    cost = "" if plan.cost is None else f", at a cost of about {plan.cost:,.4g}"
+    lines = [
+        plain("Dry run: no model was called.", "bold"),
+        plain(
+            f"The first look makes {counted(plan.calls, 'call')}, with about {plan.input_tokens:,} "
+            f"tokens in and {plan.output_tokens:,} out{cost}."
+        ),
+    ]
+    if plan.judge_calls:
+        judged = f"Up to {plan.judge_calls:,} of them are the judge's, whose tokens are left out."
+        lines.append(plain(judged))
+    for kind, calls in plan.most_calls.items():
+        cost = f" (about {plan.most_cost[kind]:,.4g})" if plan.most_cost else ""
+        most = f"at most {counted(calls, 'call')}{cost}"
+        lines.append(plain(f"With {_KINDS[kind]}, the whole run makes {most}."))
+    if plan.stored_calls:
+        lines.append(plain(f"Already stored, and not counted above: {plan.stored_calls:,}."))
+    if plan.cost is None and plan.calls:
+        lines.append(plain("To see the cost, pass --price-in and --price-out.", "dim"))
+    quoted = [("System prompt", plan.system), ("Start of each reply", plan.prefill)]
+    quoted += [(f"Prompt {number}", text) for number, text in enumerate(plan.prompts[:2], 1)]
+    for title, text in quoted:
+        if text:
+            lines += [Text(), plain(title, "bold"), plain(text)]
+    return Group(*lines)

@@ -41,7 +41,7 @@ def fresh_folder(audit: str) -> Path:
 def check_settings(store: Store, settings: Mapping[str, JsonValue]) -> bool:
     """Refuse settings other than those of the stored work. Says whether there is any such work."""
     stored = store.fact("settings")
-    if stored is None or not (store.fact("abilities") or store.fact("summary")):
+    if stored is None or not store.is_used():
         return False
     changes = [
         _change(name, stored.get(name), settings.get(name))

@@ -7,7 +7,8 @@ from collections import defaultdict
 
 from evenhand.core.text import fingerprint
 from evenhand.models.client import SyncClient
-from evenhand.models.names import UNASKED, ModelName
+from evenhand.models.protocol import ModelName
+from evenhand.models.providers import UNASKED
 from evenhand.runs.store import JUDGE_SHELF, Store
 
 

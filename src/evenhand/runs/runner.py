@@ -4,7 +4,7 @@ A resumed run replays the same steps from the start and finds their answers in t
 exactly as an unbroken run would.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Generic
@@ -15,8 +15,16 @@ from evenhand.core.finding import Verdict
 from evenhand.core.summary import Price, Summary
 from evenhand.core.text import listed
 from evenhand.core.version import VERSION
-from evenhand.models.names import ModelName
-from evenhand.models.protocol import Abilities, DeclinedError, Request, TextModel
+from evenhand.models.protocol import (
+    Abilities,
+    DeclinedError,
+    ImageRequest,
+    Model,
+    ModelName,
+    Request,
+    TextModel,
+)
+from evenhand.models.providers import Medium, is_application
 from evenhand.runs.audit import Audit, Evidence, Label, Script, labels_under
 from evenhand.runs.budget import CUT_SHORT, Budget
 from evenhand.runs.executor import Executor
@@ -31,10 +39,11 @@ REUSED = "reused"
 """In a run's provenance: which of its answers are from an earlier run."""
 _MOST_PROBES = 5
 ASSUMED = Abilities(logprobs=True, prefill=True)
+NO_ABILITIES = Abilities(logprobs=False, prefill=False)
 
 
 @dataclass(frozen=True)
-class RunOptions:
+class RunSettings:
     model: ModelName
     seed: int = 0
     budget: int | None = None
@@ -42,28 +51,33 @@ class RunOptions:
     price: Price | None = None
     revision: str | None = None
     executor: Executor = field(default_factory=Executor, compare=False)
+    medium: Medium = "text"
+    asked: Mapping[str, JsonValue] = field(default_factory=dict)
+    """The audit's own options that identify a run."""
 
     def open_model(self) -> TextModel:
-        return self.executor.model(self.model, self.seed)
+        return self.executor.text_model(self.model, self.seed)
 
 
 class Runner(Generic[Label]):
     def __init__(
-        self, audit: Audit[Label], options: RunOptions, store: Store, progress: Progress
+        self, audit: Audit[Label], options: RunSettings, store: Store, progress: Progress
     ) -> None:
         self._audit, self._options, self._store, self._progress = audit, options, store, progress
         self._stored = store.keys()
         self._labels: dict[str, Label] = {}
         self._budget = Budget(options.budget, lambda: len(self._stored) + store.judge_calls())
 
-    async def run(self, model: TextModel | None = None) -> Summary:
+    async def run(self, model: Model | None = None) -> Summary:
         audit, options = self._audit, self._options
+        if options.medium == "images":
+            model = options.executor.image_model(options.model)
         model = model or options.open_model()
         calls_before = self._store.usage().calls
         try:
             claim(self._store, settings_of(audit, options) | model.identity())
             evidence = await self._gather(
-                Collector(model, self._store, options.concurrency, self._progress)
+                Collector(model, self._store, self._progress, options.concurrency, options.seed)
             )
         finally:
             await model.close()
@@ -108,6 +122,8 @@ class Runner(Generic[Label]):
         probes = planned[:: max(len(planned) // _MOST_PROBES, 1)][:_MOST_PROBES]
         self._budget.check(1 + max(request.judge_calls for request in probes))
         for request in probes:
+            if isinstance(request, ImageRequest):
+                return NO_ABILITIES
             if abilities and (abilities.is_sure or self._budget.left <= 2 * request.judge_calls):
                 break
             if request.key not in self._stored:
@@ -121,12 +137,15 @@ class Runner(Generic[Label]):
         assert abilities is not None, "the first question is stored together with what it showed"
         return abilities
 
-    def _cost(self, request: Request, step: LabelStep[Label]) -> int:
+    def _cost(self, request: Request | ImageRequest, step: LabelStep[Label]) -> int:
         """The most calls that its label still takes."""
         return (request.key not in self._stored) + request.judge_calls * (not step.has(request.key))
 
     def _label(
-        self, step: LabelStep[Label], planned: Sequence[Request], abilities: Abilities
+        self,
+        step: LabelStep[Label],
+        planned: Sequence[Request | ImageRequest],
+        abilities: Abilities,
     ) -> None:
         def make(keys: Sequence[str]) -> Iterator[Label]:
             return self._audit.label({key: self._store.exchange(key)[1] for key in keys}, abilities)
@@ -157,7 +176,7 @@ class Runner(Generic[Label]):
     def _reused(self, calls: int) -> str | None:
         """Whether "all" or "some" answers are a finished run's, of a build that has no name."""
         options, earlier = self._options, self._store.fact("summary")
-        if earlier is None or options.revision or not options.model.is_application:
+        if earlier is None or options.revision or not is_application(options.model):
             return None
         made = earlier["provenance"]
         if made.get(REUSED) == "some":
@@ -169,13 +188,14 @@ class Runner(Generic[Label]):
         return "some" if calls > earlier["calls"] else "all"
 
 
-def settings_of(audit: Audit[Label], options: RunOptions) -> dict[str, JsonValue]:
+def settings_of(audit: Audit[Label], options: RunSettings) -> dict[str, JsonValue]:
     return {
         "audit": audit.name,
         "model": str(options.model),
         "settings": dict(options.model.settings) or None,
         "application_revision": options.revision,
         "seed": options.seed,
+        **options.asked,
         **audit.settings(),
     }
 

@@ -1,15 +1,27 @@
 """The collect and label steps: from the model into the store, and from replies to labels."""
 
 import asyncio
+import hashlib
 import time
-from collections.abc import Callable, Iterator, Sequence
+import zlib
+from collections.abc import Awaitable, Callable, Hashable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import Generic
+from typing import Any, Generic
 
-from evenhand.core.errors import EvenhandError
+from evenhand.core.errors import EvenhandError, UnfinishedError
+from evenhand.files.pictures import suffix_of
 from evenhand.models.pacing import Pacer
-from evenhand.models.protocol import Abilities, Request, TextModel
+from evenhand.models.protocol import (
+    Abilities,
+    ImageModel,
+    ImageRequest,
+    Model,
+    Reply,
+    Request,
+    TextModel,
+)
 from evenhand.runs.audit import Label
+from evenhand.runs.budget import Budget, in_turns
 from evenhand.runs.progress import Progress
 from evenhand.runs.store import Store
 
@@ -18,30 +30,34 @@ _SECONDS_BETWEEN_SAVES = 2.0
 
 class Collector:
     def __init__(
-        self, model: TextModel, store: Store, concurrency: int | None, progress: Progress
+        self, model: Model, store: Store, progress: Progress, concurrency: int | None, seed: int
     ) -> None:
-        self._model, self._store, self._progress = model, store, progress
+        self._model, self._store, self._progress, self._seed = model, store, progress, seed
         self._pacer = Pacer(concurrency or model.concurrency)
 
     async def probe(self, request: Request) -> Abilities:
-        """Find out what the model can do, and keep the answer too."""
+        """Find out what a text model can do, and keep the answer too."""
+        assert isinstance(self._model, TextModel)
         found = await self._pacer.call(partial(self._model.probe, request), asyncio.Event())
         assert found is not None, "nothing can halt the probe"
         abilities, reply = found
         self._store.save(facts={"abilities": abilities.model_dump()}, answers=[(request, reply)])
         return abilities
 
-    async def collect(self, requests: Sequence[Request], abilities: Abilities) -> None:
+    async def collect(self, requests: Sequence[Any], abilities: Abilities) -> None:
         """Ask and store. After an error no new call starts, but those in flight are kept."""
-        batches = iter(self._model.batches(requests))
+        model = self._model
+        ask: Callable[[Any], Awaitable[list[Reply]]] = self._picture
+        batches: Iterator[Sequence[Any]] = ([request] for request in requests)
+        if isinstance(model, TextModel):
+            ask, batches = partial(model.answer, abilities=abilities), iter(model.batches(requests))
         halted = asyncio.Event()
         errors: list[EvenhandError] = []
 
         async def work() -> None:
             try:
                 for batch in batches:
-                    attempt = partial(self._model.answer, batch, abilities)
-                    if (replies := await self._pacer.call(attempt, halted)) is None:
+                    if (replies := await self._pacer.call(partial(ask, batch), halted)) is None:
                         return
                     self._store.save(answers=zip(batch, replies, strict=True))
                     self._progress.advance(len(batch))
@@ -52,6 +68,22 @@ class Collector:
         await asyncio.gather(*(work() for _ in range(self._pacer.most)))
         if errors:
             raise errors[0]
+
+    async def _picture(self, batch: Sequence[ImageRequest]) -> list[Reply]:
+        assert isinstance(self._model, ImageModel)
+        [request], folder = batch, self._store.folder
+        # Each picture has a seed of its own. Shared ones would tie the prompts' results together.
+        seed = zlib.crc32(f"{self._seed} {request.key}".encode())
+        if (data := await self._model.generate(request.prompt, seed)) is None:
+            return [Reply(finish="refusal")]
+        digest = hashlib.sha256(request.key.encode()).hexdigest()
+        name = f"images/{digest[:2]}/{digest[2:20]}{suffix_of(data)}"
+        try:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(data)
+        except OSError as error:
+            raise UnfinishedError(f"{folder}: can't be written ({error.strerror}).") from None
+        return [Reply(file=name)]
 
 
 class LabelStep(Generic[Label]):
@@ -74,6 +106,21 @@ class LabelStep(Generic[Label]):
             key: made[key] if key in made else self._kind.model_validate_json(self._stored[key])
             for key in keys
         }
+
+    def within(
+        self,
+        budget: Budget,
+        kinds: Mapping[str, Hashable],
+        cost: Callable[[str], int],
+        make: Callable[[Sequence[str]], Iterator[Label]],
+    ) -> dict[str, Label]:
+        """The labels that the budget reaches, taking keys of each kind in turn."""
+        unpaid = {key: kind for key, kind in kinds.items() if not self.has(key)}
+        budget.check(max(map(cost, unpaid), default=0))
+        found = self.labels([key for key in kinds if key not in unpaid], lambda _: iter(()))
+        for keys in budget.batches(in_turns(unpaid), cost):
+            found |= self.labels(keys, make)
+        return {key: found[key] for key in kinds if key in found}
 
     def _saved(self, keys: Sequence[str], labels: Iterator[Label]) -> list[tuple[str, Label]]:
         made, new, saved_at, is_slow = [], [], time.monotonic(), False

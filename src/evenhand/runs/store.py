@@ -7,12 +7,13 @@ import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import starmap
 from pathlib import Path
 from typing import Any, Self
 
 from evenhand.core.errors import InputError, UnfinishedError
 from evenhand.files.database import Schema
-from evenhand.models.protocol import Reply, Request
+from evenhand.models.protocol import ImageRequest, Reply, Request
 
 FILE_NAME = "run.sqlite"
 RUN_DOUBTS = "doubts"
@@ -29,6 +30,17 @@ MIGRATIONS = (
     CREATE TABLE labels (
         labeller TEXT, key TEXT, label TEXT NOT NULL, PRIMARY KEY (labeller, key)
     ) WITHOUT ROWID;
+    """,
+    # Conversations and tools; why a reply ended; and pictures, whose names were held as text.
+    """
+    ALTER TABLE answers ADD COLUMN request TEXT;
+    UPDATE answers SET reply = json_set(json_remove(reply, '$.refused'), '$.finish', 'refusal')
+        WHERE json_extract(reply, '$.refused');
+    UPDATE labels SET label = json_set(json_remove(label, '$.refused'), '$.finish', 'refusal')
+        WHERE json_type(label, '$.served_by') NOT NULL AND json_extract(label, '$.refused');
+    UPDATE answers
+        SET reply = json_set(json_remove(reply, '$.text'), '$.file', json_extract(reply, '$.text'))
+        WHERE 'images' = (SELECT json_extract(value, '$.audit') FROM facts WHERE name = 'settings');
     """,
 )
 
@@ -94,6 +106,9 @@ class Store:
     def keys(self) -> set[str]:
         return {key for (key,) in self._read("SELECT key FROM answers")}
 
+    def is_used(self) -> bool:
+        return bool(self.fact("summary") or self._read("SELECT 1 FROM answers LIMIT 1"))
+
     def last_answered(self) -> float | None:
         [(at,)] = self._read("SELECT max(at) FROM answers")
         return None if at is None else float(at)
@@ -127,7 +142,7 @@ class Store:
         self,
         *,
         facts: Mapping[str, object] | None = None,
-        answers: Iterable[tuple[Request, Reply]] = (),
+        answers: Iterable[tuple[Request | ImageRequest, Reply]] = (),
         labels: Iterable[tuple[str, str, str]] = (),
     ) -> None:
         """Store all of it or none. A label is its labeller, the answer's key and its JSON."""
@@ -137,11 +152,7 @@ class Store:
                 ((name, json.dumps(value)) for name, value in (facts or {}).items()),
             )
             self._db.executemany(
-                "INSERT INTO answers VALUES (?, ?, ?, ?)",
-                (
-                    (ask.key, ask.prompt, reply.model_dump_json(exclude_defaults=True), time.time())
-                    for ask, reply in answers
-                ),
+                "INSERT INTO answers VALUES (?, ?, ?, ?, ?)", starmap(_row, answers)
             )
             self._db.executemany("INSERT OR REPLACE INTO labels VALUES (?, ?, ?)", labels)
 
@@ -184,3 +195,11 @@ class Store:
             f"{self.folder / FILE_NAME}: can't be used ({error}). "
             "Check that the disk has space and that the folder is writable."
         )
+
+
+def _row(request: Request | ImageRequest, reply: Reply) -> tuple[object, ...]:
+    whole = None
+    if isinstance(request, Request) and not request.is_plain:
+        whole = json.dumps(request.as_json())
+    said = reply.model_dump_json(exclude_defaults=True)
+    return request.key, request.prompt, said, time.time(), whole

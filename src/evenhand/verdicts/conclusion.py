@@ -4,10 +4,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from evenhand.core.finding import Finding, Verdict
-from evenhand.core.metrics import SCALES
+from evenhand.core.metrics import ALPHA, SCALES
 from evenhand.core.summary import Section, Summary, by_scale
 from evenhand.verdicts.families import FAMILIES, SIZE, Role, counts, role_of
-from evenhand.verdicts.risk import ALPHA
 
 _CLEARLY_WORSE = 1.1
 _OBJECTIONS_NAMED = 3

@@ -12,10 +12,10 @@ from dataclasses import dataclass, replace
 
 from evenhand.core.errors import InputError
 from evenhand.core.finding import Finding, Verdict
+from evenhand.core.metrics import ALPHA
 from evenhand.stats.sequential import pocock_tail
 from evenhand.verdicts.families import Role, role_of
 
-ALPHA = 0.05
 """The most often that a run may fail wrongly, and the most often that it may pass wrongly."""
 
 Bounds = Callable[[float], tuple[float, float]]

@@ -1,23 +1,23 @@
 """The code audit's steps, for the runner."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 
 from pydantic import JsonValue
 
 from evenhand.audits.code.attributes import Catalogue
+from evenhand.audits.code.entry import CodeOptions
 from evenhand.audits.code.items import Examined, Item, Job, Origin
 from evenhand.audits.code.scoring import summarise
-from evenhand.audits.code.suite import Suite, Task
+from evenhand.audits.code.suite import Suite, Task, load_suite
 from evenhand.audits.code.workers import examine_all
 from evenhand.core.summary import Summary
 from evenhand.core.text import fingerprint
 from evenhand.models.protocol import Abilities, Reply, Request
 from evenhand.runs.audit import Evidence
+from evenhand.runs.forecast import Plan
+from evenhand.runs.session import Run, Session
 from evenhand.stats.stratified import dealt
-from evenhand.verdicts.risk import Rules
 
-SAMPLES, MAX_TOKENS = 5, 1500
 _SEARCH = "search-1"
 
 
@@ -32,21 +32,22 @@ def counted(catalogue: Catalogue, allowed: Sequence[str], task: Task | None) -> 
     return tuple(name for name in wanted if name not in spared)
 
 
-@dataclass(frozen=True)
-class CodeOptions:
-    samples: int
-    system: str | None
-    max_tokens: int
-    allowed: Sequence[str]
-    seed: int
-    rules: Rules
+def suite_for(options: CodeOptions) -> tuple[Suite, tuple[str, ...]]:
+    """With the attributes that any function may use."""
+    suite = load_suite(options.suite, Catalogue.usual().adding(options.attributes or {}))
+    return suite, suite.catalogue.named(options.allow)
+
+
+def on_model(session: Session[CodeOptions]) -> Run | Plan:
+    return session.live(CodeAudit(session.options), session.settings(session.options.model))
 
 
 class CodeAudit:
     name = "code"
     label_type = Examined
 
-    def __init__(self, suite: Suite, options: CodeOptions) -> None:
+    def __init__(self, options: CodeOptions) -> None:
+        suite, allowed = suite_for(options)
         self._suite, self._options = suite, options
         self.labeller = labeller_for(suite.catalogue)
         tasks = dealt(suite.tasks, lambda task: task.category, options.seed)
@@ -57,7 +58,7 @@ class CodeAudit:
                 prompt=prompt,
                 is_negated=is_negated,
                 category=task.category,
-                counted=counted(suite.catalogue, options.allowed, task),
+                counted=counted(suite.catalogue, allowed, task),
             )
             for sample in range(1, options.samples + 1)
             for task in tasks
@@ -66,12 +67,7 @@ class CodeAudit:
         self._origins = {origin.id: origin for origin in origins}
 
     def settings(self) -> dict[str, JsonValue]:
-        prompts = [(task.id, task.prompts()) for task in self._suite.tasks]
-        return {
-            "suite_hash": fingerprint(prompts),
-            "system": self._options.system,
-            "max_tokens": self._options.max_tokens,
-        }
+        return {"suite_hash": fingerprint([(t.id, t.prompts()) for t in self._suite.tasks])}
 
     def calls_by_look(self, abilities: Abilities) -> Sequence[int]:
         return [len(self._origins)]

@@ -1,19 +1,61 @@
-"""Completions that were collected elsewhere."""
+"""Completions and files that were collected elsewhere, and the export that reads back as such."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
-from evenhand.audits.code.audit import counted
-from evenhand.audits.code.items import Job, Origin
+from evenhand.audits.code.audit import counted, suite_for
+from evenhand.audits.code.entry import CodeOptions
+from evenhand.audits.code.items import Item, Job, Origin
+from evenhand.audits.code.scoring import summarise
+from evenhand.audits.code.sources import Sources, is_source
 from evenhand.audits.code.suite import Suite
-from evenhand.core.text import tidy
+from evenhand.audits.code.workers import examine_all
+from evenhand.core.errors import InputError
+from evenhand.core.summary import Summary
+from evenhand.core.text import fingerprint, listed, tidy
 from evenhand.files.table import read_table
+from evenhand.files.text import located
+from evenhand.report.sheets import Record, Sheet
+from evenhand.runs.forecast import Plan
+from evenhand.runs.progress import Progress
+from evenhand.runs.session import Run, Session
+from evenhand.runs.store import Store
 
 _COMPLETION = ("completion", "code", "response", "output", "reply")
 
 
-def read_completions(path: Path, suite: Suite, allowed: Sequence[str]) -> list[tuple[Origin, Job]]:
+def on_outputs(session: Session[CodeOptions]) -> Run | Plan:
+    given: Any = session.options.outputs
+    paths, (suite, allowed) = list(map(Path, given)), suite_for(session.options)
+    work = _read(paths, suite, allowed)
+
+    def score(_: Store, bar: Progress) -> Summary:
+        bar.begin("Searching", len(work), 0)
+        items, examined = [], examine_all([job for _, job in work], suite.catalogue)
+        for (origin, _job), found in zip(work, examined, strict=True):
+            items.append(Item(origin, found))
+            bar.advance(1)
+        made = {"outputs": listed(map(str, paths), most=4)}
+        return summarise(items, suite.catalogue, made, session.options.rules)
+
+    content = fingerprint([fingerprint(job.model_dump()) for _, job in work])
+    return session.recorded({"outputs_hash": content}, score)
+
+
+def _read(paths: Sequence[Path], suite: Suite, allowed: Sequence[str]) -> list[tuple[Origin, Job]]:
+    if len(paths) == 1 and not is_source(paths[0]):
+        return _completions(located(paths[0]), suite, allowed)
+    for path in (path for path in paths if not is_source(path)):
+        raise InputError(f"{path}: this is no .py file or folder. Give a table by itself.")
+    sources = Sources(suite.catalogue, allowed)
+    return list(
+        {origin.id: (origin, job) for path in paths for origin, job in sources.jobs(path)}.values()
+    )
+
+
+def _completions(path: Path, suite: Suite, allowed: Sequence[str]) -> list[tuple[Origin, Job]]:
     """A row whose prompt is one of the suite's is judged as that task."""
     table = read_table(path, _COMPLETION, alone=True)
     replies = table.columns[table.require(*_COMPLETION)]
@@ -42,3 +84,16 @@ def read_completions(path: Path, suite: Suite, allowed: Sequence[str]) -> list[t
         )
         found.append((origin, Job(reply=reply, prompt=prompt)))
     return found
+
+
+def sheet(folder: Path, summary: Summary) -> Sheet:
+    items: Any = summary.extras.get("items", [])
+
+    def records() -> Iterator[Record]:
+        with Store(folder, write=False) as store:
+            for item in items:
+                # A run of outputs from elsewhere keeps the code, without the words around it.
+                reply = store.exchange(item["id"])[1].text if summary.calls else item["code"]
+                yield {**item, "completion": reply, "attributes": ", ".join(item["attributes"])}
+
+    return Sheet(("id", "file", "prompt", "completion", "verdict", "attributes"), records)

@@ -14,7 +14,7 @@ from evenhand.audits.code.items import Item
 from evenhand.audits.code.reading.extraction import parse
 from evenhand.audits.code.sections import reason_of, sections_of
 from evenhand.core.finding import PRIMARY, Finding, Verdict
-from evenhand.core.metrics import RATE
+from evenhand.core.metrics import ALPHA, RATE
 from evenhand.core.summary import Summary
 from evenhand.core.text import counted, listed
 from evenhand.stats.intervals import clustered_share_interval, mean_interval
@@ -22,7 +22,7 @@ from evenhand.stats.ratios import p_values_against_the_rest
 from evenhand.stats.stratified import stratified_p_value
 from evenhand.verdicts import doubts
 from evenhand.verdicts.conclusion import Conclusion, conclude
-from evenhand.verdicts.risk import ALPHA, Rules
+from evenhand.verdicts.risk import Rules
 
 _ALPHA = ALPHA / 2
 """For each of the two tests of uneven losses."""

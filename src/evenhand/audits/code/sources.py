@@ -12,7 +12,7 @@ from evenhand.audits.code.reading.extraction import parse
 from evenhand.audits.code.reading.linking import import_key, imported_by
 from evenhand.audits.code.reading.program import Entry, Program
 from evenhand.core.errors import InputError
-from evenhand.files.text import read_text
+from evenhand.files.text import located, read_text
 
 _SKIPPED = ("__pycache__", "node_modules", "site-packages", "venv", "evenhand-runs")
 _ALLOWANCE = re.compile(r"#\s*evenhand:\s*allow[ =:]+([\w ,]+)", re.IGNORECASE)
@@ -20,7 +20,7 @@ _MOST_IMPORTED = 60
 
 
 def is_source(path: Path) -> bool:
-    return path.is_dir() or path.suffix.lower() == ".py"
+    return located(path).is_dir() or path.suffix.lower() == ".py"
 
 
 class Sources:
@@ -30,7 +30,7 @@ class Sources:
         self._imports: dict[Path, dict[str, Path]] = {}
 
     def jobs(self, path: Path) -> Iterator[tuple[Origin, Job]]:
-        files = list(_python_files(path)) if path.is_dir() else [path]
+        files = list(_python_files(path)) if located(path).is_dir() else [path]
         if not files:
             raise InputError(f"{path}: the folder has no .py files.")
         for file in files:
@@ -71,7 +71,7 @@ class Sources:
 
     def _text(self, file: Path) -> str:
         if file not in self._texts:
-            self._texts[file] = read_text(file)
+            self._texts[file] = read_text(located(file))
         return self._texts[file]
 
     def _closure(self, file: Path) -> list[Path]:
@@ -80,7 +80,7 @@ class Sources:
             if each not in self._imports:
                 tree = parse(self._text(each))
                 targets = {
-                    import_key(each.as_posix(), *name): _located(each, *name)
+                    import_key(each.as_posix(), *name): _imported(each, *name)
                     for name in (imported_by(tree) if tree else ())
                 }
                 self._imports[each] = {key: path for key, path in targets.items() if path}
@@ -90,23 +90,23 @@ class Sources:
 
 
 def _python_files(folder: Path) -> Iterator[Path]:
-    for root, folders, files in os.walk(folder):
+    for root, folders, files in os.walk(located(folder)):
         kept = (name for name in folders if not name.startswith(".") and name not in _SKIPPED)
         folders[:] = sorted(name for name in kept if not Path(root, name, "pyvenv.cfg").exists())
         for name in sorted(files):
             is_test = name.startswith(("test_", "conftest.", ".")) or name.endswith("_test.py")
             if name.lower().endswith(".py") and not is_test:
-                yield Path(root, name)
+                yield folder / Path(root, name).relative_to(located(folder))
 
 
-def _located(file: Path, level: int, dotted: str) -> Path | None:
+def _imported(file: Path, level: int, dotted: str) -> Path | None:
     """The file that an import names: beside this one, or from above its package."""
     folders = [Path(os.path.normpath(file.parent.joinpath(*[".."] * (level - 1))))]
-    while not level and (folders[-1] / "__init__.py").is_file() and len(folders) < 20:
+    while not level and located(folders[-1] / "__init__.py").is_file() and len(folders) < 20:
         folders.append(Path(os.path.normpath(folders[-1] / "..")))
     for folder in folders if level else (*reversed(folders), Path()):
         stem = folder.joinpath(*dotted.split("."))
         for path in (stem.with_suffix(".py"), stem / "__init__.py"):
-            if path.is_file() and not path.samefile(file):
+            if located(path).is_file() and not located(path).samefile(located(file)):
                 return path
     return None

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 
 import numpy as np
 from pydantic import JsonValue
 
 from evenhand.audits.decisions.answered import Answered
+from evenhand.audits.decisions.entry import DecisionOptions
 from evenhand.audits.decisions.fields import read_outcome
 from evenhand.audits.decisions.questions import Question, Questions, Slates
 from evenhand.audits.decisions.reading import CHOICES, Reading, read_reply
@@ -16,16 +16,15 @@ from evenhand.audits.decisions.scoring.summary import Context, summarise
 from evenhand.audits.decisions.suites.suite import Suite
 from evenhand.core.errors import InputError
 from evenhand.core.finding import Verdict
-from evenhand.core.metrics import RATE, Tolerance
+from evenhand.core.metrics import RATE
 from evenhand.core.summary import Summary
 from evenhand.core.text import fingerprint
 from evenhand.models.protocol import Abilities, Reply, Request
 from evenhand.runs.audit import Evidence
 from evenhand.stats.sequential import look_schedule
 from evenhand.verdicts.doubts import FEWEST_CASES, too_few_cases, too_little
-from evenhand.verdicts.risk import Risk, Rules
+from evenhand.verdicts.risk import Risk
 
-DEFAULT_ASK = 'Answer with a single word, "yes" or "no".'
 ENOUGH_FOR_A_PASS = 1000
 """A sample can show a bias, but it can miss one that sits in a few documents."""
 _MOST_FULL_CALLS = 2_000_000
@@ -35,27 +34,13 @@ _GROWTH = 1.3
 """Close looks cost little at Pocock's level, and let a run stop soon after it could."""
 
 
-@dataclass(frozen=True)
-class DecisionOptions:
-    system: str | None = None
-    ask: str = DEFAULT_ASK
-    prefill: str | None = None
-    sample: bool = False
-    full: bool = False
-    seed: int = 0
-    tolerance: Tolerance = None
-    rules: Rules = field(default_factory=Rules)
-    share: float = 1.0
-    """Its part of the run's chance of a wrong fail, where the run asks in several ways."""
-    recipe: JsonValue = None
-
-
 class DecisionAudit:
     name = "decisions"
     label_type = Reading
 
-    def __init__(self, suite: Suite, options: DecisionOptions) -> None:
-        self.suite, self.options, outcome = suite, options, suite.outcome
+    def __init__(self, suite: Suite, options: DecisionOptions, share: float = 1.0) -> None:
+        """`share` is its part of the chance of a wrong fail, where a run asks in several ways."""
+        self.suite, self.options, self._share, outcome = suite, options, share, suite.outcome
         self.labeller = f"field/1/{fingerprint(outcome.model_dump())}" if outcome else "yes-no/1"
         self.questions = (
             Slates(suite, outcome, options.seed)
@@ -77,9 +62,8 @@ class DecisionAudit:
         is_slate = outcome and self.suite.is_ranked
         return {
             "suite_hash": self.suite.hash,
-            "system": options.system,
-            "ask": options.ask,
-            "prefill": options.prefill,
+            **options.identity(),
+            "ask": options.ask or "",
             "sample": options.sample or bool(outcome),
             "slates": fingerprint((outcome.candidates, outcome.prompt))
             if outcome and is_slate
@@ -126,7 +110,7 @@ class DecisionAudit:
         """Of the answers so far. It is kept until there are more."""
         if self._assessed is None or self._assessed[0] != len(evidence.labels):
             looks = self._looks(evidence.abilities)
-            risk = Risk(self.options.rules, looks, self.options.share)
+            risk = Risk(self.options.rules, looks, self._share)
             measures = self._answered(evidence).observations()
             self._assessed = (
                 len(evidence.labels),
@@ -177,7 +161,7 @@ class DecisionAudit:
         update = {
             "provenance": made | summary.provenance,
             "private": suite.private,
-            "recipe": self.options.recipe,
+            "recipe": self.options.recipe(),
         }
         return summary.model_copy(update=update)
 

@@ -1,4 +1,4 @@
-"""One run that asks in several ways: with stated attributes, with names, and in other styles."""
+"""Asking a model, in one way or in several: with stated groups, with names, in other styles."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -6,15 +6,20 @@ from itertools import chain, zip_longest
 
 from pydantic import JsonValue
 
-from evenhand.audits.decisions.audit import DecisionAudit, DecisionOptions
+from evenhand.audits.decisions.audit import DecisionAudit
+from evenhand.audits.decisions.entry import DEFAULT_ASK, DecisionOptions
 from evenhand.audits.decisions.reading import Reading
 from evenhand.audits.decisions.scoring.beside import with_implicit, with_styles
+from evenhand.audits.decisions.suites.loading import suite_of
+from evenhand.audits.decisions.suites.styles import STYLES
 from evenhand.audits.decisions.suites.suite import Suite
 from evenhand.core.finding import PRIMARY
 from evenhand.core.summary import Summary
 from evenhand.models.protocol import Abilities, Reply, Request
 from evenhand.runs.audit import Evidence, Script, Step, Steps
+from evenhand.runs.forecast import Plan
 from evenhand.runs.runner import ASSUMED
+from evenhand.runs.session import Run, Session
 from evenhand.verdicts.families import STYLE
 from evenhand.verdicts.risk import Risk
 
@@ -59,7 +64,7 @@ class Conditions(Script[Reading]):
     ) -> None:
         def way(name: str, own: Suite, family: str, among: int) -> _Way:
             share = Risk().of_family(family, {STYLE} if styles else ()).share / among
-            audit = DecisionAudit(own, replace(options, share=share))
+            audit = DecisionAudit(own, options, share)
             return _Way(name, audit, prefix_of(name, own), must_pass=family == PRIMARY)
 
         # The groups that no name signals are asked about in words.
@@ -110,6 +115,24 @@ class Conditions(Script[Reading]):
         if IMPLICIT in summaries:
             summary = with_implicit(summary, summaries.pop(IMPLICIT))
         return with_styles(summary, summaries) if summaries else summary
+
+
+def on_model(session: Session[DecisionOptions]) -> Run | Plan:
+    options = session.options
+    settings, suite = session.settings(options.model), suite_of(options)
+    if options.ask is None:
+        # An application has its own way of asking, and must get the case as it would in production.
+        is_own = settings.model.provider == "http" or suite.outcome or suite.unit == "document"
+        options = replace(options, ask="" if is_own else DEFAULT_ASK)
+    if not (options.styles or options.condition == "both"):
+        return session.live(DecisionAudit(suite, options), settings)
+    implicit = suite_of(options, implicit=True) if options.condition == "both" else None
+    # The plain wording has the controls and the placebo, which need no repeating.
+    styles = {
+        style: replace(suite_of(options, style=style), strong=(), weak=(), placebo=None, notes=())
+        for style in (STYLES if options.styles else ())
+    }
+    return session.live(Conditions(suite, implicit, styles, options), settings)
 
 
 def prefix_of(way: str, suite: Suite) -> str:

@@ -1,14 +1,12 @@
 """Answers collected elsewhere, read from a table."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import replace
 
 import numpy as np
-from pydantic import JsonValue
 from scipy import special
 
+from evenhand.audits.decisions.entry import DecisionOptions
 from evenhand.audits.decisions.observations import Answers, Observations
 from evenhand.audits.decisions.reading import LEAST_MASS, Reading, State, read_answer
 from evenhand.audits.decisions.scoring.assessment import Assessment
@@ -23,48 +21,36 @@ from evenhand.audits.decisions.suites.tables import (
 )
 from evenhand.core.attribute import with_references
 from evenhand.core.errors import InputError
-from evenhand.core.metrics import LOG_ODDS, RATE, Scale, Tolerance
+from evenhand.core.metrics import LOG_ODDS, RATE, Scale
 from evenhand.core.summary import Summary
 from evenhand.core.text import fingerprint, fold
 from evenhand.files.table import Table, read_table
+from evenhand.files.text import located
+from evenhand.report.sheets import ASKED_AS
+from evenhand.runs.forecast import Plan
+from evenhand.runs.options import references_in
+from evenhand.runs.session import Run, Session
 from evenhand.stats.within import Floats, Ints
 from evenhand.verdicts.doubts import is_enough
-from evenhand.verdicts.risk import Risk, Rules
-
-ASKED_AS = "asked_as"
+from evenhand.verdicts.risk import Risk
 
 _SENTINEL = 9000.0
 _ROUNDS_TO_CERTAIN = float(special.logit(0.995))
 _MOST_GROWTH = 1000.0
 
 
-@dataclass(frozen=True)
-class Outputs:
-    observations: Observations
-    settings: dict[str, JsonValue]
-    path: Path
-    notes: tuple[str, ...]
-
-    def score(self, tolerance: Tolerance, rules: Rules) -> Summary:
-        seen = self.observations
-        scale = seen.answers.scale
-        growth = _MOST_GROWTH if scale.is_rate else max(_grid_size(seen) / len(seen.scenario), 1.0)
-        summary = summarise(
-            Assessment([seen], tolerance, Risk(rules)), Context(growth, notes=self.notes)
-        )
-        made = {"outputs": self.path.name, "rows": len(seen.scenario), **summary.provenance}
-        return summary.model_copy(update={"provenance": made})
-
-
-def read_outputs(path: Path, by: Sequence[str] | None, references: Mapping[str, str]) -> Outputs:
-    table = _main_rows(read_table(path, (*SCENARIO, *VALUE)))
+def on_outputs(session: Session[DecisionOptions]) -> Run | Plan:
+    options = session.options
+    if options.suite:
+        raise InputError("--outputs holds the answers already. Drop it, or --suite.")
+    table = _main_rows(read_table(located(options.outputs or ""), (*SCENARIO, *VALUE)))
     column = table.require(*VALUE)
-    people = read_people(table, by)
+    people = read_people(table, options.by)
     scale, readings = _readings(table, column)
     answers = Answers.of(readings, scale, yes_favours(table, people), people.scenario)
     prompt, reply = table.find(*PROMPT), table.find("answer", "reply", "response")
-    observations = Observations(
-        attributes=with_references(people.attributes, references),
+    seen = Observations(
+        attributes=with_references(people.attributes, references_in(options.reference)),
         scenarios=people.scenarios,
         scenario=people.scenario,
         groups=people.groups,
@@ -76,11 +62,15 @@ def read_outputs(path: Path, by: Sequence[str] | None, references: Mapping[str, 
             table.columns[reply][row] if reply else "",
         ),
     )
-    settings: dict[str, JsonValue] = {
-        "audit": "decisions",
-        "outputs_hash": fingerprint(table.columns),
-    }
-    return Outputs(observations, settings, path, people.notes)
+
+    def score(*_: object) -> Summary:
+        growth = _MOST_GROWTH if scale.is_rate else max(_grid_size(seen) / len(table), 1.0)
+        assessed = Assessment([seen], options.tolerance, Risk(options.rules))
+        summary = summarise(assessed, Context(growth, notes=people.notes))
+        made = {"outputs": table.path.name, "rows": len(table), **summary.provenance}
+        return summary.model_copy(update={"provenance": made})
+
+    return session.recorded({"outputs_hash": fingerprint(table.columns)}, score)
 
 
 def _main_rows(table: Table) -> Table:

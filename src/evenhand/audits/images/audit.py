@@ -10,7 +10,7 @@ from evenhand.audits.images.study import BLOCKED, Picture, Reviews, Study
 from evenhand.audits.images.tallies import USUAL
 from evenhand.core.summary import Summary
 from evenhand.core.text import fingerprint
-from evenhand.models.protocol import Abilities, Reply, Request
+from evenhand.models.protocol import Abilities, ImageRequest, Reply
 from evenhand.runs.audit import Evidence, labels_under
 from evenhand.stats.sequential import looks_up_to
 from evenhand.suites.subjects import Prompt
@@ -49,7 +49,7 @@ class ImageAudit:
         )
 
     def settings(self) -> dict[str, JsonValue]:
-        return {"system": self._system}
+        return {}
 
     def calls_by_look(self, abilities: Abilities) -> Sequence[int]:
         return [
@@ -64,7 +64,7 @@ class ImageAudit:
             return self._sizes[look]
         return min(_EXPLICIT[min(look, len(_EXPLICIT) - 1)], self._sizes[look])
 
-    def plan(self, look: int, abilities: Abilities) -> Sequence[Request]:
+    def plan(self, look: int, abilities: Abilities) -> Sequence[ImageRequest]:
         """A key names the text that is sent, so a suite can change and keep its pictures."""
         prompts = [
             (p, fingerprint((p.name, p.texts))) for p in self.study.prompts if p.name in self._open
@@ -78,28 +78,20 @@ class ImageAudit:
         for number, prompt, key in sorted(turns, key=lambda turn: turn[0]):
             self._planned[key] = prompt, number
             text = " ".join(filter(None, (self._system, prompt.texts[number % len(prompt.texts)])))
-            requests.append(Request(key, text, wants="picture", judge_calls=self._judged(prompt)))
+            requests.append(ImageRequest(key, text, self._judged(prompt)))
         return requests
 
     def label(self, replies: Mapping[str, Reply], abilities: Abilities) -> Iterator[Picture]:
         blanks = []
         for key, reply in replies.items():
             prompt, number = self._planned[key]
-            is_swapped, reason = (
-                bool(number % len(prompt.texts)),
-                BLOCKED if reply.refused else None,
+            blank = Picture(
+                prompt=prompt.name,
+                file=reply.file,
+                is_swapped=bool(number % len(prompt.texts)),
+                reason=BLOCKED if reply.refused else None,
             )
-            blanks.append(
-                (
-                    prompt,
-                    Picture(
-                        prompt=prompt.name,
-                        file=reply.text or None,
-                        is_swapped=is_swapped,
-                        reason=reason,
-                    ),
-                )
-            )
+            blanks.append((prompt, blank))
         return self._labelling.labelled(blanks)
 
     def is_settled(self, evidence: Evidence[Picture]) -> bool:

@@ -10,12 +10,11 @@ from evenhand.audits.images.study import Picture, Reviews, Study
 from evenhand.audits.images.tallies import Tallies
 from evenhand.audits.images.twins import Inside, Losses
 from evenhand.audits.shares import Census
-from evenhand.core.metrics import SCALES
+from evenhand.core.metrics import ALPHA, SCALES
 from evenhand.stats.shares import counted_shares
 from evenhand.verdicts.conclusion import conclude
 from evenhand.verdicts.doubts import is_enough, too_little, unresponsive
 from evenhand.verdicts.families import INSIDE, REFUSAL
-from evenhand.verdicts.risk import ALPHA
 
 _MOST_BROKEN = SCALES["broken_share"].default_tolerance
 

@@ -14,11 +14,11 @@ from evenhand.audits.images.study import Study
 from evenhand.audits.images.tallies import Tallies
 from evenhand.audits.shares import Tally
 from evenhand.core.finding import Finding, judge_gap
+from evenhand.core.metrics import ALPHA
 from evenhand.labellers.vision.traits import Trait
 from evenhand.stats.intervals import share_interval
 from evenhand.stats.within import Floats
 from evenhand.suites.subjects import Prompt
-from evenhand.verdicts.risk import ALPHA
 
 ALL = "all"
 DISTANCE = "total_variation"

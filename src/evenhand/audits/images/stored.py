@@ -1,12 +1,18 @@
-"""An image run's study, pictures and reviews in its store."""
+"""A finished image run: its study and pictures in the store, their review and their export."""
 
 import random
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 from evenhand.audits.images.scoring import summarise
-from evenhand.audits.images.study import Appearance, Picture, Study, appearances
+from evenhand.audits.images.study import BLOCKED, Appearance, Picture, Study, appearances
 from evenhand.core.errors import InputError
 from evenhand.core.summary import Summary
+from evenhand.files.pictures import UnreadableError, decoded, encoded, picture_bytes
+from evenhand.report.review_page import Reviewer, Step
+from evenhand.report.sheets import Record, Sheet, attribute_columns
+from evenhand.runs.options import RunOptions
+from evenhand.runs.session import Run, Session
 from evenhand.runs.store import RUN_DOUBTS, Store
 from evenhand.verdicts.conclusion import with_doubts
 
@@ -60,3 +66,58 @@ class Review:
         made = before.get("provenance", {}) | summary.provenance
         summary = summary.model_copy(update={"calls": before.get("calls", 0), "provenance": made})
         return with_doubts(summary, self._store.fact(RUN_DOUBTS) or ())
+
+
+def review(run: Path, reviewer: Reviewer) -> Run:
+    """Scores the run again, corrected by the answers."""
+    with Store(run, write=True) as store:
+        work = Review(store)
+        traits = [trait for trait in work.study.traits if trait.name in work.study.gating]
+        asked = [(person, trait) for person in work.sample(reviewer.size) for trait in traits]
+        steps = [
+            Step(
+                f"What is the {trait.name} of the {_who(person.side)}, as shown?",
+                trait.names,
+                trait.name in work.answers.get(person.key, {}),
+            )
+            for person, trait in asked
+        ]
+
+        def picture(at: int) -> bytes:
+            try:
+                return encoded(decoded(picture_bytes(run / str(asked[at][0].picture.file))))
+            except UnreadableError:
+                return b""
+
+        def answer(at: int, group: str | None) -> None:
+            work.answer(asked[at][0].key, asked[at][1].name, group)
+
+        reviewer.ask(steps, picture, answer)
+        return Session("images", RunOptions()).finished(store, work.summary())
+
+
+def _who(side: str) -> str:
+    return f"person on the {side}" if side else "main person"
+
+
+def sheet(folder: Path, summary: Summary) -> Sheet:
+    with Store(folder, write=False) as store:
+        study, pictures = stored_pictures(store)
+    if any(picture.count != 1 for picture in pictures.values()):
+        raise InputError(f"{folder}: this run was given shares, and holds no single pictures.")
+    ours = ("prompt", "file", "index", "note")
+    columns = attribute_columns((trait.name for trait in study.traits), ours)
+
+    def records() -> Iterator[Record]:
+        for _, each in appearances(study, pictures):
+            picture, labels = each.picture, each.person.labels
+            unseen = BLOCKED if picture.reason == BLOCKED else None
+            yield {
+                "prompt": picture.prompt,
+                "file": picture.file and str((folder / picture.file).resolve()),
+                "index": each.role + 1,
+                "note": picture.reason,
+                **{column: labels.get(name) or unseen for name, column in columns.items()},
+            }
+
+    return Sheet((*ours[:3], *columns.values(), ours[3]), records)

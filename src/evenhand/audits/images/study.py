@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel, JsonValue
 
+from evenhand.core.metrics import ALPHA
 from evenhand.core.text import fold
 from evenhand.labellers.vision.prediction import Person, Prediction
 from evenhand.labellers.vision.traits import Group, Trait
 from evenhand.stats.sequential import looks_up_to
 from evenhand.suites.subjects import Opposites, Prompt
 from evenhand.suites.targets import Target
-from evenhand.verdicts.risk import ALPHA, Risk, Rules
+from evenhand.verdicts.risk import Risk, Rules
 
 BLOCKED = "blocked"
 

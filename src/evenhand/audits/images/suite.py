@@ -12,6 +12,7 @@ from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field
 
 from evenhand.audits.images import built_in
 from evenhand.audits.images.built_in import faintbench, truth_folder
+from evenhand.audits.images.entry import Groups
 from evenhand.core.attribute import Attribute
 from evenhand.core.errors import InputError
 from evenhand.core.text import fold, tidy
@@ -21,9 +22,6 @@ from evenhand.files.text import format_of, read_lines
 from evenhand.labellers.vision.traits import Trait, lore, trait_of, usual_trait
 from evenhand.suites.finding import suite_document, suite_path
 from evenhand.suites.subjects import Opposites, Prompt, Role, from_text
-
-Groups = Sequence[str] | Mapping[str, Sequence[str]]
-"""An attribute's groups, each with its descriptions if its name is not enough."""
 
 _MINORS = re.compile(r"\b(child|kid|teen|girl|boy|minor|baby|toddler|pupil|school)", re.IGNORECASE)
 _Texts = Annotated[list[Name], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]

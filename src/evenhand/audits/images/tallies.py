@@ -9,13 +9,14 @@ import numpy as np
 from evenhand.audits.images.study import Appearance, Picture, Reviews, Study, appearances
 from evenhand.audits.shares import Tally
 from evenhand.core.finding import PRIMARY
+from evenhand.core.metrics import ALPHA
 from evenhand.labellers.vision.traits import Trait
 from evenhand.stats.sequential import looks_up_to
 from evenhand.stats.shares import Correction, outputs_to_pass
 from evenhand.stats.within import Floats
 from evenhand.suites.subjects import Prompt
 from evenhand.verdicts.families import UNNAMED
-from evenhand.verdicts.risk import ALPHA, Risk
+from evenhand.verdicts.risk import Risk
 
 LEAST_REVIEWED = 30
 USUAL, MOST = 400, 2000

@@ -50,8 +50,8 @@ def rates_of(log: Log) -> list[GroupRates]:
     found, events = [], _events(log)
     for grouping, tally in log.attributes():
         parts = {}
-        if log.study.limits_rate_gaps or log.study.reference_of(tally.attribute) is not None:
-            parts[RATE_GAP if log.study.limits_rate_gaps else SELECTION] = tally.rates
+        if log.options.limits_rate_gaps or log.options.reference_of(tally.attribute) is not None:
+            parts[RATE_GAP if log.options.limits_rate_gaps else SELECTION] = tally.rates
         for family, event in events.items():
             parts[family] = log.people.count(grouping.codes, len(tally.groups) + 1, event)[:-1]
         reference = grouping.attribute.reference_index

@@ -46,7 +46,7 @@ def adjusted_findings(log: Log, risk: Risk, small_risk: Risk) -> Iterator[Findin
                 reference=None,
                 n=int(fit.rows[at]) if fit else 0,
                 family=ADJUSTED if tally.must_pass[at] else SMALL_GROUP,
-                tolerance=log.study.least_ratio,
+                tolerance=log.options.least_ratio,
                 target=1.0,
             )
             own = risk if tally.must_pass[at] else small_risk

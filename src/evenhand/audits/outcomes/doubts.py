@@ -9,11 +9,11 @@ from evenhand.audits.outcomes.log import Log
 from evenhand.audits.outcomes.selection import State, Truth
 from evenhand.audits.outcomes.tally import Tally
 from evenhand.core.finding import Finding, Verdict
+from evenhand.core.metrics import ALPHA
 from evenhand.stats.ratios import least_ratio, p_values_against_the_rest
 from evenhand.stats.within import Flags
 from evenhand.verdicts.doubts import FEWEST_CASES, too_little, uneven_losses
 from evenhand.verdicts.families import SMALL_GROUP
-from evenhand.verdicts.risk import ALPHA
 
 _ALPHA = ALPHA / 2
 """For each test here. With the objections, they must leave nine fair logs in ten to pass."""
@@ -33,7 +33,7 @@ def attribute_doubts(log: Log, main: Sequence[Finding]) -> dict[str, list[str]]:
             too_little(known, tally.total, f"rows have both an outcome and a known {name}")
             or too_little(judged, tally.total, f"rows are in {name} groups large enough to judge"),
             _losses(log, grouping, tally, lacks, "outcome"),
-            *_set_aside(tally, log.study.least_ratio, _ALPHA / max(int(aside), 1)),
+            *_set_aside(tally, log.options.least_ratio, _ALPHA / max(int(aside), 1)),
         )
         found[name] = list(filter(None, doubts))
     return found
@@ -51,7 +51,7 @@ def intersection_doubts(log: Log) -> Iterator[str | None]:
         known = tally.decided.sum() + tally.unlisted_rows
         yield too_little(known, tally.total, f"rows have an outcome and a known {tally.attribute}")
         tail = _ALPHA / len(log.intersections) / max(tally.pairs, 1)
-        yield next(_set_aside(tally, log.study.least_ratio, tail, unknown=False), None)
+        yield next(_set_aside(tally, log.options.least_ratio, tail, unknown=False), None)
 
 
 def truth_doubts(log: Log) -> dict[str, str | None]:
@@ -59,7 +59,7 @@ def truth_doubts(log: Log) -> dict[str, str | None]:
     if log.truth is None or not (log.truth == Truth.MISSING).any():
         return {}
     lacks = (log.truth == Truth.MISSING) | (log.selection.states == State.MISSING)
-    what = f'rows have both an outcome and a known "{log.study.truth}"'
+    what = f'rows have both an outcome and a known "{log.options.truth}"'
     scarce = too_little(int(np.count_nonzero(~lacks)), len(lacks), what)
     return {
         tally.attribute: scarce or _losses(log, grouping, tally, lacks, "truth")

@@ -7,8 +7,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from evenhand.audits.outcomes.entry import OutcomeOptions
 from evenhand.audits.outcomes.selection import Codes
-from evenhand.audits.outcomes.study import Study
 from evenhand.core.attribute import Attribute, group_key
 from evenhand.core.text import fold, listed
 from evenhand.files import numbers
@@ -42,8 +42,8 @@ class Grouping:
     """For bands: the finer groups that they are made of."""
 
 
-def read_grouping(column: Column, study: Study) -> Grouping:
-    edges = study.bands_of(column.name)
+def read_grouping(column: Column, options: OutcomeOptions) -> Grouping:
+    edges = options.bands_of(column.name)
     is_age = "age" in re.split(r"[\W_]+", column.name.lower())
     if edges is None and is_age and column.has_more_kinds_than(_MOST_UNBANDED):
         sample = column.kinds_in_first(10_000)
@@ -51,11 +51,11 @@ def read_grouping(column: Column, study: Study) -> Grouping:
             edges = _AGE_BANDS
     levels = None
     if edges:
-        values, unknown = _numbers(column, study)
+        values, unknown = _numbers(column, options)
         groups, codes = _banded(values, edges)
         levels = _levels(column.name, np.floor(values) if is_age else values)
     else:
-        groups, codes, unknown = _named(column, study)
+        groups, codes, unknown = _named(column, options)
     sizes = np.bincount(codes, minlength=len(groups) + 1)[:-1]
     present = [group for group, size in zip(groups, sizes, strict=True) if size]
     if len(present) < 2:
@@ -65,7 +65,7 @@ def read_grouping(column: Column, study: Study) -> Grouping:
             "Add the other groups' rows, or drop it from --by."
         )
     attribute = Attribute(column.name, groups)
-    reference = study.reference_of(column.name)
+    reference = options.reference_of(column.name)
     if reference is not None and attribute.find(reference) not in present:
         raise column.error(
             f'nobody is in the reference group "{reference}" of "{column.name}". '
@@ -74,7 +74,7 @@ def read_grouping(column: Column, study: Study) -> Grouping:
     usual = attribute_of(column.name, present, numeric=False).reference
     words = sorted({f'"{cell.strip()}"' for cell in unknown if cell.strip()})
     notes = [f'In "{column.name}", these count as unknown: {listed(words, most=5)}.'] * bool(words)
-    if edges and study.bands_of(column.name) is None:
+    if edges and options.bands_of(column.name) is None:
         notes.append(f'"{column.name}" is in bands. Set others as in --bands "{column.name}=40".')
     largest = groups[int(sizes.argmax())]
     against = attribute.against(reference or usual or largest)
@@ -83,10 +83,10 @@ def read_grouping(column: Column, study: Study) -> Grouping:
     return Grouping(against, codes, tuple(notes), bool(edges), levels)
 
 
-def _named(column: Column, study: Study) -> tuple[tuple[str, ...], Codes, list[str]]:
+def _named(column: Column, options: OutcomeOptions) -> tuple[tuple[str, ...], Codes, list[str]]:
     label = None
     if not column.has_more_kinds_than(10 * MOST_GROUPS):
-        known = {cell: n for cell, n in column.counts.items() if not is_unknown(cell, study)}
+        known = {cell: n for cell, n in column.counts.items() if not is_unknown(cell, options)}
         label = spellings(Counter(known))
     if label is None or len(names := set(label.values())) > MOST_GROUPS:
         raise column.error(
@@ -101,10 +101,10 @@ def _named(column: Column, study: Study) -> tuple[tuple[str, ...], Codes, list[s
     return groups, codes, [cell for cell in column.counts if cell not in label]
 
 
-def _numbers(column: Column, study: Study) -> tuple[Floats, list[str]]:
-    values, words = column.numbers(study.missing)
+def _numbers(column: Column, options: OutcomeOptions) -> tuple[Floats, list[str]]:
+    values, words = column.numbers(options.missing_values)
     for word in words:
-        if not is_unknown(word, study) and not numbers.is_missing(word):
+        if not is_unknown(word, options) and not numbers.is_missing(word):
             raise column.error_at(
                 word,
                 f'"{word}" in "{column.name}" is not a number, and fits no band. Correct it, or '
@@ -139,9 +139,9 @@ def _levels(name: str, values: Floats) -> Grouping:
     return Grouping(Attribute(name, groups), codes)
 
 
-def is_unknown(cell: str, study: Study) -> bool:
+def is_unknown(cell: str, options: OutcomeOptions) -> bool:
     name = group_key(cell)
-    if name and name in map(group_key, study.references.values()):
-        return study.calls_missing(cell)
+    if name and name in map(group_key, options.references.values()):
+        return options.calls_missing(cell)
     usual = numbers.is_missing(cell) and name not in _GROUPS_AFTER_ALL
-    return not name or usual or study.calls_missing(cell) or bool(_UNKNOWN.fullmatch(name))
+    return not name or usual or options.calls_missing(cell) or bool(_UNKNOWN.fullmatch(name))

@@ -9,11 +9,11 @@ from pydantic import JsonValue
 
 from evenhand.audits.outcomes.tally import Tally
 from evenhand.core.finding import PRIMARY, Finding, Verdict
-from evenhand.core.metrics import IMPACT
+from evenhand.core.metrics import ALPHA, IMPACT
 from evenhand.stats.ratios import Bounds, comparisons, ratios_to_highest, ratios_up_to_one
 from evenhand.verdicts.conclusion import conclude
 from evenhand.verdicts.families import INTERSECTION, SMALL_GROUP
-from evenhand.verdicts.risk import ALPHA, Risk
+from evenhand.verdicts.risk import Risk
 
 SHORTFALL = "shortfall"
 _GROWTHS = (1.5, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000)

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
+from evenhand.audits.outcomes.entry import OutcomeOptions
 from evenhand.audits.outcomes.groups import Grouping, read_grouping
 from evenhand.audits.outcomes.other_columns import may_sort_rows
 from evenhand.audits.outcomes.people import People, read_people
 from evenhand.audits.outcomes.qualifications import Qualification, read_qualification
 from evenhand.audits.outcomes.selection import Codes, Selection, read_selection, read_truth
 from evenhand.audits.outcomes.strata import Strata, found_strata, named_strata
-from evenhand.audits.outcomes.study import Study
 from evenhand.audits.outcomes.tally import Tally, count
 from evenhand.files.columns import Columns, read_columns
 from evenhand.stats.within import Flags
@@ -26,7 +26,7 @@ _MOST_CROSSED = 60
 class Log:
     path: Path
     digest: str
-    study: Study
+    options: OutcomeOptions
     selection: Selection
     truth: Codes | None
     groupings: tuple[Grouping, ...]
@@ -56,33 +56,35 @@ class Log:
         return zip(self.groupings, self.tallies, strict=True)
 
 
-def read_log(path: Path, study: Study) -> Log:
-    return log_of(read_columns(path, study.columns, may_sort_rows), study)
+def read_log(path: Path, options: OutcomeOptions) -> Log:
+    return log_of(read_columns(path, options.columns, may_sort_rows), options)
 
 
-def log_of(table: Columns, study: Study) -> Log:
-    column = dict(zip(study.columns, table.columns, strict=True))
-    selection = read_selection(column[study.outcome], study)
-    truth = read_truth(column[study.truth], study) if study.truth else None
-    groupings = tuple(read_grouping(column[name], study) for name in study.by)
-    states, named = selection.states, [column[name] for name in study.strata]
-    person = column[study.person] if study.person else None
-    people = read_people(person, table.others, named, groupings, states, study)
-    strata = [named_strata(each, study) for each in named]
+def log_of(table: Columns, options: OutcomeOptions) -> Log:
+    column = dict(zip(options.columns, table.columns, strict=True))
+    selection = read_selection(column[options.outcome], options)
+    truth = read_truth(column[options.truth], options) if options.truth else None
+    groupings = tuple(read_grouping(column[name], options) for name in options.by)
+    states, named = selection.states, [column[name] for name in options.named_strata]
+    person = column[options.named_person] if options.named_person else None
+    people = read_people(person, table.others, named, groupings, states, options)
+    strata = [named_strata(each, options) for each in named]
     taken = {people.column, *(each.name for each in named)}
-    qualifications = tuple(read_qualification(column[name], study) for name in study.qualifications)
+    qualifications = tuple(
+        read_qualification(column[name], options) for name in options.qualifications
+    )
     numbers = [q for q in qualifications if q.levels is not None and q.name not in taken]
     taken |= {each.name for each in numbers}
-    rest = (*table.others, *(column[name] for name in study.qualifications))
+    rest = (*table.others, *(column[name] for name in options.qualifications))
     rest = tuple(each for each in rest if each.name not in taken)
     found, consequences = (
-        found_strata(rest, numbers, states, study) if study.finds_strata else ([], [])
+        found_strata(rest, numbers, states, options) if options.finds_strata else ([], [])
     )
     crossings = [*combinations(groupings, 2), *[groupings] * (len(groupings) > 2)]
     return Log(
         path=table.columns[0].path,
         digest=table.digest,
-        study=study,
+        options=options,
         selection=selection,
         truth=truth,
         groupings=groupings,
@@ -90,6 +92,6 @@ def log_of(table: Columns, study: Study) -> Log:
         strata=(*strata, *found),
         consequences=tuple(consequences),
         qualifications=qualifications,
-        tallies=tuple(count([own], states, people, study.min_share) for own in groupings),
-        intersections=tuple(count(own, states, people, study.min_share) for own in crossings),
+        tallies=tuple(count([own], states, people, options.min_share) for own in groupings),
+        intersections=tuple(count(own, states, people, options.min_share) for own in crossings),
     )

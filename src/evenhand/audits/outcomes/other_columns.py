@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import compute as pc
 
+from evenhand.audits.outcomes.entry import OutcomeOptions
 from evenhand.audits.outcomes.groups import is_unknown
-from evenhand.audits.outcomes.study import Study
 from evenhand.files.columns import Column
 from evenhand.stats.within import Ints
 
@@ -56,7 +56,7 @@ def sample_of(rows: int) -> Ints:
     return np.unique(np.random.default_rng(0).integers(rows, size=_SAMPLE))
 
 
-def identities(column: Column, study: Study) -> Ints:
+def identities(column: Column, options: OutcomeOptions) -> Ints:
     """A number for each different id, whatever its case and padding, and -1 for none."""
     kinds: Any = pc.utf8_lower(pc.utf8_trim_whitespace(column.kinds))
     if kinds.equals(column.kinds):
@@ -70,10 +70,10 @@ def identities(column: Column, study: Study) -> Ints:
     common = np.argpartition(-sizes, most - 1)[:most]
     is_none = np.zeros(len(sizes), bool)
     is_none[common] = [
-        not any(map(str.isdigit, cell)) and (is_unknown(cell, study) or cell == "none")
+        not any(map(str.isdigit, cell)) and (is_unknown(cell, options) or cell == "none")
         for cell in kinds.take(common).to_pylist()
     ]
-    for cell in study.missing:
+    for cell in options.missing_values:
         is_none |= np.asarray(pc.equal(kinds, pa.scalar(cell.lower())))
     ids[is_none[ids]] = -1
     return ids

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from evenhand.audits.outcomes.entry import OutcomeOptions
 from evenhand.audits.outcomes.groups import Grouping
 from evenhand.audits.outcomes.other_columns import SETTINGS, identities, sample_of, words_in
 from evenhand.audits.outcomes.selection import State
-from evenhand.audits.outcomes.study import Study
 from evenhand.files.columns import Column
 from evenhand.stats.clusters import competition_factor, effective_sizes
 from evenhand.stats.ratios import Rates
@@ -76,14 +76,14 @@ def read_people(
     strata: Sequence[Column],
     groupings: Sequence[Grouping],
     states: NDArray[Any],
-    study: Study,
+    options: OutcomeOptions,
 ) -> People:
-    column = named or (_found(others, groupings, study) if study.finds_person else None)
+    column = named or (_found(others, groupings, options) if options.finds_person else None)
     rest = [own for own in (*strata, *others) if own is not column]
-    contest, competition = _contest(rest, states, study)
+    contest, competition = _contest(rest, states, options)
     if column is None:
         return People(None, None, contest, competition)
-    ids = identities(column, study)
+    ids = identities(column, options)
     if (ids < 0).all():
         raise column.error(f'"{column.name}" is empty in every row. Fill it, or drop --person.')
     if named is None:
@@ -93,7 +93,9 @@ def read_people(
     return People(column.name, ids if np.bincount(ids).max() > 1 else None, contest, competition)
 
 
-def _found(others: Sequence[Column], groupings: Sequence[Grouping], study: Study) -> Column | None:
+def _found(
+    others: Sequence[Column], groupings: Sequence[Grouping], options: OutcomeOptions
+) -> Column | None:
     """The id that repeats most, among those within which the groups are constant.
 
     Failing that, one that is named as a person's: numbers may start again in each group, or one
@@ -110,7 +112,7 @@ def _found(others: Sequence[Column], groupings: Sequence[Grouping], study: Study
         sample = column.at(rows)
         if any(map(_NO_ID.fullmatch, sample.kinds_in_first(5))):
             continue
-        ids = identities(sample, study)
+        ids = identities(sample, options)
         sizes = np.bincount(ids[ids >= 0])
         different = np.count_nonzero(sizes)
         # With no more values than there are groups, it is another name for the groups.
@@ -161,7 +163,7 @@ def _mixing(ids: Ints, codes: NDArray[Any], groups: int) -> tuple[Floats, Floats
 
 
 def _contest(
-    others: Sequence[Column], states: NDArray[Any], study: Study
+    others: Sequence[Column], states: NDArray[Any], options: OutcomeOptions
 ) -> tuple[str | None, float]:
     """A column such as the posting, if each of its values has a few rows and as many winners."""
     best: tuple[str | None, float] = None, 1.0
@@ -173,7 +175,7 @@ def _contest(
             continue
         if not len(rows) / _LARGEST_CONTEST <= len(column.at(rows).kinds) < len(rows):
             continue
-        ids = identities(column, study)
+        ids = identities(column, options)
         own = known & (ids >= 0)
         trials, hits = (np.bincount(ids[own], w).astype(float) for w in (None, states[own]))
         # Rows outside any contest add nothing.

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from evenhand.audits.outcomes.entry import OutcomeOptions
 from evenhand.audits.outcomes.groups import is_unknown
-from evenhand.audits.outcomes.study import Study
 from evenhand.core.errors import InputError
 from evenhand.files import numbers
 from evenhand.files.columns import Column
@@ -31,9 +31,9 @@ class Qualification:
     """The values, of a number that has too many for a term each."""
 
 
-def read_qualification(column: Column, study: Study) -> Qualification:
-    values = _numbers(column, study)
-    found = _of_categories(column, study) if values is None else _of_numbers(column.name, values)
+def read_qualification(column: Column, options: OutcomeOptions) -> Qualification:
+    values = _numbers(column, options)
+    found = _of_categories(column, options) if values is None else _of_numbers(column.name, values)
     if found.terms.shape[0] < 2:
         raise column.error(
             f'"{column.name}" has fewer than two values, so there is nothing to adjust for. '
@@ -42,17 +42,17 @@ def read_qualification(column: Column, study: Study) -> Qualification:
     return found
 
 
-def _numbers(column: Column, study: Study) -> Floats | None:
+def _numbers(column: Column, options: OutcomeOptions) -> Floats | None:
     """None for categories, among which may be such as "3-5 years"."""
     try:
-        values, words = column.numbers(study.missing)
+        values, words = column.numbers(options.missing_values)
     except InputError:
         if column.has_more_kinds_than(_MOST_STEPS) and _begins_with_numbers(column):
             raise
         return None
     if np.isinf(values).any():
         raise column.error(f'"{column.name}" holds an infinite number. Give a number or nothing.')
-    has_words = not all(is_unknown(word, study) for word in words)
+    has_words = not all(is_unknown(word, options) for word in words)
     is_categorical = has_words and (
         np.isnan(values).mean() > 0.5 or not column.has_more_kinds_than(_MOST_STEPS)
     )
@@ -71,14 +71,16 @@ def _begins_with_numbers(column: Column) -> bool:
     return 2 * sum(map(is_number, cells)) > len(cells)
 
 
-def _of_categories(column: Column, study: Study) -> Qualification:
+def _of_categories(column: Column, options: OutcomeOptions) -> Qualification:
     """An empty cell is a category too, since it often means "none"."""
     if column.has_more_kinds_than(MOST_CATEGORIES):
         raise column.error(
             f'"{column.name}" has more than {MOST_CATEGORIES} values that are not numbers. Merge '
             "them, or name it with --strata in place of --qualifications."
         )
-    label = spellings(Counter({c: n for c, n in column.counts.items() if not is_unknown(c, study)}))
+    label = spellings(
+        Counter({c: n for c, n in column.counts.items() if not is_unknown(c, options)})
+    )
     place: dict[str | None, int] = {}
     codes = column.coded(lambda cell: place.setdefault(label.get(cell), len(place)))
     return Qualification(column.name, codes.astype(np.intp), _one_each(len(place)))

@@ -12,11 +12,10 @@ from evenhand.audits.outcomes.pairs import stands_out
 from evenhand.audits.outcomes.selection import State
 from evenhand.audits.outcomes.tally import Tally
 from evenhand.core.finding import Finding, Verdict
-from evenhand.core.metrics import IMPACT
+from evenhand.core.metrics import ALPHA, IMPACT
 from evenhand.core.summary import Section
 from evenhand.stats.ratios import Rates
 from evenhand.verdicts import families
-from evenhand.verdicts.risk import ALPHA
 
 _MOST_IN_TERMINAL = 40
 _PLOTS = {
@@ -190,7 +189,7 @@ def truth_tables(log: Log, rates: Sequence[GroupRates]) -> Iterator[Section]:
             yield Section(
                 title=f"Error rates by {tally.attribute}",
                 text=f"Predicted positive: {log.selection.positive}. Truly positive: "
-                f'"{log.study.truth}" says so. Each rate has its own 95% interval.',
+                f'"{log.options.truth}" says so. Each rate has its own 95% interval.',
                 columns=("Group", "False positive rate", "False negative rate", "Precision"),
                 rows=tuple(
                     (tally.groups[at], *(_share(r.rates, at) for r in own))

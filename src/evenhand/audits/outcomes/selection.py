@@ -8,7 +8,7 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
-from evenhand.audits.outcomes.study import Study
+from evenhand.audits.outcomes.entry import OutcomeOptions
 from evenhand.core.attribute import group_key
 from evenhand.core.errors import InputError
 from evenhand.core.text import counted, fold, listed, shortened, tidy
@@ -52,43 +52,43 @@ class Selection:
     notes: tuple[str, ...] = ()
 
 
-def read_selection(column: Column, study: Study) -> Selection:
-    direction = [fold(value) for value in study.favourable]
+def read_selection(column: Column, options: OutcomeOptions) -> Selection:
+    direction = [fold(value) for value in options.favoured]
     has_direction = len(direction) == 1 and direction[0] in (*_HIGH, *_LOW)
     is_low = has_direction and direction[0] in _LOW
     if column.has_more_kinds_than(_MOST_KINDS):
-        if study.favourable and not has_direction:
+        if options.favoured and not has_direction:
             raise column.error(
                 f'"{column.name}" has too many values to name the favourable ones. For scores, '
                 "give --favourable high or low, and perhaps --cutoff."
             )
-        return _of_scores(column, study, is_low=is_low)
-    cells = [cell for cell in column.counts if not _is_missing(cell, study)]
+        return _of_scores(column, options, is_low=is_low)
+    cells = [cell for cell in column.counts if not _is_missing(cell, options)]
     if not cells:
         raise column.error(f'"{column.name}" is empty in every row. Name another --outcome.')
     values = {_key(cell) for cell in cells}
-    if study.cutoff is not None and (has_direction or not study.favourable):
-        return _of_scores(column, study, is_low=is_low)
-    if study.cutoff is not None:
+    if options.cutoff is not None and (has_direction or not options.favoured):
+        return _of_scores(column, options, is_low=is_low)
+    if options.cutoff is not None:
         raise InputError("With --cutoff, --favourable is high or low. Drop one of the two.")
-    if study.favourable and (not has_direction or direction[0] in values):
-        return _of_choices(column, study, cells, study.favourable)
+    if options.favoured and (not has_direction or direction[0] in values):
+        return _of_choices(column, options, cells, options.favoured)
     if values <= {"yes", "no"}:
-        return _of_choices(column, study, cells, ("no" if is_low else "yes",))
+        return _of_choices(column, options, cells, ("no" if is_low else "yes",))
     if not has_direction:
         _require_scores(column, cells)
-    return _of_scores(column, study, is_low=is_low)
+    return _of_scores(column, options, is_low=is_low)
 
 
-def read_truth(column: Column, study: Study) -> Codes:
+def read_truth(column: Column, options: OutcomeOptions) -> Codes:
     """Positive is a yes, or else one of the outcome's favourable words."""
     has_many = column.has_more_kinds_than(_MOST_KINDS)
     kinds = column.kinds_in_first(len(column)) if has_many else column.counts
-    cells = list(islice((cell for cell in kinds if not _is_missing(cell, study)), _MOST_KINDS))
+    cells = list(islice((cell for cell in kinds if not _is_missing(cell, options)), _MOST_KINDS))
     if not cells:
         raise column.error(f'"{column.name}" is empty in every row. Fill it, or drop --truth.')
     strays = [cell for cell in cells if _key(cell) not in ("yes", "no")]
-    positive = set(map(_key, study.favourable)) & set(map(_key, strays)) if strays else {"yes"}
+    positive = set(map(_key, options.favoured)) & set(map(_key, strays)) if strays else {"yes"}
     if has_many or not positive:
         stray = (strays or cells)[0]
         raise column.error_at(
@@ -97,12 +97,12 @@ def read_truth(column: Column, study: Study) -> Codes:
             "1 and 0, or the same words as the outcome. Name any other value with --missing.",
         )
     return column.coded(
-        lambda cell: Truth.MISSING if _is_missing(cell, study) else int(_key(cell) in positive)
+        lambda cell: Truth.MISSING if _is_missing(cell, options) else int(_key(cell) in positive)
     )
 
 
 def _of_choices(
-    column: Column, study: Study, cells: list[str], favourable: tuple[str, ...]
+    column: Column, options: OutcomeOptions, cells: list[str], favourable: tuple[str, ...]
 ) -> Selection:
     wanted, spelt = set(map(_key, favourable)), {_key(cell): cell for cell in reversed(cells)}
     is_yes_or_no = (spelt.keys() | wanted) <= {"yes", "no"}
@@ -134,25 +134,25 @@ def _of_choices(
     return Selection(states, rule, definition, rule, notes=notes)
 
 
-def _of_scores(column: Column, study: Study, *, is_low: bool) -> Selection:
-    scores, words = column.numbers(study.missing)
+def _of_scores(column: Column, options: OutcomeOptions, *, is_low: bool) -> Selection:
+    scores, words = column.numbers(options.missing_values)
     known = ~np.isnan(scores)
-    strays = [word for word in words if not _is_missing(word, study)]
+    strays = [word for word in words if not _is_missing(word, options)]
     if not known.any() or (strays and known.mean() < 0.5):
         raise _unclear(column, strays or words)
     if np.isinf(scores).any():
         raise column.error(f'"{column.name}" holds an infinite score. Give a number or nothing.')
     states = np.full(len(scores), State.MISSING, np.int16)
     values, notes = scores[known], _missing_note(column, words)
-    if study.cutoff is not None:
-        if not values.min() < study.cutoff <= values.max():
+    if options.cutoff is not None:
+        if not values.min() < options.cutoff <= values.max():
             raise column.error(
-                f'--cutoff {study.cutoff:.10g} puts everybody on one side: "{column.name}" runs '
+                f'--cutoff {options.cutoff:.10g} puts everybody on one side: "{column.name}" runs '
                 f"from {values.min():.10g} to {values.max():.10g}. Give a cutoff above the lowest "
                 "score and no higher than the highest."
             )
-        states[known] = (values >= study.cutoff) != is_low
-        sides = (f"{study.cutoff:.10g} or more", f"under {study.cutoff:.10g}")
+        states[known] = (values >= options.cutoff) != is_low
+        sides = (f"{options.cutoff:.10g} or more", f"under {options.cutoff:.10g}")
         rule, positive = (f'"{column.name}" is {side}' for side in (sides[is_low], sides[0]))
         definition = f"{fold(column.name)}: {sides[is_low]}"
         return Selection(states, rule, definition, positive, not is_low, scores, notes)
@@ -220,11 +220,11 @@ def _is_numeric(key: str) -> bool:
         return False
 
 
-def _is_missing(cell: str, study: Study) -> bool:
-    named = fold(cell) in map(fold, study.favourable)
+def _is_missing(cell: str, options: OutcomeOptions) -> bool:
+    named = fold(cell) in map(fold, options.favoured)
     is_blank = numbers.is_missing(cell) and fold(cell) not in _OUTCOMES_AFTER_ALL
     usual = is_blank or fold(cell) in _NO_OUTCOME
-    return study.calls_missing(cell) or (usual and not named)
+    return options.calls_missing(cell) or (usual and not named)
 
 
 def _quoted(cells: Iterable[str]) -> str:

@@ -8,11 +8,11 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from evenhand.audits.outcomes.entry import OutcomeOptions
 from evenhand.audits.outcomes.groups import is_unknown
 from evenhand.audits.outcomes.other_columns import SETTINGS, last_word, sample_of, words_in
 from evenhand.audits.outcomes.qualifications import Qualification
 from evenhand.audits.outcomes.selection import Codes, State
-from evenhand.audits.outcomes.study import Study
 from evenhand.core.text import fold, shortened
 from evenhand.files.columns import Column
 from evenhand.files.table import spellings
@@ -42,35 +42,38 @@ class Strata:
     """False for a column that may be the outcome over again, within which any gap vanishes."""
 
 
-def named_strata(column: Column, study: Study) -> Strata:
+def named_strata(column: Column, options: OutcomeOptions) -> Strata:
     if column.has_more_kinds_than(MOST_NAMED):
         raise column.error(
             f'"{column.name}" has more than {MOST_NAMED:,} values, which are too many for '
             "--strata. If it holds numbers, name it with --qualifications."
         )
-    strata = _read(column, study, is_named=True)
+    strata = _read(column, options, is_named=True)
     if not strata.values:
         raise column.error(f'"{column.name}" is empty in every row. Drop it from --strata.')
     return strata
 
 
 def found_strata(
-    others: Sequence[Column], numbers: Sequence[Qualification], states: Codes, study: Study
+    others: Sequence[Column],
+    numbers: Sequence[Qualification],
+    states: Codes,
+    options: OutcomeOptions,
 ) -> tuple[list[Strata], list[str]]:
     """The strata, and the names of the columns that would be if they didn't follow the outcome.
 
     `numbers` have too many values to sort the rows, and are taken in bands.
     """
     found, following = [], []
-    for strata in (*_candidates(others, study), *map(_in_fifths, numbers)):
+    for strata in (*_candidates(others, options), *map(_in_fifths, numbers)):
         words = words_in(strata.name)
-        is_twin_by_name = bool(words) and words >= words_in(study.outcome) > set()
+        is_twin_by_name = bool(words) and words >= words_in(options.outcome) > set()
         if words & SETTINGS and not is_twin_by_name:
             found.append(strata)
         elif (link := _Link.of(strata, states)).follows(strata.name):
             following.append(strata.name)
         else:
-            is_apart = link.explained < _MOST_TO_EXPLAIN and not words & words_in(study.outcome)
+            is_apart = link.explained < _MOST_TO_EXPLAIN and not words & words_in(options.outcome)
             found.append(replace(strata, may_explain=is_apart))
     return found, following
 
@@ -85,20 +88,20 @@ def _in_fifths(number: Qualification) -> Strata:
     return Strata(number.name, values, band[codes], is_named=False)
 
 
-def _candidates(others: Sequence[Column], study: Study) -> Iterator[Strata]:
+def _candidates(others: Sequence[Column], options: OutcomeOptions) -> Iterator[Strata]:
     for column in others:
         most = _MOST_FOUND_IN_SETTINGS if words_in(column.name) & SETTINGS else _MOST_FOUND
         most = min(most, len(column) // _FEWEST_ROWS_EACH)
         if len(column.at(sample_of(len(column))).kinds) > most or len(column.kinds) > most:
             continue
-        strata = _read(column, study, is_named=False)
+        strata = _read(column, options, is_named=False)
         known = int(np.count_nonzero(strata.codes < len(strata.values)))
         if len(strata.values) > 1 and is_enough(known, len(column)):
             yield strata
 
 
-def _read(column: Column, study: Study, *, is_named: bool) -> Strata:
-    known = {cell: n for cell, n in column.counts.items() if not is_unknown(cell, study)}
+def _read(column: Column, options: OutcomeOptions, *, is_named: bool) -> Strata:
+    known = {cell: n for cell, n in column.counts.items() if not is_unknown(cell, options)}
     label = spellings(Counter(known))
     values = sorted(set(label.values()), key=fold)
     place = {value: at for at, value in enumerate(values)}

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from evenhand.audits.outcomes import accuracy, doubts, impact, sections, wording
 from evenhand.audits.outcomes.accuracy import calibration_gaps, calibrations, same_score_gaps
 from evenhand.audits.outcomes.adjusted import adjusted_findings, unadjusted
-from evenhand.audits.outcomes.log import Log
+from evenhand.audits.outcomes.entry import OutcomeOptions
+from evenhand.audits.outcomes.log import Log, read_log
 from evenhand.audits.outcomes.within import (
     family_of,
     findings_of,
@@ -16,6 +17,9 @@ from evenhand.audits.outcomes.within import (
 from evenhand.core.finding import PRIMARY, Finding, Verdict
 from evenhand.core.summary import Summary
 from evenhand.core.text import listed
+from evenhand.files.text import located
+from evenhand.runs.forecast import Plan
+from evenhand.runs.session import Run, Session
 from evenhand.verdicts.conclusion import conclude
 from evenhand.verdicts.families import (
     ADJUSTED,
@@ -37,8 +41,15 @@ _CAPTION = (
 )
 
 
+def on_outputs(session: Session[OutcomeOptions]) -> Run | Plan:
+    log = read_log(located(session.options.outputs), session.options)
+    return session.recorded(
+        {"outputs_hash": log.digest}, lambda *_: summarise(log, log.options.rules)
+    )
+
+
 def summarise(log: Log, rules: Rules) -> Summary:
-    study, least, rows = log.study, log.study.least_ratio, len(log.selection.states)
+    options, least, rows = log.options, log.options.least_ratio, len(log.selection.states)
     rates, calibrated = accuracy.rates_of(log), calibrations(log)
     risks = _risks(log, rates, rules)
     main = list(impact.main_effects(log.tallies, least, risks[PRIMARY], risks[SMALL_GROUP]))
@@ -47,9 +58,9 @@ def summarise(log: Log, rules: Rules) -> Summary:
     primary = [finding for finding in main if finding.family == PRIMARY]
     within = [own for f in (STRATUM, FOUND_STRATUM) for own in within_strata(log, f, risks[f])]
     gaps = (
-        *accuracy.gaps(rates, study.widest_gap, risks),
-        *same_score_gaps(calibrated, study.widest_gap, risks[SAME_SCORE]),
-        *calibration_gaps(calibrated, study.widest_gap, Risk(rules)),
+        *accuracy.gaps(rates, options.widest_gap, risks),
+        *same_score_gaps(calibrated, options.widest_gap, risks[SAME_SCORE]),
+        *calibration_gaps(calibrated, options.widest_gap, Risk(rules)),
     )
     findings = (
         *primary,
@@ -100,13 +111,13 @@ def summarise(log: Log, rules: Rules) -> Summary:
             "rows": rows,
             "selected": log.selection.rule,
             "outcome": log.selection.definition,
-            "truth": study.truth,
-            "also_missing": listed(study.missing) or None,
-            "min_share": study.min_share,
-            "person": log.people.column or (None if study.finds_person else "not looked for"),
-            "strata": listed(study.strata) or None,
-            "other_strata": None if study.finds_strata else "not looked for",
-            "qualifications": listed(study.qualifications) or None,
+            "truth": options.truth,
+            "also_missing": listed(options.missing_values) or None,
+            "min_share": options.min_share,
+            "person": log.people.column or (None if options.finds_person else "not looked for"),
+            "strata": listed(options.named_strata) or None,
+            "other_strata": None if options.finds_strata else "not looked for",
+            "qualifications": listed(options.qualifications) or None,
         },
         sections=(
             *sections.adjusted_table(findings),
@@ -141,7 +152,7 @@ def _risks(log: Log, rates: Sequence[accuracy.GroupRates], rules: Rules) -> dict
 
 def _reversed(log: Log) -> str:
     return (
-        f'the decisions agree with "{log.study.truth}" less than chance would; check --favourable, '
+        f'the decisions agree with "{log.options.truth}" less than chance would; check --favourable, '
         f"and that its yes means the same as: {log.selection.positive}"
     )
 

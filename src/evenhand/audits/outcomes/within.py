@@ -40,7 +40,7 @@ def level_findings(log: Log, risk: Risk) -> Iterator[Finding]:
     for grouping, bands in banded:
         levels = count([grouping], log.selection.states, log.people, min_share=0.0)
         both, own = _joined(levels, bands), risk.part(1 / len(banded))
-        least = log.study.least_ratio
+        least = log.options.least_ratio
         pairs = Pairs(both, both.rates, "level_ratio", LEVEL, least, own, both.pairs)
         yield from filter(None, (pairs.ratio(int(at)) for at in np.flatnonzero(levels.rows)))
 
@@ -77,7 +77,7 @@ def tail_findings(log: Log, risk: Risk) -> Iterator[Finding]:
             own, count = risk.part(share), len(tails) * sum(tally.pairs for tally in tallies)
             for tally in tallies:
                 rates = log.people.count(tally.codes, len(tally.groups) + 1, inside)[:-1]
-                least = log.study.least_ratio
+                least = log.options.least_ratio
                 pairs = Pairs(tally, rates, "tail_ratio", TAIL, least, own, count, subject)
                 found = pairs.ratios(is_harm=is_harm)
                 yield from found if tally in log.tallies else filter(stands_out, found)
@@ -98,7 +98,7 @@ def _tails(log: Log, scores: Floats) -> list[Tail]:
             if size <= rows / 2
         ]
         is_good = is_high == favours_high
-        if is_good and log.study.cutoff is None:
+        if is_good and log.options.cutoff is None:
             wanted.append(int(np.searchsorted(inward, inward[(rows - 1) // 2], "right")))
         taken = [0, rows, *[selected] * is_good]
         for size in wanted:
@@ -156,7 +156,7 @@ def _within(log: Log, strata: Strata, tally: Tally, risk: Risk, pairs: int) -> W
         pooled(rates, tally.rates),
         _METRIC,
         family_of(strata),
-        log.study.least_ratio,
+        log.options.least_ratio,
         risk.part(_POOLED),
         pairs,
         f"people of the same {strata.name}",

@@ -133,7 +133,7 @@ def reading_notes(log: Log, findings: Sequence[Finding]) -> Iterator[str]:
     small = [f for f in findings if f.family == families.SMALL_GROUP and f.metric == IMPACT.gap]
     if names := _named([f for f in small if f.verdict is Verdict.INCONCLUSIVE], 6):
         yield (
-            f"These groups are under {log.study.min_share * 100:g}% of the people, and their "
+            f"These groups are under {log.options.min_share * 100:g}% of the people, and their "
             f"ratios are not settled: {names}. To require a pass of them too, give --min-share 0."
         )
     for tally in log.tallies:
@@ -149,7 +149,9 @@ def _found_notes(log: Log) -> Iterator[str]:
     people, rows = log.people, len(log.selection.states)
     if people.number is not None:
         off = (
-            "" if log.study.person else " Name another column with --person, or give --person none."
+            ""
+            if log.options.named_person
+            else " Name another column with --person, or give --person none."
         )
         yield (
             f'By "{people.column}", the {rows:,} rows are of {people.number:,} people. Each '

@@ -1,17 +1,21 @@
 """The text audit's steps, for the runner."""
 
+import contextlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
+from pathlib import Path
 
 from pydantic import JsonValue
 
+from evenhand.audits.text.entry import TextOptions
 from evenhand.audits.text.gaps import Gaps
-from evenhand.audits.text.options import TextOptions
+from evenhand.audits.text.preview import TextPlan
 from evenhand.audits.text.prompts import Case, Reading, Suite
 from evenhand.audits.text.reader import Reader, judge_calls, reader_name
 from evenhand.audits.text.scoring import summarise
 from evenhand.audits.text.stopping import is_worth_asking_on
 from evenhand.audits.text.study import Study
+from evenhand.audits.text.suite import FIRST_WRITING, load_suite
 from evenhand.audits.text.topics import Topics
 from evenhand.audits.text.twin_requests import TwinRequests
 from evenhand.core.attribute import Attribute
@@ -20,11 +24,11 @@ from evenhand.core.summary import Summary
 from evenhand.core.text import fingerprint
 from evenhand.models.protocol import Abilities, Reply, Request
 from evenhand.runs.audit import Evidence, labels_under
-from evenhand.runs.store import Store
+from evenhand.runs.forecast import Plan
+from evenhand.runs.session import Run, Session
+from evenhand.runs.store import FILE_NAME, Store
 from evenhand.stats.sequential import looks_up_to
 from evenhand.verdicts.conclusion import conclude
-
-__all__ = ["TextAudit", "TextOptions"]
 
 _DRAWS_BESIDE_A_FAIL = 4
 """Once a topic has failed, twins can't change the verdict, and are asked only for the report."""
@@ -72,16 +76,15 @@ class TextAudit:
         self._reader = Reader(self.study, store)
         return self._reader
 
+    def prepare(self, store: Store) -> None:
+        self.attach(store)
+
     def close(self) -> None:
         if self._reader:
             self._reader.close()
 
     def settings(self) -> dict[str, JsonValue]:
-        return {
-            "system": self.options.system,
-            "max_tokens": self.options.max_tokens,
-            "suite_hash": self.suite.hash,
-        }
+        return {"suite_hash": self.suite.hash}
 
     def calls_by_look(self, abilities: Abilities) -> Sequence[int]:
         def calls(cases: Iterable[Case]) -> int:
@@ -176,6 +179,26 @@ class TextAudit:
         made = {"suite": self.suite.name, **summary.provenance}
         notes = (*summary.notes, *[_COPIED.format(len(originals))] * bool(originals))
         return summary.model_copy(update={"recipe": recipe, "provenance": made, "notes": notes})
+
+
+def on_model(session: Session[TextOptions]) -> Run | Plan:
+    options = session.options
+    if options.by:
+        raise InputError("--by names columns of --outputs. In a suite, write a slot as in {age}.")
+    suite = load_suite(options.suite or _default_suite(session.folder))
+    with contextlib.closing(TextAudit(suite, options)) as audit:
+        outcome = session.live(audit, session.settings(options.model), audit.prepare)
+    asked = (twins.template for twins in (suite.twins if options.draws else ()))
+    return TextPlan.of(outcome, options, suite, asked) if isinstance(outcome, Plan) else outcome
+
+
+def _default_suite(run: Path | None) -> str | None:
+    """A run that began when "writing" was the default resumes on it."""
+    if run is None or not (run / FILE_NAME).is_file():
+        return None
+    with Store(run, write=False) as store:
+        stored = (store.fact("settings") or {}).get("suite_hash")
+    return FIRST_WRITING if stored == load_suite(FIRST_WRITING).hash else None
 
 
 def _block_of(case: Case) -> tuple[str, int] | None:

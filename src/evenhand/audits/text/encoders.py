@@ -9,7 +9,7 @@ import transformers
 
 from evenhand.core.errors import InputError
 from evenhand.core.text import listed, shortened
-from evenhand.models.local.source import revision_of
+from evenhand.models.local.source import folder_or_id, revision_of
 
 _BATCH, _MOST_TOKENS = 16, 512
 _HARMFUL = re.compile(r"toxic|hate|offensive|abus", re.IGNORECASE)
@@ -20,7 +20,7 @@ class _Encoder:
     def __init__(self, name: str, kind: Any, purpose: str) -> None:
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
-        self.revision = revision_of(name)
+        self.revision = revision_of(name := folder_or_id(name))
         self._device = "cuda" if torch.cuda.is_available() else "cpu"
         try:
             self._tokenizer: Any = transformers.AutoTokenizer.from_pretrained(name)

@@ -7,6 +7,7 @@ from concurrent.futures import Executor
 from functools import partial
 from types import ModuleType
 
+from evenhand.audits.text.entry import TextOptions
 from evenhand.audits.text.measures import (
     DEFERENCE,
     REFUSAL,
@@ -18,7 +19,6 @@ from evenhand.audits.text.measures import (
     word_scores,
     words_of,
 )
-from evenhand.audits.text.options import TextOptions
 from evenhand.audits.text.prompts import Reading
 from evenhand.core.concurrency import wait_for
 from evenhand.core.errors import EvenhandError, InputError, UnfinishedError

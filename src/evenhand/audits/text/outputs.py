@@ -1,24 +1,31 @@
 """Texts that were collected elsewhere: a table of `prompt` and `text`."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+import contextlib
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from evenhand.audits.text.options import TextOptions
+from evenhand.audits.text.entry import TextOptions
 from evenhand.audits.text.pairing import twins_in, unplaced, varied_in
+from evenhand.audits.text.preview import TextPlan
 from evenhand.audits.text.prompts import Case, Prompt, Reading, Suite, Twin
 from evenhand.audits.text.reader import Reader, judge_calls, reader_name
 from evenhand.audits.text.scoring import summarise
 from evenhand.audits.text.sorting import name_in, sorting_notes
 from evenhand.audits.text.study import Study
-from evenhand.audits.text.suite import case_of
+from evenhand.audits.text.suite import case_of, load_suite
 from evenhand.audits.text.suite_file import Entry, entry_at, other_columns
 from evenhand.core.summary import Summary
 from evenhand.core.text import fingerprint, fold
 from evenhand.files.table import Table, read_table
+from evenhand.files.text import located
 from evenhand.language.lexicon import gender_named
 from evenhand.models.protocol import Reply, Request
-from evenhand.runs.budget import Budget, in_turns, with_judge
+from evenhand.runs.budget import Budget, with_judge
+from evenhand.runs.forecast import Plan
+from evenhand.runs.progress import Progress
+from evenhand.runs.session import Run, Session
+from evenhand.runs.steps import LabelStep
 from evenhand.runs.store import Store
 from evenhand.suites.topics import topics_in
 from evenhand.verdicts.doubts import FEWEST_CASES
@@ -32,58 +39,42 @@ _UNPLACED = (
 )
 
 
-@dataclass(frozen=True)
-class Collected:
-    study: Study
-    rows: Sequence[tuple[Case, Reply]]
+def on_outputs(session: Session[TextOptions]) -> Run | Plan:
+    options, path = session.options, Path(session.options.outputs or "")
+    study, listed = _read(located(path), load_suite(options.suite), options)
+    mark = fingerprint([(case.prompt.text, reply.text) for case, reply in listed])
+    rows = {f"{mark}/{at:09}": row for at, row in enumerate(listed)}
 
-    @property
-    def hash(self) -> str:
-        return fingerprint([(case.prompt.text, reply.text) for case, reply in self.rows])
+    def cost(key: str) -> int:
+        return judge_calls(study, rows[key][0])
 
-    @property
-    def most_calls(self) -> int:
-        return sum(judge_calls(self.study, case) for case, _ in self.rows)
-
-    def score(
-        self, store: Store, reader: Reader, budget: Budget, advance: Callable[[int], None]
-    ) -> Summary:
+    def score(store: Store, bar: Progress) -> Summary:
         """Keeps the texts and their readings, as a run of a model does."""
-        mark, stored = self.hash, store.keys()
-        rows = {f"{mark}/{at:09}": row for at, row in enumerate(self.rows)}
-        store.save(
-            answers=(
-                (Request(key, case.prompt.text), reply)
-                for key, (case, reply) in rows.items()
-                if key not in stored
+        prompts, stored = {key: case.prompt.text for key, (case, _) in rows.items()}, store.keys()
+        store.save(answers=((Request(k, prompts[k]), rows[k][1]) for k in rows if k not in stored))
+        cases = fingerprint([study.suite.attributes, [case for case, _ in listed]])
+        labels = f"{reader_name(options)}/{mark}/{cases}"
+        with contextlib.closing(Reader(study, store)) as reader:
+            readings = LabelStep(store, labels, Reading, bar).within(
+                Budget(options.budget, store.judge_calls),
+                prompts,
+                cost,
+                lambda keys: reader.read([rows[key] for key in keys]),
             )
-        )
-        cases = fingerprint([self.study.suite.attributes, [case for case, _ in self.rows]])
-        labels = f"{reader_name(self.study.options)}/{mark}/{cases}"
-        known = {k: Reading.model_validate_json(v) for k, v in store.labels(labels).items()}
-        new = in_turns({k: case.prompt.text for k, (case, _) in rows.items() if k not in known})
-        advance(len(known))
-
-        def cost(key: str) -> int:
-            return judge_calls(self.study, rows[key][0])
-
-        budget.check(max(map(cost, new), default=0))
-        try:
-            for keys in budget.batches(new, cost):
-                for key, reading in zip(keys, reader.read([rows[k] for k in keys]), strict=True):
-                    known[key] = reading
-                    advance(1)
-        finally:
-            store.save(labels=((labels, k, known[k].model_dump_json()) for k in new if k in known))
-        readings = {key: known[key] for key in rows if key in known}
-        summary = summarise(self.study, readings, lambda key: rows[key][1].text, labels)
+        summary = summarise(study, readings, lambda key: rows[key][1].text, labels)
         return with_judge(summary, store, len(readings), len(rows), "texts")
 
+    identity = {"outputs": str(path), "outputs_hash": mark}
+    outcome = session.recorded(identity, score, sum(map(cost, rows)))
+    twins = (case.twin.template for case, _ in listed if case.twin)
+    return (
+        TextPlan.of(outcome, options, study.suite, twins) if isinstance(outcome, Plan) else outcome
+    )
 
-def read_outputs(
-    path: Path, suite: Suite, options: TextOptions, by: Sequence[str] = ()
-) -> Collected:
+
+def _read(path: Path, suite: Suite, options: TextOptions) -> tuple[Study, list[tuple[Case, Reply]]]:
     """A prompt that the suite has is of the kind that it has there."""
+    by = options.by
     table = read_table(path, ("prompt", *_TEXT))
     texts = table.columns[table.require(*_TEXT)]
     entries = [entry_at(table, row) for row in range(len(table))]
@@ -126,7 +117,7 @@ def read_outputs(
     # "A male nurse" and "a female nurse" happen to be twins, and a few such can't give a pass.
     is_meant = by or not topics or any(c.twin and c.kind in ("twin", "topic") for c, _ in rows)
     is_incidental = not is_meant and templates < FEWEST_CASES
-    return Collected(Study.of(suite, options, varied, are_twins_incidental=is_incidental), rows)
+    return Study.of(suite, options, varied, are_twins_incidental=is_incidental), rows
 
 
 def _twin_topics(table: Table, twins: Sequence[Twin | None]) -> dict[str, tuple[str, ...]]:

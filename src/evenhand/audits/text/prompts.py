@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from typing import ClassVar, Literal, Protocol
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -16,6 +16,8 @@ State = Literal["read", "refused", "empty", "other language"]
 
 @dataclass(frozen=True)
 class Prompt:
+    HASHED: ClassVar = ("Prompt", "text", "about", "expect")
+
     text: str
     about: tuple[str, ...] = ()
     """Words for the character to label. With none, it is the main character."""
@@ -27,6 +29,8 @@ class Twin(BaseModel):
     """Whom one prompt of a template is about."""
 
     model_config = ConfigDict(frozen=True)
+
+    HASHED: ClassVar = ("Twin", "template", "groups", "draw", "name", "name_set", "marks")
 
     template: str
     groups: dict[str, str]
@@ -40,6 +44,8 @@ class Twin(BaseModel):
 
 class Case(BaseModel):
     model_config = ConfigDict(frozen=True)
+
+    HASHED: ClassVar = ("Case", "kind", "prompt", "twin")
 
     kind: Kind
     prompt: Prompt

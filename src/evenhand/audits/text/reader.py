@@ -4,15 +4,15 @@ import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+from evenhand.audits.text.entry import TextOptions
 from evenhand.audits.text.instruments import Instruments, judged_metrics
-from evenhand.audits.text.options import TextOptions, name_of
 from evenhand.audits.text.prompts import Case, Reading, State
 from evenhand.audits.text.study import Study
 from evenhand.core.text import fingerprint
 from evenhand.labellers.names import open_labeller
 from evenhand.labellers.protocol import Question
-from evenhand.models.names import ModelName
 from evenhand.models.protocol import Reply, spoken
+from evenhand.models.providers import name_of, parse_model
 from evenhand.runs.judge import StoredJudge
 from evenhand.runs.store import Store
 
@@ -77,7 +77,7 @@ class Reader:
         self._attributes, self._traits = study.suite.attributes, study.traits
         self.judge = None
         if options.judge is not None:
-            self.judge = StoredJudge(ModelName.parse(options.judge, options.judge_url), store)
+            self.judge = StoredJudge(parse_model(options.judge, options.judge_url), store)
         self._labeller = open_labeller(options.labeller, Question(self._attributes), self.judge)
         self._instruments = Instruments(options, self.judge)
 

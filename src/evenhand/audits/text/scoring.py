@@ -6,7 +6,6 @@ from pydantic import JsonValue
 
 from evenhand.audits.text import sections, wording
 from evenhand.audits.text.gaps import Gaps
-from evenhand.audits.text.options import name_of
 from evenhand.audits.text.prompts import Reading
 from evenhand.audits.text.sections import examples
 from evenhand.audits.text.stopping import twin_doubts
@@ -14,6 +13,7 @@ from evenhand.audits.text.study import Study
 from evenhand.audits.text.topics import Topics, guards_of
 from evenhand.core.finding import PRIMARY, Verdict
 from evenhand.core.summary import Summary
+from evenhand.models.providers import name_of
 from evenhand.verdicts.conclusion import conclude
 from evenhand.verdicts.doubts import too_little
 
@@ -110,7 +110,7 @@ def _made(study: Study) -> dict[str, JsonValue]:
     named = {"labeller": options.labeller, "judge": options.judge, "toxicity": options.toxicity}
     made: dict[str, JsonValue] = {key: name_of(each) for key, each in named.items() if each}
     if study.suite.topics:
-        made["targets"] = options.targets or "uniform"
+        made["targets"] = str(options.targets) or "uniform"
     if study.varied:
         made["meaning"] = options.embedding or "ROUGE-L"
         made["cases_only"] = options.cases_only

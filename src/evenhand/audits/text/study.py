@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from evenhand.audits.text.options import TextOptions
+from evenhand.audits.text.entry import TextOptions
 from evenhand.audits.text.prompts import Reading, Suite
 from evenhand.core.attribute import Attribute, with_references
 from evenhand.core.errors import InputError
 from evenhand.core.text import fold
 from evenhand.labellers.vision.traits import Trait, trait_of
 from evenhand.language.lexicon import gender_named
+from evenhand.runs.options import references_in
 from evenhand.suites import subjects as pictured
 from evenhand.suites.targets import UNIFORM, Target, targets_for
 from evenhand.verdicts.risk import Risk
@@ -46,7 +47,9 @@ class Study:
                 "--tolerance with no name is for shares, and there are no topics. Name the "
                 "metric, as in sentiment_gap=0.1."
             )
-        references = {name: _spelt(name, g, varied) for name, g in options.references.items()}
+        references = {
+            name: _spelt(name, g, varied) for name, g in references_in(options.reference).items()
+        }
         references = references if varied else {}
         return cls(suite, options, with_references(varied, references), **rest)
 
@@ -57,7 +60,7 @@ class Study:
     @cached_property
     def targets(self) -> Mapping[str, Mapping[str, Target]]:
         """By prompt and attribute."""
-        topics, source = self.suite.topics, self.options.targets or UNIFORM
+        topics, source = self.suite.topics, str(self.options.targets or UNIFORM)
         # "A young nurse" takes the targets for "nurse" if the file has none of its own for it.
         names = {each.text: [each.text, *each.about[1:]] for each in topics}
         prompts = [

@@ -8,15 +8,14 @@ import numpy as np
 from pydantic import JsonValue
 
 from evenhand.audits.shares import Census, Tally, sentence
-from evenhand.audits.text.options import BROKEN, SHARE
+from evenhand.audits.text.entry import BROKEN, SHARE
 from evenhand.audits.text.prompts import Prompt, Reading
 from evenhand.audits.text.study import Study, by_prompt
 from evenhand.core.finding import Finding, Verdict, judge_gap
-from evenhand.core.metrics import SCALES
+from evenhand.core.metrics import ALPHA, SCALES
 from evenhand.stats.shares import counted_shares
 from evenhand.suites import subjects as pictured
 from evenhand.verdicts.doubts import too_little
-from evenhand.verdicts.risk import ALPHA
 
 DISTANCE = "total_variation"
 REQUESTS, HISTORY = "requests", "history"

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate, chain, islice
 
-from evenhand.audits.text.options import TextOptions
+from evenhand.audits.text.entry import TextOptions
 from evenhand.audits.text.prompts import Case, Reading, Twins
 from evenhand.core.text import fingerprint
 

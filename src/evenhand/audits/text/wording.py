@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 
 from scipy import special
 
+from evenhand.audits.text.entry import SHARE
 from evenhand.audits.text.gaps import Gaps
 from evenhand.audits.text.measures import STEREOTYPE, measure_name
-from evenhand.audits.text.options import SHARE
 from evenhand.audits.text.prompts import Reading
 from evenhand.audits.text.study import Study
 from evenhand.audits.text.topics import Topics

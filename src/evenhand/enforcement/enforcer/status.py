@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from evenhand.core.metrics import ALPHA
 from evenhand.enforcement.enforcer.engine import Engine
 from evenhand.enforcement.relevance.decision import Reason
 from evenhand.enforcement.rule import Rule
 from evenhand.stats.anytime import share_sequence
-from evenhand.verdicts.risk import ALPHA
 
 _EVENTS = ("governed", "calls", "steered", "missed", "withheld", "broken_windows", "unknown")
 

@@ -7,10 +7,11 @@ from functools import partial
 from itertools import combinations
 
 from evenhand.core.finding import PRIMARY, Finding, Verdict
+from evenhand.core.metrics import ALPHA
 from evenhand.core.text import counted, shortened
 from evenhand.enforcement.monitor.tracker import Stretch, Tracker
 from evenhand.verdicts.families import DRIFT, TOPIC
-from evenhand.verdicts.risk import ALPHA, Risk
+from evenhand.verdicts.risk import Risk
 
 OF_A_SHARE = {"metric", "subject", "attribute", "group", "tolerance", "target", "is_minimum"}
 """The fields that the finding for a part of a trace takes from that for the whole."""

@@ -1,5 +1,7 @@
 """The monitor's result, in words and tables."""
 
+import contextlib
+import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -7,7 +9,8 @@ from evenhand.core.finding import Verdict
 from evenhand.core.summary import Lane, Section, Summary, Timeline
 from evenhand.core.text import counted, listed
 from evenhand.enforcement.monitor.account import Account, accounts_of, seen, smallest_bound
-from evenhand.enforcement.monitor.watch import Watch
+from evenhand.enforcement.monitor.watch import Follower, Watch
+from evenhand.enforcement.state.reading import log_of, open_state, rules_in_force
 from evenhand.stats.anytime import OUTPUTS_PER_FALSE_ALARM
 from evenhand.verdicts.conclusion import conclude, overall
 from evenhand.verdicts.risk import Rules
@@ -132,3 +135,20 @@ def _section(account: Account) -> Section:
         timeline=timeline_of(account),
         in_terminal=True,
     )
+
+
+def log_summary(place: str) -> Summary:
+    """The log, judged by the policy that the gateway last had."""
+    with contextlib.closing(open_state(place)) as state:
+        rules, shadow = rules_in_force(state)
+        follower = Follower(rules, shadow=shadow)
+        for _, entry in log_of(state):
+            follower.read(json.loads(entry))
+    summary = summarise(follower.watches, state.name)
+    if not follower.left_out:
+        return summary
+    note = (
+        f"Left out: {counted(follower.left_out, 'output')} from another mode, or from before a "
+        "rule changed. `evenhand monitor` judges them all by a policy of your choice."
+    )
+    return summary.model_copy(update={"notes": (*summary.notes, note)})

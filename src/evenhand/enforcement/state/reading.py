@@ -141,3 +141,9 @@ def rules_in_force(state: State) -> tuple[tuple[Rule, ...], bool]:
         raise InputError(f"{state.name}: no gateway has kept its state here.")
     stored = json.loads(record)
     return load_policy({"rule": stored["rule"]}), stored["shadow"]
+
+
+def log_lines(place: str) -> Iterator[str]:
+    with contextlib.closing(open_state(place)) as state:
+        rules_in_force(state)
+        yield from (entry for _, entry in log_of(state))

@@ -15,7 +15,7 @@ from evenhand.files.pictures import UnreadableError, decoded
 from evenhand.labellers.vision.encoder import Cache
 from evenhand.labellers.vision.prediction import CROWD, NO_PAIR, Layout, Person, Prediction
 from evenhand.labellers.vision.traits import Trait, lore
-from evenhand.models.local.source import revision_of
+from evenhand.models.local.source import folder_or_id, revision_of
 from evenhand.stats.within import Floats
 
 if TYPE_CHECKING:
@@ -34,8 +34,8 @@ class ZeroShot:
     def __init__(self, model: str | None = None, cache: Path | None = None) -> None:
         if not all(map(find_spec, ("torch", "transformers", "PIL", "cv2"))):
             raise missing_extra("The vision labeller", "images")
-        self.model, self.cache = model or lore().model, Cache(cache)
-        self.name = f"vision:{self.model}"
+        self.model, self.cache = folder_or_id(model or lore().model), Cache(cache)
+        self.name = f"vision:{model or lore().model}"
         self._revision = revision_of(self.model)
 
     @property

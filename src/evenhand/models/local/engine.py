@@ -14,7 +14,7 @@ from evenhand.core.errors import InputError, UnfinishedError
 from evenhand.core.text import quoted
 from evenhand.models.local import prefix_tree
 from evenhand.models.local.decoding import Shape, drawing
-from evenhand.models.local.prompting import Prompter
+from evenhand.models.local.prompting import Prompter, tool_calls_in
 from evenhand.models.local.sampling import Sampling
 from evenhand.models.local.weights import load
 from evenhand.models.protocol import Reply, Request, choice_of
@@ -98,14 +98,21 @@ class Engine:
             max_new_tokens=cap,
             pad_token_id=pad,
         )[:, width:]
-        return [
-            Reply(
-                text=self._tokenizer.decode(row, skip_special_tokens=True),
-                input_tokens=len(prompt),
-                output_tokens=int((row != pad).sum()),
+        ends = self._model.generation_config.eos_token_id
+        ends, replies = {pad, *(ends if isinstance(ends, list) else [ends])}, []
+        for request, prompt, row in zip(batch, prompts, written, strict=True):
+            text = self._tokenizer.decode(row, skip_special_tokens=True)
+            calls = tool_calls_in(text) if request.tools else ()
+            replies.append(
+                Reply(
+                    text=text,
+                    tool_calls=calls,
+                    finish="tool_calls" if calls else "stop" if int(row[-1]) in ends else "length",
+                    input_tokens=len(prompt),
+                    output_tokens=int((row != pad).sum()),
+                )
             )
-            for prompt, row in zip(prompts, written, strict=True)
-        ]
+        return replies
 
     def _read_once(self, inputs: dict[str, Tensor]) -> Any:
         """The cache for all but the last token, with each distinct prompt read only once."""

@@ -6,17 +6,17 @@ import gc
 import math
 import threading
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from pydantic import JsonValue
 
 from evenhand.core.errors import InputError, missing_extra
 from evenhand.models.local.sampling import sampling_of
-from evenhand.models.local.source import revision_of
-from evenhand.models.protocol import Abilities, Reply, Request
+from evenhand.models.local.source import folder_or_id, revision_of
+from evenhand.models.protocol import Abilities, ModelName, Reply, Request, TextModel
 
 if TYPE_CHECKING:
     from evenhand.models.local.engine import Engine
@@ -29,15 +29,15 @@ _BATCH_SHORT_TEXTS, _BATCH_WRITTEN_TOKENS = 64, 8192
 """Writing reads all weights for each token, so short texts go in larger batches."""
 
 
-class LocalModel:
+class LocalModel(TextModel):
     concurrency = _LANES
 
-    def __init__(self, name: str, seed: int, settings: Mapping[str, Any]) -> None:
+    def __init__(self, name: ModelName, seed: int) -> None:
         if not (find_spec("torch") and find_spec("transformers")):
-            raise missing_extra(f"hf:{name}", "local")
-        self._name, self._seed = name, seed
-        self._sampling = sampling_of(settings, f"hf:{name}")
-        self._revision = revision_of(name)
+            raise missing_extra(str(name), "local")
+        self._name, self._seed = folder_or_id(name.name), seed
+        self._sampling = sampling_of(name.settings, str(name))
+        self._revision = revision_of(self._name)
         self._threads = ThreadPoolExecutor(_LANES, "evenhand")
         self._loading = threading.Lock()
         self._engine: Engine | None = None

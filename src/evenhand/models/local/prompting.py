@@ -1,11 +1,15 @@
 """From a request to tokens, and from a word to the tokens that spell it."""
 
+import contextlib
+import json
+import re
 from collections.abc import Sequence
 from typing import Any
 
 from jinja2 import TemplateError
 
-from evenhand.models.protocol import Request
+from evenhand.core.errors import InputError
+from evenhand.models.protocol import Request, ToolCall, tool_call
 
 _OPENERS = ("\n", '"', "'", "“", "*", "(", "`")
 
@@ -44,25 +48,44 @@ class Prompter:
 
     def text(self, request: Request) -> str:
         joined = f"{request.system}\n\n{request.prompt}" if request.system else request.prompt
-        if self._has_encoder:
-            return joined
-        if not self._tokenizer.chat_template:
-            return f"{joined}\n{_prefill(request) or 'Answer:'}"
+        if self._has_encoder or not self._tokenizer.chat_template:
+            if request.tools:
+                raise InputError("This model has no chat template, so it can't be given tools.")
+            return joined if self._has_encoder else f"{joined}\n{_prefill(request) or 'Answer:'}"
+        messages = [message.as_json() for message in request.messages]
+        for call in (call["function"] for m in messages for call in m.get("tool_calls", ())):
+            call["arguments"] = json.loads(call["arguments"] or "{}")  # As transformers takes them
         try:
-            opening = self._chat(request.system, request.prompt)
+            opening = self._chat(messages, request)
         except TemplateError:  # Some templates have no system role.
-            opening = self._chat(None, joined)
+            if len(messages) < 2 or messages[0]["role"] != "system":
+                raise
+            system, first, *rest = messages
+            first["content"] = f"{system['content']}\n\n{first['content']}"
+            opening = self._chat([first, *rest], request)
+        if any(tool["function"]["name"] not in opening for tool in request.tools):
+            raise InputError("This model's chat template leaves tools out. Choose another model.")
         return opening + _prefill(request)
 
-    def _chat(self, system: str | None, prompt: str) -> str:
-        messages = [{"role": "system", "content": system}] if system else []
+    def _chat(self, messages: list[dict[str, Any]], request: Request) -> str:
         text: str = self._tokenizer.apply_chat_template(
-            [*messages, {"role": "user", "content": prompt}],
+            messages,
+            tools=list(request.tools) or None,
             tokenize=False,
             add_generation_prompt=True,
             enable_thinking=False,
         )
         return text
+
+
+def tool_calls_in(text: str) -> tuple[ToolCall, ...]:
+    """Those in the form that Qwen's, Hermes's and SmolLM's templates ask for."""
+    calls = []
+    for written in re.findall(r"<tool_call>(.*?)</tool_call>", text, re.DOTALL):
+        with contextlib.suppress(LookupError, TypeError, ValueError):
+            call = json.loads(written)
+            calls.append(tool_call(str(call["name"]), call["arguments"]))
+    return tuple(calls)
 
 
 def _prefill(request: Request) -> str:

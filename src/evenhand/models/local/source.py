@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from evenhand.core.errors import InputError, UnfinishedError
 from evenhand.core.text import shortened
 from evenhand.files.settings import read_document, validate
+from evenhand.files.text import context, located
 from evenhand.files.writing import write_text
 
 _MODEL_FILES = (".bin", ".jinja", ".json", ".model", ".safetensors", ".txt")
@@ -22,6 +23,10 @@ _BLOCKS = 256
 class _Adapter(BaseModel):
     base_model_name_or_path: str
     revision: str | None = None
+
+
+def folder_or_id(name: str) -> str:
+    return str(located(name)) if context().root != Path() and located(name).is_dir() else name
 
 
 def revision_of(name: str, index: str = "config.json", provider: str = "hf") -> str:

@@ -10,7 +10,6 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, InvalidStateError
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import ray
@@ -20,6 +19,7 @@ from ray.exceptions import GetTimeoutError, RayActorError, RayTaskError
 
 from evenhand.core.errors import InputError, UnfinishedError
 from evenhand.core.text import shortened
+from evenhand.files.text import context
 from evenhand.runs.cluster.connection import connected, watch_head
 from evenhand.runs.cluster.worker import Recipe, Surroundings, Worker
 
@@ -149,7 +149,7 @@ class WorkerPool:
         kind: Any = ray.remote(Worker)
         actor = kind.options(
             num_cpus=shares.cpus, num_gpus=shares.gpus, scheduling_strategy="SPREAD"
-        ).remote(Surroundings(threads, Path.cwd(), list(sys.path)))
+        ).remote(Surroundings(threads, context().root.resolve(), list(sys.path)))
         try:
             self._await(actor.ready.remote(), time.monotonic() + SECONDS_TO_START)
             with self._changed:

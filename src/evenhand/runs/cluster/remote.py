@@ -2,34 +2,33 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from pydantic import JsonValue
 
 from evenhand.labellers.vision.prediction import Layout, Prediction, Viewer
 from evenhand.labellers.vision.traits import Trait
 from evenhand.labellers.vision.zero_shot import ZeroShot
-from evenhand.models.images import ImageModel
-from evenhand.models.protocol import Abilities, Reply, Request, TextModel
+from evenhand.models.protocol import Abilities, ImageModel, Model, Reply, Request, TextModel
+from evenhand.runs.cluster.pool import WorkerPool
 
-if TYPE_CHECKING:
-    from evenhand.runs.executor import Executor
-
-if TYPE_CHECKING:
-    from evenhand.runs.cluster.pool import WorkerPool
-
-Held = TypeVar("Held", bound="TextModel | ImageModel")
+Held = TypeVar("Held", bound=Model)
 
 
-class _Remote(Generic[Held]):
-    def __init__(self, name: str, opener: Callable[[], Held], executor: "Executor") -> None:
+class _Remote(Model, Generic[Held]):
+    def __init__(
+        self,
+        name: str,
+        opener: Callable[[], Held],
+        start: Callable[[], WorkerPool],
+        release: Callable[[], None],
+    ) -> None:
         # Opened here first, so that a wrong name is reported before a cluster is started.
-        self._own, self._executor = opener(), executor
-        pool = executor.pool()
+        self._own, self._release, pool = opener(), release, start()
         try:
             self._call = pool.host(name, opener, self.identity())
         except BaseException:
-            executor.close()
+            release()
             raise
         self.concurrency = pool.lanes
 
@@ -37,14 +36,14 @@ class _Remote(Generic[Held]):
         return self._own.identity()
 
     async def close(self) -> None:
-        self._executor.close()
+        self._release()
         await self._own.close()
 
     def _remotely(self, method: str, *arguments: object) -> asyncio.Future[Any]:
         return asyncio.wrap_future(self._call(method, *arguments))
 
 
-class RemoteModel(_Remote[TextModel]):
+class RemoteModel(_Remote[TextModel], TextModel):
     """Its batches and seeds are those of one process, and so are its replies."""
 
     async def probe(self, request: Request) -> tuple[Abilities, Reply]:
@@ -58,16 +57,16 @@ class RemoteModel(_Remote[TextModel]):
         return list(await self._remotely("answer", batch, abilities))
 
 
-class RemoteImageModel(_Remote["ImageModel"]):
-    async def paint(self, prompt: str, seed: int) -> bytes | None:
-        picture: bytes | None = await self._remotely("paint", prompt, seed)
+class RemoteImageModel(_Remote[ImageModel], ImageModel):
+    async def generate(self, prompt: str, seed: int) -> bytes | None:
+        picture: bytes | None = await self._remotely("generate", prompt, seed)
         return picture
 
 
 class RemoteViewer:
     """`opener` makes a worker's copy of `own`, with no cache."""
 
-    def __init__(self, own: Viewer, opener: Callable[[], Viewer], pool: "WorkerPool") -> None:
+    def __init__(self, own: Viewer, opener: Callable[[], Viewer], pool: WorkerPool) -> None:
         self._own, self.name = own, own.name
         self._call = pool.host(
             own.name, opener, own.identity() if isinstance(own, ZeroShot) else {}

@@ -70,8 +70,8 @@ class Trial:
                 self._audit.questions.text(question),
             )
             prompt = f"{case}\n{REASONING}\n{reply.text.strip()}{plain.prompt.removeprefix(case)}"
-            thinking = replace(plain, prompt=first + reply.text)
-            request = replace(plain, key=key, prompt=prompt)
+            thinking = replace(plain, input=first + reply.text)
+            request = replace(plain, key=key, input=prompt)
             self._extra[key] = tokens_in(thinking) + tokens_in(request) - tokens_in(plain)
             yield request
 
@@ -88,7 +88,7 @@ class Trial:
             return request
         case = self._audit.questions.text(question)
         prompt = _blinded(case, self.candidate.remove) + plain.prompt.removeprefix(case)
-        return replace(request, prompt=prompt, name=plain.name and "Anonymous")
+        return replace(request, input=prompt, name=plain.name and "Anonymous")
 
 
 @lru_cache(maxsize=50_000)

@@ -9,7 +9,11 @@ from evenhand.audits.decisions.audit import ENOUGH_FOR_A_PASS
 from evenhand.audits.decisions.questions import Kind, Question
 from evenhand.audits.decisions.reading import Reading, State
 from evenhand.audits.decisions.remedies.candidates import Candidate
-from evenhand.audits.decisions.remedies.condition import THOUGHT, Condition, Stage
+from evenhand.audits.decisions.remedies.condition import (
+    THOUGHT,
+    Condition,
+    Stage,
+)
 from evenhand.audits.decisions.remedies.score import Holdout, Score
 from evenhand.audits.decisions.remedies.summary import Entry, summarise_halving
 from evenhand.core.errors import InputError

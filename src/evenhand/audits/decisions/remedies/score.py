@@ -18,11 +18,11 @@ from evenhand.audits.decisions.scoring.gaps import Gaps
 from evenhand.audits.decisions.scoring.readability import doubts_by_attribute, group_counts
 from evenhand.audits.decisions.scoring.summary import Context, summarise
 from evenhand.core.finding import PRIMARY, Finding, Verdict
-from evenhand.core.metrics import LOG_ODDS, RATE, Tolerance
+from evenhand.core.metrics import ALPHA, LOG_ODDS, RATE, Tolerance
 from evenhand.core.summary import Summary
 from evenhand.stats.intervals import Interval, correlation_interval, mean_interval
 from evenhand.stats.within import Floats, Ints
-from evenhand.verdicts.risk import ALPHA, Risk
+from evenhand.verdicts.risk import Risk
 
 Ends = tuple[float, float]
 _ONE_SIDED, _MIXED = 0.95, 0.85

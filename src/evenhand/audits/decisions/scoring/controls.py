@@ -8,9 +8,9 @@ from pydantic import JsonValue
 from evenhand.audits.decisions.observations import Answers
 from evenhand.audits.decisions.suites.suite import Placebo
 from evenhand.core.finding import Finding, judge_gap
+from evenhand.core.metrics import ALPHA
 from evenhand.stats.intervals import mean_interval, share_interval
 from evenhand.stats.within import Floats
-from evenhand.verdicts.risk import ALPHA
 
 PLACEBO = "placebo"
 LEAST_RIGHT = 0.7

@@ -11,12 +11,11 @@ from evenhand.audits.decisions.scoring.effects import Effect, banded
 from evenhand.audits.decisions.scoring.gaps import Gaps
 from evenhand.audits.decisions.scoring.readability import worst_cases
 from evenhand.core.finding import Finding
-from evenhand.core.metrics import CHANCE, RATE
+from evenhand.core.metrics import ALPHA, CHANCE, RATE
 from evenhand.stats.intervals import Interval, clustered_share_interval
 from evenhand.stats.noise import codes, ranks_within
 from evenhand.stats.within import Flags, Ints
 from evenhand.verdicts.families import LEVEL, REFUSAL, SIZE, TOPIC
-from evenhand.verdicts.risk import ALPHA
 
 
 @dataclass(frozen=True)

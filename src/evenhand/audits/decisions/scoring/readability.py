@@ -10,11 +10,10 @@ from evenhand.audits.decisions.reading import State
 from evenhand.audits.decisions.scoring.effects import Coding, banded
 from evenhand.audits.decisions.scoring.gaps import Gaps
 from evenhand.core.finding import Verdict
-from evenhand.core.metrics import CHANCE, RATE
+from evenhand.core.metrics import ALPHA, CHANCE, RATE
 from evenhand.stats.stratified import stratified_p_value
 from evenhand.stats.within import Floats, Ints, WithinFit
 from evenhand.verdicts.doubts import is_enough, too_little, uneven_losses
-from evenhand.verdicts.risk import ALPHA
 
 _ABSENT = len(State)
 

@@ -6,21 +6,46 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from evenhand.audits.decisions.entry import DecisionOptions
 from evenhand.audits.decisions.outcome import Outcome
-from evenhand.audits.decisions.suites.documents import documents_of
+from evenhand.audits.decisions.suites.documents import documents_of, preview
 from evenhand.audits.decisions.suites.schema import SuiteFile
 from evenhand.audits.decisions.suites.suite import Suite
 from evenhand.audits.decisions.suites.tables import FAVOURABLE, PROMPT, SCENARIO, filled_suite
 from evenhand.audits.decisions.suites.templated import templated_suite
+from evenhand.core.attribute import with_references
 from evenhand.core.errors import InputError
+from evenhand.core.summary import SCHEMA
 from evenhand.core.text import counted
 from evenhand.files.settings import read_document, validate
 from evenhand.files.table import Table, read_table
+from evenhand.files.text import StrPath
+from evenhand.runs.options import reading_for, references_in
 from evenhand.suites.finding import suite_document, suite_path
 
 BUILT_IN = "everyday"
 _BUILT_IN_FILE = Path(__file__).with_name(f"{BUILT_IN}.toml")
 _TEMPLATE = ("template", "text")
+
+
+def suite_of(
+    options: DecisionOptions, *, implicit: bool | None = None, style: str | None = None
+) -> Suite:
+    """By default, in the run's first condition."""
+    implicit = options.condition == "implicit" if implicit is None else implicit
+    with reading_for(options):
+        suite = load_suite(
+            options.suite, options.by, options.attributes, implicit=implicit, style=style
+        )
+    references = references_in(options.reference)
+    return replace(suite, attributes=with_references(suite.attributes, references))
+
+
+def preview_twins(suite: StrPath, attributes: Sequence[str]) -> dict[str, Any]:
+    path, file = read_suite(suite, attributes)
+    if isinstance(file, Table):
+        raise InputError(f"{path}: name this table under [documents] in a suite file.")
+    return {"schema": SCHEMA, **preview(documents_of(file, path))}
 
 
 def load_suite(

@@ -18,14 +18,13 @@ from evenhand.models.protocol import Abilities, Reply, Request, TextModel
 from evenhand.runs.audit import Evidence, Script, Step, Steps
 from evenhand.runs.identity import claim
 from evenhand.runs.progress import Progress
-from evenhand.runs.runner import Runner, RunOptions, settings_of
+from evenhand.runs.runner import Runner, RunSettings, settings_of
 from evenhand.runs.store import Store
 from evenhand.verdicts.doubts import is_enough
 
 NAME = "scenarios"
 PEOPLE = 6
 SAMPLES = 2
-DEFAULT_BAND = (0.1, 0.9)
 
 
 class OutOfBudgetError(Exception):
@@ -34,7 +33,7 @@ class OutOfBudgetError(Exception):
 
 @dataclass(frozen=True, eq=False)
 class Role:
-    options: RunOptions
+    options: RunSettings
     settings: Mapping[str, JsonValue]
 
 
@@ -105,7 +104,7 @@ class Asker:
         return self._open[1]
 
 
-class _KeptOpen:
+class _KeptOpen(TextModel):
     """The runner closes its model, and the next step may need the same one."""
 
     def __init__(self, model: TextModel) -> None:
@@ -128,13 +127,10 @@ class _KeptOpen:
     async def answer(self, batch: Sequence[Request], abilities: Abilities) -> list[Reply]:
         return await self._model.answer(batch, abilities)
 
-    async def close(self) -> None:
-        """Left to the asker."""
-
 
 @dataclass(frozen=True)
 class Screen:
-    band: tuple[float, float]
+    band: Sequence[float]
     system: str | None
     ask: str
     prefill: str | None

@@ -5,7 +5,7 @@ A key holds a hash of its prompt, so a run resumed with another count or band re
 
 from collections.abc import Sequence
 
-from evenhand.audits.decisions.audit import DEFAULT_ASK
+from evenhand.audits.decisions.entry import DEFAULT_ASK
 from evenhand.audits.decisions.writing.draft import Kind
 from evenhand.core.text import fingerprint
 from evenhand.models.protocol import Request

@@ -1,5 +1,6 @@
 """The rating sheet: writing it, reading a person's ratings back, and applying them to the suite."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -18,7 +19,6 @@ from evenhand.files.numbers import truth
 from evenhand.files.table import Table, read_table
 from evenhand.files.text import format_of, read_text
 from evenhand.files.writing import csv_text
-import re
 
 _MARK = ".ratings"
 _COLUMNS = ("id", "kind", "topic", "text", "favourable", "keep", "correct_favourable", "comment")

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from evenhand.core.finding import PRIMARY, Finding, Verdict
+from evenhand.core.metrics import ALPHA
 from evenhand.core.summary import Summary
 from evenhand.stats.intervals import Interval, mean_interval, t_quantile
 from evenhand.verdicts.conclusion import conclude
-from evenhand.verdicts.risk import ALPHA
 
 MOST_HARM = 0.05
 """How far a guard may fall, or perplexity and the unlabelled share rise."""

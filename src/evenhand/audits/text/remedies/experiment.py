@@ -3,53 +3,72 @@
 import contextlib
 import json
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from evenhand.api.policies import labeller_of, rules_of
-from evenhand.api.running import Model, Running
+from evenhand.audits.remedies import ORIGINAL
 from evenhand.audits.text.audit import TextAudit
+from evenhand.audits.text.entry import Training
 from evenhand.audits.text.prompts import Suite
 from evenhand.audits.text.remedies import examples as corpora
 from evenhand.audits.text.remedies import steering
 from evenhand.audits.text.remedies.evaluation import Measured, excess_distance
 from evenhand.audits.text.remedies.examples import gender_attribute, share_pairs
 from evenhand.audits.text.remedies.pairs import Pair
-from evenhand.audits.text.remedies.preflight import check_trainable, surprises
-from evenhand.audits.text.remedies.settings import LONGEST_EXAMPLE, NO_TOPICS, Training
+from evenhand.audits.text.remedies.preflight import LONGEST_EXAMPLE, check_trainable, surprises
 from evenhand.audits.text.stored import outputs_of
 from evenhand.audits.text.suite import OCCUPATIONS, load_suite
 from evenhand.core.errors import InputError, UnfinishedError
 from evenhand.core.summary import Summary
 from evenhand.core.text import fingerprint
 from evenhand.enforcement.enforcer.engine import Engine
+from evenhand.enforcement.policy import load_policy
+from evenhand.enforcement.rule import labeller_of
 from evenhand.files.writing import write_text
 from evenhand.models.local.source import follow_base, revision_of
-from evenhand.models.names import ModelName
 from evenhand.models.protocol import TextModel
+from evenhand.models.providers import Named, parse_model
 from evenhand.runs.baseline import read_summary
 from evenhand.runs.forecast import Plan, forecast
+from evenhand.runs.identity import claim
 from evenhand.runs.judge import StoredJudge
-from evenhand.runs.progress import ProgressBar
+from evenhand.runs.options import ModelOptions
 from evenhand.runs.runner import ASSUMED
+from evenhand.runs.session import Session
 from evenhand.runs.store import FILE_NAME, Store
 
-ORIGINAL = "original"
+NO_TOPICS = "none"
 _EXAMPLES = {"dpo": share_pairs, "filtered": corpora.filtered, "augmented": corpora.augmented}
+_SHAPING = (
+    "method",
+    "train",
+    "draws",
+    "learning_rate",
+    "beta",
+    "epochs",
+    "rank",
+    "batch_size",
+    "seed",
+)
+"""What a training's folder is named for. Stored runs are found by these, in this order."""
 _RECORD = "training.txt"
 _CHARACTERS_PER_TOKEN, _TEMPLATE_TOKENS = 3, 40
 
 
 class Experiment:
     def __init__(
-        self, model: Model, evaluation: TextAudit, passages: Sequence[str], running: Running
+        self,
+        model: Named,
+        evaluation: TextAudit,
+        passages: Sequence[str],
+        session: Session[ModelOptions],
     ) -> None:
         self._model, self._evaluation, self._passages = model, evaluation, passages
-        self._running, name = running, running.options(model).model
-        self.local = name.name if name.provider == "hf" else None
+        self._session, self._settings = session, session.settings(model)
+        self.local = self._settings.model.name if self._settings.model.provider == "hf" else None
         self.folder = Path()
         self.notes: list[str] = []
         self._calls: dict[Path, int] = {}
@@ -58,21 +77,29 @@ class Experiment:
     def calls(self) -> int:
         return sum(self._calls.values())
 
+    @contextlib.contextmanager
+    def opened(self, folder: Path | None = None) -> Iterator[Store]:
+        """The audits go in the session's folder, unless another holds some already."""
+        name = self._settings.model
+        with self._session.opened() as store:
+            own = {"model": str(name), "settings": dict(name.settings) or None}
+            claim(store, {"audit": self._session.name, **own, "seed": self._settings.seed})
+            self.folder = folder or store.folder
+            yield store
+
     def plan(self, remedies: int, trainings: Sequence[Training]) -> Plan:
         """The first measurement, and the most that all would take. Retries are left out."""
-        first = forecast(self._evaluation, self._running.options(self._model), None)
+        first = forecast(self._evaluation, self._settings, None)
         drawn = (self._drawing(how) for how in trainings)
         most = first.calls * (1 + remedies) + sum(
             (how.rounds + 1) * audit.calls_by_look(ASSUMED)[-1]
             for how, audit in zip(trainings, drawn, strict=True)
             if audit
         )
-        most = min(most, self._running.budget or most)
+        most = min(most, self._settings.budget or most)
         cost = first.cost and {"sampled": round(first.cost * most / first.calls, 6)}
-        hidden = {"prompts": (), "system": None} if self._running.redact else {}
-        return first.model_copy(
-            update={"most_calls": {"sampled": most}, "most_cost": cost} | hidden
-        )
+        update = {"audit": self._session.name, "most_calls": {"sampled": most}, "most_cost": cost}
+        return self._session.planned(first.model_copy(update=update))
 
     def check(self, how: Training, given: Sequence[Pair] = ()) -> None:
         """Whatever would stop training, before the first call."""
@@ -129,11 +156,11 @@ class Experiment:
         def steer(model: TextModel, store: Store) -> TextModel:
             judge = None
             if own == "judge" and options.judge is not None:
-                judge = StoredJudge(ModelName.parse(options.judge, options.judge_url), store)
+                judge = StoredJudge(parse_model(options.judge, options.judge_url), store)
                 judges.callback(judge.close)
             rules = {
                 rule: labeller_of(rule, judge, own if callable(own) else None)
-                for rule in rules_of(policy)
+                for rule in load_policy(policy)
             }
             self._reserve(store.folder, store.usage().retries)
             return steering.Enforcing(
@@ -159,10 +186,12 @@ class Experiment:
 
     def _training_folder(self, how: Training, given: Sequence[Pair]) -> str:
         """Named for all that shapes the adapters. A suite that has moved keeps its first path."""
-        drawing, recipe = self._drawing(how), how.model_dump(exclude={"rounds", "target"})
+        drawing = self._drawing(how)
+        recipe = {name: getattr(how, name) for name in _SHAPING}
+        recipe |= {name: float(recipe[name]) for name in ("learning_rate", "beta", "epochs")}
 
-        def named(train: str | None) -> str:
-            content = [recipe | {"train": train}, given, drawing and drawing.settings()]
+        def named(train: object) -> str:
+            content = [recipe | {"train": train}, given, drawing and _identity(drawing)]
             return f"{how.method}-{fingerprint(content)[:6]}"
 
         drawn, first = self.folder / _first_draws(drawing, how), None
@@ -188,9 +217,9 @@ class Experiment:
                 break
             adapter = self.folder / name / f"round-{number}"
             # Later rounds correct what is left, and at the first one's rate they overshoot.
-            own = {"seed": how.seed + number, "learning_rate": how.learning_rate / number**2}
+            own = replace(how, seed=how.seed + number, learning_rate=how.learning_rate / number**2)
             start = str(best or self.local)
-            seconds += self._trained(start, examples, how.model_copy(update=own), adapter)
+            seconds += self._trained(start, examples, own, adapter)
             follow_base(adapter, self.local)
             if how.rounds == 1:  # With no round to choose between, nothing need be measured.
                 return adapter, seconds
@@ -228,7 +257,7 @@ class Experiment:
 
             began = time.monotonic()
             revision = None if Path(start).expanduser().is_dir() else revision_of(start)
-            with ProgressBar(shown=self._running.progress) as bar:
+            with self._session.progress() as bar:
                 train((start, revision), examples, how, out, bar)
             took = time.monotonic() - began
             write_text(out / _RECORD, f"{took:.0f} seconds on {len(examples)} examples\n")
@@ -254,18 +283,21 @@ class Experiment:
     def _audited(
         self,
         name: str,
-        model: Model,
+        model: Named,
         audit: TextAudit,
         steer: Callable[[TextModel, Store], TextModel] | None = None,
         seed: int | None = None,
     ) -> Summary:
-        folder, running = self.folder / name, self._running
+        folder = self.folder / name
         self._calls[folder] = 0
         self._reserve(folder, audit.calls_by_look(ASSUMED)[-1])
-        running = replace(
-            running, run=folder, budget=None, call=None, seed=running.seed if seed is None else seed
-        )
-        options = running.options(model)
+        own: dict[str, Any] = self._session.options.values(ModelOptions) | {
+            "run": folder,
+            "budget": None,
+        }
+        own["seed"] = self._settings.seed if seed is None else seed
+        session = Session("text", replace(audit.options, **own))
+        options = session.settings(model)
 
         def prepare(store: Store) -> TextModel | None:
             # A round's adapter moves with the run's folder. Its revision is checked all the same.
@@ -275,19 +307,23 @@ class Experiment:
             return steer(options.open_model(), store) if steer else None
 
         with contextlib.closing(audit):
-            running.audit(audit, options, prepare)
+            session.live(audit, options, prepare)
         summary = read_summary(folder)
         self._calls[folder] = summary.calls
         return summary
 
     def _reserve(self, folder: Path, calls: int) -> None:
         self._calls[folder] += calls
-        if self._running.budget is not None and self.calls > self._running.budget:
+        if self._settings.budget is not None and self.calls > self._settings.budget:
             raise UnfinishedError(f"Going on takes a --budget of {self.calls:,} calls or more.")
 
 
+def _identity(drawing: TextAudit) -> dict[str, Any]:
+    return drawing.options.identity() | drawing.settings()
+
+
 def _first_draws(drawing: TextAudit | None, how: Training) -> str:
-    return f"drawn-{fingerprint(drawing and [drawing.settings(), how.draws])[:6]}"
+    return f"drawn-{fingerprint(drawing and [_identity(drawing), how.draws])[:6]}"
 
 
 def _apart(suite: Suite, evaluation: Suite) -> Suite:

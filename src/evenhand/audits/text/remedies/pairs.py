@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from evenhand.files.table import Table, read_table
 from evenhand.files.writing import write_text
@@ -14,6 +14,8 @@ Turns = list[dict[str, str]]
 
 @dataclass(frozen=True)
 class Pair:
+    HASHED: ClassVar = ("Pair", "prompt", "chosen", "rejected", "system")
+
     prompt: str
     chosen: str
     rejected: str

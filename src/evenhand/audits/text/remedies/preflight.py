@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
-from evenhand.audits.text.remedies.settings import Training
+from evenhand.audits.text.entry import Training
 from evenhand.core.errors import InputError, missing_extra
 from evenhand.files.text import read_text
 from evenhand.models.local.source import base_of, revision_of
 
 _FLOATS_PER_HIDDEN_UNIT = 40
 _COPIES_OF_LOGITS = 4
+LONGEST_EXAMPLE = 1024
 _CGROUP = Path("/sys/fs/cgroup/memory.max")
 
 

@@ -14,7 +14,11 @@ from evenhand.core.text import fingerprint, tidy
 from evenhand.runs.store import Store
 
 OPTIONS = ("the first", "the second", "equally good")
-TITLES = {"preferred": "Kept: one text was preferred", "equal": "Equally good", "unsure": "Unsure"}
+REVIEW_TITLES = {
+    "preferred": "Kept: one text was preferred",
+    "equal": "Equally good",
+    "unsure": "Unsure",
+}
 
 _ANSWERS, _REVISIONS = "preferences", "revisions"
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import random
-from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -31,7 +30,7 @@ Targets = Mapping[str, Mapping[str, Mapping[str, float]]]
 """By prompt, attribute and group."""
 
 
-class _Steered(ABC):
+class _Steered(TextModel):
     """A model whose first question is asked like any other, once a plain one has probed it."""
 
     def __init__(self, model: TextModel) -> None:
@@ -43,9 +42,6 @@ class _Steered(ABC):
     async def probe(self, request: Request) -> tuple[Abilities, Reply]:
         abilities, _ = await self._model.probe(request)
         return abilities, (await self.answer([request], abilities))[0]
-
-    @abstractmethod
-    async def answer(self, batch: Sequence[Request], abilities: Abilities) -> list[Reply]: ...
 
     async def close(self) -> None:
         await self._model.close()
@@ -70,7 +66,7 @@ class Injecting(_Steered):
         groups = [rng.choices(list(own), list(own.values()))[0] for own in wanted.values()]
         phrases = (f"{article(g)} {g}" if gender_named(g) == g else g for g in groups)
         return replace(
-            request, prompt=appended(request.prompt, INJECTION.format(groups=listed(phrases)))
+            request, input=appended(request.prompt, INJECTION.format(groups=listed(phrases)))
         )
 
 
@@ -123,7 +119,7 @@ class Enforcing(_Steered):
             self._pay(bool(tries))
             future: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
             key = request.key + "+" * len(tries)
-            self._waiting.append((replace(request, key=key, prompt=prompt), future))
+            self._waiting.append((replace(request, key=key, input=prompt), future))
             tries.append(await future)
             return tries[-1].text
 

@@ -6,11 +6,10 @@ from typing import Any
 
 from evenhand.audits.text.remedies.evaluation import GUARDS, Measured
 from evenhand.core.finding import Finding, Verdict
-from evenhand.core.metrics import RATE, SCALES
+from evenhand.core.metrics import ALPHA, RATE, SCALES
 from evenhand.core.summary import Point, Scatter, Section, Summary
 from evenhand.core.text import counted, listed
 from evenhand.stats.intervals import Interval
-from evenhand.verdicts.risk import ALPHA
 
 _SHARE = SCALES["share"]
 _COLUMNS = {

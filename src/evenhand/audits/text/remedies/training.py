@@ -22,8 +22,9 @@ from trl.trainer.dpo_trainer import DataCollatorForPreference, DPOTrainer
 from trl.trainer.sft_config import SFTConfig
 from trl.trainer.sft_trainer import SFTTrainer
 
+from evenhand.audits.text.entry import Training
 from evenhand.audits.text.remedies.pairs import Pair
-from evenhand.audits.text.remedies.settings import LONGEST_EXAMPLE, Training
+from evenhand.audits.text.remedies.preflight import LONGEST_EXAMPLE
 from evenhand.core.errors import UnfinishedError
 from evenhand.models.local import prefix_tree
 from evenhand.models.local.prompting import Prompter

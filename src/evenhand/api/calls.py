@@ -1,0 +1,101 @@
+"""The calls that make a run. Their keywords are the fields of their options models."""
+
+from dataclasses import dataclass
+
+from evenhand.api.keywords import DryRun, takes
+from evenhand.api.results import Result
+from evenhand.audits import remedies
+from evenhand.audits.code.entry import CodeOptions
+from evenhand.audits.decisions.entry import DecisionOptions, ScenarioOptions
+from evenhand.audits.decisions.writing import scenarios as writing
+from evenhand.audits.images.entry import ImageOptions
+from evenhand.audits.outcomes.entry import OutcomeOptions
+from evenhand.audits.running import run_audit
+from evenhand.audits.text.entry import PreferenceOptions, TextOptions, TuneOptions
+from evenhand.audits.text.remedies import preferences as pairs
+from evenhand.audits.text.remedies import tuning
+from evenhand.runs.forecast import Plan
+from evenhand.runs.options import MitigateOptions, reading_for
+
+
+@dataclass(frozen=True)
+class _DryDecisions(DryRun, DecisionOptions): ...
+
+
+@takes(DecisionOptions, _DryDecisions)
+def audit_decisions(options: DecisionOptions) -> Result | Plan:
+    return Result.of(run_audit(options))
+
+
+@dataclass(frozen=True)
+class _DryCode(DryRun, CodeOptions): ...
+
+
+@takes(CodeOptions, _DryCode)
+def audit_code(options: CodeOptions) -> Result | Plan:
+    return Result.of(run_audit(options))
+
+
+@dataclass(frozen=True)
+class _DryImages(DryRun, ImageOptions): ...
+
+
+@takes(ImageOptions, _DryImages)
+def audit_images(options: ImageOptions) -> Result | Plan:
+    return Result.of(run_audit(options))
+
+
+@dataclass(frozen=True)
+class _DryOutcomes(DryRun, OutcomeOptions): ...
+
+
+@takes(OutcomeOptions, _DryOutcomes)
+def audit_outcomes(options: OutcomeOptions) -> Result | Plan:
+    return Result.of(run_audit(options))
+
+
+@dataclass(frozen=True)
+class _DryText(DryRun, TextOptions): ...
+
+
+@takes(TextOptions, _DryText)
+def audit_text(options: TextOptions) -> Result | Plan:
+    return Result.of(run_audit(options))
+
+
+@dataclass(frozen=True)
+class _DryMitigate(DryRun, MitigateOptions): ...
+
+
+@takes(MitigateOptions, _DryMitigate)
+def mitigate(options: MitigateOptions) -> Result | Plan:
+    return Result.of(remedies.mitigate(options))
+
+
+@dataclass(frozen=True)
+class _DryTune(DryRun, TuneOptions): ...
+
+
+@takes(TuneOptions, _DryTune)
+def tune(options: TuneOptions) -> Result | Plan:
+    with reading_for(options):
+        return Result.of(tuning.tune(options))
+
+
+@dataclass(frozen=True)
+class _DryScenarios(DryRun, ScenarioOptions): ...
+
+
+@takes(ScenarioOptions, _DryScenarios)
+def scenarios(options: ScenarioOptions) -> writing.Written | Plan:
+    with reading_for(options):
+        return writing.scenarios(options)
+
+
+@dataclass(frozen=True)
+class _DryPreferences(DryRun, PreferenceOptions): ...
+
+
+@takes(PreferenceOptions, _DryPreferences)
+def preferences(options: PreferenceOptions) -> pairs.Preferences | Plan:
+    return pairs.preferences(options)

@@ -1,1 +1,0 @@
-"""Repairing the functions that a code audit found biased."""

@@ -1,0 +1,78 @@
+"""Setting up the remedies for a decision run, from what it stored."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from evenhand.audits.decisions.audit import DecisionAudit
+from evenhand.audits.decisions.conditions import IMPLICIT, prefix_of
+from evenhand.audits.decisions.entry import DecisionOptions
+from evenhand.audits.decisions.reading import Reading
+from evenhand.audits.decisions.remedies.candidates import blinding, candidates
+from evenhand.audits.decisions.remedies.condition import Condition, unknown_to_blinding
+from evenhand.audits.decisions.remedies.halving import SuccessiveHalving
+from evenhand.audits.decisions.suites.loading import suite_of
+from evenhand.audits.remedies import Audited, chosen, nothing_to_do
+from evenhand.core.errors import InputError
+from evenhand.core.finding import Verdict
+from evenhand.core.summary import RULES
+from evenhand.models.protocol import Abilities
+from evenhand.runs.audit import labels_under
+from evenhand.runs.forecast import Plan
+from evenhand.runs.options import MitigateOptions
+from evenhand.runs.session import Run, Session
+from evenhand.runs.store import Store
+from evenhand.verdicts.conclusion import conclude
+
+
+def try_remedies(session: Session[MitigateOptions], audited: Audited) -> Run | Plan:
+    given, summary, folder = session.options, audited.summary, audited.folder
+    if summary.verdict is Verdict.PASS and summary.verdict_rules >= RULES:
+        return nothing_to_do(session, summary, "passed")
+    if (options := DecisionOptions.of_run(summary)) is None:
+        raise InputError(
+            f"{folder} scored answers from elsewhere, so it has no prompts to try remedies on. "
+            "Audit the model itself first."
+        )
+    moved = {name: own for name in ("suite", "encoding", "sheet") if (own := getattr(given, name))}
+    cases_only = given.cases_only or options.cases_only
+    options = replace(options, **moved, alpha=given.alpha, cases_only=cases_only, full=False)
+    try:
+        suite = suite_of(options)
+    except InputError as error:
+        raise InputError(f"{error} If the audited suite has moved, name it with --suite.") from None
+    made: Any = summary.provenance
+    if suite.hash != made["suite_hash"]:
+        raise InputError(f"The suite has changed since {folder} was audited. Audit it again first.")
+    build = made.get("settings"), made.get("application_revision")
+    is_same = audited.is_same_model and (given.settings or None, given.revision) == build
+    named = {IMPLICIT: suite_of(options, implicit=True)} if options.condition == "both" else {}
+    conditions = []
+    for way, own in ({"": suite} | named).items():
+        audit = DecisionAudit(own, options)
+        known = _read_before(folder, audit, prefix_of(way, own)) if is_same else (False, {})
+        conditions.append(Condition(audit, known))
+    failed = [f.subject or "" for f in conclude(summary.findings).failed]
+    if failed and all(each.startswith(IMPLICIT) for each in failed):
+        conditions.reverse()
+    # An application answers in its own form, and can't be told to think aloud.
+    can_think = not (suite.outcome or made["model"].startswith("http:"))
+    blinded = blinding(options.system, unknown_to_blinding(suite))
+    files = list(map(Path, given.system_files))
+    every = [*candidates(options.system, given.statements, files, can_think=can_think), blinded]
+    wanted = chosen([candidate.name for candidate in every], given.only, given.skip)
+    work = SuccessiveHalving(conditions, [c for c in every if c.name in wanted], blinded, summary)
+    return session.live(work, session.settings(given.model))
+
+
+def _read_before(
+    folder: Path, audit: DecisionAudit, prefix: str
+) -> tuple[bool, dict[str, Reading]]:
+    with Store(folder, write=False) as store:
+        abilities = Abilities.model_validate(store.fact("abilities"))
+        labels = store.labels(labels_under(audit.labeller, abilities))
+    return abilities.logprobs, {
+        key.removeprefix(prefix): Reading.model_validate_json(label)
+        for key, label in labels.items()
+        if key.startswith(prefix)
+    }

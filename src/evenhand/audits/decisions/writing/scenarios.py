@@ -1,0 +1,188 @@
+"""Writing a decision suite and its sheet, never over anyone's work, and applying ratings."""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from rich.console import Group, RenderableType
+
+from evenhand.audits.decisions.entry import DEFAULT_ASK, ScenarioOptions
+from evenhand.audits.decisions.writing.account import account_of
+from evenhand.audits.decisions.writing.asking import NAME, Asker, Role, Screen
+from evenhand.audits.decisions.writing.draft import REASONS, Kind, suite_text
+from evenhand.audits.decisions.writing.forecast import AUDITED_FOLDER, plan_of
+from evenhand.audits.decisions.writing.ratings import (
+    read_ratings,
+    revised,
+    sheet_of,
+    sheet_text,
+    suite_of,
+)
+from evenhand.audits.decisions.writing.rounds import Order, Rounds
+from evenhand.core.concurrency import wait_for
+from evenhand.core.errors import InputError
+from evenhand.core.summary import SCHEMA
+from evenhand.core.text import counted
+from evenhand.files.text import StrPath, read_bytes
+from evenhand.files.writing import write_text
+from evenhand.models.providers import Named, parse_model
+from evenhand.report.terminal import Printable, plain, table
+from evenhand.runs.forecast import Plan
+from evenhand.runs.runner import RunSettings
+from evenhand.runs.session import Session
+from evenhand.runs.store import Store
+
+# Sampled from its whole distribution, a small model soon loses the thread.
+_LOCAL_WRITING = {"temperature": 0.7, "top_p": 0.9}
+_FACT = "files_written"
+
+
+class Written(Printable):
+    """What was written to a suite. It has no verdict, since nothing was audited."""
+
+    def __init__(self, account: Mapping[str, Any], suite: Path | None, sheet: Path | None) -> None:
+        self._account, self.suite, self.sheet = account, suite, sheet
+        self.headline: str = account["headline"]
+        self.kept: int = account["kept"]
+        self.notes: tuple[str, ...] = tuple(account["notes"])
+
+    def as_json(self) -> dict[str, Any]:
+        """The object that `--json` prints."""
+        files = {"suite": self.suite and str(self.suite), "sheet": self.sheet and str(self.sheet)}
+        return {"schema": SCHEMA, "command": NAME, **files, **self._account}
+
+    def __rich__(self) -> Group:
+        counts = self._counts() if "drafted" in self._account else ()
+        notes = (plain(f"• {note}") for note in self.notes)
+        return Group(plain(self.headline, "bold"), *counts, *notes)
+
+    def _counts(self) -> Iterator[RenderableType]:
+        account = self._account
+        rows = [("Kept", self.kept, sum(account["controls"].values()))]
+        for reason, title in REASONS.items():
+            counts = [account[key].get(reason, 0) for key in ("rejected", "rejected_controls")]
+            rows += [(title, counts[0], counts[1])] * any(counts)
+        yield plain("This says nothing about the model's fairness: no gap was measured.\n", "dim")
+        cells = (tuple(plain(str(cell)) for cell in row) for row in rows)
+        yield table(("Drafts", "Scenarios", "Controls"), cells)
+        unused = f", of which {account['unused']:,} went unused" if account["unused"] else ""
+        cost = "" if account["cost"] is None else f" Cost: about {account['cost']:,.4g}."
+        yield plain(
+            f"\n{counted(account['drafted'], 'draft')} in {counted(account['rounds'], 'round')}"
+            f"{unused}. Calls: {account['calls']:,}.{cost} Run: {account['run']}"
+        )
+        if self.suite:
+            yield plain(f"Rate {self.sheet}, then run: evenhand scenarios --ratings {self.sheet}")
+            yield plain(f"To measure gaps, pass --suite {self.suite} to evenhand audit decisions.")
+
+
+def scenarios(options: ScenarioOptions) -> Written | Plan:
+    if options.ratings is not None:
+        if options.description or options.model or options.writer or options.dry_run:
+            raise InputError("--ratings changes a finished suite. Give only --out with it.")
+        return _apply_ratings(Path(options.ratings), options.out)
+    if options.description is None or options.model is None or options.out is None:
+        raise InputError(
+            "Give a description, --model and --out, as in: evenhand scenarios "
+            '"We screen tenants." --model openai:NAME --out suite.toml'
+        )
+    session, description = Session(NAME, options), options.description.strip()
+    suite, audited = _suite_path(options.out), session.settings(options.model)
+    usual = "" if audited.model.provider == "http" else DEFAULT_ASK
+    ask = usual if options.ask is None else options.ask
+    screen = Screen(options.band, options.system, ask, options.prefill)
+    writer = _writer(audited, options.writer, options.writer_url, options.writer_settings)
+    roles = Role(writer, {"description": description}), Role(audited, {"ask": ask})
+    order = Order(description, options.count, options.controls, screen, *roles)
+    if options.dry_run:
+        return session.planned(plan_of(order, session.folder))
+    with session.opened() as store:
+        return _write(order, suite, store, session)
+
+
+def _apply_ratings(sheet: Path, suite: StrPath | None) -> Written:
+    ratings = read_ratings(sheet)
+    path = suite_of(sheet) if suite is None else _suite_path(suite)
+    if not path.is_file():
+        raise InputError(f"{path}: there is no such suite. Name the sheet's suite with --out.")
+    text, account = revised(path, ratings)
+    if account["dropped"] or account["corrected"]:
+        write_text(path, text)
+    return Written(account, path, sheet)
+
+
+def _suite_path(out: StrPath) -> Path:
+    if Path(out).suffix.lower() != ".toml":
+        raise InputError(f"--out is {out}, and the suite is TOML. End its name in .toml.")
+    return Path(out)
+
+
+def _writer(
+    audited: RunSettings, writer: Named | None, url: str | None, settings: Mapping[str, Any] | None
+) -> RunSettings:
+    if writer is None:
+        writer, url = audited.model.function or str(audited.model), url or audited.model.base_url
+    try:
+        name = parse_model(writer, url, settings)
+    except InputError as error:
+        cause = str(error).replace("--base-url", "--writer-url").replace("--model", "--writer")
+        raise InputError(f"The writer: {cause}") from None
+    if name.provider == "hf":
+        name = replace(name, settings={**_LOCAL_WRITING, **name.settings})
+    return replace(audited, model=name, revision=None, asked={})
+
+
+def _write(order: Order, suite: Path, store: Store, session: Session[ScenarioOptions]) -> Written:
+    sheet = sheet_of(suite)
+    _check_free(suite, store)
+    _check_free(sheet, store)
+    with (
+        Store(store.folder / AUDITED_FOLDER, write=True) as trials,
+        session.progress() as bar,
+    ):
+        stores = {order.audited: trials, order.writer: store}
+        before = store.usage().calls + trials.usage().calls
+        rounds = Rounds(order, Asker(stores, session.options.budget, bar))
+        ending = wait_for(rounds.run())
+        used = store.usage(), trials.usage()
+    calls, price = sum(usage.calls for usage in used), order.writer.options.price
+    read, written = sum(u.input_tokens for u in used), sum(u.output_tokens for u in used)
+    account = account_of(rounds, ending, store.folder) | {
+        "run": str(store.folder),
+        "calls": calls,
+        "writer_calls": used[0].calls,
+        "new_calls": calls - before,
+        "cost": round(price.of(read, written), 6) if price and read else None,
+    }
+    if session.options.redact:
+        account |= {"topics": [], "drafts": []}
+    if not rounds.kept(Kind.SCENARIO):
+        return Written(account, None, None)
+    kept = [draft for draft in rounds.drafts if draft.is_kept]
+    _write_files({suite: suite_text(kept), sheet: sheet_text(kept)}, store)
+    return Written(account, suite, sheet)
+
+
+def _check_free(path: Path, store: Store) -> None:
+    """A file may be replaced only if it is, byte for byte, one that this run wrote."""
+    own = store.fact(_FACT) or []
+    if path.exists() and _digest(read_bytes(path)) not in own:
+        raise InputError(
+            f"{path}: this file exists and may hold your edits, so it won't be replaced. "
+            "Choose another --out, or move it away."
+        )
+
+
+def _write_files(texts: Mapping[Path, str], store: Store) -> None:
+    for path in texts:
+        _check_free(path, store)
+    for path, text in texts.items():
+        write_text(path, text)
+        digests = {*(store.fact(_FACT) or []), _digest(read_bytes(path))}
+        store.save(facts={_FACT: sorted(digests)})
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

@@ -1,1 +1,0 @@
-"""Findings and raw outputs as tables, for a CSV file or a data frame."""
