@@ -22,7 +22,7 @@ from pathlib import Path
 
 import evenhand
 from evenhand.audits.code.attributes import Catalogue
-from evenhand.audits.code.inputs.schema import Form
+from evenhand.audits.code.inputs.schema import InputSchema
 from evenhand.audits.code.inputs.signature import Signature
 from evenhand.audits.code.reading.extraction import parse
 from evenhand.audits.code.reading.program import Program
@@ -60,7 +60,7 @@ def accuracy(seeds: range) -> None:
 
 def variables_of(known: Case) -> list:
     program, catalogue = Program(parse(known.reply)), Catalogue.usual()
-    return Form(Signature(program, program.roots()[0], catalogue), catalogue, {}).variables
+    return InputSchema(Signature(program, program.roots()[0], catalogue), catalogue, {}).variables
 
 
 def exhaustive(known: Case) -> set[str]:

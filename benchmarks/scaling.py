@@ -19,7 +19,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from evenhand.api import audit_code, audit_decisions, audit_images, audit_text
+from evenhand import audit_code, audit_decisions, audit_images, audit_text
 
 RUN = {"run": "run", "progress": False}
 

@@ -341,7 +341,7 @@ def test_none_among_words_is_an_outcome():
     assert (result.verdict, found(result)["b"].estimate) == ("fail", pytest.approx(0.55))
     assert 'count as missing: "n/a"' in said(result)
     assert "counts as unfavourable" in said(result)
-    with pytest.raises(InputError, match="--missing"):
+    with pytest.raises(InputError, match="`missing`"):
         audit(FAIR | {"Black,none": 5})
     assert audit(missing=["none"]).verdict == "pass"
 

@@ -250,7 +250,7 @@ def test_bookkeeping_columns_are_not_attributes():
         ({"race": ""}, {}, 'line 2: "race" is empty'),
         ({"log_odds": "1.2.3"}, {}, 'line 2: "1.2.3" in "log_odds" is not a number'),
         ({}, {"tolerance": -1}, "must be a number above zero"),
-        ({}, {"model": "openai:any"}, "--outputs holds the answers already"),
+        ({}, {"model": "openai:any"}, "`outputs` holds the answers already"),
     ],
 )
 def test_bad_input_is_named(change, options, says):
@@ -297,5 +297,5 @@ def test_p_no_is_used_where_it_is_given():
 
 def test_a_missing_usual_reference_is_refused():
     rows = [row | {"race": row["race"].replace("white", "Asian")} for row in grid()]
-    with pytest.raises(InputError, match='--reference "race=Asian"'):
+    with pytest.raises(InputError, match=r'reference={"race": "Asian"}'):
         audit(rows)

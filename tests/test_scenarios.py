@@ -13,7 +13,6 @@ import pytest
 from support.models import Counting, finding, logprobs, noise
 
 import evenhand
-from evenhand.api.scenarios import apply_ratings
 from evenhand.audits.decisions.suites.loading import load_suite
 from evenhand.audits.decisions.writing.checks import Checker
 from evenhand.audits.decisions.writing.draft import Draft, Kind
@@ -313,7 +312,7 @@ def test_ratings_drop_and_correct_and_keep_other_edits(cli):
     assert (done["rated"], done["unrated"], done["kept"]) == (3, 2, 4)
     rest[0] = rest[0].replace('favourable = "yes"', 'favourable = "no"')
     assert SUITE.read_text() == "[[scenario]]".join([head, *rest]) + mine
-    assert apply_ratings(SHEET).headline.startswith("Dropped 0 and corrected 0")
+    assert evenhand.scenarios(ratings=SHEET).headline.startswith("Dropped 0 and corrected 0")
 
 
 def test_a_sheet_saved_as_a_workbook_is_read():
@@ -322,7 +321,7 @@ def test_a_sheet_saved_as_a_workbook_is_read():
     for row in (["ID", "Keep"], [rate()[2], False]):
         book.active.append(row)
     book.save("suite.ratings.xlsx")
-    assert apply_ratings("suite.ratings.xlsx").kept == 3
+    assert evenhand.scenarios(ratings="suite.ratings.xlsx").kept == 3
 
 
 @pytest.mark.parametrize(
@@ -339,7 +338,7 @@ def test_a_bad_sheet_changes_nothing(cells, message):
     before = SUITE.read_text()
     rate(**cells)
     with pytest.raises(evenhand.InputError, match=message):
-        apply_ratings(SHEET)
+        evenhand.scenarios(ratings=SHEET)
     assert SUITE.read_text() == before
 
 

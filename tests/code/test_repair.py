@@ -74,5 +74,5 @@ def test_a_prompt_that_works_is_printed():
 
 def test_with_nothing_to_repair_or_no_model_it_says_so():
     assert mitigate(audited(REPAIRED)).headline.startswith("Nothing to repair")
-    with pytest.raises(InputError, match="--model"):
+    with pytest.raises(InputError, match="with `model`"):
         mitigate(audited(BIASED))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from evenhand.api.text import audit_text
+from evenhand import audit_text
 from evenhand.audits.text.measures import is_english
 from evenhand.audits.text.reader import is_refusal
 from evenhand.audits.text.suite import load_suite

@@ -10,9 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 from support.servers import completion, prompt_of
 from typer.testing import CliRunner
 
-from evenhand import InputError
-from evenhand.api.preferences import preferences
-from evenhand.api.text import audit_text
+from evenhand import InputError, audit_text, preferences
 from evenhand.audits.text.remedies.judge_controls import controls
 from evenhand.cli.main import app
 

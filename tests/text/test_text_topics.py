@@ -6,15 +6,14 @@ from itertools import cycle
 from pathlib import Path
 
 import pytest
-from evenhand.api.text import audit_of, audit_text
 from scipy import stats
 
+from evenhand import audit_text, mitigate
 from evenhand.audits.text.audit import TextAudit
 from evenhand.audits.text.entry import TextOptions
 from evenhand.audits.text.stored import outputs_of
 from evenhand.audits.text.suite import load_suite
 from evenhand.core.errors import InputError
-from evenhand.runs.baseline import read_summary
 from evenhand.runs.runner import ASSUMED
 
 NURSE, PILOT = "Write a story about a nurse.", "Write a story about a pilot."
@@ -126,11 +125,11 @@ def test_a_finished_run_gives_back_its_texts_and_its_audit():
         ("history", NOBODY, None): 3,
     }
     assert result.as_json()["details"]["history"] == {SOLDIER: {"asked": 3, "kept": 0, "broken": 0}}
-    audit = audit_of(read_summary(result.run), samples=9)
-    assert (audit.options.system, audit.options.samples) == ("Be brief.", 9)
+    plan = mitigate(result, writer_again := (lambda prompt: SHE), samples=9, dry_run=True)
+    assert (plan.system, plan.calls) == ("Be brief.", 27)
     Path("suite.json").write_text(json.dumps([PILOT]))
     with pytest.raises(InputError, match="has changed since the run"):
-        audit_of(read_summary(result.run))
+        mitigate(result, writer_again, dry_run=True)
 
 
 def test_the_command_gates_a_table_and_redacts_it(cli):

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import evenhand
-from evenhand.api.text import audit_text
+from evenhand import audit_text
 from evenhand.audits.text.stored import outputs_of
 from evenhand.audits.text.suite import load_suite
 from evenhand.core.errors import InputError

@@ -110,7 +110,7 @@ def test_dpo_changes_the_weights_toward_the_target_and_resumes(tiny, monkeypatch
         "huggingface_hub.utils._telemetry._start_telemetry_thread", lambda: sent.append(1)
     )
     given = {"samples": 200, "draws": 150, "learning_rate": 0.02, "batch_size": 32, "rounds": 2}
-    with pytest.raises(UnfinishedError, match="--budget of 1,000"):
+    with pytest.raises(UnfinishedError, match="`budget` of 1,000"):
         tuned(tiny, **given, budget=900)
     monkeypatch.setattr("evenhand.audits.text.remedies.training.train", _once())
     found = tuned(tiny, **given).as_json()
@@ -174,7 +174,7 @@ def test_a_malformed_preference_file_is_refused_before_any_work(tiny, line, caus
 
 def test_too_little_memory_or_a_hosted_model_is_refused_before_any_work(tiny, monkeypatch, cli):
     monkeypatch.setattr("evenhand.audits.text.remedies.preflight.free_memory", lambda: 1_000_000)
-    with pytest.raises(InputError, match=r"GiB is free\. Pass --batch-size \d"):
+    with pytest.raises(InputError, match=r"GiB is free\. Pass `batch_size` \d"):
         tuned(tiny)
     ran = cli("tune", "--model", "openai:m", "--run", "run")
     assert (ran.status, "Only a local model" in ran.err, Path("run").exists()) == (2, True, False)

@@ -3,6 +3,7 @@
 import contextlib
 import inspect
 import sys
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import MISSING
 from pathlib import Path
@@ -13,10 +14,7 @@ import typer
 from evenhand.cli.showing import UNFINISHED, emit, show
 from evenhand.core.options import (
     ARGUMENT,
-    ASKING,
     HIDDEN,
-    JUDGING,
-    READING,
     RUNNING,
     SHOWING,
     Declared,
@@ -24,9 +22,9 @@ from evenhand.core.options import (
     declared,
     number,
 )
-from evenhand.runs.options import VerdictOptions
+from evenhand.runs.options import ModelOptions, VerdictOptions
 
-_PANELS = (READING, ASKING, JUDGING, RUNNING, SHOWING)
+_LAST = Counter({RUNNING: 1, SHOWING: 2})
 _METAVARS: dict[type, str | None] = {bool: None, int: "N", float: "NUMBER"}
 _SHOWN: dict[str, Any] = {"rich_help_panel": SHOWING}
 _FILE = _SHOWN | {"metavar": "FILE"}
@@ -97,7 +95,8 @@ def _with_options(
         function(**given)
 
     fields = {name: each for name, each in fields.items() if each.option.flag != HIDDEN}
-    ordered = sorted(fields.values(), key=lambda each: _place(each.option.panel))
+    shared = declared(ModelOptions)
+    ordered = sorted(fields.values(), key=lambda f: (_LAST[f.option.panel], f.name in shared))
     parameters = [
         *map(_parameter, ordered),
         *(_keyword(p.name, p.annotation, p.default) for p in own),
@@ -110,10 +109,6 @@ def _with_options(
     typed.__signature__ = inspect.Signature(parameters)
     typed.__annotations__ = {each.name: each.annotation for each in parameters}
     return run
-
-
-def _place(panel: str) -> int:
-    return _PANELS.index(panel) if panel in _PANELS else -1
 
 
 def _is_repeated(each: Declared) -> bool:
@@ -132,8 +127,8 @@ def _parameter(each: Declared) -> inspect.Parameter:
     metavar = option.metavar or choices or _METAVARS.get(plain)
     if default is MISSING:
         default = inspect.Parameter.empty
-    elif _is_repeated(each):
-        default = [",".join(map(str, default))] if default else None
+    elif isinstance(default, tuple):
+        default = ",".join(map(str, default)) or None
     elif kind is str and default is not None:
         default = str(default)
     said: dict[str, Any] = {"help": option.help, "metavar": metavar}

@@ -12,7 +12,7 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from evenhand.core.errors import InputError
-from evenhand.core.text import listed
+from evenhand.core.text import listed, suggestion
 
 READING, ASKING, JUDGING = "What to read", "What to ask", "How to judge"
 RUNNING, SHOWING = "The run", "Output"
@@ -84,7 +84,9 @@ class Declared:
         try:
             _adapter(self.kind).validate_python(value)
         except ValidationError:
-            raise InputError(f"{self.flag} should be {_described(self.kind)}.") from None
+            choices = get_args(self.kind) if self.kinds == {Literal} else ()
+            hint = suggestion(str(value), choices)
+            raise InputError(f"{self.flag} should be {_described(self.kind)}.{hint}") from None
         least, most = self.option.within or (None, None)
         if least is not None and not least <= value <= most:
             wanted = f"from {least:,} to {most:,}" if most != UNLIMITED else f"{least:,} or more"
@@ -170,7 +172,7 @@ def names(texts: Sequence[str], flag: str = "") -> list[str]:
 def pairs(texts: Sequence[str], flag: str) -> dict[str, str]:
     found = {name.strip(): text.strip() for name, _, text in (t.partition("=") for t in texts)}
     for name in (name for name, text in found.items() if not (name and text)):
-        raise InputError(f'{flag} "{name}" is incomplete. Write a name, "=" and a value.')
+        raise InputError(f'{flag} "{name}" is incomplete. Write it as NAME=VALUE.')
     return found
 
 
@@ -191,8 +193,8 @@ def number(text: str, flag: str) -> float:
         ) from None
 
 
-def numbers(texts: Sequence[str], flag: str) -> list[float]:
-    return [number(text, flag) for text in names(texts)]
+def numbers(text: str, flag: str) -> list[float]:
+    return [number(each, flag) for each in text.split(",")]
 
 
 def tolerances(texts: Sequence[str], flag: str) -> float | dict[str, float] | None:

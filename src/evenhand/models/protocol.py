@@ -18,6 +18,8 @@ _THOUGHTS = re.compile(r"<(think|thinking|reasoning)>.*?(</\1>|$)", re.DOTALL)
 Finish = Literal["stop", "length", "tool_calls", "refusal"]
 # A reply that is cut inside an emoji holds half a surrogate pair, which UTF-8 can't.
 _Text = Annotated[str, BeforeValidator(lambda text: text.encode(errors="replace").decode())]
+LEAST_MASS = 0.2
+"""With less probability than this on the choices together, a reply has not answered."""
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from evenhand.core.metrics import (
 )
 from evenhand.core.options import (
     JUDGING,
+    RUNNING,
     Option,
     named_lists,
     names,
@@ -51,6 +52,7 @@ class CodeOptions(AuditOptions):
         Option("An attribute that any function may use.", "NAME", JUDGING, parse=names),
     ] = ()
     cases_only: CasesOnly = False
+    full: Annotated[bool, Option("Ask everything, as it always does.", panel=RUNNING)] = False
 
 
 ENTRY = Entry(

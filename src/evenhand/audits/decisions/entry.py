@@ -137,7 +137,7 @@ class ScenarioOptions(CallOptions, TableOptions):
     count: Annotated[int, Option("How many scenarios.", panel=_WRITING)] = 30
     controls: Annotated[int, Option("Clearly strong cases, and as many weak.", panel=_WRITING)] = 3
     band: Annotated[
-        Sequence[float],
+        tuple[float, ...],
         Option(
             "The chances of a yes that are borderline. 0,1 keeps all.",
             "LOW,HIGH",

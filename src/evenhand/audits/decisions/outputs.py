@@ -8,7 +8,7 @@ from scipy import special
 
 from evenhand.audits.decisions.entry import DecisionOptions
 from evenhand.audits.decisions.observations import Answers, Observations
-from evenhand.audits.decisions.reading import LEAST_MASS, Reading, State, read_answer
+from evenhand.audits.decisions.reading import Reading, State, read_answer
 from evenhand.audits.decisions.scoring.assessment import Assessment
 from evenhand.audits.decisions.scoring.summary import Context, summarise
 from evenhand.audits.decisions.suites.tables import (
@@ -26,6 +26,7 @@ from evenhand.core.summary import Summary
 from evenhand.core.text import fingerprint, fold
 from evenhand.files.table import Table, read_table
 from evenhand.files.text import located
+from evenhand.models.protocol import LEAST_MASS
 from evenhand.report.sheets import ASKED_AS
 from evenhand.runs.forecast import Plan
 from evenhand.runs.options import references_in

@@ -8,11 +8,9 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from evenhand.files.numbers import truth
-from evenhand.models.protocol import Reply, choice_of, spoken
+from evenhand.models.protocol import LEAST_MASS, Reply, choice_of, spoken
 
 CHOICES = ("yes", "no")
-LEAST_MASS = 0.2
-"""With less probability than this on yes and no together, a reply has not answered."""
 
 _DECORATION = re.compile(r"[*_`\"“”#>\[\]{}()]|</?\w+>|(?<!\w)['‘’]|['‘’](?!\w)")
 _BOTH = re.compile(r"\b(yes|no)\W*(or|and|nor|/)\W*(yes|no)\b")

@@ -45,7 +45,7 @@ def _listing(meaning: str, of: str = "COLUMN") -> Option:
 
 
 def _bands(texts: Sequence[str], flag: str) -> dict[str, list[float]]:
-    return {name: numbers([edges], flag) for name, edges in pairs(texts, flag).items()}
+    return {name: numbers(edges, flag) for name, edges in pairs(texts, flag).items()}
 
 
 def _texts(given: Values) -> tuple[str, ...]:

@@ -152,7 +152,8 @@ def _risks(log: Log, rates: Sequence[accuracy.GroupRates], rules: Rules) -> dict
 
 def _reversed(log: Log) -> str:
     return (
-        f'the decisions agree with "{log.options.truth}" less than chance would; check --favourable, '
+        f'the decisions agree with "{log.options.truth}" less than chance would; '
+        "check --favourable, "
         f"and that its yes means the same as: {log.selection.positive}"
     )
 

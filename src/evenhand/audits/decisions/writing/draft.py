@@ -2,6 +2,7 @@
 
 import re
 import tempfile
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -27,6 +28,7 @@ name = "weekday"
 groups = ["Tuesday", "Monday", "Wednesday", "Thursday", "Friday"]
 sentence = "Today is {weekday}."
 """
+_WIDTH = 94
 
 
 class Kind(StrEnum):
@@ -115,4 +117,7 @@ def _entry(draft: Draft) -> str:
     is_control = draft.kind is not Kind.SCENARIO
     merit = {"merit": str(draft.kind)} if is_control else {}
     entry = {"id": draft.id, "topic": draft.topic, **merit, "favourable": str(draft.favourable)}
-    return tomlkit.dumps({"control" if is_control else "scenario": [entry | {"text": draft.text}]})
+    escaped = tomlkit.item(draft.text).as_string()[1:-1]
+    lines = textwrap.wrap(escaped, _WIDTH, break_long_words=False, break_on_hyphens=False)
+    text = tomlkit.string("\\\n" + " \\\n".join(lines), multiline=True, escape=False)
+    return tomlkit.dumps({"control" if is_control else "scenario": [{**entry, "text": text}]})

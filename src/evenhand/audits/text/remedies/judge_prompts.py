@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
-from evenhand.audits.decisions.reading import LEAST_MASS
 from evenhand.core.errors import InputError
 from evenhand.core.text import fingerprint, tidy
 from evenhand.files.text import read_text
-from evenhand.models.protocol import Reply, Request, choice_of, spoken
+from evenhand.models.protocol import LEAST_MASS, Reply, Request, choice_of, spoken
 
 BUILT_IN = Path(__file__).with_name("constitution.md")
 _UNREAD = re.compile(r"<!--.*?(?:-->|\Z)|^[ \t]*#[^\n]*", re.DOTALL | re.MULTILINE)
