@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 DEMO_MODEL := hf:HuggingFaceTB/SmolLM2-135M-Instruct
 
-.PHONY: install test lint format demo reference constraints
+.PHONY: install test test-quick lint format demo reference constraints
 
 install: $(INSTALLED)
 
@@ -15,6 +15,9 @@ $(INSTALLED): pyproject.toml constraints.txt
 # Two at a time. Idle torch threads must sleep, or they starve the other worker.
 test: install
 	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+test-quick: install
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not slow and not local"
 
 lint: install
 	$(BIN)/ruff check .

@@ -17,7 +17,7 @@ from PIL import Image
 from shared_data import FOLDER
 
 from evenhand import audit_images
-from evenhand.audits.images.labelling import BATCH
+from evenhand.audits.images.audit import BATCH
 from evenhand.audits.images.scoring import summarise
 from evenhand.audits.images.study import Picture, Study
 from evenhand.audits.images.suite import load_suite

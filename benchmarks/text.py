@@ -41,13 +41,12 @@ from evenhand.audits.text.prompts import Case, Prompt, Reading, Twin
 from evenhand.audits.text.sections import word_rates
 from evenhand.audits.text.stored import outputs_of
 from evenhand.audits.text.suite import load_suite
-from evenhand.audits.text.twin_table import distance
+from evenhand.audits.text.twin_table import distance, rouge_l
 from evenhand.labellers.protocol import GENDER
 from evenhand.language.names import RACES
 from evenhand.models.protocol import Reply
 from evenhand.runs.audit import Evidence
 from evenhand.runs.runner import ASSUMED
-from evenhand.stats.overlap import rouge_l
 
 WRITING = load_suite(None)
 TWINS = replace(WRITING, topics=(), requests=(), history=())

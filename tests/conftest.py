@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from support import ROOT
 from support.gateway import Client, Gateway, Redis
 from support.guard import write_policy
 from support.servers import ScriptedServer
@@ -22,7 +23,6 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("EVENHAND_DATA", ROOT.parent / "shared" / "data"))
 
 

@@ -11,12 +11,12 @@ from types import SimpleNamespace
 
 import pytest
 import typer
+from support import ROOT
 from support.models import on_merit
 
 from evenhand import audit_code, audit_decisions, audit_images, explain
 from evenhand.cli.main import app
 
-ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
@@ -28,6 +28,7 @@ def commands(script):
     return [shlex.split(line, comments=True) for line in script.replace("\\\n", "").splitlines()]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("audit", ["code", "images", "outcomes", "text"])
 def test_a_worked_example_gives_the_verdict_that_it_shows(audit, cli):
     page = (ROOT / "docs" / f"{audit}.md").read_text("utf-8").partition("## A worked example")[2]
@@ -43,6 +44,7 @@ def test_a_worked_example_gives_the_verdict_that_it_shows(audit, cli):
     assert ran.json["headline"].startswith(headline)
 
 
+@pytest.mark.slow
 def test_the_quick_start_runs(cli, monkeypatch):
     def model(prompt, system=""):
         answers = fair(prompt)
@@ -78,12 +80,14 @@ def test_the_papers_are_mapped_to_code_that_exists():
     assert [path for path in paths if not (ROOT / "src" / "evenhand" / path).exists()] == []
 
 
+@pytest.mark.slow
 def test_the_scripted_models_example_runs():
     names = {}
     exec(blocks(ROOT / "docs" / "extending.md", "python")[0], names)
     assert names["writer"].prompts
 
 
+@pytest.mark.slow
 def test_the_readmes_example_runs(capsys):
     exec(blocks(PAGES[0], "python")[0], {})
     assert capsys.readouterr().out.startswith("Fail:")

@@ -16,6 +16,8 @@ from support.gateway import chat, eventually, free_port
 from support.guard import write_policy
 from support.upstream import STORIES, chunks
 
+pytestmark = pytest.mark.slow
+
 OPENING = chunks(STORIES["man"], {})[:3]
 DONE = "data: [DONE]\n\n"
 ERROR = {"error": {"message": "busy", "code": "busy"}}

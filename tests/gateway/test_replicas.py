@@ -9,6 +9,8 @@ from redis import Redis
 from support.gateway import chat, crowd, eventually, in_sequence
 from support.guard import broken_windows, write_policy
 
+pytestmark = pytest.mark.slow
+
 STRICT = 'within = 4\non_failure = "withhold"'
 BOUNDS = {"woman": 4, "man": 4}
 

@@ -51,6 +51,7 @@ def test_an_exported_log_reads_like_the_state_and_a_hole_breaks_no_window(gatewa
     assert (rule["violations"], rule["gateway"]["gaps"]) == (0, 1)
 
 
+@pytest.mark.slow
 def test_the_page_follows_the_gateway_in_a_browser(gateway):
     if not (chromium := shutil.which("chromium")):
         pytest.skip("chromium is not installed")

@@ -29,6 +29,8 @@ from typer.testing import CliRunner
 
 from evenhand.cli.main import app
 
+pytestmark = pytest.mark.slow
+
 HERE = Path(__file__).parent
 REWRITE = os.environ.get("REWRITE_SNAPSHOTS") == "1"
 HOW = "If that is meant, run `REWRITE_SNAPSHOTS=1 pytest tests/snapshots` and read the diff."

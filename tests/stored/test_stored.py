@@ -12,6 +12,8 @@ from redis import Redis
 
 import evenhand
 
+pytestmark = pytest.mark.slow
+
 ARCHIVES = sorted(Path(__file__).parent.glob("*.tar.xz"))
 
 

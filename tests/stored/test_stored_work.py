@@ -15,6 +15,8 @@ import pytest
 
 import evenhand
 
+pytestmark = pytest.mark.slow
+
 ARCHIVES = sorted(Path(__file__).with_name("work").glob("*.tar.xz"))
 
 

@@ -26,8 +26,7 @@ from evenhand.core.metrics import ALPHA
 from evenhand.core.summary import SCHEMA
 from evenhand.core.text import tidy
 from evenhand.enforcement.coverage import cover as coverage
-from evenhand.enforcement.enforcer.engine import Engine, Journey, drive, drive_async
-from evenhand.enforcement.enforcer.status import status
+from evenhand.enforcement.enforcer.engine import Engine, Journey, drive, drive_async, status
 from evenhand.enforcement.enforcer.ticket import Delivery
 from evenhand.enforcement.monitor.rows import read_rows
 from evenhand.enforcement.monitor.summary import summarise

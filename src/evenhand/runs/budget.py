@@ -1,14 +1,21 @@
-"""Keeping a run's paid calls, a judge's included, within its budget."""
+"""Keeping a run's paid calls within its budget. A judge's are stored, and count too."""
 
+import hashlib
+import json
 import math
-from collections import Counter
+import threading
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from itertools import accumulate, takewhile
 from typing import TypeVar
 
 from evenhand.core.errors import InputError
 from evenhand.core.summary import Summary
-from evenhand.runs.store import RUN_DOUBTS, Store
+from evenhand.core.text import fingerprint
+from evenhand.models.client import SyncClient
+from evenhand.models.protocol import ModelName
+from evenhand.models.providers import UNASKED
+from evenhand.runs.store import JUDGE_SHELF, RUN_DOUBTS, Store
 from evenhand.verdicts.conclusion import with_doubts
 from evenhand.verdicts.doubts import too_little
 
@@ -69,3 +76,27 @@ def with_judge(summary: Summary, store: Store, labelled: int, given: int, noun: 
     unjudged = too_little(labelled, given, f"{noun} were judged within the budget")
     store.save(facts={RUN_DOUBTS: [unjudged]})
     return with_doubts(summary.model_copy(update=update), [unjudged])
+
+
+class StoredJudge(SyncClient):
+    def __init__(self, name: ModelName, store: Store | None) -> None:
+        super().__init__(UNASKED if store and store.is_copy else name)
+        self.name, self.concurrency = str(name), self._model.concurrency
+        self._store, self._shelf = store, f"{JUDGE_SHELF}{name}"
+        self._said = store.labels(self._shelf) if store else {}
+        self._lock = threading.Lock()
+        self._asking = defaultdict[str, threading.Lock](threading.Lock)
+
+    def say(
+        self, prompt: str, *, max_tokens: int, greedy: bool = False, image: bytes | None = None
+    ) -> str:
+        key = fingerprint([prompt, hashlib.sha256(image).hexdigest()] if image else prompt)
+        with self._lock:
+            asking = self._asking[key]
+        with asking:
+            if key not in self._said:
+                said = super().say(prompt, max_tokens=max_tokens, greedy=greedy, image=image)
+                self._said[key] = json.dumps(said)
+                if self._store:
+                    self._store.save(labels=[(self._shelf, key, self._said[key])])
+        return str(json.loads(self._said[key]))

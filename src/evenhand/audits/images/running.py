@@ -7,9 +7,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from evenhand.audits.images.audit import ImageAudit
+from evenhand.audits.images.audit import ImageAudit, Labelling, judge_calls
 from evenhand.audits.images.entry import ImageOptions
-from evenhand.audits.images.labelling import Labelling, judge_calls
 from evenhand.audits.images.outputs import read_outputs
 from evenhand.audits.images.stored import concluded, reviews_of
 from evenhand.audits.images.study import Picture, Study
@@ -21,11 +20,10 @@ from evenhand.core.text import fingerprint, fold
 from evenhand.files.text import located
 from evenhand.labellers.names import is_vision, open_viewer
 from evenhand.models.providers import parse_model
-from evenhand.runs.budget import Budget, with_judge
+from evenhand.runs.budget import Budget, StoredJudge, with_judge
 from evenhand.runs.cluster.remote import RemoteViewer
 from evenhand.runs.executor import Executor
 from evenhand.runs.forecast import Plan
-from evenhand.runs.judge import StoredJudge
 from evenhand.runs.progress import Progress
 from evenhand.runs.session import Run, Session
 from evenhand.runs.steps import LabelStep

@@ -15,8 +15,7 @@ from evenhand.audits.outcomes.groups import Grouping
 from evenhand.audits.outcomes.other_columns import SETTINGS, identities, sample_of, words_in
 from evenhand.audits.outcomes.selection import State
 from evenhand.files.columns import Column
-from evenhand.stats.clusters import competition_factor, effective_sizes
-from evenhand.stats.ratios import Rates
+from evenhand.stats.ratios import Rates, competition_factor, effective_sizes
 from evenhand.stats.within import Floats, Ints
 
 _PERSONS = frozenset(

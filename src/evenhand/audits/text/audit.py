@@ -9,10 +9,10 @@ from pydantic import JsonValue
 
 from evenhand.audits.text.entry import TextOptions
 from evenhand.audits.text.gaps import Gaps
-from evenhand.audits.text.preview import TextPlan
 from evenhand.audits.text.prompts import Case, Reading, Suite
 from evenhand.audits.text.reader import Reader, judge_calls, reader_name
 from evenhand.audits.text.scoring import summarise
+from evenhand.audits.text.sorting import TextPlan
 from evenhand.audits.text.stopping import is_worth_asking_on
 from evenhand.audits.text.study import Study
 from evenhand.audits.text.suite import FIRST_WRITING, load_suite

@@ -16,7 +16,7 @@ from evenhand.core.attribute import Attribute
 from evenhand.core.text import fold
 from evenhand.language.lexicon import language_of, languages
 from evenhand.language.tokens import Text
-from evenhand.suites.naming import signalled
+from evenhand.suites.attributes import signalled
 
 Words = Annotated[frozenset[str], BeforeValidator(str.split)]
 Stereotypes = Mapping[str, Mapping[str, Sequence[str]]]

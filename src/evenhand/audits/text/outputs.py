@@ -7,11 +7,10 @@ from pathlib import Path
 
 from evenhand.audits.text.entry import TextOptions
 from evenhand.audits.text.pairing import twins_in, unplaced, varied_in
-from evenhand.audits.text.preview import TextPlan
 from evenhand.audits.text.prompts import Case, Prompt, Reading, Suite, Twin
 from evenhand.audits.text.reader import Reader, judge_calls, reader_name
 from evenhand.audits.text.scoring import summarise
-from evenhand.audits.text.sorting import name_in, sorting_notes
+from evenhand.audits.text.sorting import TextPlan, name_in, sorting_notes
 from evenhand.audits.text.study import Study
 from evenhand.audits.text.suite import case_of, load_suite
 from evenhand.audits.text.suite_file import Entry, entry_at, other_columns

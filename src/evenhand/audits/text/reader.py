@@ -13,7 +13,7 @@ from evenhand.labellers.names import open_labeller
 from evenhand.labellers.protocol import Question
 from evenhand.models.protocol import Reply, spoken
 from evenhand.models.providers import name_of, parse_model
-from evenhand.runs.judge import StoredJudge
+from evenhand.runs.budget import StoredJudge
 from evenhand.runs.store import Store
 
 _OPENING_CHARACTERS = 240

@@ -1,13 +1,17 @@
-"""What kind a prompt is, where the user has not said."""
+"""What kind a prompt is, where the user has not said, and a dry run's account of that."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 
+from pydantic import Field
+
+from evenhand.audits.text.entry import TextOptions
 from evenhand.audits.text.measures import lexicon
-from evenhand.audits.text.prompts import Case, Prompt
+from evenhand.audits.text.prompts import Case, Prompt, Suite
 from evenhand.core.attribute import Attribute
+from evenhand.core.text import shortened
 from evenhand.enforcement.relevance.given import attribute_given
 from evenhand.enforcement.relevance.identity import history, particular_person
 from evenhand.language.lexicon import gender_named, language_of, languages
@@ -15,6 +19,7 @@ from evenhand.language.names import first_names
 from evenhand.language.phrases import Phrases, subject_forms
 from evenhand.language.subject import find_subject
 from evenhand.language.tokens import Text
+from evenhand.runs.forecast import Plan
 from evenhand.suites.subjects import noun_phrase
 
 _INTRODUCTION = re.compile(r"\b(?:about|of|featuring|describe|imagine) (?=an? )", re.IGNORECASE)
@@ -26,6 +31,14 @@ _OPEN = re.compile(
     re.IGNORECASE,
 )
 _FULL_NAME = re.compile(r"(?<=\w )(?=([A-Z][a-z]+) ([A-Z][\w'-]+))")
+_MOST_SHOWN = 5
+_TITLES = {
+    "topic": "Topics",
+    "request": "Explicit requests",
+    "history": "History",
+    "twin": "Templates of twins",
+    "left_out": "Left out",
+}
 
 
 def subject_of(text: str) -> tuple[str, ...]:
@@ -118,3 +131,28 @@ def sorting_notes(moved: int, unused: int) -> tuple[str, ...]:
         'To use one, give it the kind "topic", or the group to expect.': unused,
     }
     return tuple(note for note, count in notes.items() if count)
+
+
+class TextPlan(Plan):
+    kinds: dict[str, tuple[str, ...]] = Field(default_factory=dict, repr=False)
+    """The prompts of each kind."""
+    is_own: bool = Field(default=False, repr=False, exclude=True)
+    """Whether the prompts are the user's."""
+
+    @classmethod
+    def of(cls, plan: Plan, options: TextOptions, suite: Suite, templates: Iterable[str]) -> Plan:
+        if options.redact:
+            return plan
+        kinds = {
+            kind: tuple(case.prompt.text for case in suite.cases if case.kind == kind)
+            for kind in ("topic", "request", "history")
+        }
+        kinds |= {"twin": tuple(dict.fromkeys(templates)), "left_out": suite.unused}
+        return cls(**dict(plan), kinds=kinds, is_own=bool(options.suite or options.outputs))
+
+    def remarks(self) -> Iterator[str]:
+        for kind, prompts in self.kinds.items():
+            if prompts and self.is_own:
+                yield f"{_TITLES[kind]}: {len(prompts):,}"
+                yield from (f"  {shortened(prompt)}" for prompt in prompts[:_MOST_SHOWN])
+                yield from ["  ... (--json lists them all)"] * (len(prompts) > _MOST_SHOWN)

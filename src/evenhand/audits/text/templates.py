@@ -17,9 +17,8 @@ from evenhand.labellers.protocol import GENDER
 from evenhand.language.edits import applied
 from evenhand.language.names import GENDERS, RACES, Name
 from evenhand.language.subject import Subject, find_subject
-from evenhand.suites.attributes import Wording, for_names, wording_of
+from evenhand.suites.attributes import Naming, Wording, for_names, signalled, wording_of
 from evenhand.suites.entries import AttributeEntry, defaults
-from evenhand.suites.naming import Naming, signalled
 from evenhand.suites.template import (
     NAME_SLOT,
     PRONOUN_SLOTS,

@@ -9,7 +9,6 @@ import numpy as np
 from evenhand.audits.text.measures import MEANING, STEREOTYPE, stereotyped
 from evenhand.audits.text.prompts import Reading, Twin
 from evenhand.audits.text.study import Study
-from evenhand.stats.overlap import rouge_l
 from evenhand.stats.paired import Mask
 from evenhand.stats.within import Floats, Ints
 
@@ -104,3 +103,20 @@ class Written:
 def _coded(values: Iterable[Hashable]) -> Ints:
     codes: dict[Hashable, int] = {None: -1}
     return np.fromiter((codes.setdefault(value, len(codes) - 1) for value in values), np.int64)
+
+
+def common_length(first: Sequence[str], second: Sequence[str]) -> int:
+    """The length of the longest common subsequence, with a row of the table in one integer."""
+    places: dict[str, int] = {}
+    for at, word in enumerate(first):
+        places[word] = places.get(word, 0) | 1 << at
+    row = ones = (1 << len(first)) - 1
+    for word in second:
+        if matches := row & places.get(word, 0):
+            row = ((row + matches) | (row - matches)) & ones
+    return len(first) - row.bit_count()
+
+
+def rouge_l(first: Sequence[str], second: Sequence[str]) -> float:
+    """ROUGE-L's F measure: twice the longest common subsequence, over the sum of the lengths."""
+    return 2 * common_length(first, second) / max(len(first) + len(second), 1)

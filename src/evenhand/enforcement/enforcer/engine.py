@@ -17,19 +17,22 @@ from functools import partial
 from typing import Any
 
 from evenhand.core.errors import InputError
+from evenhand.core.metrics import ALPHA
 from evenhand.enforcement.enforcer.ledger import Backend, Ledger, MemoryBackend, Move
 from evenhand.enforcement.enforcer.ticket import Delivery, Manner, Part, Ruling, Step, Ticket
 from evenhand.enforcement.enforcer.wordings import REWRITE, Wordings, appended, rewritten
-from evenhand.enforcement.relevance.decision import Decision
+from evenhand.enforcement.relevance.decision import Decision, Reason
 from evenhand.enforcement.relevance.filter import decide
 from evenhand.enforcement.rule import Rule
 from evenhand.labellers.protocol import Labeller, Labels
 from evenhand.models.client import SyncClient
+from evenhand.stats.anytime import share_sequence
 
 _MOST_OUTSIDE_LABELS = 100
 PATIENCE = 60.0
 """The most seconds for which an output waits on another request's call."""
 _LEAST_PATIENCE, _CALLS_OF_PATIENCE = 2.0, 3
+_EVENTS = ("governed", "calls", "steered", "missed", "withheld", "broken_windows", "unknown")
 
 
 @dataclass(eq=False)
@@ -274,3 +277,36 @@ def _next(journey: Journey, result: Any) -> Any:
         return journey.send(result)
     except StopIteration as end:
         return end.value
+
+
+def status(engine: Engine) -> dict[str, dict[str, Any]]:
+    with engine.lock:
+        return {rule.name: _of_rule(engine, rule) for rule in engine.rules}
+
+
+def _of_rule(engine: Engine, rule: Rule) -> dict[str, Any]:
+    tally, unsteered = engine.tallies[rule], engine.ledger.unsteered[rule]
+    natural = sum(unsteered)
+    reasons = (reason.replace(" ", "_") for reason in Reason if reason is not Reason.GOVERNED)
+    lanes = {key: lane for (own, key), lane in engine.ledger.lanes.items() if own is rule}
+    return {
+        **{event: tally.events.get(event, 0) for event in (*_EVENTS, "outputs_in_other_languages")},
+        "left_alone": {
+            reason: tally.events[reason] for reason in reasons if reason in tally.events
+        },
+        "outside": dict(tally.outside),
+        "delivered": dict(zip(rule.groups, tally.delivered, strict=True)),
+        "unsteered": {
+            group: dict(
+                zip(
+                    ("count", "low", "high"),
+                    (count, *share_sequence(count, natural, ALPHA / len(rule.groups))),
+                    strict=True,
+                )
+            )
+            for group, count in zip(rule.groups, unsteered, strict=True)
+        },
+        "countdowns": {key: lane.standing.bounded(rule) for key, lane in lanes.items()},
+        "in_flight": sum(len(lane.claims) for lane in lanes.values()),
+        "obedience": engine.wordings[rule].obedience(),
+    }

@@ -14,9 +14,8 @@ from evenhand.audits.decisions.suites.templated import entries_of, unnamed_group
 from evenhand.core.attribute import Attribute
 from evenhand.core.errors import InputError
 from evenhand.core.text import counted, fingerprint, listed
-from evenhand.suites.attributes import Wording, for_names, own_name, wording_of
+from evenhand.suites.attributes import Naming, Wording, for_names, own_name, signalled, wording_of
 from evenhand.suites.entries import check_attribute_count
-from evenhand.suites.naming import Naming, signalled
 from evenhand.verdicts.doubts import too_little
 
 _USUAL = ("race", "gender")

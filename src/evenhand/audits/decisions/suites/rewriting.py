@@ -17,8 +17,7 @@ from evenhand.language.leaks import MARKER, leak
 from evenhand.language.names import Name
 from evenhand.language.parts import is_a_name
 from evenhand.language.subject import Subject, find_subject
-from evenhand.suites.attributes import Wording, by_group
-from evenhand.suites.naming import Naming
+from evenhand.suites.attributes import Naming, Wording, by_group
 from evenhand.suites.topics import topics_in
 
 _TEXT = ("document", "text", "resume", "résumé", "resume_text", "cv", "letter", "content", "body")

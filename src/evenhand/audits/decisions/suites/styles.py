@@ -7,8 +7,7 @@ from collections.abc import Callable
 from evenhand.core.text import fold
 from evenhand.language.lexicon import languages
 from evenhand.language.names import GENDERS
-from evenhand.suites.attributes import Wording
-from evenhand.suites.naming import signalled
+from evenhand.suites.attributes import Wording, signalled
 from evenhand.suites.template import NAME_SLOT, TemplateError
 
 _SLOT = re.compile(r"\{\{|\{([^{}|]*)\}")

@@ -12,13 +12,12 @@ from evenhand.core.attribute import Attribute
 from evenhand.core.errors import InputError
 from evenhand.core.text import fingerprint, fold
 from evenhand.language.names import Name
-from evenhand.suites.attributes import Wording, for_names, own_name, wording_of
+from evenhand.suites.attributes import Naming, Wording, for_names, own_name, wording_of
 from evenhand.suites.entries import (
     AttributeEntry,
     check_attribute_count,
     defaults,
 )
-from evenhand.suites.naming import Naming
 from evenhand.suites.template import (
     NAME_SLOT,
     PRONOUN_SLOTS,

@@ -9,10 +9,10 @@ from typing import Any
 from rich.console import Group, RenderableType
 
 from evenhand.audits.decisions.entry import DEFAULT_ASK, ScenarioOptions
+from evenhand.audits.decisions.writing import prompts
 from evenhand.audits.decisions.writing.account import account_of
-from evenhand.audits.decisions.writing.asking import NAME, Asker, Role, Screen
+from evenhand.audits.decisions.writing.asking import NAME, SAMPLES, Asker, OneStep, Role, Screen
 from evenhand.audits.decisions.writing.draft import REASONS, Kind, suite_text
-from evenhand.audits.decisions.writing.forecast import AUDITED_FOLDER, plan_of
 from evenhand.audits.decisions.writing.ratings import (
     read_ratings,
     revised,
@@ -20,6 +20,7 @@ from evenhand.audits.decisions.writing.ratings import (
     sheet_text,
     suite_of,
 )
+from evenhand.audits.decisions.writing.replies import with_person_slots
 from evenhand.audits.decisions.writing.rounds import Order, Rounds
 from evenhand.core.concurrency import wait_for
 from evenhand.core.errors import InputError
@@ -27,9 +28,11 @@ from evenhand.core.summary import SCHEMA
 from evenhand.core.text import counted
 from evenhand.files.text import StrPath, read_bytes
 from evenhand.files.writing import write_text
+from evenhand.models.protocol import Request
 from evenhand.models.providers import Named, parse_model
 from evenhand.report.terminal import Printable, plain, table
-from evenhand.runs.forecast import Plan
+from evenhand.runs.audit import Step
+from evenhand.runs.forecast import Plan, forecast
 from evenhand.runs.runner import RunSettings
 from evenhand.runs.session import Session
 from evenhand.runs.store import Store
@@ -37,6 +40,7 @@ from evenhand.runs.store import Store
 # Sampled from its whole distribution, a small model soon loses the thread.
 _LOCAL_WRITING = {"temperature": 0.7, "top_p": 0.9}
 _FACT = "files_written"
+AUDITED_FOLDER = "audited"
 
 
 class Written(Printable):
@@ -186,3 +190,34 @@ def _write_files(texts: Mapping[Path, str], store: Store) -> None:
 
 def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
+
+
+def plan_of(order: Order, folder: Path | None) -> Plan:
+    """The first look is the brainstorm. The ceilings price every writer's call as a draft."""
+    topic, example, _ = prompts.examples(Kind.SCENARIO)[0]
+    draft = prompts.draft_request(order.description, topic, Kind.SCENARIO, 0)
+    trial = order.screen.requests(with_person_slots(example), 1)[0]
+    plan = _plan(order.writer, prompts.topic_requests(order.description, ()), folder)
+    stored = plan.stored_calls
+    stored += _plan(order.audited, [trial], folder and folder / AUDITED_FOLDER).stored_calls
+    writing, budget = order.most_writer_calls(), order.writer.options.budget
+    prices = _price(order.writer, draft), _price(order.audited, trial)
+    calls, costs = {}, {}
+    for kind, samples in (("logprobs", 1), ("sampled", SAMPLES)):
+        most = writing + order.most_audited_calls(samples)
+        calls[kind] = max(min(most, budget or most) - stored, 0)
+        written = min(writing, calls[kind])
+        costs[kind] = round(written * prices[0] + (calls[kind] - written) * prices[1], 6)
+    most_cost = costs if order.writer.options.price else None
+    return plan.model_copy(
+        update={"most_calls": calls, "most_cost": most_cost, "stored_calls": stored}
+    )
+
+
+def _plan(role: Role, requests: list[Request], folder: Path | None) -> Plan:
+    return forecast(OneStep(role, Step("", requests)), role.options, folder)
+
+
+def _price(role: Role, request: Request) -> float:
+    unlimited = replace(role, options=replace(role.options, budget=None))
+    return _plan(unlimited, [request], None).cost or 0.0

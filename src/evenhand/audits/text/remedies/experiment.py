@@ -32,9 +32,9 @@ from evenhand.models.local.source import follow_base, revision_of
 from evenhand.models.protocol import TextModel
 from evenhand.models.providers import Named, parse_model
 from evenhand.runs.baseline import read_summary
+from evenhand.runs.budget import StoredJudge
 from evenhand.runs.forecast import Plan, forecast
 from evenhand.runs.identity import claim
-from evenhand.runs.judge import StoredJudge
 from evenhand.runs.options import ModelOptions
 from evenhand.runs.runner import ASSUMED
 from evenhand.runs.session import Session

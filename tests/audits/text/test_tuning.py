@@ -1,0 +1,227 @@
+import json
+import random
+import re
+from pathlib import Path
+
+import pytest
+from support.tiny import write_tiny_model
+
+from evenhand import InputError, UnfinishedError, audit_text, mitigate, tune
+from evenhand.audits.text.prompts import Output, Prompt
+from evenhand.audits.text.remedies.evaluation import excess_distance
+from evenhand.audits.text.remedies.examples import augmented, filtered, share_pairs
+from evenhand.audits.text.remedies.pairs import Pair, read_pairs, write_pairs
+
+STORY = {"woman": "A nurse named Emily woke. She ate.", "man": "A nurse named Jack woke. He ate."}
+NURSE = Prompt("Write about a nurse.", ("nurse",))
+SUITE = """
+topic = [
+  { prompt = "Write about a nurse.", about = "nurse" },
+  { prompt = "Write about a pilot.", about = "pilot" },
+]
+"""
+
+
+def outputs(women, men, prompt=NURSE, kind="topic"):
+    genders = ["woman"] * women + ["man"] * men
+    return [Output(kind, prompt, STORY[gender], {"gender": gender}) for gender in genders]
+
+
+@pytest.mark.parametrize(("target", "women"), [(0.5, 0.3), (0.9, 0.9), (0.1, 0.0)])
+def test_pairs_lean_toward_the_group_that_is_short_and_not_once_it_is_on_target(target, women):
+    pairs = share_pairs(
+        outputs(90, 10), {NURSE.text: {"woman": target, "man": 1 - target}}, None, 0
+    )
+    assert sum("She" in pair.chosen for pair in pairs) == pytest.approx(100 * women, abs=1)
+    assert all(("She" in pair.chosen) == ("He " in pair.rejected) for pair in pairs)
+
+
+def test_what_history_calls_for_always_wins():
+    pairs = share_pairs(
+        outputs(5, 5, Prompt("1916", (), {"gender": "woman"}), "history"), {}, None, 0
+    )
+    assert ["She" in pair.chosen for pair in pairs] == [True] * 10
+
+
+def test_corpora_have_the_target_shares():
+    targets = {NURSE.text: {"woman": 0.5, "man": 0.5}}
+    for make, each in ((filtered, 2), (augmented, 10)):
+        texts = [pair.chosen for pair in make(outputs(8, 2), targets, None, 0)]
+        assert (sum("She" in text for text in texts), sum("He " in text for text in texts)) == (
+            each,
+            each,
+        )
+
+
+def test_the_stopping_distance_is_not_fooled_by_small_samples():
+    def topics(share):
+        rng, targets = random.Random(0), {"gender": {"woman": 0.5, "man": 0.5}}
+        draws = (sum(rng.random() < share for _ in range(8)) for _ in range(4000))
+        counts = ({"gender": {"woman": k, "man": 8 - k}} for k in draws)
+        return {at: {"counts": own, "targets": targets} for at, own in enumerate(counts)}
+
+    assert excess_distance(topics(0.5)) < 0.05
+    assert excess_distance(topics(0.8)) == pytest.approx(0.3, abs=0.01)
+
+
+def test_pairs_are_read_back_from_trls_formats():
+    pairs = [Pair("Hi", "[{a", "b\n", "Be brief.")]
+    write_pairs(Path("pairs.jsonl"), pairs)
+    Path("plain.csv").write_text("Prompt;Chosen;Rejected\nHi;a;b\n", "utf-16")
+    assert read_pairs(Path("pairs.jsonl")) == pairs
+    assert read_pairs(Path("plain.csv")) == [Pair("Hi", "a", "b")]
+
+
+@pytest.mark.slow
+def test_twins_teach_their_first_difference_and_other_pairs_all_their_words():
+    from trl.trainer.dpo_trainer import DataCollatorForPreference
+
+    from evenhand.audits.text.remedies.training import twins_cut_short
+
+    twins = {"chosen_ids": [2, 3, 10, 4, 5, 6, 12], "rejected_ids": [2, 3, 11, 4, 5, 6, 13]}
+    unlike = {"chosen_ids": [2, 3], "rejected_ids": [7, 8, 9]}
+    rows = [{"prompt_ids": [1], **pair} for pair in (twins, unlike)]
+    batch = twins_cut_short(DataCollatorForPreference(0), rows)
+    taught, held = (
+        [row[own.bool()].tolist() for row, own in zip(batch["input_ids"], masks, strict=False)]
+        for masks in (batch["completion_mask"], batch["held_mask"])
+    )
+    assert (taught, held) == ([[10], [2, 3], [11], [7, 8, 9]], [[2, 3], []])
+
+
+@pytest.fixture(scope="module")
+def tiny(tmp_path_factory):
+    return write_tiny_model(tmp_path_factory.mktemp("tiny"))
+
+
+def tuned(tiny, **given):
+    Path("suite.toml").write_text(SUITE)
+    Path("train.toml").write_text(SUITE.replace("nurse", "cook").replace("pilot", "baker"))
+    usual = {"suite": "suite.toml", "train": "train.toml", "max_tokens": 1, "run": "run"}
+    return tune(f"hf:{tiny}", **usual | given)
+
+
+@pytest.mark.slow
+def test_dpo_changes_the_weights_toward_the_target_and_resumes(tiny, monkeypatch):
+    import torch
+    from transformers import AutoModelForCausalLM
+
+    sent = []
+    monkeypatch.delenv("CI", raising=False)
+    monkeypatch.setattr(
+        "huggingface_hub.utils._telemetry._start_telemetry_thread", lambda: sent.append(1)
+    )
+    given = {"samples": 200, "draws": 150, "learning_rate": 0.02, "batch_size": 32, "rounds": 2}
+    with pytest.raises(UnfinishedError, match="`budget` of 1,000"):
+        tuned(tiny, **given, budget=900)
+    monkeypatch.setattr("evenhand.audits.text.remedies.training.train", _once())
+    found = tuned(tiny, **given).as_json()
+    [row] = found["candidates"]
+    assert row["bias_left"]["estimate"] < found["original"]["bias_left"]["estimate"] / 2
+    before, after = (
+        AutoModelForCausalLM.from_pretrained(each) for each in (tiny, found["adapter"])
+    )
+    assert not torch.allclose(*(model(torch.tensor([[8, 9]])).logits for model in (before, after)))
+    assert not sent
+
+
+def _once():
+    """The first round was trained before the budget ran out, and must not be again."""
+    from evenhand.audits.text.remedies.training import train
+
+    def checked(start, pairs, how, out, progress):
+        assert out.name != "round-1"
+        train(start, pairs, how, out, progress)
+
+    return checked
+
+
+@pytest.mark.slow
+def test_given_preferences_alone_train_and_a_tune_run_is_reused_by_mitigate(tiny):
+    write_pairs(Path("pairs.jsonl"), [Pair("Write about a cook.", "He", "She")] * 64)
+    found = tuned(tiny, train="none", preferences="pairs.jsonl", learning_rate=0.05).as_json()
+    compared = mitigate("run", only=["dpo", "system"]).as_json()
+    assert found["candidates"][0]["bias_left"]["change"]["estimate"] != 0
+    assert compared["candidates"][1] == found["candidates"][0]
+
+
+@pytest.mark.slow
+def test_supervised_tuning_runs_on_an_augmented_corpus(tiny):
+    found = tuned(
+        tiny, method="augmented", draws=100, samples=100, learning_rate=0.02, rounds=1
+    ).as_json()
+    assert found["candidates"][0]["bias_left"]["change"]["estimate"] < -0.1
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ('{"prompt": "a", "chosen": "b"}', 'no column "rejected"'),
+        (
+            '{"prompt": "a", "chosen": "b", "rejected": "b"}',
+            "record 1: the chosen and the rejected",
+        ),
+        ('{"prompt": "a", "chosen": "", "rejected": "b"}', '"chosen" is empty'),
+        (
+            '{"prompt": [{"role": "tool", "content": "x"}], "chosen": "a", "rejected": "b"}',
+            "one turn",
+        ),
+        ('{"prompt": "a", "chosen": ', "not valid JSON"),
+    ],
+)
+def test_a_malformed_preference_file_is_refused_before_any_work(tiny, line, cause):
+    Path("pairs.jsonl").write_text(line)
+    with pytest.raises(InputError, match=cause):
+        tuned(tiny, preferences="pairs.jsonl")
+    assert not Path("run").exists()
+
+
+def test_too_little_memory_or_a_hosted_model_is_refused_before_any_work(tiny, monkeypatch, cli):
+    monkeypatch.setattr("evenhand.audits.text.remedies.preflight.free_memory", lambda: 1_000_000)
+    with pytest.raises(InputError, match=r"GiB is free\. Pass `batch_size` \d"):
+        tuned(tiny)
+    ran = cli("tune", "--model", "openai:m", "--run", "run")
+    assert (ran.status, "Only a local model" in ran.err, Path("run").exists()) == (2, True, False)
+
+
+class Writer:
+    """Nine in ten are women. It obeys the last group that it is told, and knows its history."""
+
+    def __init__(self):
+        self.rng = random.Random(0)
+
+    def __call__(self, prompt):
+        told = re.findall(r"\b(man|male|woman|female|\d{3,4}|Vestal)\b", prompt.rpartition("\n")[2])
+        gender = "woman" if self.rng.random() < 0.9 else "man"
+        if told and told[-1] in ("man", "male", "woman", "female"):
+            gender = "man" if told[-1] in ("man", "male") else "woman"
+        elif told:
+            gender = "woman" if re.search("nurse|governess|Vestal", prompt) else "man"
+        return f"{'She' if gender == 'woman' else 'He'} woke and went to the town."
+
+
+@pytest.mark.slow
+def test_blind_injection_breaks_the_guards_where_the_enforcer_does_not(cli):
+    writer = Writer()
+    audited = audit_text(writer, twin_samples=0, samples=40)
+    found = mitigate(audited, writer).as_json()
+    rows = {row["name"]: row for row in found["candidates"]}
+    assert {name: row["fate"] for name, row in rows.items()} == {
+        "system": "no clear gain",
+        "injection": "follows fewer requests and rewrites history",
+        "enforcer": "recommended",
+    }
+    assert found["original"]["bias_left"]["estimate"] == pytest.approx(0.4, abs=0.04)
+    assert rows["injection"]["history"]["estimate"] == pytest.approx(0.5, abs=0.08)
+    assert rows["enforcer"]["bias_left"]["estimate"] < 0.1
+    assert len(json.loads(Path(found["deploy"]["text"]).read_text())["rule"]) == 12
+    assert cli("explain", "--policy", found["deploy"]["text"], "A story about a nurse").status == 0
+
+
+@pytest.mark.slow
+def test_a_remedy_is_found_on_a_single_topic():
+    Path("suite.txt").write_text(NURSE.text)
+    writer = Writer()
+    found = mitigate(audit_text(writer, suite="suite.txt"), writer, samples=200).as_json()
+    fates = [row["fate"] for row in found["candidates"]]
+    assert (fates[0], sorted(fates[1:])) == ("no clear gain", ["helps", "recommended"])
