@@ -8,7 +8,7 @@ from evenhand.core.errors import InputError
 from evenhand.core.text import listed
 
 ALPHA = 0.05
-"""The chance of a wrong fail."""
+"""The most often that a run may fail wrongly, and the most often that it may pass wrongly."""
 Tolerance = float | Mapping[str, float] | None
 """One number for whichever metric a run turns out to use, or a number per metric."""
 

@@ -16,6 +16,8 @@ from evenhand.files import formats, numbers
 from evenhand.files.formats import Rows, cell_text, header_test, is_blank, rows_in
 from evenhand.files.text import STDIN, context, encoding_of, opened, read_bytes, undecodable
 from evenhand.files.writing import unguarded
+import ast
+import contextlib
 
 Cells = list[str | None]
 _HEAD_BYTES = 2**20
@@ -196,9 +198,17 @@ def places_of(name: str, header: Sequence[str]) -> tuple[list[int], str]:
 
 def nested(cell: str, path: str) -> str | None:
     try:
-        return cell_text(follow(json.loads(cell), path))
-    except (LookupError, RecursionError, ValueError):
+        return cell_text(follow(value_in(cell), path))
+    except LookupError:
         return None
+
+
+def value_in(cell: str) -> Any:
+    """The list or object in a cell, as JSON or as a data frame writes it to CSV. Else the text."""
+    for parse in (json.loads, ast.literal_eval) if cell[:1] in ("[", "{") else ():
+        with contextlib.suppress(MemoryError, RecursionError, SyntaxError, TypeError, ValueError):
+            return parse(cell)
+    return cell
 
 
 def column_names(header: Sequence[str], columns: dict[int, Any]) -> tuple[dict[int, str], set[str]]:
