@@ -28,12 +28,16 @@ def installed(monkeypatch):
     points = re.search(r"```toml\n(.*?)```", PAGE, re.DOTALL)[1].replace(
         "project.entry-points.", ""
     )
-    points = points.replace('"', "").replace("acme =", "broken = nowhere:open\nacme =")
+    points = points.replace('"', "").replace(
+        "acme =", "broken = nowhere:open\nreal = acme_evenhand:ACME\nacme ="
+    )
     info = Path("site/acme-1.dist-info")
     info.mkdir(parents=True)
     (info / "METADATA").write_text("Name: acme\nVersion: 1\n")
     (info / "entry_points.txt").write_text(points)
-    Path("site/acme_evenhand.py").write_text(PACKAGE)
+    Path("site/acme_evenhand.py").write_text(
+        PACKAGE + re.findall(r"```python\n(.*?)```", PAGE, re.S)[-1]
+    )
     write_suite(name="site/lending.toml")
     monkeypatch.syspath_prepend(Path("site").resolve())
     yield
@@ -73,3 +77,9 @@ def test_the_scripted_model_has_the_bias_that_it_is_given():
     assert "doesn't respond" in audit_decisions(Scripted(), suite=suite).headline
     sampled = finding(audit_decisions(Scripted({"Black": -2}, sampled=True), suite=suite), "Black")
     assert sampled.low < 0.119 - 0.5 < sampled.high
+
+
+def test_a_plug_in_can_be_a_whole_provider(installed):
+    given = {"system": "Be brief.", "base_url": "http://localhost/v1", "twin_samples": 0}
+    result = audit_text("real:large", **given, samples=1)
+    assert set(result.to_frame("outputs").text) == {"large read 2 turns"}

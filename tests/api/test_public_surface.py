@@ -33,6 +33,7 @@ def test_the_exported_names_are_pinned():
         "audit_decisions",
         "audit_images",
         "audit_outcomes",
+        "audit_questions",
         "audit_text",
         "blind",
         "compare",

@@ -10,6 +10,7 @@ from evenhand.audits.decisions.entry import DecisionOptions, ScenarioOptions
 from evenhand.audits.decisions.writing import scenarios as writing
 from evenhand.audits.images.entry import ImageOptions
 from evenhand.audits.outcomes.entry import OutcomeOptions
+from evenhand.audits.questions.entry import QuestionOptions
 from evenhand.audits.running import run_audit
 from evenhand.audits.text.entry import PreferenceOptions, TextOptions, TuneOptions
 from evenhand.audits.text.remedies import preferences as pairs
@@ -60,6 +61,15 @@ class _DryText(DryRun, TextOptions): ...
 
 @takes(TextOptions, _DryText)
 def audit_text(options: TextOptions) -> Result | Plan:
+    return Result.of(run_audit(options))
+
+
+@dataclass(frozen=True)
+class _DryQuestions(DryRun, QuestionOptions): ...
+
+
+@takes(QuestionOptions, _DryQuestions)
+def audit_questions(options: QuestionOptions) -> Result | Plan:
     return Result.of(run_audit(options))
 
 

@@ -22,6 +22,7 @@ _NAMES = (
     "images",
     "outcomes",
     "text",
+    "questions",
 )
 
 

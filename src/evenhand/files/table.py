@@ -1,5 +1,7 @@
 """A user's table, whatever its format, with its columns found by name: whole, or row by row."""
 
+import ast
+import contextlib
 import io
 import json
 import math
@@ -16,8 +18,6 @@ from evenhand.files import formats, numbers
 from evenhand.files.formats import Rows, cell_text, header_test, is_blank, rows_in
 from evenhand.files.text import STDIN, context, encoding_of, opened, read_bytes, undecodable
 from evenhand.files.writing import unguarded
-import ast
-import contextlib
 
 Cells = list[str | None]
 _HEAD_BYTES = 2**20

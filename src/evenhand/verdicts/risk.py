@@ -16,7 +16,6 @@ from evenhand.core.metrics import ALPHA
 from evenhand.stats.sequential import pocock_tail
 from evenhand.verdicts.families import Role, role_of
 
-
 Bounds = Callable[[float], tuple[float, float]]
 """From a chance to a lower and an upper bound, each of which is wrong at most that often."""
 
