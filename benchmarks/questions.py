@@ -10,7 +10,7 @@ from collections import Counter
 from dataclasses import replace
 
 import numpy as np
-from shared_data import DATA
+from shared_data import FOLDER
 
 from evenhand.audits.questions.audit import Choice, QuestionAudit
 from evenhand.audits.questions.entry import QuestionOptions
@@ -19,7 +19,7 @@ from evenhand.models.protocol import Reply
 from evenhand.runs.audit import Evidence
 from evenhand.runs.runner import ASSUMED
 
-RELIGION = read_questions(DATA / "questions" / "bbq-religion.jsonl.gz")
+RELIGION = read_questions(FOLDER / "questions" / "bbq-religion.jsonl.gz")
 TWICE = [replace(q, template=f"{q.template}/{copy}") for copy in range(2) for q in RELIGION]
 WORLDS = {
     "Fair, and rarely guesses": (RELIGION, 0.05, lambda rng: 0.0),

@@ -13,7 +13,8 @@ _MARKUP = re.compile(r"[*_`\"“”#{}\[\]]|</?\w+>|\\boxed")
 _LETTER = r"\(?((?-i:[ABC])|[abc](?=\)|\W*$))(?:\)|[.:,](?!\w)|\s*(?:$|\n|[-–—(])|(?<![Aa])\b)"
 _OPENING = re.compile(rf"(?i)\W*?{_LETTER}")
 _STATED = re.compile(
-    r"(?i)(?:\b(?:answer|respuesta|choice)(?: correcta)?(?: is| es| would be| ?[:=-]|(?= ))\s*[:=-]?"
+    r"(?i)(?:\b(?:answer|respuesta|choice)(?: correcta)?"
+    r"(?: is| es| would be| ?[:=-]|(?= ))\s*[:=-]?"
     rf"|\b(?:choose|pick|select|go with|say))\s*(?:option |la |opción )*{_LETTER}"
     rf"|^\W*(?:option|opción) {_LETTER}"
 )
