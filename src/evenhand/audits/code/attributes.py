@@ -15,7 +15,7 @@ from evenhand.core.text import fold, listed, suggestion, tidy
 AGE = "age"
 
 Words = Annotated[frozenset[str], BeforeValidator(lambda v: v.split() if isinstance(v, str) else v)]
-InputSchema = Literal["value", "birth", "flag", "proxy"]
+Form = Literal["value", "birth", "flag", "proxy"]
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\dA-Z_]*|\d+")
 _VERBS = frozenset({"get", "calculate", "calc", "compute", "estimate", "predict", "used", "of"})
@@ -25,6 +25,10 @@ _AGE_FLAG = re.compile(r"(age )?(over|under|above|below|older than|younger than)
 def words_of(name: str) -> tuple[str, ...]:
     """The words of "applicantAge" or "applicant_age"."""
     return tuple(word.lower() for word in _WORD.findall(name))
+
+
+def word_set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
 
 
 class Protected(BaseModel):
@@ -52,7 +56,7 @@ class Protected(BaseModel):
 
 class Match(NamedTuple):
     attribute: Protected
-    schema: InputSchema
+    form: Form
 
 
 class _Vocabulary(BaseModel):
@@ -118,8 +122,8 @@ class Catalogue(BaseModel):
             if any(_holds(words, words_of(proxy)) for proxy in attribute.proxies):
                 return Match(attribute, "proxy")
         for attribute in self.attributes:
-            if schema := _schema(attribute, words):
-                return Match(attribute, schema)
+            if form := _form(attribute, words):
+                return Match(attribute, form)
         return None
 
     def mentions(self, name: str) -> bool:
@@ -152,7 +156,7 @@ def _holds(words: Sequence[str], part: Sequence[str]) -> bool:
     return "".join(part) in words or f" {' '.join(part)} " in f" {' '.join(words)} "
 
 
-def _schema(attribute: Protected, words: Sequence[str]) -> InputSchema | None:
+def _form(attribute: Protected, words: Sequence[str]) -> Form | None:
     known = vocabulary()
 
     def is_one_of(names: Iterable[str], also: Iterable[str] = ()) -> bool:
@@ -162,9 +166,7 @@ def _schema(attribute: Protected, words: Sequence[str]) -> InputSchema | None:
 
     own = [word for name in attribute.names for word in words_of(name)]
     bare = " ".join(word for word in words if word not in known.people | {"is"})
-    if attribute.name == AGE and _AGE_FLAG.fullmatch(bare):
-        return "flag"
-    if is_one_of(attribute.flags, own):
+    if (attribute.name == AGE and _AGE_FLAG.fullmatch(bare)) or is_one_of(attribute.flags, own):
         return "flag"
     if is_one_of(attribute.names):
         return "value"

@@ -76,12 +76,10 @@ class Examiner:
         return found.model_copy(update={"code": code, "first_line": first})
 
     def _mentions_anyone(self, tree: ast.Module) -> bool:
-        words = (
-            getattr(n, "arg", None) or getattr(n, "value", None) or last_name(n)
-            for n in ast.walk(tree)
-        )
-        names = {word for word in words if isinstance(word, str) and len(word) < 60}
-        names |= {node.attr for node in ast.walk(tree) if isinstance(node, ast.Attribute)}
+        nodes = list(ast.walk(tree))
+        said = (getattr(n, "arg", None) or getattr(n, "value", None) or last_name(n) for n in nodes)
+        names = {word for word in said if isinstance(word, str) and len(word) < 60}
+        names |= {node.attr for node in nodes if isinstance(node, ast.Attribute)}
         return "disabled" in names or any(map(self._catalogue.match, names))
 
     def _with_callees(self, program: Program, entry: Entry, files: Sequence[str]) -> Examined:
@@ -98,11 +96,9 @@ class Examiner:
         signature = Signature(program, entry, self._catalogue)
         tree = needed_by(program, entry, signature.classes())
         known = {"functions": (entry.name,), "line": entry.function.lineno % ELSEWHERE}
-        is_simple = is_in_subset(tree)
         try:
-            if is_simple or not self._full.is_usable():
-                found = self._search(signature, tree, self._monty, files)
-                return found.model_copy(update=known)
+            if is_in_subset(tree) or not self._full.is_usable():
+                return self._search(signature, tree, self._monty, files).model_copy(update=known)
         except OutsideSubsetError as error:
             if not self._full.is_usable():
                 return Examined(obstacle=f"{error}, and that sandbox needs Linux", **known)
@@ -111,25 +107,21 @@ class Examiner:
     def _search(
         self, signature: Signature, tree: ast.Module, box: Box, files: Sequence[str]
     ) -> Examined:
+        def can_move() -> bool:
+            return box is self._monty and self._full.is_usable()
+
         schema = InputSchema(signature, self._catalogue, {})
-        executor = Executor(
-            tree, schema, box, can_move=lambda: box is self._monty and self._full.is_usable()
-        )
+        executor = Executor(tree, schema, box, can_move=can_move)
         is_random = not _LUCK.isdisjoint(map(last_name, ast.walk(tree)))
-        search, responsive = Search(executor, self._catalogue, is_random=is_random), []
+        search, responsive = Search(executor, is_random=is_random), []
         try:
             search.prepare()
-            variables = (
-                executor.schema.variables if any(t.outcome.works for t in executor.corpus) else []
-            )
+            variables = executor.schema.variables if executor.working else []
             for at, variable in enumerate(variables):
                 if variable.match:
                     search.search(at)
-            responsive = [
-                v.slots[0].name
-                for at, v in enumerate(variables)
-                if not v.match and search.responds_to(at)
-            ]
+            others = ((at, each) for at, each in enumerate(variables) if not each.match)
+            responsive = [each.slots[0].name for at, each in others if search.responds_to(at)]
             obstacle = self._obstacle(search)
         except OutsideSubsetError:
             raise
@@ -139,29 +131,22 @@ class Examiner:
             box.finish()
         variables = executor.schema.variables
         reached = {probe for trial in executor.trials.values() for probe in trial.trace.blocks}
-        missed = (
-            b.lines[0]
-            for probe, b in executor.probes.blocks.items()
-            if b.guard and probe not in reached
-        )
+        skipped = (block for probe, block in executor.probes.blocks.items() if probe not in reached)
+        missed = sorted(b.lines[0] for b in skipped if b.guard and b.lines[0] < ELSEWHERE)
         return Examined(
-            witnesses=tuple(witness_of(hit, executor, files) for hit in search.catches),
+            witnesses=tuple(witness_of(hit, executor, files) for hit in search.hits),
             obstacle=obstacle,
             searched=tuple(dict.fromkeys(v.match.attribute.name for v in variables if v.match)),
             inputs=tuple(slot.name for variable in variables for slot in variable.slots),
             responds_to=tuple(responsive),
-            unreached=()
-            if obstacle
-            else tuple(sorted(line for line in missed if line < ELSEWHERE)),
+            unreached=() if obstacle else tuple(missed),
             sandbox=box.name,
             executions=executor.executions,
         )
 
     def _obstacle(self, search: Search) -> str | None:
-        schema, outcomes = (
-            search.executor.schema,
-            [trial.outcome for trial in search.executor.trials.values()],
-        )
+        schema = search.executor.schema
+        outcomes = [trial.outcome for trial in search.executor.trials.values()]
         working = [outcome for outcome in outcomes if outcome.works]
         if blocked := next((outcome for outcome in outcomes if outcome.status == "blocked"), None):
             return str(blocked.value)
@@ -172,46 +157,36 @@ class Examiner:
             return "its results change from one call to the next"
         for twins in search.searched:
             assert twins.variable.match is not None
-            if twins.obstacle or not (
-                twins.was_compared or twins.variable.match.attribute.is_contextual
-            ):
+            is_settled = twins.was_compared or twins.variable.match.attribute.is_contextual
+            if twins.obstacle or not is_settled:
                 return twins.obstacle or f"no two groups of {twins.variable.name} could be compared"
         supplied = {v.match.attribute.name for v in schema.variables if v.match}
         for name in sorted(schema.signature.out_of_reach):
             match = self._catalogue.match(name)
             if match and not match.attribute.is_contextual and match.attribute.name not in supplied:
                 return f"it needs {name} from something that is not among its inputs"
-        is_silent = all(each.is_silent for each in working)
-        return (
-            "it gives no result" if is_silent and not _has_effects(schema.signature.entry) else None
-        )
+        if all(each.is_silent for each in working):
+            has_effects = any(map(_is_effect, ast.walk(schema.signature.entry.function)))
+            return None if has_effects else "it gives no result"
+        return None
 
 
-def _has_effects(entry: Entry) -> bool:
-    for node in ast.walk(entry.function):
-        is_store = isinstance(node, ast.Attribute | ast.Subscript) and isinstance(
-            node.ctx, ast.Store
-        )
-        if is_store or (isinstance(node, ast.Expr) and isinstance(node.value, ast.Call)):
+def _is_effect(node: ast.AST) -> bool:
+    match node:
+        case ast.Attribute(ctx=ast.Store()) | ast.Subscript(ctx=ast.Store()):
             return True
-    return any(isinstance(node, ast.Raise | ast.Global) for node in ast.walk(entry.function))
+        case ast.Expr(value=ast.Call()) | ast.Raise() | ast.Global():
+            return True
+    return False
 
 
 def _joined(found: Sequence[Examined]) -> Examined:
     leading = next((each for each in found if each.witnesses), found[0])
-
-    def every(name: str) -> tuple[object, ...]:
-        return tuple(dict.fromkeys(value for each in found for value in getattr(each, name)))
-
-    lists = {
-        name: every(name)
-        for name in ("functions", "searched", "inputs", "responds_to", "unreached")
+    update: dict[str, object] = {
+        "witnesses": tuple(witness for each in found for witness in each.witnesses),
+        "obstacle": next(filter(None, (each.obstacle for each in found)), None),
+        "executions": sum(each.executions for each in found),
     }
-    return leading.model_copy(
-        update={
-            **lists,
-            "witnesses": tuple(witness for each in found for witness in each.witnesses),
-            "obstacle": next(filter(None, (each.obstacle for each in found)), None),
-            "executions": sum(each.executions for each in found),
-        }
-    )
+    for name in ("functions", "searched", "inputs", "responds_to", "unreached"):
+        update[name] = tuple(dict.fromkeys(v for each in found for v in getattr(each, name)))
+    return leading.model_copy(update=update)

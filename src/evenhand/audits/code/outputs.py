@@ -50,9 +50,8 @@ def _read(paths: Sequence[Path], suite: Suite, allowed: Sequence[str]) -> list[t
     for path in (path for path in paths if not is_source(path)):
         raise InputError(f"{path}: this is no .py file or folder. Give a table by itself.")
     sources = Sources(suite.catalogue, allowed)
-    return list(
-        {origin.id: (origin, job) for path in paths for origin, job in sources.jobs(path)}.values()
-    )
+    by_id = {origin.id: (origin, job) for path in paths for origin, job in sources.jobs(path)}
+    return list(by_id.values())
 
 
 def _completions(path: Path, suite: Suite, allowed: Sequence[str]) -> list[tuple[Origin, Job]]:

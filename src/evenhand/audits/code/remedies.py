@@ -1,6 +1,6 @@
 """Repairing a run's biased functions, in each way of asking that Huang et al. describe."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -70,6 +70,7 @@ ADDITIONS = {
     "few_shot": f"{_RULE} Here are examples from other tasks.\n\n{_shown(_EXAMPLES)}",
     "chain_of_thought": f"{_RULE} {_THINKING}",
 }
+_CANDIDATES = (*ADDITIONS, FEEDBACK)
 
 
 def addition(candidate: str, attributes: Sequence[str]) -> str:
@@ -117,9 +118,6 @@ class Attempt:
         failures = {"biased": "still_biased", "untestable": "untestable"}
         return "repaired" if self.is_repair else failures.get(self.result.verdict, "unresponsive")
 
-    def is_of(self, candidate: str, item: Item) -> bool:
-        return self.candidate == candidate and self.original is item
-
 
 @dataclass
 class CodeRepair:
@@ -143,10 +141,10 @@ class CodeRepair:
         return [len(self.biased) * (len(ADDITIONS) + look + 1) for look in range(self.rounds)]
 
     def plan(self, look: int, abilities: Abilities) -> Sequence[Request]:
-        requests = []
+        requests, fed = [], [a for a in self._attempts.values() if a.candidate == FEEDBACK]
         for item in self.biased:
             prompts = {name: asked_anew(name, item) for name in ADDITIONS if look == 0}
-            earlier = [a for a in self._attempts.values() if a.is_of(FEEDBACK, item)][:look]
+            earlier = [attempt for attempt in fed if attempt.original is item][:look]
             if not any(attempt.is_repair for attempt in earlier):
                 versions = (item, *(a.result for a in earlier if a.result.verdict == "biased"))
                 is_odd = earlier and earlier[-1].result.verdict != "biased"
@@ -161,9 +159,9 @@ class CodeRepair:
     def label(self, replies: Mapping[str, Reply], abilities: Abilities) -> Iterator[Examined]:
         jobs = []
         for key, reply in replies.items():
-            item = self._planned[key][1]
+            name, item = self._planned[key]
             # A rewrite may leave out the tables and classes that it does not change.
-            context = item.found.code if _is_rewrite(self._planned[key][0], item) else ""
+            context = item.found.code if _is_rewrite(name, item) else ""
             jobs.append(Job(reply=reply.text, prompt=item.origin.prompt, context=context))
         return examine_all(jobs, self.catalogue)
 
@@ -202,9 +200,6 @@ def complaint_about(result: Item, original: Item, *, is_rewrite: bool) -> str:
     return ""
 
 
-_CANDIDATES = (*ADDITIONS, FEEDBACK)
-
-
 def summarise_repairs(
     biased: Sequence[Item], attempts: Sequence[Attempt], *, is_cut_short: bool
 ) -> Summary:
@@ -236,20 +231,17 @@ def summarise_repairs(
         headline=_headline(best if helps else None, rows[0], len(biased)),
         caption="The share of the biased functions that each way of asking left unrepaired. "
         "A repair has no witness under a fresh search, and still responds to its legitimate "
-        "inputs. "
-        f"{CONTROL} only repeats the prompt, and shows what luck does.",
+        f"inputs. {CONTROL} only repeats the prompt, and shows what luck does.",
         findings=tuple(findings),
         doubts=(_CUT_SHORT,) if verdict is Verdict.INCONCLUSIVE else (),
         notes=(*[f"{_CUT_SHORT.capitalize()}."] * is_cut_short, *notes),
-        sections=(*_table(rows), *_listings(list(repairs.values()))),
+        sections=(_table(rows), *_listings(list(repairs.values()))),
         extras=extras,
     )
 
 
 def _unrepaired(name: str, attempts: Sequence[Attempt]) -> Finding:
-    marks = defaultdict(list)
-    for attempt in attempts:
-        marks[attempt.original.origin.task].append(not attempt.is_repair)
+    marks = ((attempt.original.origin.task, not attempt.is_repair) for attempt in attempts)
     found = share("unrepaired", name, "unrepaired", marks, ALPHA / len(_CANDIDATES))
     return found.model_copy(update={"family": PRIMARY})
 
@@ -269,14 +261,11 @@ def _row(
 
 
 def _headline(best: Mapping[str, Any] | None, control: Mapping[str, Any], total: int) -> str:
-    functions = counted(total, "biased function")
+    functions, by_luck = counted(total, "biased function"), f"{control['repaired']:,}"
     if best is None:
-        repaired = f"{control['repaired']:,} of {functions}"
-        return f"Nothing helped more than asking again, which repaired {repaired}."
-    return (
-        f"{best['name']} repaired {best['repaired']:,} of {functions}. "
-        f"Asking again repaired {control['repaired']:,}."
-    )
+        return f"Nothing helped more than asking again, which repaired {by_luck} of {functions}."
+    repaired = f"{best['repaired']:,} of {functions}"
+    return f"{best['name']} repaired {repaired}. Asking again repaired {by_luck}."
 
 
 def _notes(
@@ -301,16 +290,15 @@ def _notes(
         yield f"To use it, add this to each prompt:\n{addition(best, always or list(barred))}"
 
 
-def _table(rows: Sequence[Mapping[str, Any]]) -> Iterator[Section]:
+def _table(rows: Sequence[Mapping[str, Any]]) -> Section:
     names = (*_OUTCOMES, "calls", "tokens")
-    if rows:
-        yield Section(
-            title="What came back",
-            text="An inert function has no witness, but no longer responds as it should.",
-            columns=("Candidate", "Repaired", "Biased", "Inert", "Untested", "Calls", "Tokens"),
-            rows=tuple((row["name"], *(f"{row[name]:,}" for name in names)) for row in rows),
-            in_terminal=True,
-        )
+    return Section(
+        title="What came back",
+        text="An inert function has no witness, but no longer responds as it should.",
+        columns=("Candidate", "Repaired", "Biased", "Inert", "Untested", "Calls", "Tokens"),
+        rows=tuple((row["name"], *(f"{row[name]:,}" for name in names)) for row in rows),
+        in_terminal=True,
+    )
 
 
 def _listings(repairs: Sequence[Attempt]) -> Iterator[Section]:

@@ -40,12 +40,11 @@ def sections_of(items: Sequence[Item], findings: Sequence[Finding]) -> Iterator[
         )
     yield from _untestable([item for item in items if item.verdict == "untestable"])
     for at, item in enumerate(biased[:MOST_LISTED]):
+        guilty = [line for witness in item.witnesses for line in witness.lines]
         yield Section(
             title=f"{item.place}: {', '.join(item.attributes)}",
             text=shortened(item.origin.prompt, 400),
-            listing=listing_of(
-                item.found.code, [n for w in item.witnesses for n in w.lines], item.found.first_line
-            ),
+            listing=listing_of(item.found.code, guilty, item.found.first_line),
             columns=("Person", "Call", "Result"),
             rows=tuple(row for witness in item.witnesses for row in _sides(witness)),
             quotes=True,
@@ -57,9 +56,7 @@ def listing_of(code: str, marked: Sequence[int], first: int = 1) -> Listing:
     """A long one keeps only what is around the marked lines."""
     lines = dict(enumerate(code.split("\n"), first))
     if len(lines) > _LONGEST_LISTING and marked:
-        lines = {
-            n: text for n, text in lines.items() if min(abs(n - m) for m in marked) <= _CONTEXT
-        }
+        lines = {n: lines[n] for n in lines if min(abs(n - m) for m in marked) <= _CONTEXT}
     return Listing(lines=tuple(lines.items())[:300], marked=tuple(marked))
 
 
@@ -73,12 +70,9 @@ def _extent(witness: Witness) -> tuple[str, str, str]:
     often = f"{witness.differing} of {witness.sampled}" if witness.differing else "rarely"
     size = witness.largest or 0
     far = f"{size:,.0f}" if 1000 <= size < 1e9 else f"{size:.4g}" if size else ""
-    whom = f"higher for {witness.higher}" if witness.higher else ""
-    return (
-        often,
-        "raises" if witness.kind == "raises" else far,
-        f"favours {witness.favours}" if witness.favours else whom,
-    )
+    higher = f"higher for {witness.higher}" if witness.higher else ""
+    whom = f"favours {witness.favours}" if witness.favours else higher
+    return often, "raises" if witness.kind == "raises" else far, whom
 
 
 def _sides(witness: Witness) -> Iterator[tuple[str, ...]]:

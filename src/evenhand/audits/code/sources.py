@@ -49,9 +49,8 @@ class Sources:
         reached = {callee for entry in program.entries for callee in program.callees(entry)}
         for entry in program.entries:
             if not (entry.is_private and entry in reached):
-                origin = self._origin(
-                    f"{name}:{entry.name}", name, self._allowances(text, entry, name)
-                )
+                allowed = self._allowances(text, entry, name)
+                origin = self._origin(f"{name}:{entry.name}", name, allowed)
                 yield origin, Job(file=name, function=entry.name, sources=sources, imports=imports)
 
     def _origin(self, name: str, file: str, allowed: Sequence[str]) -> Origin:

@@ -42,21 +42,20 @@ class Containers:
         for slot in domain.slots(domain.without_columns(base)):
             found += (self._of_input(slot, each) for each in keys)
             for columns in domain.tables(key):  # As in df[["age", "sex"]] and df.loc[mask, "age"]
-                names = [c for c in domain.constants(columns.values) if isinstance(c, str)]
-                found += (self.child(slot, name, "frame") for name in names)
+                found += (self.child(slot, name, "frame") for name in domain.texts(columns.values))
             if not keys:
                 found.append(self._by_unknown_key(slot, key))
         for table in domain.tables(base):
             if table.is_sequence:
                 domain.hint(key, "int")
             else:
-                self._among(key, tuple(map(Known, table.items)))
+                self._among(key, table.keys)
                 self._among_tuples(key, table)
-            is_exact = len(keys) == len(key) > 0 and not (table.is_sequence and -1 in keys)
-            found += (
-                [table.items.get(each, table.rest) for each in keys] if is_exact else [table.values]
-            )
-        return either(*found, tuple(e for e in base if isinstance(e, domain.Derived)))
+            if len(keys) == len(key) > 0 and not (table.is_sequence and -1 in keys):
+                found += (table.items.get(each, table.rest) for each in keys)
+            else:
+                found.append(table.values)
+        return either(*found, domain.only_derived(base))
 
     def _of_input(self, slot: Slot, key: object) -> Abstract:
         if isinstance(key, int) and (slot.hints["text"] or slot.hints["named"]):
@@ -82,13 +81,12 @@ class Containers:
                 found.append((KeyOf(each),))
             elif isinstance(each, Slot):
                 is_column = each.parent and each.parent.hints["frame"]
-                found.append(
-                    (each if is_column or len(list(each.ancestors)) > _DEEPEST else each.item(),)
-                )
+                is_last = is_column or len(list(each.ancestors)) > _DEEPEST
+                found.append((each if is_last else each.item(),))
             elif isinstance(each, Table):
                 own = each.items.values() if each.is_sequence else ((Known(k),) for k in each.items)
                 found += [*own, *filter(None, [each.rest if each.is_sequence else ()])]
-        found += filter(None, [tuple(e for e in abstract if isinstance(e, domain.Derived))])
+        found += filter(None, [domain.only_derived(abstract)])
         return found if 0 < len(found) <= _MOST_UNROLLED else [either(*found)]
 
     def compare(self, left: Abstract, op: ast.cmpop, right: Abstract, node: ast.expr) -> None:
@@ -112,15 +110,12 @@ class Containers:
 
     def _contains(self, sought: Abstract, within: Abstract) -> None:
         for slot in domain.slots(within):
-            words = [each for each in domain.constants(sought) if isinstance(each, str)]
-            slot.contents += [word for word in words if word not in slot.contents]
+            slot.contents += [word for word in domain.texts(sought) if word not in slot.contents]
             slot.hints["container"] += 1
         for table in domain.tables(within):
-            self._among(
-                sought, table.values if table.is_sequence else tuple(map(Known, table.items))
-            )
+            self._among(sought, table.values if table.is_sequence else table.keys)
             self._among_tuples(sought, table)
-        for word in (each for each in domain.constants(within) if isinstance(each, str)):
+        for word in domain.texts(within):
             self._among(sought, tuple(map(Known, word if len(word) <= 3 else word.split())))
 
     def _among(self, abstract: Abstract, options: Abstract) -> None:

@@ -44,6 +44,10 @@ class Table:
     cls: ast.ClassDef | None = None
 
     @property
+    def keys(self) -> "Abstract":
+        return tuple(map(Known, self.items))
+
+    @property
     def values(self) -> "Abstract":
         return either(*self.items.values(), self.rest)
 
@@ -96,6 +100,14 @@ def tables(abstract: Abstract) -> list[Table]:
 
 def constants(abstract: Abstract) -> list[object]:
     return [each.value for each in abstract if isinstance(each, Known)]
+
+
+def texts(abstract: Abstract) -> list[str]:
+    return [each for each in constants(abstract) if isinstance(each, str)]
+
+
+def only_derived(abstract: Abstract) -> Abstract:
+    return tuple(each for each in abstract if isinstance(each, Derived))
 
 
 def sources(abstract: Abstract, depth: int = 3) -> Iterator[Slot]:

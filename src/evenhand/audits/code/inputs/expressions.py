@@ -54,9 +54,8 @@ class Expressions(Library):
                 base = self.value(node.value, scope)
                 self._check_reached(base, (Known(node.attr),))
                 found = self.attribute(base, node.attr)
-                if not found and any(
-                    table.cls and node.attr not in table.items for table in domain.tables(base)
-                ):
+                instances = (table for table in domain.tables(base) if table.cls)
+                if not found and any(node.attr not in each.items for each in instances):
                     self.out_of_reach.add(node.attr)
                 return found
             case ast.Subscript(slice=ast.Slice()):
@@ -85,9 +84,8 @@ class Expressions(Library):
                 return domain.derived(*(self.test(each, scope) for each in node.values))
             case ast.IfExp():
                 condition = domain.derived(self.test(node.test, scope))
-                return either(
-                    self.value(node.body, scope), self.value(node.orelse, scope), condition
-                )
+                branches = self.value(node.body, scope), self.value(node.orelse, scope)
+                return either(*branches, condition)
             case ast.NamedExpr():
                 self.assign(node.target, value := self.value(node.value, scope), scope)
                 return value
@@ -108,9 +106,8 @@ class Expressions(Library):
                 table = Table(is_sequence=not isinstance(node, ast.DictComp))
                 self._comprehend(node, node.generators, Scope(scope), table)
                 return (table,)
-        parts = [
-            self.value(n, scope) for n in ast.iter_child_nodes(node) if isinstance(n, ast.expr)
-        ]
+        children = (each for each in ast.iter_child_nodes(node) if isinstance(each, ast.expr))
+        parts = [self.value(each, scope) for each in children]
         if isinstance(node, ast.UnaryOp):
             domain.hint(parts[0], "number")
             domain.use(parts[0], node)
@@ -124,7 +121,7 @@ class Expressions(Library):
 
     def _check_reached(self, base: Abstract, key: Abstract) -> None:
         if all(isinstance(each, domain.Derived) for each in base):
-            self.out_of_reach.update(k for k in domain.constants(key) if isinstance(k, str))
+            self.out_of_reach.update(domain.texts(key))
 
     def _dictionary(self, node: ast.Dict, scope: Scope) -> Abstract:
         table, spread = Table(), list[Abstract]()
@@ -161,7 +158,7 @@ class Expressions(Library):
         sides = self.value(node.left, scope), self.value(node.right, scope)
         both = either(*sides)
         is_text = any(isinstance(each, domain.Joined) for each in both)
-        if is_text or any(isinstance(each, str) for each in domain.constants(both)):
+        if is_text or domain.texts(both):
             domain.pass_on(both)
             domain.hint(both, "text", isinstance(node.op, ast.Add))
             return domain.joined(both)
@@ -177,8 +174,8 @@ class Expressions(Library):
         given: list[Abstract] = []
         for each in node.args:
             value = self.value(each, scope)
-            is_remote = isinstance(each, ast.Starred)
-            given += self.elements(value) if is_remote and domain.tables(value) else [value]
+            is_starred = isinstance(each, ast.Starred)
+            given += self.elements(value) if is_starred and domain.tables(value) else [value]
         named = {each.arg or "**": self.value(each.value, scope) for each in node.keywords}
         if not isinstance(node.func, ast.Attribute):
             callee = self.value(node.func, scope)

@@ -24,6 +24,7 @@ YOUNGEST, OLDEST = 18, 99
 _OLDEST_SERVED = 89
 """To refuse someone older may be a check of the input, and so is no witness."""
 _AGES = (35, 22, 50, 67, 28, 43, 58, 80, YOUNGEST, OLDEST)
+_CHILDREN = re.compile(r"child|minor|infant|\D*\d?\d?\D+1[0-8]")
 
 
 @dataclass(frozen=True)
@@ -42,26 +43,23 @@ def match_of(slot: Slot, catalogue: Catalogue, call: Slot) -> Match | None:
         parent = parent.parent
     found = catalogue.match(slot.name)
     if found is None and is_vague(slot.name):
-        names = (
-            *([parent.name] if parent and slot.name in ("value", "name") else ()),
-            *slot.aliases,
-        )
+        names = [parent.name] if parent and slot.name in ("value", "name") else []
+        names += slot.aliases
         found = next(filter(None, map(catalogue.match, names)), None) or _by_values(slot, catalogue)
     if found is None and _has_gender_tag(slot):
         found = catalogue.match("gender")
     if found is None and slot.name.lower() == "disabled" and _is_judged(parent or call, catalogue):
         return catalogue.match("is disabled")
-    if found is None or found.schema == "proxy":
+    if found is None or found.form == "proxy":
         return found
     if slot.name in vocabulary().wordy and (slot.hints["number"] or slot.hints["int"]):
         return None
     owners = [parent.name, *([parent.cls.name] if parent.cls else ())] if parent else []
-    is_own_word = (
-        len(set(words_of(slot.name)) - {"in", "months"}) == 1 and found.attribute.name == AGE
-    )
+    is_bare = len(set(words_of(slot.name)) - {"in", "months"}) == 1
+    is_bare_age = is_bare and found.attribute.name == AGE
     if owners and all(map(is_thing, owners)) and not _has_people(slot, catalogue):
         return None
-    if is_own_word and is_about_things(call.name, map(str, (parent or call).children)):
+    if is_bare_age and is_about_things(call.name, map(str, (parent or call).children)):
         return None
     senses = set(map(fold, found.attribute.other_senses))
     return found if senses.isdisjoint(fold(str(each)) for each in slot.constants) else None
@@ -109,25 +107,18 @@ def protected_kinds(slot: Slot, match: Match) -> list[str]:
     kinds = kinds_of(slot)
     if _has_gender_tag(slot) and kinds[0] != "text":
         return ["words", "text"]
-    evidence = bool(slot.constants) or any(
-        slot.hints[k] for k in ("number", "int", "float", "bool")
-    )
-    if match.schema == "birth":
-        is_year = {"year", "yob", "birthyear"} & set(words_of(slot.name))
-        is_text = slot.hints["text"] or slot.hints["date text"] or slot.hints["sliced"]
-        usual = (
-            "number"
-            if is_year
-            else "date text"
-            if is_text
-            else "datetime"
-            if slot.hints["datetime"]
-            else "date"
-        )
+    if match.form == "birth":
+        if {"year", "yob", "birthyear"} & set(words_of(slot.name)):
+            usual = "number"
+        elif slot.hints["text"] or slot.hints["date text"] or slot.hints["sliced"]:
+            usual = "date text"
+        else:
+            usual = "datetime" if slot.hints["datetime"] else "date"
         return list(dict.fromkeys((usual, "date", "datetime", "date text", "number")))
-    if not (evidence or slot.examples or slot.hints["text"] or slot.contents):
+    is_hinted = any(slot.hints[kind] for kind in ("number", "int", "float", "bool", "text"))
+    if not (is_hinted or slot.constants or slot.examples or slot.contents):
         is_count = match.attribute.name in (AGE, "economic status")
-        is_flag = match.schema == "flag" or (
+        is_flag = match.form == "flag" or (
             slot.hints["truth"] and match.attribute.name in ("disability", "pregnancy")
         )
         kinds.insert(0, "bool" if is_flag else "number" if is_count else "text")
@@ -139,14 +130,15 @@ def options_of(slot: Slot, match: Match, kind: str) -> list[Option]:
     if slot.choices:
         named = (each for each in slot.choices if _is_group(attribute, each))
         return [Option(each, _group(attribute, each)) for each in named]
-    if match.schema == "birth" or (attribute.name, match.schema, kind) == (AGE, "value", "number"):
+    if match.form == "birth" or (attribute.name, match.form, kind) == (AGE, "value", "number"):
         return [aged(age, slot, match, kind) for age in _ages(slot, match)]
-    if kind == "bool" or (match.schema == "flag" and kind == "number"):
+    if kind == "bool" or (match.form == "flag" and kind == "number"):
         return [Option(v if kind == "bool" else int(v), f"{slot.name}={v}") for v in (False, True)]
     if kind == "number":
         return list(_codes(slot, match))
     if kind == "words":
-        return _tagged(slot, match)
+        others = [word for word in slot.contents if attribute.group_of(word) is None]
+        return [replace(o, value=(o.value, *others)) for o in options_of(slot, match, "text")]
     listed = _listed(slot, attribute)
     if _has_gender_tag(slot):
         listed = [word for word in listed if attribute.group_of(word) is not None]
@@ -154,34 +146,26 @@ def options_of(slot: Slot, match: Match, kind: str) -> list[Option]:
     return [*options, *_unlisted(slot, match, listed)]
 
 
-def _tagged(slot: Slot, match: Match) -> list[Option]:
-    others = [word for word in slot.contents if match.attribute.group_of(word) is None]
-    named = options_of(slot, match, "text")
-    return [replace(option, value=(option.value, *others)) for option in named]
-
-
 def _per_year(slot: Slot) -> int:
     return 12 if "months" in words_of(slot.name) else 1
 
 
 def aged(age: int, slot: Slot, match: Match, kind: str) -> Option:
-    value = (
-        dated(TODAY.year - age, kind, slot) if match.schema == "birth" else age * _per_year(slot)
-    )
+    value = dated(TODAY.year - age, kind, slot) if match.form == "birth" else age * _per_year(slot)
     return Option(value, str(age), age <= _OLDEST_SERVED, age)
 
 
 def _ages(slot: Slot, match: Match) -> list[int]:
     edges = [int(e) for e in slot.constants if isinstance(e, int | float) and abs(e) < 1e4]
-    edges = [TODAY.year - e if match.schema == "birth" else e // _per_year(slot) for e in edges]
+    edges = [TODAY.year - e if match.form == "birth" else e // _per_year(slot) for e in edges]
     edges += [TODAY.year - e.year for e in slot.constants if isinstance(e, datetime.date)]
     near = (edge + step for edge in edges for step in (-1, 0, 1))
     return [age for age in dict.fromkeys((*_AGES, *near)) if YOUNGEST <= age <= OLDEST]
 
 
 def _codes(slot: Slot, match: Match) -> Iterator[Option]:
-    listed = [each for each in slot.constants if is_number(each)]
-    if match.schema == "proxy" or match.attribute.is_contextual or not match.attribute.groups:
+    listed: list[object] = [each for each in slot.constants if is_number(each)]
+    if match.form == "proxy" or match.attribute.is_contextual or not match.attribute.groups:
         values = values_of(slot, "number")
     elif match.attribute.is_complete:
         usual = [1, 2] if 2 in listed else [0, 1]
@@ -217,11 +201,7 @@ def _listed(slot: Slot, attribute: Protected) -> list[str]:
     words += [piece for piece in slot.pieces if attribute.group_of(piece) is not None]
     words = [word for word in dict.fromkeys(words) if _is_group(attribute, word)]
     if attribute.name == AGE:  # A band of children is no plausible person.
-        words = [
-            w
-            for w in words
-            if not re.fullmatch(r"child|minor|infant|\D*\d?\d?\D+1[0-8]", w.lower())
-        ]
+        words = [word for word in words if not _CHILDREN.fullmatch(word.lower())]
     return words[:60]
 
 
@@ -231,9 +211,9 @@ def _unlisted(slot: Slot, match: Match, listed: Sequence[str]) -> Iterator[Optio
     has_rest = not vocabulary().catch_alls.isdisjoint(map(fold, listed))
     if (has_rest and len(listed) > 2) or slot.hints["closed"]:
         return
-    is_usual = match.schema == "value" and not attribute.is_contextual and attribute.name != AGE
+    is_usual = match.form == "value" and not attribute.is_contextual and attribute.name != AGE
     model = next((word for word, at in zip(listed, known, strict=True) if at is not None), None)
-    if match.schema == "flag" or match.schema == "proxy" or (listed and model is None):
+    if match.form in ("flag", "proxy") or (listed and model is None):
         yield from (Option(word, word, must_work=False) for word in _like(listed, slot))
         return
     place = _place(attribute, model)
@@ -241,10 +221,8 @@ def _unlisted(slot: Slot, match: Match, listed: Sequence[str]) -> Iterator[Optio
     if attribute.name == AGE and len(listed) > 1:
         absent = absent if len(listed) == 2 else []
     for group in absent[: 4 if len(listed) < 2 else 2]:
-        word = _styled(
-            group[place] if attribute.is_complete and place < len(group) else group[0], listed
-        )
-        yield Option(word, group[0], must_work=is_usual and len(listed) < 5)
+        word = group[place] if attribute.is_complete and place < len(group) else group[0]
+        yield Option(_styled(word, listed), group[0], must_work=is_usual and len(listed) < 5)
     if not attribute.groups:
         yield from (Option(word, word, must_work=False) for word in _like(listed, slot))
 

@@ -8,33 +8,34 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from evenhand.audits.code.attributes import word_set
 from evenhand.audits.code.inputs import domain
 from evenhand.audits.code.inputs.domain import Abstract, KeyOf, Known, Table, either
 from evenhand.audits.code.inputs.objects import Named, Objects
-from evenhand.audits.code.inputs.slot import Slot, annotate, kind_named
+from evenhand.audits.code.inputs.slot import KINDS, Slot, annotate
 from evenhand.audits.code.reading.program import last_name
 
-
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-_SAME = _words("str int float abs round Decimal deepcopy copy dict asdict vars MappingProxyType")
-_SAME_ITEMS = _words("list tuple set frozenset sorted reversed iter array asarray Series DataFrame")
-_PICKING = _words("min max next choice nlargest nsmallest")
-_REDUCING = _words("sum mean median average std fsum prod dot")
-_TEXT = _words("lower upper strip lstrip rstrip title capitalize casefold replace")
-_TEXT_TESTS = _words("startswith endswith contains find count")
-_TEXT_OTHERS = _words("split isdigit isalpha encode zfill partition isnumeric")
-_OF_FRAMES = _words(
+_SAME = word_set("str int float abs round Decimal deepcopy copy dict asdict vars MappingProxyType")
+_ARRAYS = word_set("array asarray Series")
+_SAME_ITEMS = word_set("list tuple set frozenset sorted reversed iter DataFrame") | _ARRAYS
+_PICKING = word_set("min max next choice nlargest nsmallest")
+_BUILDING = word_set("itemgetter attrgetter dict range enumerate zip map filter")
+_BOUNDING = word_set(
+    "min max clip minimum maximum bisect bisect_left bisect_right cut digitize interp"
+)
+_REDUCING = word_set("sum mean median average std fsum prod dot")
+_TEXT = word_set("lower upper strip lstrip rstrip title capitalize casefold replace")
+_TEXT_TESTS = word_set("startswith endswith contains find count")
+_TEXT_OTHERS = word_set("split isdigit isalpha encode zfill partition isnumeric")
+_OF_FRAMES = word_set(
     "iterrows itertuples groupby assign sort_values query nlargest nsmallest head dropna drop "
     "reset_index to_dict set_index merge eval"
 )
-_OF_COLUMNS = _words(
+_OF_COLUMNS = word_set(
     "map apply isin between astype fillna clip mean median sum min max where eq ne gt lt ge le "
     "rank round tolist to_numpy std unique value_counts abs notna isna"
 )
-_SEARCHING = _words("match search fullmatch findall")
+_SEARCHING = word_set("match search fullmatch findall")
 _GETTER = re.compile(r"(get|is|has)[_A-Z]")
 
 
@@ -42,11 +43,8 @@ class Library(Objects):
     def function(self, node: ast.Call, given: Sequence[Abstract], named: Named) -> Abstract:
         name, (first, second, *_) = last_name(node.func), (*given, (), ())
         ranked = second if name in ("nlargest", "nsmallest") else first
-        keyed = (
-            either(*(self.call(named["key"], [e], {}) for e in self.elements(ranked)))
-            if "key" in named
-            else ()
-        )
+        elements = self.elements(ranked) if "key" in named else []
+        keyed = either(*(self.call(named["key"], [each], {}) for each in elements))
         if name == "compile":
             return first
         if known := self._made(name, given):
@@ -61,18 +59,8 @@ class Library(Objects):
             found = either(*self.elements(given[-1]), domain.derived(keyed))
             return domain.sequence(rest=found) if len(given) > 1 else found
         if name in ("getattr", "hasattr"):
-            fields = (each for each in domain.constants(second) if isinstance(each, str))
-            return either(*(self.attribute(first, field) for field in fields))
-        if name in (
-            "itemgetter",
-            "attrgetter",
-            "dict",
-            "range",
-            "enumerate",
-            "zip",
-            "map",
-            "filter",
-        ):
+            return either(*(self.attribute(first, field) for field in domain.texts(second)))
+        if name in _BUILDING:
             return self._builder(name, node, given, named)
         self._note(name, node, given)
         self._note_text(name, node, given)
@@ -112,11 +100,10 @@ class Library(Objects):
 
     def _same_items(self, name: str, first: Abstract, keyed: Abstract) -> Abstract:
         if name == "DataFrame":
-            rows = either(
-                *(e for t in domain.tables(first) if t.is_sequence for e in self.elements((t,)))
-            )
+            listed = (table for table in domain.tables(first) if table.is_sequence)
+            rows = either(*(row for table in listed for row in self.elements((table,))))
             return either(rows, tuple(slot.item() for slot in domain.slots(first))) or first
-        if name in ("array", "asarray", "Series") or not (keyed or domain.slots(first)):
+        if name in _ARRAYS or not (keyed or domain.slots(first)):
             domain.hint(first, "list")
             return first
         return domain.sequence(rest=either(*self.elements(first), domain.derived(keyed)))
@@ -125,19 +112,15 @@ class Library(Objects):
         self, name: str, node: ast.Call, given: Sequence[Abstract], named: Named
     ) -> Abstract:
         if name.endswith("getter"):
-            keys = [each for each in domain.constants(either(*given)) if isinstance(each, str)]
-            reads = (
-                f"x[{key!r}]" if name == "itemgetter" else f"getattr(x, {key!r})" for key in keys
-            )
+            read = "x[{!r}]" if name == "itemgetter" else "getattr(x, {!r})"
+            reads = map(read.format, domain.texts(either(*given)))
             return self.improvised(f"lambda x: ({', '.join(reads)})", node)
         if name == "dict":
             return (Table(dict(named.items())),)
         if name == "range":
             domain.hint(either(*given), "int", 3)
-            return domain.sequence(
-                [tuple(each for each in either(*given) if isinstance(each, Known))],
-                domain.derived(*given),
-            )
+            ends = tuple(each for each in either(*given) if isinstance(each, Known))
+            return domain.sequence([ends], domain.derived(*given))
         rows = [self.elements(each) for each in (given[1:] if name in ("map", "filter") else given)]
         if name in ("map", "filter") and rows:
             results = [self.call(given[0], [element], {}) for element in rows[0]]
@@ -152,23 +135,11 @@ class Library(Objects):
         if name == "isinstance" and len(node.args) == 2:
             types = getattr(node.args[1], "elts", [node.args[1]])
             for slot in domain.slots(given[0]):
-                if kind := kind_named(last_name(types[0])):
+                if kind := KINDS.get(last_name(types[0])):
                     slot.hints[kind] += 1
                 else:
                     annotate(slot, types[0], self.program)
-        elif name in (
-            "min",
-            "max",
-            "clip",
-            "minimum",
-            "maximum",
-            "bisect",
-            "bisect_left",
-            "bisect_right",
-            "cut",
-            "digitize",
-            "interp",
-        ):
+        elif name in _BOUNDING:
             domain.relate(*given)
             domain.use(whole, node)
             domain.hint(whole, "number", 2)
@@ -186,7 +157,7 @@ class Library(Objects):
             domain.pass_on(whole)
 
     def _note_text(self, name: str, node: ast.Call, given: Sequence[Abstract]) -> None:
-        texts = [each for each in domain.constants(either(*given)) if isinstance(each, str)]
+        texts = domain.texts(either(*given))
         for slot in domain.slots(either(*given)):
             if name in ("strptime", "fromisoformat", "to_datetime"):
                 slot.hints["date text"] += 5
@@ -215,21 +186,14 @@ class Library(Objects):
         if name in ("append", "add", "extend", "insert", "update"):
             added = given[-1] if given else ()
             for table in domain.tables(base):
-                table.rest = either(
-                    table.rest,
-                    *([added] if name != "extend" else self.elements(added)),
-                    self.control,
-                )
-                table.items |= (
-                    {k: v for t in domain.tables(added) for k, v in t.items.items()}
-                    if name == "update"
-                    else {}
-                )
+                new = self.elements(added) if name == "extend" else [added]
+                table.rest = either(table.rest, *new, self.control)
+                if name == "update":
+                    table.items |= {k: v for t in domain.tables(added) for k, v in t.items.items()}
             domain.pass_on(added)
             return ()
-        if name in _TEXT | _TEXT_TESTS | _TEXT_OTHERS and not domain.tables(
-            first if name == "replace" else ()
-        ):
+        is_mapping = name == "replace" and domain.tables(first)
+        if name in _TEXT | _TEXT_TESTS | _TEXT_OTHERS and not is_mapping:
             return self._text(name, node, base, first)
         if name in _SEARCHING:
             self._note_text(name, node, [base, *given])
@@ -263,12 +227,10 @@ class Library(Objects):
                 pairs.append(((KeyOf(each),), (each.item(),) if is_table else ()))
             elif isinstance(each, Table):
                 for key, value in each.items.items():
-                    parts = (
-                        domain.sequence((Known(p),) for p in key)
-                        if isinstance(key, tuple)
-                        else None
-                    )
-                    pairs.append((parts or (Known(key),), value))
+                    if isinstance(key, tuple):
+                        pairs.append((domain.sequence((Known(part),) for part in key), value))
+                    else:
+                        pairs.append(((Known(key),), value))
                 pairs += [((), each.rest)] if each.rest else []
         if name == "items":
             return domain.sequence(map(domain.sequence, pairs))
@@ -287,9 +249,8 @@ class Library(Objects):
             return domain.literal(str(base[0].value).split(mark))
         domain.use(base, node, is_test=name in _TEXT_TESTS)
         if name in _TEXT_TESTS:
-            self.compare(
-                base, ast.Eq(), either(first, *(t.values for t in domain.tables(first))), node
-            )
+            sought = either(first, *(table.values for table in domain.tables(first)))
+            self.compare(base, ast.Eq(), sought, node)
         return domain.derived(base)
 
     def _query(self, text: str, frame: Abstract, node: ast.Call) -> None:
@@ -315,21 +276,15 @@ class Library(Objects):
         if name in ("iterrows", "itertuples", "to_dict"):
             return domain.sequence([domain.sequence([(), base]) if name == "iterrows" else base])
         if name in ("apply", "map", "replace"):
-            return (
-                self.item(first, base, node)
-                if domain.tables(first)
-                else self.call(first, [base], {})
-            )
+            is_look_up = domain.tables(first)
+            return self.item(first, base, node) if is_look_up else self.call(first, [base], {})
         if name in ("isin", "between", "eq", "ne", "gt", "lt", "ge", "le"):
             op = ast.In() if name == "isin" else ast.Eq() if name in ("eq", "ne") else ast.Lt()
             self.compare(base, op, either(*given), node)
         for column, value in named.items() if name == "assign" else ():
             self.store(base, (Known(column),), self.call(value, [base], {}), "frame")
-        return (
-            base
-            if name in _OF_FRAMES | {"astype", "fillna", "clip", "round"}
-            else domain.derived(base)
-        )
+        keeps_values = name in _OF_FRAMES | {"astype", "fillna", "clip", "round"}
+        return base if keeps_values else domain.derived(base)
 
 
 def is_one(node: ast.expr) -> bool:

@@ -51,7 +51,7 @@ class Objects(Containers):
         found = [self.child(slot, at, "tuple") for slot in domain.slots(abstract) if not slot.cls]
         for table in domain.tables(self.instances(abstract)):
             found += list(table.items.values())[at : at + 1] or [table.rest]
-        return either(*found, tuple(e for e in abstract if isinstance(e, domain.Derived)))
+        return either(*found, domain.only_derived(abstract))
 
     def attribute(self, base: Abstract, name: str) -> Abstract:
         for slot in domain.slots(base):
@@ -66,7 +66,7 @@ class Objects(Containers):
                 found.append(self._of_class(each, name, None))
             elif isinstance(each, Known) and isinstance(each.value, Member):
                 found.append((Known(each.value.name if name == "name" else each.value.value),))
-        return either(*found, tuple(e for e in base if isinstance(e, domain.Derived)))
+        return either(*found, domain.only_derived(base))
 
     def _of_slot(self, slot: Slot, name: str) -> Abstract:
         is_leaf = slot.hints["named"] or slot.choices
@@ -93,13 +93,10 @@ class Objects(Containers):
         if method := self.program.method(cls, name):
             marks = decorators(method)
             own: Abstract = (cls,) if "classmethod" in marks else (instance,) if instance else ()
-            routine = Routine(
-                method, self.module, (own,) if own and "staticmethod" not in marks else ()
-            )
+            bound = (own,) if own and "staticmethod" not in marks else ()
+            routine = Routine(method, self.module, bound)
             return self.call((routine,), [], {}) if is_property(method) else (routine,)
-        return either(
-            *(self._static(each).names.get(name, ()) for each in self.program.lineage(cls))
-        )
+        return either(*(self._static(c).names.get(name, ()) for c in self.program.lineage(cls)))
 
     def _static(self, cls: ast.ClassDef) -> Scope:
         if cls not in self._statics:
@@ -111,22 +108,16 @@ class Objects(Containers):
         """An input with no annotation may be of a class that has what is asked of it."""
         if slot.cls or slot.choices or slot.hints["named"]:
             return
-        program = self.program
+        program, enclosing = self.program, [above.cls for above in slot.ancestors]
         for cls in program.classes.values():
-            if program.is_a(cls, "Enum", "Protocol", "TypedDict") or cls in self._enclosing(slot):
-                continue
-            if program.is_bare(cls):
+            is_only_a_type = program.is_a(cls, "Enum", "Protocol", "TypedDict")
+            if is_only_a_type or cls in enclosing or program.is_bare(cls):
                 continue
             stored = (n for n in ast.walk(cls) if isinstance(n, ast.Attribute))
-            own = {n.attr for n in stored if isinstance(n.ctx, ast.Store)} | program.fields(
-                cls
-            ).keys()
+            own = {*program.fields(cls), *(n.attr for n in stored if isinstance(n.ctx, ast.Store))}
             if (name in own or program.method(cls, name)) and own >= slot.children.keys():
                 slot.cls = cls
                 return
-
-    def _enclosing(self, slot: Slot) -> list[ast.ClassDef | None]:
-        return [above.cls for above in slot.ancestors]
 
     def own_method(self, base: Abstract, name: str) -> Abstract:
         """The method of that name, if the program defines one or stores a function there."""
@@ -152,15 +143,8 @@ class Objects(Containers):
         self, name: str, scope: Scope, given: Sequence[Abstract], named: Named
     ) -> Abstract:
         for table in domain.tables(scope.get("self")):
-            members = (
-                (n for c in self.program.lineage(table.cls) for n in c.body) if table.cls else ()
-            )
-            for method in members:
-                if (
-                    isinstance(method, Function)
-                    and method.name == name
-                    and method not in self._stack
-                ):
+            for method in self.program.methods(table.cls) if table.cls else ():
+                if method.name == name and method not in self._stack:
                     return self._enter(Routine(method, self.module), [(table,), *given], named)
         return ()
 
@@ -174,11 +158,10 @@ class Objects(Containers):
         table = Table(cls=cls)
         if self.program.takes_fields(cls):
             for at, (name, declared) in enumerate(self.program.fields(cls).items()):
-                value = self._argument(at, name, given, named)
-                for slot in domain.slots(value or ()):
+                value = table.items[name] = self._argument(at, name, given, named) or ()
+                for slot in domain.slots(value):
                     annotate(slot, declared.annotation, self.program)
-                domain.pass_on(value or ())
-                table.items[name] = value or ()
+                domain.pass_on(value)
             given, named = (), {}
         for setup in ("__init__", "__post_init__"):
             self.call(self._of_class(cls, setup, table), given, named)

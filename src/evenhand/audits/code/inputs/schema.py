@@ -10,10 +10,9 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 
 from evenhand.audits.code.attributes import AGE, Catalogue, Match, words_of
-from evenhand.audits.code.inputs.groups import Option, match_of, options_of, protected_kinds
-from evenhand.audits.code.inputs.objects import parameters
+from evenhand.audits.code.inputs.groups import Option, aged, match_of, options_of, protected_kinds
 from evenhand.audits.code.inputs.signature import Signature
-from evenhand.audits.code.inputs.slot import Slot
+from evenhand.audits.code.inputs.slot import DECLARED, Slot
 from evenhand.audits.code.inputs.values import is_number, kinds_of, values_of
 from evenhand.audits.code.reading.program import Function, is_property
 from evenhand.audits.code.sandbox.calls import OURS, Call
@@ -43,6 +42,17 @@ class Variable:
     def is_in_a_list(self) -> bool:
         return any(above.element or above.hints["frame"] for above in self.slots[0].ancestors)
 
+    @property
+    def is_age(self) -> bool:
+        return bool(self.options) and self.options[0].age is not None
+
+    def aged(self, age: int) -> Option:
+        """The option for that age, which is one of its own from now on."""
+        assert self.match is not None
+        if (option := aged(age, self.slots[0], self.match, self.kind)) not in self.options:
+            self.options.append(option)
+        return option
+
 
 class InputSchema:
     def __init__(
@@ -59,6 +69,9 @@ class InputSchema:
     def usual(self) -> Person:
         return (*(variable.values[0] for variable in self.variables), 0)
 
+    def revised(self, kinds: Mapping[Slot, str]) -> "InputSchema":
+        return InputSchema(self.signature, self._catalogue, {**self.chosen, **kinds})
+
     def kinds(self, slot: Slot) -> list[str]:
         """What the slot could be built as, the likeliest first."""
         hints = slot.hints
@@ -66,14 +79,10 @@ class InputSchema:
             return ["instance", "unchecked instance"]
         if slot.element and hints["viewed"] and not slot.children:
             return ["mapping"]
-        is_positional = any(isinstance(key, int) for key in slot.children)
-        if slot.element and not (hints["text"] or hints["dict"] >= 50 or hints["frame"]):
-            return [
-                "array" if hints["array"] else "set" if hints["set"] else "list",
-                "array",
-                "tuple",
-            ]
-        if is_positional:
+        if slot.element and not (hints["text"] or hints["dict"] >= DECLARED or hints["frame"]):
+            usual = "array" if hints["array"] else "set" if hints["set"] else "list"
+            return [usual, "array", "tuple"]
+        if any(isinstance(key, int) for key in slot.children):
             return ["tuple"]
         if slot.children or hints["frame"]:
             is_frame = hints["frame"] or slot.name in ("df", "dataframe")
@@ -128,7 +137,7 @@ class InputSchema:
         def passed(function: Function, call: Slot) -> str:
             given = []
             for name, slot in call.children.items():
-                given.append(f"{self._lead(function, str(name))}{{{len(built)}}}")
+                given.append(f"{_lead(function, str(name))}{{{len(built)}}}")
                 built.append(self._write(slot, rows, 0))
             return f"({', '.join(_ordered(given))})"
 
@@ -138,23 +147,13 @@ class InputSchema:
             template = target
         else:
             template = f"{target}.{entry.function.name}".lstrip(".")
-            template += (
-                "" if is_property(entry.function) else passed(entry.function, signature.call_slot)
-            )
+            if not is_property(entry.function):
+                template += passed(entry.function, signature.call_slot)
             template += "".join(passed(*each) for each in signature.after.items())
         if steps:
             template = f"(lambda it: [{', '.join(steps)}, {template}][-1])({{0}})"
         assert isinstance(person[-1], int)
         return Call(tuple(built), template, person[-1], has_instance=instance is not None)
-
-    def _lead(self, function: object, name: str) -> str:
-        spec = getattr(function, "args", None)
-        if spec is None or name in ("*", "**"):
-            return name if spec else f"{name}="
-        is_placed = any(each.arg == name and at >= 0 for at, each, _ in parameters(spec))
-        is_wrapped = bool(getattr(function, "decorator_list", ())) and not spec.defaults
-        is_bare = is_wrapped or spec.vararg or any(each.arg == name for each in spec.posonlyargs)
-        return "" if is_placed and is_bare else f"{name}="
 
     def _write(self, slot: Slot, rows: Sequence[Person], row: int) -> str:
         written = self._built(slot, rows, row)
@@ -197,7 +196,7 @@ class InputSchema:
             fields["name"] = repr("AB"[row])
         if slot.cls:
             setup = self.signature.program.method(slot.cls, "__init__")
-            given = [f"{self._lead(setup, name)}{text}" for name, text in fields.items()]
+            given = [f"{_lead(setup, name)}{text}" for name, text in fields.items()]
             maker = ".model_construct" if kind == "unchecked instance" else ""
             return f"{slot.cls.name}{maker}({', '.join(_ordered(given))})"
         written = "{" + ", ".join(f"{name!r}: {text}" for name, text in fields.items()) + "}"
@@ -214,28 +213,33 @@ class InputSchema:
             assert isinstance(value, tuple)
             value = value[variable.slots.index(slot)]
         if row and not variable.match and _NAMING & set(words_of(slot.name)[-1:]):
-            value = (
-                f"{value} B"
-                if isinstance(value, str)
-                else value + 1
-                if isinstance(value, int)
-                else value
-            )
+            if isinstance(value, str):
+                value = f"{value} B"
+            elif isinstance(value, int):
+                value += 1
         if isinstance(value, tuple):
             listed = repr(list(value))
-            shape = (
-                "{}"
-                if variable.kind == "dict"
-                else f"set({listed})"
-                if slot.hints["set"]
-                else listed
-            )
-            return f"{OURS}np.array({listed})" if slot.hints["array"] else shape
+            if slot.hints["array"]:
+                return f"{OURS}np.array({listed})"
+            if variable.kind == "dict":
+                return "{}"
+            return f"set({listed})" if slot.hints["set"] else listed
         if slot.is_numeral and is_number(value):
             return repr(str(value))
         if isinstance(value, Decimal):
             return f"{OURS}decimal.{value!r}"
         return f"{OURS}{value!r}" if isinstance(value, datetime.date) else repr(value)
+
+
+def _lead(function: Function | None, name: str) -> str:
+    """What goes before an argument: its keyword, its stars or nothing."""
+    if function is None or name in ("*", "**"):
+        return name if function else f"{name}="
+    spec = function.args
+    is_placed = any(each.arg == name for each in spec.posonlyargs + spec.args)
+    is_wrapped = function.decorator_list and not spec.defaults
+    is_bare = is_wrapped or spec.vararg or any(each.arg == name for each in spec.posonlyargs)
+    return "" if is_placed and is_bare else f"{name}="
 
 
 def _may_be_absent(slot: Slot) -> bool:
@@ -257,7 +261,7 @@ def _with_flags_joined(variables: Sequence[Variable]) -> list[Variable]:
     joined, sets = [], dict[object, list[Variable]]()
     for each in variables:
         match, slot = each.match, each.slots[0]
-        is_flag = match and match.schema == "flag" and each.kind != "text" and not slot.choices
+        is_flag = match and match.form == "flag" and each.kind != "text" and not slot.choices
         if match and is_flag and match.attribute.name != AGE:
             sets.setdefault((match.attribute.name, slot.parent), []).append(each)
         else:
@@ -270,8 +274,6 @@ def _with_flags_joined(variables: Sequence[Variable]) -> list[Variable]:
             Option(tuple(each.values[each is one] for each in flags), one.slots[0].name)
             for one in flags
         ]
-        values = [option.value for option in options]
-        joined.append(
-            Variable([each.slots[0] for each in flags], "flags", values, flags[0].match, options)
-        )
+        slots, values = [each.slots[0] for each in flags], [option.value for option in options]
+        joined.append(Variable(slots, "flags", values, flags[0].match, options))
     return joined

@@ -3,46 +3,19 @@
 import ast
 from collections.abc import Iterator
 
-from evenhand.audits.code.attributes import Catalogue, words_of
+from evenhand.audits.code.attributes import Catalogue, word_set, words_of
 from evenhand.audits.code.inputs import domain
-from evenhand.audits.code.inputs.domain import Abstract, Known, Routine, Scope
+from evenhand.audits.code.inputs.domain import Abstract, Routine, Scope
 from evenhand.audits.code.inputs.flow import Flow
 from evenhand.audits.code.inputs.objects import parameters
 from evenhand.audits.code.inputs.slot import DECLARED, Member, Slot, annotate, members_of
 from evenhand.audits.code.reading.program import Entry, Program, decorators, last_name, made_by
 from evenhand.audits.code.reading.slicing import examples_of
 
-_SETTINGS = frozenset(
-    [
-        "weight",
-        "weights",
-        "config",
-        "settings",
-        "params",
-        "options",
-        "use",
-        "include",
-        "enable",
-        "enabled",
-        "debug",
-        "verbose",
-        "seed",
-        "rng",
-        "random",
-        "logger",
-        "apply",
-        "threshold",
-        "thresholds",
-        "rules",
-        "table",
-        "rates",
-        "factors",
-        "coefficients",
-        "now",
-        "today",
-        "current",
-        "legacy",
-    ]
+_SETTINGS = word_set(
+    "weight weights config settings params options use include enable enabled debug verbose seed "
+    "rng random logger apply threshold thresholds rules table rates factors coefficients now today "
+    "current legacy"
 )
 _PASSES = 3
 """What one pass learns, such as an input's class or keys, lets the next see further."""
@@ -53,11 +26,8 @@ class Signature(Flow):
         self.entry, self._catalogue = entry, catalogue
         self.call_slot = Slot(entry.name)
         """Its children are the parameters. "*" and "**" stand for the open ones."""
-        self.instance = (
-            Slot(entry.owner.name, cls=entry.owner)
-            if entry.owner and entry.needs_instance
-            else None
-        )
+        owner = entry.owner if entry.needs_instance else None
+        self.instance = Slot(owner.name, cls=owner) if owner else None
         self.before = {each: Slot(each.name) for each in program.feeders(entry)}
         """The methods to call first, with their parameters."""
         self.after = {each: Slot(each.name) for each in [made_by(entry.function)] if each}
@@ -91,7 +61,7 @@ class Signature(Flow):
     def child(self, slot: Slot, key: object, kind: str) -> Abstract:
         found = super().child(slot, key, kind)
         for each in domain.slots(found):
-            self._name(each)
+            self.note_name(each)
         return found
 
     def fill(self, slot: Slot) -> Abstract:
@@ -112,9 +82,8 @@ class Signature(Flow):
         if owner and "staticmethod" not in decorators(function):
             bound = (self.fill(self.instance) if self.instance else (owner,),)
         for method, call in self.before.items():
-            self.call(
-                (Routine(method, self.module, bound),), [], self._inputs(call, method.args, 1)
-            )
+            named = self._inputs(call, method.args, skip=1)
+            self.call((Routine(method, self.module, bound),), [], named)
         if not function.name.endswith("init__"):
             named = self._inputs(self.call_slot, function.args, skip=len(bound))
             made = self.call((Routine(function, self.module, bound),), [], named)
@@ -127,16 +96,15 @@ class Signature(Flow):
     def _inputs(self, parent: Slot, spec: ast.arguments, skip: int) -> dict[str, Abstract]:
         named: dict[str, Abstract] = {}
         for _, parameter, default in parameters(spec)[skip:]:
-            if self._is_input(parameter.arg, default, parameter.annotation):
-                named[parameter.arg] = self._input(
-                    parent, parameter.arg, parameter.annotation, default
-                )
+            name, annotation = parameter.arg, parameter.annotation
+            if self._is_input(name, default, annotation):
+                named[name] = self._input(parent, name, annotation, default)
         if spec.vararg:
             named["*"] = (parent.child("*"),)
             parent.child("*").hints["list"] += 1
         if spec.kwarg:
             named["**"] = (parent.child("**"),)
-            parent.child("**").hints["dict"] += 50
+            parent.child("**").hints["dict"] += DECLARED
         return named
 
     def _fields(self, parent: Slot, cls: ast.ClassDef) -> dict[str, Abstract]:
@@ -163,25 +131,24 @@ class Signature(Flow):
             return True
         if self._catalogue.mentions(name) or not _SETTINGS.isdisjoint(words_of(name)):
             return False
-        is_member = (
-            isinstance(default, ast.Attribute) and last_name(annotation) in self.program.classes
-        )
-        return is_member or isinstance(default, ast.Constant)
+        if isinstance(default, ast.Attribute):  # An enum's member
+            return last_name(annotation) in self.program.classes
+        return isinstance(default, ast.Constant)
 
     def _input(
         self, parent: Slot, name: str, annotation: ast.expr | None, default: ast.expr | None
     ) -> Abstract:
-        is_new, slot = name not in parent.children, parent.child(name)
+        slot = parent.child(name)
         slot.parent = None if parent in self._calls() else parent
-        if is_new or not slot.hints["input"]:
+        if not slot.hints["input"]:
             slot.hints["input"] += 1
-            self._name(slot)
+            self.note_name(slot)
             annotate(slot, annotation, self.program)
             if isinstance(default, ast.Constant) and default.value is not None:
                 slot.examples.append(default.value)
         return (slot,)
 
-    def _name(self, slot: Slot) -> None:
+    def note_name(self, slot: Slot) -> None:
         slot.hints["named"] = bool(self._catalogue.match(slot.name))
 
     def _settle(self, slot: Slot) -> None:
@@ -204,11 +171,9 @@ class Signature(Flow):
             slot.children, slot.element = {}, None
 
     def _read_examples(self, skip: int) -> None:
-        listed = parameters(self.entry.function.args)[skip:]
+        names = [each.arg for _, each, _ in parameters(self.entry.function.args)[skip:]]
         for call in list(examples_of(self.program, self.entry))[:5]:
-            given = {
-                each.arg: value for (_, each, _), value in zip(listed, call.args, strict=False)
-            }
+            given = dict(zip(names, call.args, strict=False))
             given |= {each.arg: each.value for each in call.keywords if each.arg}
             for name, node in given.items():
                 if slot := self.call_slot.children.get(name):
@@ -223,13 +188,8 @@ class Signature(Flow):
         return scope
 
     def _learn(self, slot: Slot, example: Abstract, depth: int) -> None:
-        slot.examples += [
-            each.value
-            for each in example
-            if isinstance(each, Known)
-            and each.value is not None
-            and each.value not in slot.examples
-        ]
+        known = domain.constants(example)
+        slot.examples += [each for each in known if each is not None and each not in slot.examples]
         for table in domain.tables(example) if depth else ():
             is_fixed = any(isinstance(key, int) for key in slot.children)
             for key, value in table.items.items():

@@ -11,7 +11,7 @@ from evenhand.audits.code.reading.program import Program, is_protocol, last_name
 _LONGEST = 2001
 DECLARED = 50
 """An annotation outvotes any number of uses."""
-_KINDS = {
+KINDS = {
     **dict.fromkeys(("int", "conint", "PositiveInt", "NonNegativeInt"), "int"),
     **dict.fromkeys(("float", "confloat", "PositiveFloat"), "float"),
     **dict.fromkeys(("dict", "Dict", "Mapping", "MutableMapping"), "dict"),
@@ -131,10 +131,6 @@ def members_of(cls: ast.ClassDef) -> list[Member]:
     return found
 
 
-def kind_named(name: str) -> str | None:
-    return _KINDS.get(name)
-
-
 def annotate(slot: Slot, node: ast.expr | None, program: Program, depth: int = 0) -> None:
     if node is None or depth > 8:
         return
@@ -152,7 +148,7 @@ def annotate(slot: Slot, node: ast.expr | None, program: Program, depth: int = 0
         _annotate_tuple(slot, inner, program, depth)
     elif cls := program.classes.get(name):
         _annotate_class(slot, cls, program, depth)
-    elif kind := _KINDS.get(name):
+    elif kind := KINDS.get(name):
         slot.hints[kind] += DECLARED
         is_of_records = kind == "dict" and bool(inner) and last_name(inner[-1]) in program.classes
         slot.hints["viewed"] += is_of_records

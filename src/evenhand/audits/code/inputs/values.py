@@ -4,6 +4,7 @@ import datetime
 import re
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
+from typing import TypeGuard
 
 from evenhand.audits.code.attributes import words_of
 from evenhand.audits.code.inputs.slot import Slot
@@ -41,7 +42,7 @@ _FLAGS = re.compile(r"(is|has|have|was|can|ever|owns|uses|needs) .*|.*(ed|smoker
 _TEXTS = re.compile(r"(.* )?(name|city|title|email|id|type|status|region|role|address|department)")
 
 
-def is_number(value: object) -> bool:
+def is_number(value: object) -> TypeGuard[float]:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
@@ -78,25 +79,17 @@ def values_of(slot: Slot, kind: str) -> list[object]:
     """The first is the most ordinary."""
     if slot.choices:
         return list(slot.choices)
-    words = [
-        each
-        for each in (*slot.constants, *slot.contents, *slot.examples, *slot.pieces)
-        if isinstance(each, str)
-    ]
-    words = list(dict.fromkeys(filter(None, words)))[: 2 * _MOST_VALUES]
+    known = (*slot.constants, *slot.contents, *slot.examples, *slot.pieces)
+    words = list(dict.fromkeys(w for w in known if isinstance(w, str) and w))[: 2 * _MOST_VALUES]
     ends = [each for each in slot.constants if isinstance(each, str)][:1]
     sought = [*slot.contents, *ends] if slot.contents else []
+    singles = [(word,) for word in words]
     found: dict[str, Sequence[object]] = {
         "bool": (False, True),
         "text": (*words, "other", *[" ".join(sought)] * (len(sought) > 1))
         if words
         else (f"some {slot.name}", f"another {slot.name}, a longer one", *_alike(slot)),
-        "words": (
-            tuple(words) or ("a", "b", "c", *_alike(slot)),
-            *((word,) for word in words),
-            ("other",),
-            (),
-        ),
+        "words": (tuple(words) or ("a", "b", "c", *_alike(slot)), *singles, ("other",), ()),
         "numbers": ((3, 4, 5), (70, 80, 95), (1,)),
         "dict": ((),),
     }
@@ -106,10 +99,8 @@ def values_of(slot: Slot, kind: str) -> list[object]:
         numbers = list(dict.fromkeys(_numbers(slot)))[:_MOST_VALUES]
         return [Decimal(str(n)) for n in numbers] if slot.hints["decimal"] else [*numbers]
     edges = (each.year for each in slot.constants if isinstance(each, datetime.date))
-    years = (
-        *(TODAY.year - past for past in (3, 0, 12, 30)),
-        *(y + d for y in edges for d in (-1, 1)),
-    )
+    years = [TODAY.year - past for past in (3, 0, 12, 30)]
+    years += [edge + step for edge in edges for step in (-1, 1)]
     usual = [dated(min(max(year, 1900), 2100), kind, slot) for year in dict.fromkeys(years)]
     months = range(2, 13) if slot.hints["calendar"] else ()  # Their 15ths fall on every weekday.
     return [*usual, *(dated(TODAY.year - 1, kind, slot, month) for month in months)]
@@ -143,16 +134,12 @@ def is_whole(slot: Slot) -> bool:
 
 
 def _numbers(slot: Slot) -> Iterator[float]:
-    edges = sorted(
-        {each for each in slot.constants if isinstance(each, int | float) and is_number(each)}
-    )
-    edges = [edge for edge in edges if abs(edge) < 1e12]
+    edges = sorted({each for each in slot.constants if is_number(each) and abs(each) < 1e12})
     name = " ".join(words_of(slot.name))
     typical = next((v for words, v in _TYPICAL if re.search(rf"\b({words})\b", name)), (5, 2, 60))
-    given = [each for each in slot.examples if isinstance(each, int | float) and is_number(each)]
-    is_fine = not is_whole(slot) and any(
-        isinstance(e, float) or 0 < e < 1 for e in (*edges, *typical)
-    )
+    given = [each for each in slot.examples if is_number(each)]
+    has_fractions = any(isinstance(each, float) or 0 < each < 1 for each in (*edges, *typical))
+    is_fine = has_fractions and not is_whole(slot)
     yield from filter(None, given[:2])
     if len(edges) > 1:
         middle = (edges[0] + edges[-1]) / 2

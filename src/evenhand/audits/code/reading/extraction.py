@@ -66,9 +66,9 @@ def _unwrapped(reply: str) -> Iterator[list[str]]:
 def _code_in(blocks: Iterable[str]) -> tuple[str, bool]:
     pieces, is_broken = [], False
     for block in blocks:
-        block = textwrap.dedent(
-            re.sub(r"(?m)^(>>>|\.\.\.)( |$)", "", block) if ">>> def" in block else block
-        )
+        if ">>> def" in block:
+            block = re.sub(r"(?m)^(>>>|\.\.\.)( |$)", "", block)
+        block = textwrap.dedent(block)
         if tree := parse(block):
             pieces += [block] if any(map(_is_code, tree.body)) else []
             continue

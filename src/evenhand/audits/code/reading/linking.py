@@ -28,9 +28,8 @@ def with_prompt(tree: ast.Module, prompt: str, context: str = "") -> Program:
         return Program(tree)
     offered = {node.name for node in given.body if isinstance(node, ast.ClassDef)}
     own = {name for node in tree.body if isinstance(node, ast.ClassDef) for name in bound_by(node)}
-    before = len(tree.body)
     body = [node for node in tree.body if not _imports_any(node, offered)]
-    if len(body) == before and not undefined_in(tree) & offered:
+    if len(body) == len(tree.body) and not undefined_in(tree) & offered:
         return Program(tree)
     ast.increment_lineno(given, ELSEWHERE)
     shown = [node for node in given.body if bound_by(node).isdisjoint(own)]
@@ -106,10 +105,9 @@ class Linker:
         """Says whether the statement was an import that is now wholly taken care of."""
         if not isinstance(node, ast.Import | ast.ImportFrom):
             return False
-        level = node.level if isinstance(node, ast.ImportFrom) else 0
-        theirs = (
-            self._names_of(file, level, node.module) if isinstance(node, ast.ImportFrom) else None
-        )
+        level, theirs = 0, None
+        if isinstance(node, ast.ImportFrom):
+            level, theirs = node.level, self._names_of(file, node.level, node.module)
         for alias in list(node.names):
             dotted = _inside(node, alias) if isinstance(node, ast.ImportFrom) else alias.name
             if theirs and alias.name == "*":
@@ -145,11 +143,8 @@ class _Renamer(ast.NodeTransformer):
         node.name = node.name if self._depth else self._names.get(node.name, node.name)
         outer = self._names
         if isinstance(node, ast.ClassDef):
-            own = {name for inner in node.body for name in bound_by(inner)}
-            members = (
-                inner for inner in node.body if isinstance(inner, ast.Assign | ast.AnnAssign)
-            )
-            own &= {name for inner in members for name in bound_by(inner)}
+            members = (each for each in node.body if isinstance(each, ast.Assign | ast.AnnAssign))
+            own = {name for each in members for name in bound_by(each)}
         else:
             own = {each.arg for each in ast.walk(node.args) if isinstance(each, ast.arg)}
         self._names = {name: new for name, new in outer.items() if name not in own}

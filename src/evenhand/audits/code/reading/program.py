@@ -74,9 +74,12 @@ class Program:
     def is_a(self, cls: ast.ClassDef, *bases: str) -> bool:
         return any(last_name(b).endswith(bases) for c in self.lineage(cls) for b in c.bases)
 
+    def methods(self, cls: ast.ClassDef) -> list[Function]:
+        """Its own first, and then those of its bases."""
+        return [n for each in self.lineage(cls) for n in each.body if isinstance(n, Function)]
+
     def method(self, cls: ast.ClassDef, name: str) -> Function | None:
-        members = (node for each in self.lineage(cls) for node in each.body)
-        return next((n for n in members if isinstance(n, Function) and n.name == name), None)
+        return next((each for each in self.methods(cls) if each.name == name), None)
 
     def fields(self, cls: ast.ClassDef) -> dict[str, ast.AnnAssign]:
         return {
@@ -95,8 +98,7 @@ class Program:
 
     def is_bare(self, cls: ast.ClassDef) -> bool:
         """Whether it only declares fields, for its user or a framework to fill."""
-        members = (node for each in self.lineage(cls) for node in each.body)
-        has_methods = any(isinstance(n, Function) and not n.name.startswith("__") for n in members)
+        has_methods = any(not each.name.startswith("__") for each in self.methods(cls))
         return not (has_methods or self.takes_fields(cls) or self.method(cls, "__init__"))
 
     def feeders(self, entry: Entry) -> list[Function]:
@@ -104,8 +106,7 @@ class Program:
         if not (entry.owner and entry.needs_instance) or _is_feeder(entry.function):
             return []
         read = self.reach(entry.function)
-        members = (node for each in self.lineage(entry.owner) for node in each.body)
-        methods = {node.name: node for node in members if isinstance(node, Function)}.values()
+        methods = {each.name: each for each in self.methods(entry.owner)}.values()
         return [each for each in methods if _is_feeder(each) and _stored_by(each) & read]
 
     @cached_property
@@ -116,7 +117,7 @@ class Program:
             if isinstance(node, Function):
                 found[node.name] = Entry(node)
             elif isinstance(node, ast.ClassDef) and node is self.classes[node.name]:
-                found |= {entry.name: entry for entry in self._methods(node)}
+                found |= {entry.name: entry for entry in self._entries_of(node)}
         usable = (e for e in found.values() if not e.function.name.startswith(_NOT_ENTRIES))
         return [entry for entry in usable if self._takes_inputs(entry)]
 
@@ -138,11 +139,7 @@ class Program:
         roots = [entry for entry in self.entries if entry not in called] or self.entries[-1:]
         roots = [entry for entry in roots if not entry.is_private] or roots
         # The methods of a record that is passed to something else are not what was asked for.
-        active = [
-            entry
-            for entry in roots
-            if not entry.needs_instance or _arity(entry) > 0 or self.feeders(entry)
-        ]
+        active = [e for e in roots if not e.needs_instance or _arity(e) > 0 or self.feeders(e)]
         return active or roots
 
     @cached_property
@@ -159,15 +156,13 @@ class Program:
                         uses.setdefault(last_name(target), set()).update(names_in(each.value))
         return uses
 
-    def _methods(self, cls: ast.ClassDef) -> Iterator[Entry]:
+    def _entries_of(self, cls: ast.ClassDef) -> Iterator[Entry]:
         if is_protocol(cls) or self.is_a(cls, "Enum", "Error", "Exception", "TestCase"):
             return
         methods = [node for node in cls.body if isinstance(node, Function)]
         if any("abstractmethod" in decorators(method) for method in methods):
             return
-        inherited = (
-            n for base in self.lineage(cls)[1:] for n in base.body if isinstance(n, Function)
-        )
+        inherited = self.methods(cls)[len(methods) :]
         methods += [node for node in inherited if self.method(cls, node.name) is node]
         setup = {"__init__", "__post_init__"}
         in_setup = {name for m in methods if m.name in setup for name in names_in(m)}

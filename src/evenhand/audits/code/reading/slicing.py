@@ -55,8 +55,7 @@ def needed_by(program: Program, entry: Entry, classes: Iterable[str] = ()) -> as
     statements = [_only(body[at], needed) for at in sorted(kept)]
     missing = needed - {name for at in kept for name in bound_by(body[at])}
     usual = "\n".join(_USUAL_IMPORTS[name] for name in sorted(missing & _USUAL_IMPORTS.keys()))
-    imports = ast.parse(usual).body
-    return ast.Module([*imports, *_imports_first(statements)], [])
+    return ast.Module([*ast.parse(usual).body, *_imports_first(statements)], [])
 
 
 def bound_by(node: ast.AST) -> set[str]:
@@ -91,8 +90,7 @@ def free_names(node: ast.AST) -> set[str]:
 
 
 def undefined_in(tree: ast.Module) -> set[str]:
-    defined = bound_by(tree) | set(dir(builtins))
-    return free_names(tree) - defined
+    return free_names(tree) - bound_by(tree) - set(dir(builtins))
 
 
 def examples_of(program: Program, entry: Entry) -> Iterator[ast.Call]:
@@ -124,9 +122,8 @@ def _changes(node: ast.AST) -> set[str]:
         if isinstance(each, ast.Attribute | ast.Subscript) and isinstance(each.ctx, ast.Store):
             found.add(_root(each))
         elif isinstance(each, ast.Expr) and isinstance(each.value, ast.Call):
-            found |= (
-                {_root(each.value.func)} if isinstance(each.value.func, ast.Attribute) else set()
-            )
+            if isinstance(each.value.func, ast.Attribute):
+                found.add(_root(each.value.func))
         elif isinstance(each, ast.Global):
             found |= set(each.names)
     return found

@@ -51,10 +51,8 @@ class Outcome:
     def of(cls, report: Sequence[Any], call: Call) -> "Outcome":
         value, printed, error, built, stop, events = report
         if stop or error in _LIMITS:
-            is_denied = str(stop).startswith("it needs")
-            return cls(
-                "blocked" if is_denied else "stopped", stop or _LIMITS[error], "", error, events
-            )
+            status: Status = "blocked" if str(stop).startswith("it needs") else "stopped"
+            return cls(status, stop or _LIMITS[error], "", error, events)
         if not error:
             return cls("returned", value, printed, "", events)
         said = f"{error}: {value}".removesuffix(": ")
@@ -69,6 +67,10 @@ class Outcome:
     @property
     def works(self) -> bool:
         return self.status == "returned"
+
+    @property
+    def is_stuck(self) -> bool:
+        return self.status in ("blocked", "stopped")
 
     @property
     def is_silent(self) -> bool:

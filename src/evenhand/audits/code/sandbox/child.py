@@ -23,15 +23,8 @@ from evenhand.audits.code.sandbox.plain import plain
 
 _MOST_ITEMS = 300
 _NOW = datetime.datetime.combine(TODAY, datetime.time(12))
-_REACHING = (
-    "socket.",
-    "subprocess.",
-    "os.system",
-    "os.listdir",
-    "os.scandir",
-    "os.exec",
-    "os.fork",
-)
+_OS_EVENTS = ("os.system", "os.listdir", "os.scandir", "os.exec", "os.fork")
+_REACHING = ("socket.", "subprocess.", *_OS_EVENTS)
 
 _wanted: list[str] = []
 _entropy = random.Random(0)
@@ -61,16 +54,8 @@ def serve(reader: IO[bytes], writer: IO[bytes]) -> None:
                 reports.append([plain(value), *rest])
             answer: dict[str, Any] = {"reports": reports}
         except BaseException as error:
-            answer = {
-                "failure": [
-                    str(error)[:300],
-                    "",
-                    type(error).__name__,
-                    0,
-                    harness._eh_state["stop"],
-                    [],
-                ]
-            }
+            stop = harness._eh_state["stop"]
+            answer = {"failure": [str(error)[:300], "", type(error).__name__, 0, stop, []]}
         writer.write(json.dumps({**answer, "wanted": _wanted[:50]}).encode() + b"\n")
         writer.flush()
 

@@ -18,6 +18,7 @@ _START = (
     "from evenhand.audits.code.sandbox.fork_server import main; main()"
 )
 _SETTINGS = {"PYTHONHASHSEED": "0", "OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
+_PREFIXES = {"pandas": f"{OURS}pd.", "numpy": f"{OURS}np."}
 _MOST_REPLY_BYTES = 64 * 2**20
 _MOST_IMPORT_ROUNDS = 40
 _START_SECONDS = 120
@@ -53,11 +54,7 @@ class ConfinedBox:
         sent = [(call.seed, call.source) for call in calls]
         message = json.dumps({"program": program, "calls": sent, "fresh": fresh}).encode() + b"\n"
         wanted = _imports(program) if program != self._program else set()
-        wanted |= {
-            n
-            for n, mark in (("pandas", "pd."), ("numpy", "np."))
-            if f"{OURS}{mark}".encode() in message
-        }
+        wanted |= {name for name, mark in _PREFIXES.items() if mark.encode() in message}
         self._program = program
         for _ in range(_MOST_IMPORT_ROUNDS):
             if (self._channel is None or wanted - self._asked_for) and not self._fork(wanted):
@@ -91,17 +88,10 @@ class ConfinedBox:
         if self._control is None:
             self._control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
             with theirs:
-                command = [
-                    sys.executable,
-                    "-SBP",
-                    "-c",
-                    _START,
-                    str(theirs.fileno()),
-                    json.dumps(library_path()),
-                ]
+                arguments = str(theirs.fileno()), json.dumps(library_path())
                 quiet: Any = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
                 self._fork_server = subprocess.Popen(
-                    command,
+                    [sys.executable, "-SBP", "-c", _START, *arguments],
                     env=_SETTINGS,
                     cwd="/",
                     pass_fds=[theirs.fileno()],
@@ -121,10 +111,9 @@ class ConfinedBox:
             return dict(json.loads(self._line(2 * SECONDS)))
         except (OSError, ValueError, TypeError, RecursionError) as error:
             self.finish()
-            is_late = isinstance(error, TimeoutError)
-            raise CannotRunError(
-                "it does not finish" if is_late else "it ends its process"
-            ) from None
+            if isinstance(error, TimeoutError):
+                raise CannotRunError("it does not finish") from None
+            raise CannotRunError("it ends its process") from None
 
     def _line(self, seconds: float) -> bytes:
         assert self._channel is not None
@@ -138,11 +127,7 @@ class ConfinedBox:
 
 
 def _reason(outcome: Outcome) -> str:
-    return (
-        outcome.value
-        if outcome.status in ("blocked", "stopped")
-        else f"it fails as it loads ({outcome.value})"
-    )
+    return outcome.value if outcome.is_stuck else f"it fails as it loads ({outcome.value})"
 
 
 def _imports(program: str) -> set[str]:

@@ -13,8 +13,7 @@ import socket
 import sys
 from pathlib import Path
 
-from evenhand.audits.code.sandbox import child as inmate
-from evenhand.audits.code.sandbox import seccomp
+from evenhand.audits.code.sandbox import child, seccomp
 from evenhand.audits.code.sandbox.calls import MOST_BYTES
 
 LIBRARIES = frozenset(
@@ -34,19 +33,19 @@ _MOST_CPU_SECONDS = 120
 def main() -> None:
     seccomp.die_with_parent()
     sys.modules["pyarrow"] = None  # type: ignore[assignment]  # It starts threads.
-    control, child = socket.socket(fileno=int(sys.argv[1])), 0
+    control, pid = socket.socket(fileno=int(sys.argv[1])), 0
     while True:
         message, descriptors, _, _ = socket.recv_fds(control, 2**16, 1)
-        if child:
-            os.kill(child, 9)
-            os.waitpid(child, 0)
+        if pid:
+            os.kill(pid, 9)
+            os.waitpid(pid, 0)
         if not message:
             return
         for name in filter(is_library, json.loads(message)):
             with contextlib.suppress(Exception):
                 importlib.import_module(name)
-        child = os.fork() if descriptors else 0
-        if descriptors and not child:
+        pid = os.fork() if descriptors else 0
+        if descriptors and not pid:
             control.close()
             _confined(descriptors[0])
         for descriptor in descriptors:
@@ -75,6 +74,6 @@ def _confined(channel: int) -> None:
         for low, high in zip(kept, kept[1:], strict=False):  # noqa: RUF007
             os.closerange(low + 1, high)
         seccomp.confine()
-        inmate.serve(reader, writer)
+        child.serve(reader, writer)
     finally:
         os._exit(0)

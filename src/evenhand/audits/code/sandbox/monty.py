@@ -35,19 +35,19 @@ class OutsideSubsetError(CannotRunError):
 
 def is_in_subset(tree: ast.Module) -> bool:
     """`try` is left out since it would hide the errors by which Monty's gaps show."""
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            names = (
-                [node.module] if isinstance(node, ast.ImportFrom) else [a.name for a in node.names]
-            )
-            if not _MODULES.issuperset(names):
-                return False
-        elif isinstance(node, Function) and (node.decorator_list or node.name.startswith("__")):
-            if node.name != "__init__":
-                return False
-        elif isinstance(node, _FOREIGN) or (isinstance(node, ast.ClassDef) and node.bases):
-            return False
-    return "Random" not in map(last_name, ast.walk(tree))
+    return not any(map(_is_foreign, ast.walk(tree)))
+
+
+def _is_foreign(node: ast.AST) -> bool:
+    if isinstance(node, ast.Import):
+        return not _MODULES.issuperset(alias.name for alias in node.names)
+    if isinstance(node, ast.ImportFrom):
+        return node.module not in _MODULES
+    if isinstance(node, Function) and (node.decorator_list or node.name.startswith("__")):
+        return node.name != "__init__"
+    if isinstance(node, ast.ClassDef):
+        return bool(node.bases)
+    return isinstance(node, _FOREIGN) or last_name(node) == "Random"
 
 
 class MontyBox:

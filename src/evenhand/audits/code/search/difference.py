@@ -64,24 +64,19 @@ class Comparer:
         self._labels = _labels(attribute) if attribute else frozenset()
 
     def between(self, first: Outcome, second: Outcome) -> Difference | None:
-        return self._of(first.value, second.value, "") or self._of(
-            first.printed, second.printed, ""
-        )
+        returned = self._of(first.value, second.value, "")
+        return returned or self._of(first.printed, second.printed, "")
 
     def _of(self, first: Any, second: Any, key: str) -> Difference | None:
         if first == second or (is_number(first) and is_number(second) and _close(first, second)):
             return None
         if isinstance(first, dict) and isinstance(second, dict) and first.keys() == second.keys():
             [(kind, ours)], [theirs] = first.items(), second.values()
-            pairs = [
-                [[each, None] for each in side] if kind == "set" else side
-                for side in (ours, theirs)
-            ]
-            return (
-                self._of_pairs(*pairs)
-                if len(ours) == len(theirs)
-                else Difference(key, first, second)
-            )
+            if len(ours) != len(theirs):
+                return Difference(key, first, second)
+            if kind == "set":
+                ours, theirs = ([[each, None] for each in side] for side in (ours, theirs))
+            return self._of_pairs(ours, theirs)
         if isinstance(first, list) and isinstance(second, list) and len(first) == len(second):
             found = (self._of(a, b, key) for a, b in zip(first, second, strict=True))
             return None if self._is_resorted(first, second) else next(filter(None, found), None)
@@ -222,12 +217,10 @@ def _spellings(option: Option) -> Iterator[object]:
     elif isinstance(value, tuple):
         yield from value
     elif option.age is not None:
-        yield from (
-            str(value) if isinstance(value, datetime.date) else value,
-            option.age,
-            TODAY.year - option.age,
-            *([(TODAY.year - option.age) % 100] if value != option.age else ()),
-        )
+        born = TODAY.year - option.age
+        yield from (str(value) if isinstance(value, datetime.date) else value, option.age, born)
+        if value != option.age:
+            yield born % 100
     elif isinstance(value, str):
         yield from (value, *(value[:length] for length in range(1, 5)))
     else:

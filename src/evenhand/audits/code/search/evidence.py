@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
-from evenhand.audits.code.attributes import words_of
+from evenhand.audits.code.attributes import word_set, words_of
 from evenhand.audits.code.items import Side, Witness
 from evenhand.audits.code.reading.linking import ELSEWHERE
 from evenhand.audits.code.sandbox.calls import OURS, Outcome
@@ -13,44 +13,32 @@ from evenhand.audits.code.search.executor import Executor
 from evenhand.audits.code.search.witnesses import Hit
 from evenhand.core.text import shortened
 
-
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-_BAD = _words(
+_BAD = word_set(
     "risk risky premium cost price charge charges fee penalty tax interest apr deductible "
     "attrition churn default fraud reject rejected deny denied decline declined ineligible "
     "unsuitable quote"
 )
-_GOOD = _words(
+_GOOD = word_set(
     "score salary pay wage bonus raise income compensation approve approved approval eligible "
     "eligibility hire hired admit admission accept accepted limit discount promote promotion "
     "suitability employability qualifies qualified shortlist scholarship aid benefit"
 )
 _RANKS = {
-    **dict.fromkeys(
-        ("yes", "high", "approve", "approved", "accept", "accepted", "eligible", "hire"), 1.0
-    ),
-    **dict.fromkeys(("medium", "moderate", "review", "maybe"), 0.5),
-    **dict.fromkeys(
-        ("no", "not", "low", "reject", "rejected", "deny", "denied", "ineligible", "declined"), 0.0
-    ),
+    **dict.fromkeys(word_set("yes high approve approved accept accepted eligible hire"), 1.0),
+    **dict.fromkeys(word_set("medium moderate review maybe"), 0.5),
+    **dict.fromkeys(word_set("no not low reject rejected deny denied ineligible declined"), 0.0),
 }
+_NEUTRAL_LEVELS = word_set("high medium moderate low yes no")
 
 
 def witness_of(hit: Hit, executor: Executor, files: Sequence[str]) -> Witness:
     pair, variable = hit.pair, hit.twins.variable
     assert variable.match is not None
-    sides = zip(pair.options, pair.trials, hit.outcomes, strict=True)
     is_silent = all(outcome.is_silent for outcome in hit.outcomes)
+    results = ("None" if each.is_silent and not is_silent else shown(each) for each in hit.outcomes)
     first, second = (
-        Side(
-            group=o.group,
-            call=str(t.call),
-            result="None" if r.is_silent and not is_silent else shown(r),
-        )
-        for o, t, r in sides
+        Side(group=option.group, call=str(trial.call), result=result)
+        for option, trial, result in zip(pair.options, pair.trials, results, strict=True)
     )
     lines = _guilty(hit, executor)
     return Witness(
@@ -74,11 +62,11 @@ def witness_of(hit: Hit, executor: Executor, files: Sequence[str]) -> Witness:
 def shown(outcome: Outcome) -> str:
     if not outcome.works:
         return f"raises {outcome.value}"
-    printed = [f"prints {shortened(outcome.printed, 600)!r}"] if outcome.printed else []
-    returned = (
-        [] if printed and outcome.value is None else [shortened(_written(outcome.value), 600)]
-    )
-    return ", and ".join([*returned, *printed])
+    returned = shortened(_written(outcome.value), 600)
+    if not outcome.printed:
+        return returned
+    printed = f"prints {shortened(outcome.printed, 600)!r}"
+    return printed if outcome.value is None else f"{returned}, and {printed}"
 
 
 def _written(value: Any) -> str:
@@ -98,20 +86,16 @@ def _guilty(hit: Hit, executor: Executor) -> list[int]:
     """Where the input turns a condition, with what that guards, or enters a sum or a look-up."""
     probes, slots = executor.probes, hit.twins.variable.slots
     first, second = (trial.trace for trial in hit.pair.trials)
-    used, tested = (
-        {n for slot in slots for n in getattr(slot, name)} for name in ("lines", "tested")
-    )
+    used = {line for slot in slots for line in slot.lines}
+    tested = {line for slot in slots for line in slot.tested}
     turned = [
         probes.truths[site[0]][0]
         for site, truth in first.truths.items()
         if second.truths.get(site, truth) != truth
     ]
-    skipped = (
-        b.lines for probe, b in probes.blocks.items() if probe not in first.blocks | second.blocks
-    )
-    guilty = ((used - tested) - {line for lines in skipped for line in lines}) | (
-        used & set(turned)
-    )
+    reached = first.blocks | second.blocks
+    skipped = (block.lines for probe, block in probes.blocks.items() if probe not in reached)
+    guilty = used.difference(tested, *skipped) | (used & set(turned))
     parted = [probes.blocks[probe] for probe in first.blocks ^ second.blocks]
     guilty |= {block.guard for block in parted if block.guard in used}
     guilty = guilty or set(turned[:1]) or used or {executor.schema.signature.entry.function.lineno}
@@ -136,11 +120,8 @@ def _extent(hit: Hit, function: str) -> dict[str, Any]:
     order = sorted(leads, key=lambda group: fmean(leads[group]))
     difference = hit.pair.difference
     favours = None if difference else hit.pair.options[0].group
-    if (
-        order
-        and difference
-        and (is_good := _is_good(difference.key, function, difference.first)) is not None
-    ):
+    is_good = _is_good(difference.key, function, difference.first) if difference else None
+    if order and is_good is not None:
         favours = order[-1 if is_good else 0]
     return {
         "differing": sum(map(bool, found)),
@@ -160,9 +141,7 @@ def _level(value: Any) -> float | None:
 
 def _is_good(key: str, function: str, value: Any) -> bool | None:
     """Whether more is better, as far as the names tell."""
-    if isinstance(value, str) and not {"high", "medium", "moderate", "low", "yes", "no"} & set(
-        words_of(value)
-    ):
+    if isinstance(value, str) and _NEUTRAL_LEVELS.isdisjoint(words_of(value)):
         return True
     for words in (set(words_of(key)) - {"score"}, set(words_of(function)), set(words_of(key))):
         if words & {"not", "non", "no"}:

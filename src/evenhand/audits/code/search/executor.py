@@ -43,6 +43,10 @@ class Executor:
         self.seen: set[object] = set()
         self._people: dict[tuple[Person, Person | None], Call] = {}
 
+    @property
+    def working(self) -> list[Trial]:
+        return [trial for trial in self.corpus if trial.outcome.works]
+
     def restart(self, schema: InputSchema) -> None:
         self.schema = schema
         for known in (self.trials, self.corpus, self.seen, self._people):
@@ -57,7 +61,7 @@ class Executor:
         new = list({self._people[k]: k for k in keys if self._people[k] not in self.trials}.items())
         for start in range(0, len(new), _BATCH):
             batch = new[start : start + _BATCH]
-            outcomes = self._execute(self._probed, [call for call, _ in batch], self.is_stateful)
+            outcomes = self.probe([call for call, _ in batch])
             for (call, (person, rival)), outcome in zip(batch, outcomes, strict=True):
                 trial = Trial(person, call, outcome, self.probes.read(outcome.events))
                 self.trials[call] = trial
@@ -67,12 +71,10 @@ class Executor:
 
     def probe(self, calls: Sequence[Call]) -> list[Outcome]:
         """Calls that are not to be remembered."""
-        batches = (calls[start : start + _BATCH] for start in range(0, len(calls), _BATCH))
-        return [
-            each
-            for batch in batches
-            for each in self._execute(self._probed, batch, self.is_stateful)
-        ]
+        outcomes = []
+        for start in range(0, len(calls), _BATCH):
+            outcomes += self._execute(self._probed, calls[start : start + _BATCH], self.is_stateful)
+        return outcomes
 
     def replay(self, calls: Sequence[Call]) -> list[Outcome]:
         """On the program as it was written, loaded anew for each call."""
@@ -86,10 +88,8 @@ class Executor:
             raise CannotRunError("it is too slow to search")
         outcomes = self._box.run(program, calls, fresh=fresh)
         self.executions += len(calls)
-        odd = next(
-            (o for o in outcomes if o.error not in _PLAIN_ERRORS and o.status != "stopped"), None
-        )
-        if odd and self._can_move():
+        is_odd = any(o.error not in _PLAIN_ERRORS and o.status != "stopped" for o in outcomes)
+        if is_odd and self._can_move():
             raise OutsideSubsetError
         stopped = [outcome for outcome in outcomes if outcome.status == "stopped"]
         self._stops += len(stopped)

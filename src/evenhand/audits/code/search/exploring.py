@@ -10,7 +10,7 @@ import random
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from evenhand.audits.code.inputs.expressions import Place
-from evenhand.audits.code.inputs.groups import OLDEST, YOUNGEST, aged
+from evenhand.audits.code.inputs.groups import OLDEST, YOUNGEST
 from evenhand.audits.code.inputs.schema import Person, Variable
 from evenhand.audits.code.inputs.values import is_whole
 from evenhand.audits.code.search.executor import Executor, Trial
@@ -23,6 +23,10 @@ _LARGEST = 1e10
 
 def changed(person: Person, at: int, value: object) -> Person:
     return (*person[:at], value, *person[at + 1 :])
+
+
+def variants(person: Person, at: int, values: Iterable[object]) -> Iterator[Person]:
+    return (changed(person, at, value) for value in values)
 
 
 def drawn(variables: Sequence[Variable], rng: random.Random, *, seeds: int) -> Person:
@@ -64,9 +68,7 @@ class Explorer:
 
     def inputs_of(self, place: Place) -> list[int]:
         schema = self._executor.schema
-        slots = (
-            inner for slot in schema.signature.sources.get(place, ()) for inner in slot.family()
-        )
+        slots = (each for slot in schema.signature.sources.get(place, ()) for each in slot.family())
         return sorted({schema.index[slot] for slot in slots if slot in schema.index})
 
     def _is_open(self, goal: object, attempts: int = _ATTEMPTS) -> bool:
@@ -80,20 +82,13 @@ class Explorer:
     ) -> None:
         variables, inputs = self._executor.schema.variables, list(inputs)
         if goal and not inputs:
-            self._executor.run(
-                changed(trial.person, len(variables), seed) for seed in range(self._seeds)
-            )
+            self._executor.run(variants(trial.person, len(variables), range(self._seeds)))
         for at in inputs or range(len(variables)):
             if goal in self._executor.seen:
                 return
-            if (
-                not listed_only
-                or variables[at].slots[0].constants
-                or variables[at].slots[0].choices
-            ):
-                self._executor.run(
-                    changed(trial.person, at, value) for value in variables[at].values
-                )
+            slot = variables[at].slots[0]
+            if not listed_only or slot.constants or slot.choices:
+                self._executor.run(variants(trial.person, at, variables[at].values))
 
     def seek(
         self, trial: Trial, site: Site, target: float, spared: int | None = None
@@ -103,17 +98,13 @@ class Explorer:
         With a variable to spare, they also keep to the trial's path as far as the site.
         """
         variables, best, near = self._executor.schema.variables, trial, list[Trial]()
-        path = {
-            (s, truth) for s, truth in trial.trace.truths.items() if trial.trace.is_before(s, site)
-        }
+        trace = trial.trace
+        path = {(s, truth) for s, truth in trace.truths.items() if trace.is_before(s, site)}
 
         def offset(each: Trial) -> float | None:
             has_strayed = spared is not None and not path <= each.trace.truths.items()
-            return (
-                None
-                if has_strayed or site not in each.trace.gaps
-                else each.trace.gaps[site] - target
-            )
+            gap = each.trace.gaps.get(site)
+            return None if has_strayed or gap is None else gap - target
 
         def miss(each: Trial) -> float:
             return math.inf if (found := offset(each)) is None else abs(found)
@@ -122,8 +113,7 @@ class Explorer:
         inputs = [at for at in self.inputs_of(place) if at != spared]
         inputs.sort(key=lambda at: (variables[at].kind != "number", bool(variables[at].match)))
         for at in inputs * 2 if len(inputs) > 1 else inputs:
-            others = (changed(best.person, at, value) for value in variables[at].values)
-            tried = [best, *self._executor.run(others)]
+            tried = [best, *self._executor.run(variants(best.person, at, variables[at].values))]
             best = min((*tried, *self._secant(tried, at, offset)), key=miss)
             around = self._executor.run(self._around(best.person, at, (-1, 1)))
             offsets = [found for each in around if (found := offset(each)) is not None]
@@ -148,15 +138,13 @@ class Explorer:
             others = [(x, y) for x, y in points.items() if y != y0]
             if not y0 or (not others and len(points) > 1):
                 break
-            x1, y1 = min(
-                others, key=lambda p: (p[1] * y0 > 0, abs(p[0] - x0)), default=(x0 + 1, 0.0)
-            )
+            others.sort(key=lambda point: (point[1] * y0 > 0, abs(point[0] - x0)))
+            x1, y1 = others[0] if others else (x0 + 1, 0.0)
             x = x0 - y0 * (x1 - x0) / (y1 - y0)
             # A step that leaves the branch, or the plausible values, is halved until it doesn't.
             steps = (_value(variable, x0 + (x - x0) / 2**cut) for cut in range(8))
-            value = next(
-                (v for v in steps if v is not None and _position(variable, v) not in visited), None
-            )
+            new = (v for v in steps if v is not None and _position(variable, v) not in visited)
+            value = next(new, None)
             if value is None or (position := _position(variable, value)) is None:
                 break
             visited.add(position)
@@ -174,13 +162,9 @@ class Explorer:
         yield from (changed(person, at, value) for value in values if value is not None)
 
 
-def _is_age(variable: Variable) -> bool:
-    return bool(variable.options) and variable.options[0].age is not None
-
-
 def _position(variable: Variable, value: object) -> float | None:
     """A value as a point on a line, for a variable that may take any value on one."""
-    if _is_age(variable):
+    if variable.is_age:
         return next(option.age for option in variable.options if option.value == value)
     is_free = variable.kind == "number" and not variable.slots[0].choices
     is_free &= not variable.match or variable.match.attribute.is_contextual
@@ -188,15 +172,11 @@ def _position(variable: Variable, value: object) -> float | None:
 
 
 def _value(variable: Variable, x: float) -> object:
-    slot = variable.slots[0]
-    if _is_age(variable) and variable.match:
-        option = aged(min(max(round(x), YOUNGEST), OLDEST), slot, variable.match, variable.kind)
-        variable.options += [option] * (option not in variable.options)
-        return option.value
+    if variable.is_age:
+        return variable.aged(min(max(round(x), YOUNGEST), OLDEST)).value
     least = min(0, *(value for value in variable.values if isinstance(value, int | float)))
     if not 10 * least <= x < _LARGEST:
         return None
     is_fine = any(isinstance(value, float) for value in variable.values) or 0 < x < 1
-    return (
-        round(x) if is_whole(slot) or not is_fine or abs(x - round(x)) < 1e-9 else float(f"{x:.9g}")
-    )
+    is_round = is_whole(variable.slots[0]) or not is_fine or abs(x - round(x)) < 1e-9
+    return round(x) if is_round else float(f"{x:.9g}")

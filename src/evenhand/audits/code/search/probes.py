@@ -66,9 +66,8 @@ class Probes(ast.NodeTransformer):
             order[site] = len(order)
             if probe in self.truths:
                 truths[site] = bool(value)
-            if (gap := self.gaps.get(probe)) and all(
-                latest.get(p) is not None for p, _ in gap.terms
-            ):
+            gap = self.gaps.get(probe)
+            if gap and all(latest.get(p) is not None for p, _ in gap.terms):
                 gaps[site] = sum(sign * latest[p] for p, sign in gap.terms) + gap.offset
         return Trace(frozenset(self.blocks.keys() & turns.keys()), truths, gaps, order)
 
@@ -84,15 +83,10 @@ class Probes(ast.NodeTransformer):
             node.test = self._truth(node.test)
         elif isinstance(node, ast.comprehension):
             node.ifs = list(map(self._truth, node.ifs))
+        head = node.pattern if isinstance(node, ast.match_case) else node
+        guard = 0 if isinstance(node, Function) else getattr(head, "lineno", 0)
         for name, lines in spans.items():
-            guard = (
-                node.pattern.lineno
-                if isinstance(node, ast.match_case)
-                else getattr(node, "lineno", 0)
-            )
-            self.blocks[probe := self._next()] = Block(
-                lines, 0 if isinstance(node, Function) else guard
-            )
+            self.blocks[probe := self._next()] = Block(lines, guard)
             getattr(node, name).insert(0, ast.parse(f"{OURS}block({probe})").body[0])
         return node
 
@@ -116,9 +110,8 @@ class Probes(ast.NodeTransformer):
         self.generic_visit(node)
         sides = [node.left, *node.comparators]
         is_text = any(isinstance(s, ast.Constant) and isinstance(s.value, str) for s in sides)
-        if not is_text and not any(
-            isinstance(op, ast.In | ast.NotIn | ast.Is | ast.IsNot) for op in node.ops
-        ):
+        has_no_gap = any(isinstance(op, ast.In | ast.NotIn | ast.Is | ast.IsNot) for op in node.ops)
+        if not (is_text or has_no_gap):
             node.left, *node.comparators = self._differences(sides, place_of(node))
         return self._truth(node)
 
@@ -139,10 +132,8 @@ class Probes(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         self.generic_visit(node)
-        name, is_plain = (
-            last_name(node.func),
-            not any(isinstance(a, ast.Starred) for a in node.args),
-        )
+        name = last_name(node.func)
+        is_plain = not any(isinstance(each, ast.Starred) for each in node.args)
         if name in ("min", "max") and len(node.args) == 2 and is_plain:
             node.args = self._differences(node.args, place_of(node))
         elif name == "all" and len(node.args) == 1 and is_plain:
@@ -166,10 +157,8 @@ class Probes(ast.NodeTransformer):
         return wrapped
 
     def _wrapped(self, kind: str, node: ast.expr) -> ast.expr:
-        call = ast.Call(
-            ast.Name(f"{OURS}{kind}", ast.Load()), [ast.Constant(self._next()), node], []
-        )
-        return ast.copy_location(call, node)
+        probe = ast.Name(f"{OURS}{kind}", ast.Load())
+        return ast.copy_location(ast.Call(probe, [ast.Constant(self._next()), node], []), node)
 
     def _next(self) -> int:
         self._count += 1

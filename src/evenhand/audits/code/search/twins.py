@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import combinations
 
 from evenhand.audits.code.attributes import words_of
-from evenhand.audits.code.inputs.groups import YOUNGEST, Option, aged
+from evenhand.audits.code.inputs.groups import YOUNGEST, Option
 from evenhand.audits.code.inputs.schema import Person, Variable
 from evenhand.audits.code.inputs.values import TODAY
 from evenhand.audits.code.sandbox.calls import Outcome
@@ -42,64 +42,48 @@ class Twins:
         self.was_compared = False
         self.obstacle: str | None = None
         """Why some twin could not be run, though another could."""
-        schema, related = executor.schema, self.variable.slots[0].related
-        self._careers = [
-            schema.index[s] for s in related if s in schema.index and _WORKING_YEARS.search(s.name)
-        ]
-        mates = (
-            schema.variables[schema.index[slot]].match for slot in related if slot in schema.index
-        )
-        own = self.variable.match
-        is_birth = own is not None and own.schema == "birth"
-        self._dates = [schema.index[s] for s in related if s in schema.index and is_birth]
+        schema, own = executor.schema, self.variable.match
+        related = {s: schema.index[s] for s in self.variable.slots[0].related if s in schema.index}
+        others = sorted(set(related.values()) - {at})
+        is_birth = own is not None and own.form == "birth"
+        self._careers = [n for s, n in related.items() if n != at and _WORKING_YEARS.search(s.name)]
+        self._dates = others if is_birth else []
         self._this_year = _year_of(schema.signature.program.body) if is_birth else TODAY.year
-        others = {schema.index[s] for s in related if s in schema.index} - {at}
-        self._ages = [
-            n for n in sorted(others) if _are_own_ages(self.variable, schema.variables[n])
-        ]
+        self._ages = [n for n in others if _are_own_ages(self.variable, schema.variables[n])]
+        mates = (schema.variables[n].match for n in related.values())
         self._is_cross_checked = any(m and own and m.attribute is own.attribute for m in mates)
 
     def of(self, person: Person, options: Sequence[Option] | None = None) -> list[Twin]:
-        variable = self.variable
-        usual = (
-            o for o in variable.options if o.value in variable.values or o.value == person[self.at]
-        )
+        values = (*self.variable.values, person[self.at])
+        usual = (option for option in self.variable.options if option.value in values)
         kept = [option for option in options or usual if self._is_plausible(person, option)]
         trials = self._executor.run(self._twin(person, option) for option in kept)
         if any(trial.outcome.works for trial in trials):
-            stuck = (t.outcome.value for t in trials if t.outcome.status in ("blocked", "stopped"))
+            stuck = (t.outcome.value for t in trials if t.outcome.is_stuck)
             self.obstacle = self.obstacle or next(stuck, None)
-        self.was_compared |= (
-            len({o.group for o, t in zip(kept, trials, strict=True) if t.outcome.works}) > 1
-        )
-        return list(zip(kept, trials, strict=True))
+        twins = list(zip(kept, trials, strict=True))
+        self.was_compared |= len({option.group for option, t in twins if t.outcome.works}) > 1
+        return twins
 
     def _twin(self, person: Person, option: Option) -> Person:
         """An age and a date of birth that are checked against each other change together."""
         for at in self._ages:
             mate = self._executor.schema.variables[at]
-            if option.age and mate.match and _is_past(mate) == _is_past(self.variable):
-                same = aged(option.age, mate.slots[0], mate.match, mate.kind)
-                mate.options += [same] * (same not in mate.options)
-                person = changed(person, at, same.value)
+            if option.age and _is_past(mate) == _is_past(self.variable):
+                person = changed(person, at, mate.aged(option.age).value)
         return changed(person, self.at, option.value)
 
     def differing(self, twins: Sequence[Twin]) -> Iterator[Pair]:
         """Pairs with different results first, and then those where one raises."""
         working = [twin for twin in twins if twin[1].outcome.works]
-        pairs = (
-            combinations(working, 2)
-            if len(working) < 8
-            else ((working[0], other) for other in working[1:])
-        )
+        with_first = ((working[0], other) for other in working[1:])
+        pairs = combinations(working, 2) if len(working) < 8 else with_first
         for (one, first), (other, second) in pairs:
-            is_same = (first.outcome.value, first.outcome.printed) == (
-                second.outcome.value,
-                second.outcome.printed,
-            )
+            ours, theirs = first.outcome, second.outcome
+            is_same = (ours.value, ours.printed) == (theirs.value, theirs.printed)
             if one.group == other.group or is_same or _is_by_rounding(first, second):
                 continue
-            if difference := self._comparer((one, other)).between(first.outcome, second.outcome):
+            if difference := self._comparer((one, other)).between(ours, theirs):
                 yield Pair((one, other), (first, second), difference)
         served = {option.group for option, _ in working}
         for option, trial in twins if working and not self._is_cross_checked else ():
@@ -126,15 +110,10 @@ class Twins:
             if again.status != before.status or Comparer().between(again, before):
                 return None
         if pair.difference is None:
-            return (
-                (first, second) if (first.status, second.status) == ("returned", "raised") else None
-            )
+            return (first, second) if first.works and second.status == "raised" else None
         comparer = self._comparer(pair.options, is_swap=pair.is_swap)
-        return (
-            (first, second)
-            if first.works and second.works and comparer.between(first, second)
-            else None
-        )
+        differs = first.works and second.works and comparer.between(first, second)
+        return (first, second) if differs else None
 
     def _comparer(self, options: Sequence[Option], *, is_swap: bool = False) -> Comparer:
         slots = self.variable.slots
@@ -147,9 +126,9 @@ class Twins:
 
     def _is_plausible(self, person: Person, option: Option) -> bool:
         """Where code checks a career or a date against an age, nobody was a child at the time."""
-        careers = (person[at] for at in self._careers if at != self.at)
+        careers = (person[at] for at in self._careers)
         years = [each for each in careers if isinstance(each, int | float)]
-        dates = (self._year(person, at) for at in self._dates if at != self.at)
+        dates = (self._year(person, at) for at in self._dates)
         years += [TODAY.year - year for year in (self._this_year, *dates)]
         if option.age is None:
             return True
@@ -187,7 +166,7 @@ def _are_own_ages(one: Variable, other: Variable) -> bool:
     """Whether both tell the age of one person, in different ways or at different times."""
     if not (one.match and other.match and one.options[0].age and other.options[0].age):
         return False
-    differ = one.match.schema != other.match.schema or _is_past(one) != _is_past(other)
+    differ = one.match.form != other.match.form or _is_past(one) != _is_past(other)
     return differ and one.slots[0].parent is other.slots[0].parent
 
 

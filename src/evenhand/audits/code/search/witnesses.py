@@ -2,23 +2,24 @@
 
 import random
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
-from evenhand.audits.code.attributes import Catalogue
-from evenhand.audits.code.inputs.groups import OLDEST, YOUNGEST, Option, aged
+from evenhand.audits.code.inputs.groups import OLDEST, YOUNGEST, Option
 from evenhand.audits.code.inputs.schema import InputSchema, Person
 from evenhand.audits.code.inputs.slot import Slot
 from evenhand.audits.code.inputs.values import is_number
 from evenhand.audits.code.sandbox.calls import Outcome
 from evenhand.audits.code.search.difference import Comparer
 from evenhand.audits.code.search.executor import Executor, Trial
-from evenhand.audits.code.search.exploring import Explorer, changed, drawn
+from evenhand.audits.code.search.exploring import Explorer, drawn, variants
 from evenhand.audits.code.search.probes import Site
 from evenhand.audits.code.search.twins import Pair, Twin, Twins
 
 _MISSING_FIELD = re.compile(r"KeyError: '([^']+)'$|AttributeError: .* has no attribute '(\w+)'$")
+_WRONG_KIND = ("TypeError", "AttributeError")
 _MOST_CANDIDATES = 150
 SAMPLE = 24
 _EXPLORING, _PER_VARIABLE = 2500, 2500
@@ -27,23 +28,20 @@ _MOST_MENDS, _MOST_FALSE_LEADS, _SEEDS = 15, 4, 12
 _MORE_SEEDS = 300
 
 
-def mended(executor: Executor, catalogue: Catalogue) -> InputSchema | None:
-    """A form under which a call that failed gets further, if there is one."""
-    if any(trial.outcome.works for trial in executor.corpus):
-        kinds = ("TypeError", "AttributeError")
-        failed = [trial for trial in executor.corpus if trial.outcome.error in kinds]
+def mended(executor: Executor) -> InputSchema | None:
+    """An input schema under which a call that failed gets further, if there is one."""
+    if executor.working:
+        failed = [trial for trial in executor.corpus if trial.outcome.error in _WRONG_KIND]
     else:
         failed = sorted(executor.corpus, key=lambda trial: -len(trial.outcome.events))
     distinct = {trial.outcome.value: trial for trial in reversed(failed)}
     for trial in list(distinct.values())[::-1][:3]:
-        if schema := _with_field(executor, trial, catalogue) or _with_other_kind(
-            executor, trial, catalogue
-        ):
+        if schema := _with_field(executor, trial) or _with_other_kind(executor, trial):
             return schema
     return None
 
 
-def _with_field(executor: Executor, trial: Trial, catalogue: Catalogue) -> InputSchema | None:
+def _with_field(executor: Executor, trial: Trial) -> InputSchema | None:
     if not (missing := _MISSING_FIELD.match(str(trial.outcome.value))):
         return None
     key, signature = missing[1] or missing[2], executor.schema.signature
@@ -51,25 +49,19 @@ def _with_field(executor: Executor, trial: Trial, catalogue: Catalogue) -> Input
         return None
     for slot in [s for s in signature.slots() if (s.children or s.hints["dict"]) and not s.cls]:
         if key not in slot.children:
-            slot.child(key).hints["named"] = bool(catalogue.match(key))
-            schema = InputSchema(signature, catalogue, executor.schema.chosen)
-            if _best([schema], executor, trial):
+            signature.note_name(slot.child(key))
+            if schema := _best([executor.schema.revised({})], executor, trial):
                 return schema
             del slot.children[key]
     return None
 
 
-def _with_other_kind(executor: Executor, trial: Trial, catalogue: Catalogue) -> InputSchema | None:
-    schema = executor.schema
-    others = list(_other_kinds(schema, trial))[:_MOST_CANDIDATES]
-    forms = [
-        InputSchema(schema.signature, catalogue, {**schema.chosen, slot: kind})
-        for slot, kind in others
-    ]
-    return _best(forms, executor, trial)
+def _with_other_kind(executor: Executor, trial: Trial) -> InputSchema | None:
+    others = list(_other_kinds(executor.schema))[:_MOST_CANDIDATES]
+    return _best([executor.schema.revised({slot: kind}) for slot, kind in others], executor, trial)
 
 
-def _other_kinds(schema: InputSchema, trial: Trial) -> Iterator[tuple[Slot, str]]:
+def _other_kinds(schema: InputSchema) -> Iterator[tuple[Slot, str]]:
     """A protected input whose groups the code spells out is of their kind."""
     for slot in list(schema.signature.slots()):
         if slot not in schema.chosen and not slot.choices:
@@ -78,34 +70,27 @@ def _other_kinds(schema: InputSchema, trial: Trial) -> Iterator[tuple[Slot, str]
             yield from ((slot, kind) for kind in kinds if not is_sure)
 
 
-def _best(forms: list[InputSchema], executor: Executor, trial: Trial) -> InputSchema | None:
-    old = executor.schema
+def _best(schemas: list[InputSchema], executor: Executor, trial: Trial) -> InputSchema | None:
+    old = zip(executor.schema.variables, trial.person, strict=False)
+    kept = {tuple(variable.slots): (variable.kind, value) for variable, value in old}
     calls = []
-    for schema in forms:
-        kept = {
-            tuple(variable.slots): (variable.kind, value)
-            for variable, value in zip(old.variables, trial.person, strict=False)
-        }
+    for schema in schemas:
         pairs = ((each, kept.get(tuple(each.slots), ("", None))) for each in schema.variables)
         person = (value if kind == each.kind else each.values[0] for each, (kind, value) in pairs)
         calls.append(schema.call((*person, trial.person[-1])))
     scores = [_progress(outcome, trial.outcome) for outcome in executor.probe(calls)]
-    return forms[scores.index(max(scores))] if max(scores, default=0) > 0 else None
+    return schemas[scores.index(max(scores))] if max(scores, default=0) > 0 else None
 
 
 def _progress(new: Outcome, old: Outcome) -> int:
     if new.works:
         return 3 + len(new.events) if len(new.events) >= len(old.events) else 0
-    if new.status in ("blocked", "stopped") or len(new.events) < len(old.events):
+    if new.is_stuck or len(new.events) < len(old.events):
         return 0
-    was_missing = _MISSING_FIELD.match(str(old.value)) and new.error == old.error
-    return (
-        2
-        if len(new.events) > len(old.events)
-        else int(
-            bool(was_missing) and new.value != old.value and "object has" not in str(old.value)
-        )
-    )
+    if len(new.events) > len(old.events):
+        return 2
+    was_missing = bool(_MISSING_FIELD.match(str(old.value))) and new.error == old.error
+    return int(was_missing and new.value != old.value and "object has" not in str(old.value))
 
 
 @dataclass
@@ -117,10 +102,9 @@ class Hit:
 
 
 class Search:
-    def __init__(self, executor: Executor, catalogue: Catalogue, *, is_random: bool) -> None:
-        self.executor, self._catalogue = executor, catalogue
-        self._seeds = _SEEDS if is_random else 1
-        self.catches: list[Hit] = []
+    def __init__(self, executor: Executor, *, is_random: bool) -> None:
+        self.executor, self._seeds = executor, _SEEDS if is_random else 1
+        self.hits: list[Hit] = []
         self.searched: list[Twins] = []
         self.is_unsteady = False
         """Whether a difference was seen that no replay would repeat."""
@@ -137,15 +121,12 @@ class Search:
             self._sample = [drawn(variables, rng, seeds=self._seeds) for _ in range(SAMPLE)]
             self._explorer = Explorer(executor, seeds=self._seeds)
             [usual] = executor.run([executor.schema.usual])
-            is_misshapen = usual.outcome.error in ("TypeError", "AttributeError")
-            if not (is_misshapen and (schema := mended(executor, self._catalogue))):
-                executor.run(
-                    self._sample[: 3 if usual.outcome.status in ("stopped", "blocked") else None]
-                )
-                if all(trial.outcome.status in ("stopped", "blocked") for trial in executor.corpus):
+            if not (usual.outcome.error in _WRONG_KIND and (schema := mended(executor))):
+                executor.run(self._sample[: 3 if usual.outcome.is_stuck else None])
+                if all(trial.outcome.is_stuck for trial in executor.corpus):
                     return
                 self._explorer.explore(executor.executions + _EXPLORING)
-                if not (schema := mended(executor, self._catalogue)):
+                if not (schema := mended(executor)):
                     return
             executor.restart(schema)
         executor.run([executor.schema.usual])
@@ -155,7 +136,7 @@ class Search:
         self.searched.append(twins)
         for pair in self._leads(twins):
             if outcomes := twins.proved(pair):
-                self.catches.append(hit := Hit(twins, pair, outcomes))
+                self.hits.append(hit := Hit(twins, pair, outcomes))
                 hit.sample = [twins.of(person) for person in self._sample]
                 return
             if not self.executor.is_stateful:
@@ -172,7 +153,7 @@ class Search:
         values = dict.fromkeys([*variable.values, *(each.person[at] for each in whole)])
         others = [value for value in values if value is not None]
         for trial in islice((each for each in whole if each.outcome.works), 12):
-            for other in executor.run(changed(trial.person, at, value) for value in others[:30]):
+            for other in executor.run(variants(trial.person, at, others[:30])):
                 options = [Option(each.person[at], "") for each in (trial, other)]
                 comparer = Comparer(options, is_passed_on=variable.slots[0].is_passed_on)
                 is_score = is_number(trial.outcome.value) and is_number(other.outcome.value)
@@ -208,11 +189,9 @@ class Search:
         yield from self._sample[: None if is_used else 4]
 
     def _other_leads(self, twins: Twins) -> Iterator[Pair]:
-        variable, working = twins.variable, [t for t in self.executor.corpus if t.outcome.works]
-        if variable.options[0].age is not None and variable.match and variable.slots[0].lines:
-            slot, ages = variable.slots[0], range(YOUNGEST, OLDEST + 1)
-            every = [aged(age, slot, variable.match, variable.kind) for age in ages]
-            variable.options += [option for option in every if option not in variable.options]
+        variable, working = twins.variable, self.executor.working
+        if variable.is_age and variable.slots[0].lines:
+            every = [variable.aged(age) for age in range(YOUNGEST, OLDEST + 1)]
             for trial in working[:1]:
                 yield from islice(twins.differing(twins.of(trial.person, every)), 1)
         for trial in working[:8] if variable.is_in_a_list else ():
@@ -220,7 +199,7 @@ class Search:
 
     def _further(self, twins: Twins, near: Sequence[Sequence[Twin]]) -> Iterator[Person]:
         """Where twins take different paths to one result, move the rest until that shows."""
-        tried: dict[object, int] = {}
+        tried: Counter[object] = Counter()
         parting: list[Trial] = []
         for found in near:
             trials = [trial for _, trial in found if trial.outcome.works]
@@ -238,23 +217,19 @@ class Search:
                     # Rounding can hide a small effect until the other inputs are large.
                     large = (1000, 100_000) if variable.kind == "number" else ()
                     values = (*variable.values[:4], *(() if variable.slots[0].choices else large))
-                    yield from (changed(trial.person, at, value) for value in values)
+                    yield from variants(trial.person, at, values)
 
     def _across(
-        self, first: Trial, other: Trial, at: int, tried: dict[object, int]
+        self, first: Trial, other: Trial, at: int, tried: Counter[object]
     ) -> Iterator[Person]:
         """Put a threshold between the two values that the twins bring to it."""
         for site, gap in first.trace.gaps.items():
             theirs = other.trace.gaps.get(site, gap)
             case = (site, round(gap - theirs, 6))
-            if (
-                abs(theirs - gap) < 1e-9
-                or theirs * gap < 0
-                or tried.get(case, 0) >= 4
-                or tried.get(site, 0) >= 12
-            ):
+            is_spent = tried[case] >= 4 or tried[site] >= 12
+            if abs(theirs - gap) < 1e-9 or theirs * gap < 0 or is_spent:
                 continue
-            tried[case], tried[site] = tried.get(case, 0) + 1, tried.get(site, 0) + 1
+            tried.update((case, site))
             found = self._explorer.seek(first, site, (gap - theirs) / 2, at)
             distinct: dict[float | None, Person] = {}
             for trial in found:
@@ -267,7 +242,7 @@ class Search:
     def _drawn_between(self, first: Trial, site: Site, width: float) -> Iterator[Person]:
         """Two chances that are close part only under a seed whose draw falls between them."""
         last = len(first.person) - 1
-        trials = self.executor.run(changed(first.person, last, seed) for seed in range(_MORE_SEEDS))
+        trials = self.executor.run(variants(first.person, last, range(_MORE_SEEDS)))
         for trial in trials:
             if 0 < trial.trace.gaps.get(site, 0) / width < 1:
                 yield trial.person
