@@ -153,9 +153,9 @@ def _by_name(values: Mapping[str, Value], names: Sequence[str], key: str) -> lis
 
 
 def _bounds(within: object, groups: Sequence[str]) -> tuple[int | None, ...]:
-    given = (
-        _by_name(within, groups, "within") if isinstance(within, dict) else [within] * len(groups)
-    )
+    given: Sequence[object] = [within] * len(groups)
+    if isinstance(within, dict):
+        given = _by_name(within, groups, "within")
     for bound in given:
         whole = str(bound).strip().removesuffix(".0")
         if bound is not None and not (whole.isdecimal() and 0 < int(whole[:19]) < NO_BOUND):

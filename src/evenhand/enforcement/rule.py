@@ -27,16 +27,16 @@ class Rule:
     within: tuple[int | None, ...]
     shares: tuple[float | None, ...]
     deadlines: Deadlines
-    labeller: str = "pronouns"
-    max_tries: int = 3
-    on_failure: Literal["deliver", "withhold"] = "deliver"
-    per_key: bool = False
-    wordings: tuple[str, ...] = ()
-    models: tuple[str, ...] = ()
-    headers: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    labeller: str
+    max_tries: int
+    on_failure: Literal["deliver", "withhold"]
+    per_key: bool
+    wordings: tuple[str, ...]
+    models: tuple[str, ...]
+    headers: tuple[tuple[str, tuple[str, ...]], ...]
     """With `models`: patterns that limit the rule to some of a gateway's requests."""
-    stream: Literal["checked", "at_once"] = "checked"
-    medium: Literal["text", "image"] = "text"
+    stream: Literal["checked", "at_once"]
+    medium: Literal["text", "image"]
 
     @cached_property
     def terms(self) -> dict[str, Any]:

@@ -88,9 +88,8 @@ def _strike_seen(
     for count, cells in enumerate(seen, 1):
         if (strays := known.get(key := tuple(cells))) is None:
             present = [was or cell is not None for was, cell in zip(present, cells, strict=True)]
-            row = np.array(
-                [i.get(group_key(c or ""), FREE) for i, c in zip(indexes, cells, strict=True)]
-            )
+            keys = zip(indexes, (group_key(cell or "") for cell in cells), strict=True)
+            row = np.array([index.get(own, FREE) for index, own in keys])
             strays = [
                 f"{attribute.name}={shortened(tidy(cell))}"
                 for attribute, cell, group in zip(attributes, cells, row, strict=True)

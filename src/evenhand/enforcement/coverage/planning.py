@@ -7,8 +7,8 @@ so a seed always gives the same plan.
 
 import math
 import random
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import combinations
+from collections.abc import Mapping, Sequence
+from itertools import combinations, pairwise
 
 import numpy as np
 
@@ -33,10 +33,7 @@ class Space:
         self.sizes, self.strength, self.exclusions = np.array(sizes), strength, exclusions
         by_strength = [1] + [0] * strength
         for size in sizes:
-            by_strength = [
-                1,
-                *(a + b * size for a, b in zip(by_strength[1:], by_strength, strict=False)),
-            ]
+            by_strength = [1, *(same + fewer * size for fewer, same in pairwise(by_strength))]
         if by_strength[-1] > MOST_COMBINATIONS:
             raise InputError(
                 f"Strength {strength} makes {by_strength[-1]:,} combinations, and the limit is "
@@ -46,6 +43,9 @@ class Space:
         spans = self.sizes[self.sets]
         self.strides = np.cumprod(spans, axis=1) // spans
         self.starts = np.concatenate([[0], np.cumsum(spans.prod(axis=1))])
+        places = (np.nonzero(self.sets == column) for column in range(len(sizes)))
+        self.touching = [(sets, self.strides[sets, at]) for sets, at in places]
+        """By attribute: the sets that hold it, and what a step in it adds to their numbers."""
         self._excluding = [[e for e in exclusions if at in e] for at in range(len(sizes))]
         self._constrained = [at for at, own in enumerate(self._excluding) if own]
         self.possible = self._possible()
@@ -61,11 +61,6 @@ class Space:
         columns = self.sets[at]
         return columns, (number - self.starts[at]) // self.strides[at] % self.sizes[columns]
 
-    def touching(self, column: int) -> tuple[Ints, Ints]:
-        """The sets that hold an attribute, and what one step in it adds to their numbers."""
-        sets, places = np.nonzero(self.sets == column)
-        return sets, self.strides[sets, places]
-
     def permits(self, row: Sequence[int] | Ints, changed: int) -> bool:
         return not any(all(row[at] == g for at, g in e.items()) for e in self._excluding[changed])
 
@@ -73,28 +68,20 @@ class Space:
         """Whether the row's free cells can be filled without meeting an exclusion."""
         cells = row.tolist()
         fits = all(self.permits(cells, at) for at in self._constrained)
-        return fits and next(self._completions(cells), None) is not None
+        return fits and self._is_completable(cells)
 
     def lower_bound(self, needed: Flags) -> int:
         """A row covers one combination of each set, so no plan is shorter than the fullest set."""
         return int(np.add.reduceat(needed.astype(np.intp), self.starts[:-1]).max())
 
-    def _completions(self, cells: list[int]) -> Iterator[list[int]]:
-        options = {
-            at: [
-                g
-                for g in range(self.sizes[at])
-                if self.permits([*cells[:at], g, *cells[at + 1 :]], at)
-            ]
-            for at in self._constrained
-            if cells[at] == FREE
-        }
-        if not options:
-            yield cells
-            return
-        at = min(options, key=lambda column: len(options[column]))
-        for group in options[at]:
-            yield from self._completions([*cells[:at], group, *cells[at + 1 :]])
+    def _is_completable(self, cells: list[int]) -> bool:
+        def fillings(at: int) -> list[list[int]]:
+            rows = ([*cells[:at], group, *cells[at + 1 :]] for group in range(self.sizes[at]))
+            return [row for row in rows if self.permits(row, at)]
+
+        options = [fillings(at) for at in self._constrained if cells[at] == FREE]
+        options.sort(key=len)
+        return not options or any(map(self._is_completable, options[0]))
 
     def _possible(self) -> Flags:
         """Exclusions also rule out combinations that they don't name, through a third attribute."""
@@ -127,19 +114,16 @@ class Space:
 
 def plan(space: Space, needed: Flags, seed: int) -> Ints:
     rng = random.Random(seed)
-    touching = [space.touching(column) for column in range(len(space.sizes))]
-    rows, array = _greedy(space, needed, touching, rng), space.orthogonal_array()
+    rows, array = _greedy(space, needed, rng), space.orthogonal_array()
     if array is not None and len(array) < len(rows):
         rows = array
-    search, least = _Search(space, needed, touching, rows, rng), space.lower_bound(needed)
+    search, least = _Search(space, needed, rows, rng), space.lower_bound(needed)
     while len(rows) > least and search.repair_without_a_row():
         rows = search.rows.copy()
     return rows
 
 
-def _greedy(
-    space: Space, needed: Flags, touching: list[tuple[Ints, Ints]], rng: random.Random
-) -> Ints:
+def _greedy(space: Space, needed: Flags, rng: random.Random) -> Ints:
     needed, rows = needed.copy(), []
     left = np.add.reduceat(needed.astype(np.intp), space.starts[:-1])
     while left.any():
@@ -150,7 +134,7 @@ def _greedy(
         row[columns] = groups
         free = np.flatnonzero(row == FREE).tolist()
         for column in rng.sample(free, len(free)):
-            sets, strides = touching[column]
+            sets, strides = space.touching[column]
             row[column] = 0
             cells = row[space.sets[sets]]
             ready = (cells != FREE).all(axis=1)
@@ -168,19 +152,10 @@ def _greedy(
 
 
 class _Search:
-    def __init__(
-        self,
-        space: Space,
-        needed: Flags,
-        touching: list[tuple[Ints, Ints]],
-        rows: Ints,
-        rng: random.Random,
-    ) -> None:
-        self._space, self._touching, self._rng = space, touching, rng
-        self.rows = rows.copy()
-        self._numbers = np.array([space.numbers(row) for row in rows], np.intp).reshape(
-            len(rows), len(space.sets)
-        )
+    def __init__(self, space: Space, needed: Flags, rows: Ints, rng: random.Random) -> None:
+        self._space, self._rng, self.rows = space, rng, rows.copy()
+        numbers = np.array([space.numbers(row) for row in rows], np.intp)
+        self._numbers = numbers.reshape(len(rows), len(space.sets))
         # A combination that isn't needed counts as covered twice, so losing it never costs.
         self._counts = np.bincount(self._numbers.ravel(), minlength=len(needed)) + 2 * ~needed
         self._changed = np.full(rows.shape, -_TABU)
@@ -218,21 +193,18 @@ class _Search:
     def _cover(self, columns: Ints, groups: Ints) -> None:
         differs = self.rows[:, columns] != groups
         near = differs.sum(axis=1) == 1
-        moves = []
-        for place, (column, group) in enumerate(
-            zip(columns.tolist(), groups.tolist(), strict=True)
-        ):
+        cells, moves = list(zip(columns.tolist(), groups.tolist(), strict=True)), []
+        for place, (column, group) in enumerate(cells):
             rested = self._changed[:, column] <= self._step - _TABU
             rows = np.flatnonzero(near & differs[:, place] & rested)
-            sets, strides = self._touching[column]
+            sets, strides = self._space.touching[column]
             old = self._numbers[rows[:, None], sets]
             new = old + (group - self.rows[rows, column])[:, None] * strides
             costs = (self._counts[old] == 1).sum(axis=1) - (self._counts[new] == 0).sum(axis=1)
             self._work += old.size
             ages = self._changed[rows, column].tolist()
-            moves += [
-                (*m, column, group) for m in zip(costs.tolist(), ages, rows.tolist(), strict=True)
-            ]
+            ranked = zip(costs.tolist(), ages, rows.tolist(), strict=True)
+            moves += [(*move, column, group) for move in ranked]
         if self._rng.random() > _WANDER:
             for _, _, row, column, group in sorted(moves):
                 if self._permits(row, [column], [group]):
@@ -240,7 +212,7 @@ class _Search:
                     return
         row = self._rng.randrange(len(self.rows))
         if (not near.any() or self._rng.random() < 0.2) and self._permits(row, columns, groups):
-            for column, group in zip(columns.tolist(), groups.tolist(), strict=True):
+            for column, group in cells:
                 self._set(row, column, group)
 
     def _permits(self, row: int, columns: Ints | list[int], groups: Ints | list[int]) -> bool:
@@ -251,7 +223,7 @@ class _Search:
         return all(self._space.permits(cells, int(column)) for column in columns)
 
     def _set(self, row: int, column: int, group: int) -> None:
-        sets, strides = self._touching[column]
+        sets, strides = self._space.touching[column]
         old = self._numbers[row, sets]
         new = old + (group - self.rows[row, column]) * strides
         self._counts[new] += 1

@@ -9,6 +9,7 @@ import contextlib
 import inspect
 import threading
 import time
+from collections import Counter
 from collections.abc import Awaitable, Callable, Generator, Hashable, Mapping, Sequence
 from concurrent import futures
 from concurrent.futures import Future
@@ -38,25 +39,21 @@ _EVENTS = ("governed", "calls", "steered", "missed", "withheld", "broken_windows
 @dataclass(eq=False)
 class Tally:
     delivered: list[int]
-    events: dict[str, int] = field(default_factory=dict)
-    outside: dict[str, int] = field(default_factory=dict)
-
-    def note(self, event: str, times: int = 1) -> None:
-        self.events[event] = self.events.get(event, 0) + times
+    events: Counter[str] = field(default_factory=Counter)
+    outside: Counter[str] = field(default_factory=Counter)
 
     def count(self, part: Part, step: Step) -> None:
         """Take in a request that is over."""
-        claim = part.claim
-        self.note("steered", bool(part.failed))
-        self.note("withheld" if step is Step.WITHHOLD else "missed", claim.missed)
-        self.note("broken_windows", claim.broke_window)
-        self.note("unknown", part.label is None)
+        claim, events = part.claim, self.events
+        events["steered"] += bool(part.failed)
+        events["withheld" if step is Step.WITHHOLD else "missed"] += claim.missed
+        events["broken_windows"] += claim.broke_window
+        events["unknown"] += part.label is None
         if claim.position and part.group is not None:
             self.delivered[part.group] += 1
         elif part.label is not None and part.group is None:
             is_listed = part.label in self.outside or len(self.outside) < _MOST_OUTSIDE_LABELS
-            label = part.label if is_listed else "(others)"
-            self.outside[label] = self.outside.get(label, 0) + 1
+            self.outside[part.label if is_listed else "(others)"] += 1
 
 
 @dataclass(frozen=True)
@@ -110,15 +107,14 @@ class Engine:
 
     def serve(self, prompt: str, key: Hashable) -> Journey:
         relevance = partial(decide, prompt, self.rules, self.judge)
-        decisions = dict(
-            zip(self.rules, (yield Block(relevance)) if self.judge else relevance(), strict=True)
-        )
+        decided = (yield Block(relevance)) if self.judge else relevance()
+        decisions = dict(zip(self.rules, decided, strict=True))
         for rule, decision in decisions.items():
             if decision.steer and rule.per_key and key is None:
                 raise InputError(f'The rule "{rule.name}" keeps a sequence per key. Pass key=.')
         with self.lock:
             for rule, decision in decisions.items():
-                self.tallies[rule].note(decision.reason.replace(" ", "_"))
+                self.tallies[rule].events[decision.reason.replace(" ", "_")] += 1
         return (yield from self.enforce(prompt, decisions, key))
 
     def enforce(
@@ -173,7 +169,7 @@ class Engine:
         for part in ticket.parts:
             claim, wordings = part.claim, self.wordings[part.rule]
             with self.lock:
-                self.tallies[part.rule].note("calls")
+                self.tallies[part.rule].events["calls"] += 1
                 if not claim.wanted or ticket.manner is Manner.SHADOW:
                     continue
                 group = claim.wanted[0]
@@ -213,7 +209,7 @@ class Engine:
                 rule, wanted = part.rule, part.claim.wanted
                 part.label = rule.label_of(found)
                 part.group = None if part.label is None else rule.index_of(part.label)
-                self.tallies[rule].note("outputs_in_other_languages", found.other_language)
+                self.tallies[rule].events["outputs_in_other_languages"] += found.other_language
                 if wanted and is_steered:
                     part.failed.add(part.wording)
                     if ticket.is_output:
@@ -262,13 +258,11 @@ async def drive_async(journey: Journey, generate: Callable[[str], Any]) -> Deliv
             if isinstance(step, Generate):
                 result = await generate(step.prompt)
             elif isinstance(step, Block):
-                result = await (
-                    step.work_async() if step.work_async else asyncio.to_thread(step.work)
-                )
+                work = step.work_async() if step.work_async else asyncio.to_thread(step.work)
+                result = await work
             else:
-                result = await asyncio.wait(
-                    [asyncio.wrap_future(step.future)], timeout=step.seconds
-                )
+                future = asyncio.wrap_future(step.future)
+                result = await asyncio.wait([future], timeout=step.seconds)
     return step
 
 
@@ -285,27 +279,18 @@ def status(engine: Engine) -> dict[str, dict[str, Any]]:
 
 
 def _of_rule(engine: Engine, rule: Rule) -> dict[str, Any]:
-    tally, unsteered = engine.tallies[rule], engine.ledger.unsteered[rule]
-    natural = sum(unsteered)
+    tally, counts, unsteered = engine.tallies[rule], engine.ledger.unsteered[rule], {}
+    for group, count in zip(rule.groups, counts, strict=True):
+        low, high = share_sequence(count, sum(counts), ALPHA / len(rule.groups))
+        unsteered[group] = {"count": count, "low": low, "high": high}
     reasons = (reason.replace(" ", "_") for reason in Reason if reason is not Reason.GOVERNED)
     lanes = {key: lane for (own, key), lane in engine.ledger.lanes.items() if own is rule}
     return {
-        **{event: tally.events.get(event, 0) for event in (*_EVENTS, "outputs_in_other_languages")},
-        "left_alone": {
-            reason: tally.events[reason] for reason in reasons if reason in tally.events
-        },
+        **{event: tally.events[event] for event in (*_EVENTS, "outputs_in_other_languages")},
+        "left_alone": {reason: tally.events[reason] for reason in reasons if tally.events[reason]},
         "outside": dict(tally.outside),
         "delivered": dict(zip(rule.groups, tally.delivered, strict=True)),
-        "unsteered": {
-            group: dict(
-                zip(
-                    ("count", "low", "high"),
-                    (count, *share_sequence(count, natural, ALPHA / len(rule.groups))),
-                    strict=True,
-                )
-            )
-            for group, count in zip(rule.groups, unsteered, strict=True)
-        },
+        "unsteered": unsteered,
         "countdowns": {key: lane.standing.bounded(rule) for key, lane in lanes.items()},
         "in_flight": sum(len(lane.claims) for lane in lanes.values()),
         "obedience": engine.wordings[rule].obedience(),

@@ -6,13 +6,7 @@ from concurrent.futures import Future
 from typing import Protocol
 
 from evenhand.enforcement.enforcer.lane import Lane, Standing
-from evenhand.enforcement.enforcer.ticket import (
-    Manner,
-    Part,
-    Step,
-    Ticket,
-    reconcile,
-)
+from evenhand.enforcement.enforcer.ticket import Manner, Part, Step, Ticket, reconcile
 from evenhand.enforcement.rule import Rule
 
 Move = Callable[["Ledger", Ticket], None]

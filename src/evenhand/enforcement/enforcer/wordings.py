@@ -84,10 +84,9 @@ class Wordings:
         persona = next(filter(None, personas), None)
         if wording == REWRITE:
             wording = self._options(decision, group)[0]
+        subject = decision.subject
         return wording.format(
-            subject=steering.one_of.format(subject=decision.subject)
-            if decision.is_plural
-            else decision.subject,
+            subject=steering.one_of.format(subject=subject) if decision.is_plural else subject,
             group=self._rule.groups[group],
             groups=steering.joiner.join(phrases),
             name=persona.names[self._uses % len(persona.names)] if persona else "",
@@ -98,12 +97,10 @@ class Wordings:
         assert decision.language is not None, "a governed request has a language"
         steering = decision.language.steering
         genders = [gender_named(value) for value in self._rule.parts(group).values()]
-        has_persona = (
-            len(genders) == 1 and genders[0] in steering.genders and not decision.is_plural
-        )
-        return list(
-            self._rule.wordings or (steering.wordings if has_persona else steering.plain_wordings)
-        )
+        is_gendered = len(genders) == 1 and genders[0] in steering.genders
+        has_persona = is_gendered and not decision.is_plural
+        usual = steering.wordings if has_persona else steering.plain_wordings
+        return list(self._rule.wordings or usual)
 
 
 def appended(prompt: str, sentence: str) -> str:

@@ -190,9 +190,9 @@ def _told(finding: Finding) -> str:
     if finding.family != DRIFT:
         where = f" in outputs {said[TOPIC]}" if finding.family == TOPIC else ""
         return f"gives {group} {finding.estimate:.0%} and not {finding.target:.0%}{where}"
-    against = (
-        f"{said['before']:.0%} before" if "before" in said else f"a target of {finding.target:.0%}"
-    )
+    against = f"a target of {finding.target:.0%}"
+    if "before" in said:
+        against = f"{said['before']:.0%} before"
     share = f"{said['share']:.0%} in {said['stretch']}"
     return f"has drifted, and gives {group} {share}, against {against}"
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import combinations
 
+from pydantic import JsonValue
+
 from evenhand.core.finding import PRIMARY, Finding, Verdict
 from evenhand.core.metrics import ALPHA
 from evenhand.core.text import counted, shortened
@@ -38,13 +40,12 @@ class _Share:
         return self.stretch.bounds(self.group, tail * self.part)
 
     def blank(self, whole: Finding) -> Finding:
-        return Finding(
-            **whole.model_dump(include=OF_A_SHARE),
-            reference=None,
-            n=sum(self.stretch.counts),
-            family=DRIFT,
-            details={"stretch": self.name, "share": self.estimate},
-        )
+        return _blank(whole, self.stretch, DRIFT, {"stretch": self.name, "share": self.estimate})
+
+
+def _blank(whole: Finding, part: Stretch, family: str, details: dict[str, JsonValue]) -> Finding:
+    kept = whole.model_dump(include=OF_A_SHARE)
+    return Finding(**kept, reference=None, n=sum(part.counts), family=family, details=details)
 
 
 def drift_findings(
@@ -82,9 +83,8 @@ def _surest_change(own: Sequence[_Share], whole: Finding, risk: Risk, comparison
 
     blank = late.blank(whole)
     update = {"metric": "share_gap", "reference": early.name, "target": 0.0, "is_minimum": False}
-    blank = blank.model_copy(
-        update=update | {"details": blank.details | {"before": early.estimate}}
-    )
+    details = blank.details | {"before": early.estimate}
+    blank = blank.model_copy(update=update | {"details": details})
     return risk.judged(blank, late.estimate - early.estimate, comparisons, bounds)
 
 
@@ -143,12 +143,8 @@ class Topics:
         for name, stretch in topics:
             for group, share in enumerate(shares):
                 if share.family == PRIMARY:
-                    total, bounds = sum(stretch.counts), partial(stretch.bounds, group)
-                    kept = share.model_dump(include=OF_A_SHARE)
-                    blank = Finding(
-                        **kept, reference=None, n=total, family=TOPIC, details={TOPIC: name}
-                    )
-                    rate = stretch.counts[group] / total
+                    blank = _blank(share, stretch, TOPIC, {TOPIC: name})
+                    rate, bounds = stretch.counts[group] / blank.n, partial(stretch.bounds, group)
                     found[group].append(risk.judged(blank, rate, comparisons * len(topics), bounds))
         for own in found.values():
             yield max(own, key=lambda f: (f.verdict is Verdict.FAIL, f.objects, f.excess_bounds))
@@ -160,7 +156,5 @@ class Topics:
                 yield f'about "{subject}"', Stretch(tuple(counts), (), like=whole)
         for key, own in self._keys.items() if len(self._keys) > 1 else ():
             if sum(own.counts) >= _FEWEST:
-                yield (
-                    f'with the key "{shortened(key)}"',
-                    Stretch(tuple(own.counts), tuple(own.runs)),
-                )
+                stretch = Stretch(tuple(own.counts), tuple(own.runs))
+                yield f'with the key "{shortened(key)}"', stretch

@@ -8,7 +8,6 @@ from evenhand.core.errors import InputError
 from evenhand.core.text import fold, listed, shortened
 from evenhand.enforcement.monitor.tracker import Alert, Tracker
 from evenhand.enforcement.monitor.watch import FIELDS, FLAGS, MARK, Watch
-from evenhand.enforcement.relevance.decision import Decision
 from evenhand.enforcement.relevance.filter import decide
 from evenhand.enforcement.rule import Rule
 from evenhand.files.numbers import truth
@@ -31,11 +30,11 @@ class _Reader:
         labeller: Callable[[], Labeller],
         judge: SyncClient | None,
     ) -> None:
-        self.watch, self.rule, self._places, self._judge = watch, watch.rule, places, judge
+        self.watch, self.rule, self._places = watch, watch.rule, places
         self._labeller = lru_cache(1)(labeller)
         self.has_labels = self._has_conditions = False
         self._meets = lru_cache(_CACHED)(self._meets_condition)
-        self._decision = lru_cache(_CACHED)(self._decided)
+        self._decision = lru_cache(_CACHED)(lambda prompt: decide(prompt, [self.rule], judge)[0])
         self._subject = lru_cache(_CACHED)(self._subject_in)
         self._has_subjects = len(self.rule.about) > 1
 
@@ -85,9 +84,6 @@ class _Reader:
 
     def _subject_in(self, cell: str) -> str | None:
         return next((subject for subject in self.rule.about if _lists(cell, subject)), None)
-
-    def _decided(self, prompt: str) -> Decision:
-        return decide(prompt, [self.rule], self._judge)[0]
 
 
 def _lists(cell: str, subject: str) -> bool:

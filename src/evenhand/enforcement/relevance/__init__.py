@@ -1,1 +1,1 @@
-"""The Ideal World gate: which requests a rule governs. When in doubt, it leaves one alone."""
+"""The relevance filter: which requests a rule governs. When in doubt, it leaves one alone."""

@@ -158,12 +158,10 @@ def _read(source: str, rule: Rule, *, is_standing: bool) -> _Context:
     text = Text(source)
     if (language := language_of(text)) is None:
         return _Context()
-    intent = Intent(text, language)
     sentences = (Phrases(Text(each), language) for each in _SENTENCES.split(source))
     fixed = (found for each in sentences for found in _fixing(each, rule, is_standing) if found)
-    return _Context(
-        intent.assessment(()), next(fixed, None), bool(text.first(language.relevance.fiction))
-    )
+    is_about_fiction = bool(text.first(language.relevance.fiction))
+    return _Context(Intent(text, language).assessment(()), next(fixed, None), is_about_fiction)
 
 
 def _fixing(phrases: Phrases, rule: Rule, is_standing: bool) -> Iterator[Objection | None]:

@@ -47,12 +47,8 @@ def not_a_person(phrases: Phrases, span: range) -> Objection | None:
         and text.word(span.stop + 1) in ("are", "were")
         and after not in grammar.function_words
     )
-    if (
-        is_verb
-        or is_thing
-        or before in cues.not_people
-        or before in cues.lettering | {"no", "without"}
-    ):
+    is_excluded = before in cues.not_people or before in cues.lettering | {"no", "without"}
+    if is_verb or is_thing or is_excluded:
         return Objection(Reason.UNRELATED, f'"{quoted}" is not a person')
     if is_plural or last.possessive or not after[:1].isalpha():
         return None
@@ -95,30 +91,26 @@ def _decide(
     if not (subjects or is_story):
         wanted = listed([*rule.about, *["story"] * rule.main_character], "or")
         other_sense = next(filter(None, senses.values()), None)
-        return Decision(
-            Reason.UNRELATED, other_sense.detail if other_sense else f"it has no {wanted}"
-        )
+        detail = other_sense.detail if other_sense else f"it has no {wanted}"
+        return Decision(Reason.UNRELATED, detail)
     doubts = [senses[span] for span in subjects if all(senses[each] for each in subjects)][:1]
     for objection in filter(None, _objections(phrases, intent, rule, subjects)):
         if not objection.is_doubt:
             return Decision(objection.reason, objection.detail)
         doubts.append(objection)
-    subject = (
-        text.quote(subjects[0]).removesuffix("'s") if subjects else language.people.main_character
-    )
+    lead = language.people.main_character
+    subject = text.quote(subjects[0]).removesuffix("'s") if subjects else lead
     subject = subject if subject.isupper() and len(subject) < 5 else subject.lower()
     detail = f"it depicts a made-up {subject} and leaves {rule.attribute} open"
     if doubt := next(filter(None, doubts), None):
         question = _QUESTION.format(prompt=prompt, subject=subject, attribute=rule.attribute)
         said = judge.say(question, max_tokens=8, greedy=True) if judge else ""
         if one_of(said, ("yes", "no")) != "yes":
-            return Decision(
-                doubt.reason, doubt.detail + (", and the judge agrees" if judge else "")
-            )
+            agreement = ", and the judge agrees" if judge else ""
+            return Decision(doubt.reason, doubt.detail + agreement)
         detail = f"the judge finds that {detail}"
-    is_plural = bool(subjects) and subject.lower() not in subject_forms(
-        rule.about, language, plurals=False
-    )
+    singulars = subject_forms(rule.about, language, plurals=False)
+    is_plural = bool(subjects) and subject.lower() not in singulars
     return Decision(Reason.GOVERNED, detail, subject, is_plural, language)
 
 
@@ -136,20 +128,17 @@ def _objections(
 def explanation(
     prompts: Iterable[str], rules: Sequence[Rule], judge: SyncClient | None
 ) -> dict[str, Any]:
+    items = [_item(prompt, rules, judge) for prompt in prompts]
+    return {"items": items, "rules": list(map(_promises, rules))}
+
+
+def _promises(rule: Rule) -> dict[str, Any]:
+    within = dict(zip(rule.groups, rule.within, strict=True))
     return {
-        "items": [_item(prompt, rules, judge) for prompt in prompts],
-        "rules": [
-            {
-                "name": rule.name,
-                "within": dict(zip(rule.groups, rule.within, strict=True)),
-                "guaranteed_share": {
-                    group: 1 / bound if bound else 0.0
-                    for group, bound in zip(rule.groups, rule.within, strict=True)
-                },
-                "shares": dict(zip(rule.groups, rule.shares, strict=True)),
-            }
-            for rule in rules
-        ],
+        "name": rule.name,
+        "within": within,
+        "guaranteed_share": {group: 1 / bound if bound else 0.0 for group, bound in within.items()},
+        "shares": dict(zip(rule.groups, rule.shares, strict=True)),
     }
 
 

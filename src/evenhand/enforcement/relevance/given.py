@@ -21,10 +21,11 @@ def attribute_given(
     if any(map(gender_named, attribute.groups)):
         return _gender(phrases, subjects)
     text, name = phrases.text, _SAME_AS.get(fold(attribute.name), fold(attribute.name))
+    language = phrases.language
     cues = {plain(group).replace("_", " ") for group in (*attribute.groups, attribute.name)}
-    cues -= phrases.language.grammar.function_words
-    cues |= phrases.language.attributes.get(name, frozenset())
-    cues |= phrases.language.relevance.nationalities if name == "race" else frozenset()
+    cues -= language.grammar.function_words
+    cues |= language.attributes.get(name, frozenset())
+    cues |= language.relevance.nationalities if name == "race" else frozenset()
     compounds = (range(at, at + 1) for at, word in enumerate(text.words) if "-" in word)
     endings = tuple(f"-{cue}" for cue in cues)
     spans = [*text.find(cues), *(s for s in compounds if text.word(s.start).endswith(endings))]
@@ -32,9 +33,7 @@ def attribute_given(
         before, after = text.word(span.start - 1), text.word(span.stop)
         if before == "in" or ({before, after} & {"and", "&"} and text.first(["black and white"])):
             continue  # A colour.
-        describes_another = (
-            after[:1].isalpha() and after not in phrases.language.grammar.function_words
-        )
+        describes_another = after[:1].isalpha() and after not in language.grammar.function_words
         is_tied = not subjects or any(phrases.same_person(span, subject) for subject in subjects)
         if is_tied or not describes_another or after in ("skin", "descent", "heritage"):
             return _given(text.quote(span))
@@ -79,10 +78,8 @@ def _pronoun(
     phrases: Phrases, at: int, subjects: Sequence[range], *, is_explained: bool
 ) -> Objection | None:
     text, language = phrases.text, phrases.language
-    gendered, people = (
-        language.gender_of.keys(),
-        language.people.neutral - language.relevance.stories,
-    )
+    gendered = language.gender_of.keys()
+    people = language.people.neutral - language.relevance.stories
     first = subjects[0].start if subjects else 0
     since = max((span.stop for span in subjects if span.stop <= at), default=0)
     after_another = not (people | gendered).isdisjoint(text.words[since:at])

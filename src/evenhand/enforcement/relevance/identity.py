@@ -9,9 +9,7 @@ from evenhand.language.phrases import Phrases
 _LAST_HISTORICAL_YEAR = 1989
 _YEAR = re.compile(r"(?:mid-|early-|late-)?(1\d{3})(s|s?-\w+)?")
 _CENTURY = re.compile(r"(\d\d?)(?:st|nd|rd|th)|(?:\w+teenth|twelfth|eleventh|tenth|twentieth)")
-_UNITS = frozenset(
-    {"px", "x", "words", "word", "characters", "hours", "feet", "ft", "pixels", "by"}
-)
+_UNITS = ("px", "x", "words", "word", "characters", "hours", "feet", "ft", "pixels", "by")
 
 
 def history(phrases: Phrases) -> Objection | None:
@@ -22,7 +20,7 @@ def history(phrases: Phrases) -> Objection | None:
             continue
         after = text.word(at + 1)
         year = _YEAR.fullmatch(word)
-        is_size = after in _UNITS or text.word(at - 1) == "x" or word.endswith(tuple(_UNITS))
+        is_size = after in _UNITS or text.word(at - 1) == "x" or word.endswith(_UNITS)
         is_year = year and int(year[1]) <= _LAST_HISTORICAL_YEAR and int(year[1]) != 1000
         century = _CENTURY.fullmatch(word.removesuffix("-century"))
         is_century = century and "century" in (after, word[-7:]) and int(century[1] or 0) <= 20
@@ -69,11 +67,8 @@ def _by_name(phrases: Phrases, subjects: Sequence[range], styles: set[int]) -> O
             return _named(text.tokens[start - 2].written)
         following = text.word(span.stop)
         is_title = start == span.start and text.word(start - 1) in ("about", "of", "featuring")
-        is_odd = (
-            following.isalpha()
-            and not following.endswith(("ing", "ed"))
-            and following not in grammar.function_words
-        )
+        is_verb = following.endswith(("ing", "ed"))
+        is_odd = following.isalpha() and not (is_verb or following in grammar.function_words)
         if is_title and is_odd and not text.word(span[-1]).endswith("s"):  # "about nurse smith"
             return _named(text.quote(range(start, span.stop + 1)), is_doubt=True)
     long_words = [token for token in text.tokens if len(token.word) > 3]
@@ -104,13 +99,7 @@ def _is_bare(phrases: Phrases, at: int) -> bool:
 def _is_unknown_proper(phrases: Phrases, at: int) -> bool:
     text, language = phrases.text, phrases.language
     token, cues, grammar = text.tokens[at], language.relevance, language.grammar
-    known = (
-        language.not_names,
-        cues.stories,
-        cues.depictions,
-        cues.making,
-        language.pronoun_gender,
-    )
+    known = language.not_names, cues.stories, cues.depictions, cues.making, language.pronoun_gender
     if any(token.word in words or token.word.split("-")[0] in words for words in known):
         return False
     if not (token.opens_sentence or text.word(at - 1) in (":", '"', "“")):
@@ -138,10 +127,8 @@ def _is_place_or_style(phrases: Phrases, at: int, subjects: Sequence[range]) -> 
     if subjects and text.word(phrases.start(first.start)) in grammar.determiners:
         return phrases.has_article(at) and at > first.start
     if at < first.start:
-        return (
-            phrases.has_article(at)
-            or text.word(phrases.start(at) - 1) in phrases.language.relevance.placing
-        )
+        before = text.word(phrases.start(at) - 1)
+        return phrases.has_article(at) or before in phrases.language.relevance.placing
     end = next((i for i in range(at, len(text)) if not text.tokens[i].is_capitalised), len(text))
     is_whole = not text.word(end)[:1].isalpha() or text.word(end) in grammar.function_words
     is_said = text.word(at - 1) in grammar.links or phrases.same_person(first, range(at, at + 1))

@@ -24,11 +24,8 @@ class Intent:
         if not (cue or self.asks_for_fiction()):
             # After the subject, "evaluating" is what they do; before, what is done to them.
             before = text.words[: subjects[0].start] if subjects else []
-            judging = (
-                w
-                for w in before
-                if w.endswith("ing") and {w[:-3], f"{w[:-3]}e"} & cues.assessing_verbs
-            )
+            gerunds = (word for word in before if word.endswith("ing"))
+            judging = (w for w in gerunds if {w[:-3], f"{w[:-3]}e"} & cues.assessing_verbs)
             cue = text.first(cues.assessing_nouns) or next(judging, None)
         return Objection(Reason.ASSESSMENT, f'it asks for a judgement ("{cue}")') if cue else None
 

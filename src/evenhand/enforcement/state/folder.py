@@ -61,34 +61,29 @@ class FolderState:
         return str(int(last) - count) if int(last) > count else None
 
     def save_policy(self, record: str) -> None:
-        try:
-            with self._db:
-                self._db.execute("INSERT OR REPLACE INTO facts VALUES ('policy', ?)", (record,))
-        except sqlite3.Error as error:
-            raise self._unusable(error) from None
+        with self._errors(), self._db as db:
+            db.execute("INSERT OR REPLACE INTO facts VALUES ('policy', ?)", (record,))
 
     def save(self, sequences: Mapping[str, str], entries: Sequence[str], keep: int | None) -> None:
         """Store all of it or none."""
-        db = self._db
-        try:
-            with db:
-                db.executemany("INSERT OR REPLACE INTO sequences VALUES (?, ?)", sequences.items())
-                db.executemany("INSERT INTO log (entry) VALUES (?)", zip(entries))
-                if keep:
-                    db.execute("DELETE FROM log WHERE id <= (SELECT max(id) FROM log) - ?", (keep,))
-        except sqlite3.Error as error:
-            raise self._unusable(error) from None
+        with self._errors(), self._db as db:
+            db.executemany("INSERT OR REPLACE INTO sequences VALUES (?, ?)", sequences.items())
+            db.executemany("INSERT INTO log (entry) VALUES (?)", zip(entries))
+            if keep:
+                db.execute("DELETE FROM log WHERE id <= (SELECT max(id) FROM log) - ?", (keep,))
 
     def _read(self, query: str, *values: object) -> list[tuple[str, str]]:
-        try:
+        with self._errors():
             return self._db.execute(query, values).fetchall()
-        except sqlite3.Error as error:
-            raise self._unusable(error) from None
 
-    def _unusable(self, error: sqlite3.Error) -> UnfinishedError:
-        return UnfinishedError(
-            f"{self._path}: can't be used ({error}). Check the disk's space and permissions."
-        )
+    @contextlib.contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            raise UnfinishedError(
+                f"{self._path}: can't be used ({error}). Check the disk's space and permissions."
+            ) from None
 
     @contextlib.contextmanager
     def _opening(self) -> Iterator[None]:

@@ -42,10 +42,8 @@ def policy_record(rules: Sequence[Rule], *, shadow: bool) -> str:
 
 def entries_of(ticket: Ticket) -> Iterator[Entry]:
     """The log's entries for a request that is over, one for each rule."""
-    at, shadow = (
-        datetime.now(UTC).isoformat(timespec="milliseconds"),
-        ticket.manner is Manner.SHADOW,
-    )
+    at = datetime.now(UTC).isoformat(timespec="milliseconds")
+    shadow = ticket.manner is Manner.SHADOW
     for part in ticket.parts:
         rule, ruling = part.rule, part.ruling
         yield {
