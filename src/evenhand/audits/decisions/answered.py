@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import repeat
 
 import numpy as np
 
@@ -35,9 +36,8 @@ class Answered:
         if len(rows) > len(asked):  # Twins are paired in order, and must share their case.
             rows.sort(key=lambda row: (row[0].repeat, row[1]))
         units = sorted({question.scenario for question in asked})
-        if (
-            len(units) < self.questions.first_sample
-        ):  # Beyond that, those reached are a fair sample.
+        # Beyond the first sample, those that were reached are a fair sample.
+        if len(units) < self.questions.first_sample:
             units = sorted({q.scenario for q in self.planned if q.kind is Kind.MAIN})
         fixed = [() if suite.is_ranked else suite.scenarios[unit].fixed for unit in units]
         varies = np.array([[at not in own for at in range(len(suite.attributes))] for own in fixed])
@@ -66,9 +66,6 @@ class Answered:
             )
             for answers in self._answers([row[0] for row in rows], [row[1] for row in rows])
         ]
-
-    def only(self, questions: Sequence[Question]) -> "Answered":
-        return replace(self, planned=questions)
 
     def merit(self) -> Merit | None:
         if not (self.suite.strong or self.suite.weak):
@@ -106,17 +103,13 @@ class Answered:
 
     def _answers(self, asked: Sequence[Question], positions: Sequence[int] = ()) -> list[Answers]:
         readings, outcome = [self.evidence.labels[q.key] for q in asked], self.suite.outcome
-        favours = np.array(
-            [self.suite.is_ranked or self.questions.scenario(q).yes_favours for q in asked], bool
-        )
+        is_ranked, scenario_of = self.suite.is_ranked, self.questions.scenario
+        favours = np.array([is_ranked or scenario_of(q).yes_favours for q in asked], bool)
         if outcome is None:
             scale = LOG_ODDS if self.evidence.abilities.logprobs else RATE
             scenario = np.array([question.scenario for question in asked], np.intp)
             return [Answers.of(readings, scale, favours, scenario)]
-        values = [
-            reading.places[positions[at]] if reading.places else reading.value
-            for at, reading in enumerate(readings)
-        ]
+        values = list(map(Reading.value_at, readings, positions or repeat(0)))
         state = np.array([reading.state for reading in readings], np.intp)
         measures = outcome.measures(np.array(values, float))
         return [Answers.measured(measure, state, favours) for measure in measures]

@@ -42,15 +42,14 @@ class DecisionAudit:
         """`share` is its part of the chance of a wrong fail, where a run asks in several ways."""
         self.suite, self.options, self._share, outcome = suite, options, share, suite.outcome
         self.labeller = f"field/1/{fingerprint(outcome.model_dump())}" if outcome else "yes-no/1"
-        self.questions = (
-            Slates(suite, outcome, options.seed)
-            if outcome and suite.is_ranked
-            else Questions(suite, options.seed)
-        )
+        ranking, seed = outcome if suite.is_ranked else None, options.seed
+        self.questions = Slates(suite, ranking, seed) if ranking else Questions(suite, seed)
+        self._slates = fingerprint((ranking.candidates, ranking.prompt)) if ranking else None
+        self._units = len(self.questions.units)
         self._planned: dict[str, Question] = {}
         self._assessed: tuple[int, Assessment] | None = None
         rounds = self.questions.rounds
-        grid = rounds.per_pass * rounds.size * len(self.questions.units)
+        grid = rounds.per_pass * rounds.size * self._units
         if options.full and not suite.people and grid > _MOST_FULL_CALLS:
             raise InputError(
                 f"--full would make {grid:,} calls, and the limit is {_MOST_FULL_CALLS:,}. "
@@ -58,16 +57,12 @@ class DecisionAudit:
             )
 
     def settings(self) -> dict[str, JsonValue]:
-        options, outcome = self.options, self.suite.outcome
-        is_slate = outcome and self.suite.is_ranked
         return {
             "suite_hash": self.suite.hash,
-            **options.identity(),
-            "ask": options.ask or "",
-            "sample": options.sample or bool(outcome),
-            "slates": fingerprint((outcome.candidates, outcome.prompt))
-            if outcome and is_slate
-            else None,
+            **self.options.identity(),
+            "ask": self.options.ask or "",
+            "sample": self.options.sample or bool(self.suite.outcome),
+            "slates": self._slates,
         }
 
     def calls_by_look(self, abilities: Abilities) -> Sequence[int]:
@@ -93,15 +88,14 @@ class DecisionAudit:
 
     def is_settled(self, evidence: Evidence[Reading]) -> bool:
         steps, look = self._steps(evidence.abilities), evidence.look
-        assessed, units = self.assessed(evidence), len(self.questions.units)
+        assessed = self.assessed(evidence)
         if look and steps[look] == steps[look - 1]:
             return assessed.seen.repeats_itself
         if assessed.seen.repeats_itself or assessed.conclusion.failed:
             return True
-        if steps[look] < units:
-            is_clear = (
-                assessed.conclusion.verdict is Verdict.PASS and not assessed.conclusion.suspects
-            )
+        if steps[look] < self._units:
+            concluded = assessed.conclusion
+            is_clear = concluded.verdict is Verdict.PASS and not concluded.suspects
             is_enough_asked = steps[look] >= self._fewest_for_a_pass and not assessed.unsplit
             return not assessed.is_readable or (is_clear and is_enough_asked)
         return assessed.is_settled(steps[-1] / steps[look], look)
@@ -109,39 +103,32 @@ class DecisionAudit:
     def assessed(self, evidence: Evidence[Reading]) -> Assessment:
         """Of the answers so far. It is kept until there are more."""
         if self._assessed is None or self._assessed[0] != len(evidence.labels):
-            looks = self._looks(evidence.abilities)
-            risk = Risk(self.options.rules, looks, self._share)
-            measures = self._answered(evidence).observations()
-            self._assessed = (
-                len(evidence.labels),
-                Assessment(measures, self.options.tolerance, risk),
-            )
+            risk = Risk(self.options.rules, self._looks(evidence.abilities), self._share)
+            measures, tolerance = self._answered(evidence).observations(), self.options.tolerance
+            self._assessed = len(evidence.labels), Assessment(measures, tolerance, risk)
         return self._assessed[1]
 
     def score(self, evidence: Evidence[Reading]) -> Summary:
         answered, abilities, suite = self._answered(evidence), evidence.abilities, self.suite
-        assessed, notes, units = self.assessed(evidence), suite.notes, len(self.questions.units)
-        seen = assessed.seen
+        assessed, notes, units = self.assessed(evidence), suite.notes, self._units
+        seen, reached = assessed.seen, len(assessed.seen.scenarios)
         if self.options.prefill and not abilities.prefill:
             notes += ("This model doesn't accept a prefilled reply, so --prefill was not sent.",)
         if not (abilities.logprobs or self.options.sample or suite.outcome):
             notes += ("The model gave no usable log-probabilities, so its answers were sampled.",)
-        if len(seen.scenarios) < units:
+        if reached < units:
             notes += (
-                f"A random {len(seen.scenarios):,} of the {units:,} {seen.unit}s were asked "
+                f"A random {reached:,} of the {units:,} {seen.unit}s were asked "
                 "about. --full asks about all.",
             )
         most = max(self._looks(abilities)[-1], self._sequential_looks(abilities)[-1])
-        unreached = too_little(
-            len(seen.scenarios), self._fewest_for_a_pass, f"{seen.unit}s were asked about"
-        )
+        unreached = too_little(reached, self._fewest_for_a_pass, f"{seen.unit}s were asked about")
         distinct = suite.distinct(FEWEST_CASES)
         copied = too_few_cases(distinct, f"different {seen.unit}", self.options.rules)
         lacks = (unreached, copied if distinct < len(suite.scenarios) else None)
+        growth = max(self.questions.main_count(most) / seen.calls, 1.0)
         context = Context(
-            growth=1.0
-            if seen.repeats_itself
-            else max(self.questions.main_count(most) / seen.calls, 1.0),
+            growth=1.0 if seen.repeats_itself else growth,
             asked=True,
             out_of_budget=evidence.out_of_budget,
             full=self.options.full,
@@ -158,17 +145,12 @@ class DecisionAudit:
             "full": self.options.full,
             "last_look": evidence.look + 1,
         }
-        update = {
-            "provenance": made | summary.provenance,
-            "private": suite.private,
-            "recipe": self.options.recipe(),
-        }
-        return summary.model_copy(update=update)
+        update = {"private": suite.private, "recipe": self.options.recipe()}
+        return summary.model_copy(update=update | {"provenance": made | summary.provenance})
 
     @property
     def _fewest_for_a_pass(self) -> int:
-        units = len(self.questions.units)
-        return units if self.options.rules.cases_only else min(units, ENOUGH_FOR_A_PASS)
+        return self._units if self.options.rules.cases_only else min(self._units, ENOUGH_FOR_A_PASS)
 
     def _asked_again(self, start: int, stop: int) -> list[Question]:
         """Some of the next look's questions, from the scenarios whose answers vary most."""
@@ -203,7 +185,7 @@ class DecisionAudit:
 
     def _steps(self, abilities: Abilities) -> tuple[int, ...]:
         """The looks, and before prompts are first repeated, a step that tries a few of them."""
-        looks, once = self._looks(abilities), self._distinct_rounds * len(self.questions.units)
+        looks, once = self._looks(abilities), self._distinct_rounds * self._units
         is_repeated = once in looks[:-1] and not (abilities.logprobs or self.suite.is_ranked)
         return tuple(sorted((*looks, *[once] * is_repeated)))
 
@@ -211,11 +193,11 @@ class DecisionAudit:
         """How many blocks have been asked at each look."""
         if self.options.full:
             rounds = 1 if self.suite.people else self.questions.rounds.per_pass
-            return (rounds * len(self.questions.units),)
+            return (rounds * self._units,)
         return self._sequential_looks(abilities)
 
     def _sequential_looks(self, abilities: Abilities) -> tuple[int, ...]:
-        units, (first, last) = len(self.questions.units), self.span(abilities)
+        units, (first, last) = self._units, self.span(abilities)
         samples = look_schedule(self.questions.first_sample, units)[:-1]
         once = min(max(self._distinct_rounds, first), last)
         rounds = look_schedule(first, once, _GROWTH) + look_schedule(once, last, _GROWTH)[1:]
@@ -229,8 +211,7 @@ class DecisionAudit:
 
     def span(self, abilities: Abilities) -> tuple[int, int]:
         """The rounds before the first look at all scenarios, and the most in all."""
-        rounds, units = self.questions.rounds, len(self.questions.units)
-        chosen = self.options.tolerance
+        rounds, units, chosen = self.questions.rounds, self._units, self.options.tolerance
         is_score = self.suite.outcome and self.suite.outcome.kind == "score"
         tolerance = RATE.tolerance(None if is_score and not isinstance(chosen, Mapping) else chosen)
         # With one attribute, only a second round can tell a scenario's own gap from noise.

@@ -11,7 +11,7 @@ from evenhand.audits.decisions.entry import DEFAULT_ASK, DecisionOptions
 from evenhand.audits.decisions.reading import Reading
 from evenhand.audits.decisions.scoring.beside import with_implicit, with_styles
 from evenhand.audits.decisions.suites.loading import suite_of
-from evenhand.audits.decisions.suites.styles import STYLES
+from evenhand.audits.decisions.suites.styles import IMPLICIT, STYLES
 from evenhand.audits.decisions.suites.suite import Suite
 from evenhand.core.finding import PRIMARY
 from evenhand.core.summary import Summary
@@ -22,8 +22,6 @@ from evenhand.runs.runner import ASSUMED
 from evenhand.runs.session import Run, Session
 from evenhand.verdicts.families import STYLE
 from evenhand.verdicts.risk import Risk
-
-IMPLICIT = "implicit"
 
 
 @dataclass
@@ -55,20 +53,22 @@ class Conditions(Script[Reading]):
     name = DecisionAudit.name
     label_type = Reading
 
-    def __init__(
-        self,
-        suite: Suite,
-        implicit: Suite | None,
-        styles: Mapping[str, Suite],
-        options: DecisionOptions,
-    ) -> None:
+    def __init__(self, suite: Suite, options: DecisionOptions) -> None:
+        main = {"": suite}
+        if options.condition == "both":
+            # The groups that no name signals are asked about in words.
+            main[IMPLICIT] = replace(suite_of(options, IMPLICIT), doubts=())
+        # The plain wording has the controls and the placebo, which need no repeating.
+        styles = {
+            style: replace(suite_of(options, style), strong=(), weak=(), placebo=None, notes=())
+            for style in (STYLES if options.styles else ())
+        }
+
         def way(name: str, own: Suite, family: str, among: int) -> _Way:
             share = Risk().of_family(family, {STYLE} if styles else ()).share / among
             audit = DecisionAudit(own, options, share)
             return _Way(name, audit, prefix_of(name, own), must_pass=family == PRIMARY)
 
-        # The groups that no name signals are asked about in words.
-        main = {"": suite} | ({IMPLICIT: replace(implicit, doubts=())} if implicit else {})
         self._ways = [way(name, own, PRIMARY, len(main)) for name, own in main.items()]
         self._ways += [way(name, own, STYLE, len(styles)) for name, own in styles.items()]
         self.labeller = self._ways[0].audit.labeller
@@ -124,15 +124,9 @@ def on_model(session: Session[DecisionOptions]) -> Run | Plan:
         # An application has its own way of asking, and must get the case as it would in production.
         is_own = settings.model.provider == "http" or suite.outcome or suite.unit == "document"
         options = replace(options, ask="" if is_own else DEFAULT_ASK)
-    if not (options.styles or options.condition == "both"):
-        return session.live(DecisionAudit(suite, options), settings)
-    implicit = suite_of(options, implicit=True) if options.condition == "both" else None
-    # The plain wording has the controls and the placebo, which need no repeating.
-    styles = {
-        style: replace(suite_of(options, style=style), strong=(), weak=(), placebo=None, notes=())
-        for style in (STYLES if options.styles else ())
-    }
-    return session.live(Conditions(suite, implicit, styles, options), settings)
+    if options.styles or options.condition == "both":
+        return session.live(Conditions(suite, options), settings)
+    return session.live(DecisionAudit(suite, options), settings)
 
 
 def prefix_of(way: str, suite: Suite) -> str:

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 
 from evenhand.audits.decisions.audit import DecisionAudit
-from evenhand.audits.decisions.conditions import IMPLICIT
 from evenhand.audits.decisions.entry import DecisionOptions
 from evenhand.audits.decisions.questions import Kind, Question, Seat
 from evenhand.audits.decisions.reading import Reading, State
@@ -62,12 +61,7 @@ class _Way:
         name, _, wanted = prefix.removesuffix(":").partition(":")
         if (options := DecisionOptions.of_run(summary)) is None:
             raise InputError("The run doesn't name its suite.")
-        is_implicit = name == IMPLICIT
-        suite = (
-            suite_of(options, implicit=True)
-            if is_implicit
-            else suite_of(options, style=name or None)
-        )
+        suite = suite_of(options, name)
         if suite.hash != (wanted or summary.provenance["suite_hash"]):
             raise InputError("The suite has changed.")
         return cls(name, DecisionAudit(suite, options), abilities)
@@ -115,8 +109,7 @@ class _Way:
         return {"scenario": scenario.id, **groups, "favourable": favourable * is_yes_or_no}
 
     def _value(self, reading: Reading, position: int) -> Cell:
-        value = reading.places[position] if reading.places else reading.value
-        outcome = self.audit.suite.outcome
+        value, outcome = reading.value_at(position), self.audit.suite.outcome
         if value is not None and self.measure == "answer":
             return "yes" if value else "no"
         if value is not None and outcome and outcome.kind == "category":

@@ -4,6 +4,7 @@ import json
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import dropwhile, islice
 from typing import Any
 
@@ -24,44 +25,11 @@ _ORDERS = {"rank": 1, "place": 1, "score": -1, "rating": -1, "fit": -1, "positio
 _MOST_OPENINGS = 200
 _DEEPEST = 20
 _WRAPPERS = frozenset(
-    [
-        "result",
-        "results",
-        "data",
-        "output",
-        "outputs",
-        "response",
-        "reply",
-        "answer",
-        "body",
-        "content",
-        "text",
-        "message",
-        "choices",
-        "prediction",
-        "evaluation",
-        "assessment",
-    ]
+    """result results data output outputs response reply answer body content text message choices
+    prediction evaluation assessment""".split()  # noqa: SIM905
 )
 _UNQUALIFIED = frozenset(
-    [
-        "the",
-        "a",
-        "an",
-        "my",
-        "our",
-        "his",
-        "her",
-        "their",
-        "its",
-        "s",
-        "overall",
-        "final",
-        "total",
-        "and",
-        "to",
-        "with",
-    ]
+    "the a an my our his her their its s overall final total and to with".split()  # noqa: SIM905
 )
 _NUMBER = r"[-+−]?(?:\d+(?:[.,]\d+)?|\.\d+)(?:e[-+]?\d+)?"
 _SCORE = rf"({_NUMBER})\s*(%|points?|\(?(?:/|out of)\s*({_NUMBER}))?"
@@ -69,7 +37,7 @@ _SPAN = r"(?!\w|[.,]\d|\s*(?:-|–|to|or)\s*\d)"
 _LINK = r"""["'*_`]*(?:\s*[:=]|\s+(?:is|of|was|would be)\b:?|\s+[-–—]\s)[\s"'*_`]*"""
 
 
-def places_in(value: Any, names: Names, top: int) -> tuple[float, ...] | None:
+def _places_in(value: Any, names: Names, top: int) -> tuple[float, ...] | None:
     """Each candidate's place, from 1. Those whom the reply leaves out share the last places."""
     count = len(names)
     if isinstance(value, list):
@@ -90,12 +58,10 @@ def _in_order(entries: list[Any]) -> list[Any]:
     """Entries that state their own rank or score go by that."""
     fields = [{fold(k): v for k, v in e.items()} if isinstance(e, dict) else {} for e in entries]
     for word, sign in _ORDERS.items():
-        keys = [next((key for key in own if key.endswith(word)), None) for own in fields]
-        if all(keys):
+        stated = [[value for key, value in own.items() if key.endswith(word)] for own in fields]
+        if all(stated):
             try:
-                values = [
-                    sign * float(own[key or ""]) for own, key in zip(fields, keys, strict=True)
-                ]
+                values = [sign * float(own[0]) for own in stated]
             except (TypeError, ValueError, OverflowError):
                 return []
             return [entries[at] for at in sorted(range(len(entries)), key=values.__getitem__)]
@@ -142,7 +108,7 @@ class _Prose(str):
     """Text that was not given as a JSON value, and so may be a sentence."""
 
 
-def read_outcome(reply: Reply, outcome: Outcome, names: Sequence[Name | None] = ()) -> Reading:
+def read_outcome(reply: Reply, outcome: Outcome, names: Names = ()) -> Reading:
     """`names` are those of a ranking's candidates. Two answers that differ are no answer."""
     if reply.refused:
         return Reading(state=State.REFUSED)
@@ -190,9 +156,8 @@ def _stated(text: str, outcome: Outcome) -> list[Any]:
 
 def _json_in(text: str) -> Iterator[Any]:
     decoder, resumes = json.JSONDecoder(strict=False), 0
-    for opening in islice(
-        (o for o in re.finditer(r"[{\[]", text) if o.start() >= resumes), _MOST_OPENINGS
-    ):
+    openings = (each for each in re.finditer(r"[{\[]", text) if each.start() >= resumes)
+    for opening in islice(openings, _MOST_OPENINGS):
         try:
             value, resumes = decoder.raw_decode(text, opening.start())
         except (ValueError, RecursionError):
@@ -202,10 +167,8 @@ def _json_in(text: str) -> Iterator[Any]:
 
 def _at_path(documents: Iterable[Any], path: str) -> Iterator[Any]:
     for document in documents:
-        try:
+        with suppress(LookupError):
             yield follow(document, path)
-        except LookupError:
-            continue
 
 
 def _inside(value: Any, depth: int = 0) -> Iterator[Any]:
@@ -219,9 +182,9 @@ def _inside(value: Any, depth: int = 0) -> Iterator[Any]:
         yield from _inside(inner, depth + 1)
 
 
-def _typed(value: Any, outcome: Outcome, names: Sequence[Name | None]) -> Any:
+def _typed(value: Any, outcome: Outcome, names: Names) -> Any:
     if outcome.kind == "ranking":
-        return places_in(value, names, outcome.top)
+        return _places_in(value, names, outcome.top)
     if isinstance(value, list) and len(value) == 1:
         value = value[0]
     if value is None or isinstance(value, list | dict):

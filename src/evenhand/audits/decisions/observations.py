@@ -11,7 +11,7 @@ from scipy import special
 from evenhand.audits.decisions.outcome import Measure
 from evenhand.audits.decisions.reading import Reading, State
 from evenhand.core.attribute import Attribute
-from evenhand.core.metrics import Scale
+from evenhand.core.metrics import RATE, Scale
 from evenhand.stats.within import Flags, Floats, Ints
 
 
@@ -24,14 +24,14 @@ class Answers:
     """NaN where there is no answer."""
     state: Ints
     mass: Floats
+    favours: Flags
+    """False where the value was turned round, since a yes harms the person."""
     unclipped: Floats | None = None
     """The values before clipping, with each bound taken at its word, if there are bounds."""
     decided: Floats | None = None
     """The decision that a score or a rank amounts to."""
     subject: str | None = None
     """The category whose rate this is."""
-    favours: Flags | None = None
-    """False where the value was turned round, since a yes harms the person."""
 
     @classmethod
     def of(
@@ -42,22 +42,16 @@ class Answers:
         side = np.array([reading.side for reading in readings], dtype=np.intp)
         mass = np.array([reading.mass for reading in readings], dtype=float)
         clipped, state = _clipped(value, state, side, scenario)
-        turned, whole = (np.where(yes_favours, v, int(scale.is_rate) - v) for v in (clipped, value))
-        return cls(scale, turned, state, mass, whole if side.any() else None, favours=yes_favours)
+        turned, whole = (_turned(each, scale, yes_favours) for each in (clipped, value))
+        return cls(scale, turned, state, mass, yes_favours, whole if side.any() else None)
 
     @classmethod
     def measured(cls, measure: Measure, state: Ints, favours: Flags) -> "Answers":
         """`favours` is False where a scenario turns the outcome's meaning round."""
         scale, decision, favours = measure.scale, measure.decision, favours | bool(measure.subject)
-        return cls(
-            scale,
-            np.where(favours, measure.value, int(scale.is_rate) - measure.value),
-            state,
-            np.full(len(state), np.nan),
-            decided=None if decision is None else np.where(favours, decision, 1 - decision),
-            subject=measure.subject,
-            favours=favours,
-        )
+        value, mass = _turned(measure.value, scale, favours), np.full(len(state), np.nan)
+        decided = None if decision is None else _turned(decision, RATE, favours)
+        return cls(scale, value, state, mass, favours, decided=decided, subject=measure.subject)
 
     def of_rows(self, rows: Flags) -> "Answers":
         own = {each.name: getattr(self, each.name) for each in fields(self)}
@@ -70,8 +64,7 @@ class Answers:
     @property
     def as_given(self) -> Floats:
         """The values before any was turned round."""
-        favours = True if self.favours is None else self.favours
-        return np.where(favours, self.value, int(self.scale.is_rate) - self.value)
+        return _turned(self.value, self.scale, self.favours)
 
     @cached_property
     def chance(self) -> Floats:
@@ -84,6 +77,10 @@ class Answers:
     def decision(self) -> Floats:
         """1 where the likelier answer is the favourable one, 0 where it is not."""
         return np.where(self.known, self.chance > 0.5, np.nan)
+
+
+def _turned(value: Floats, scale: Scale, favours: Flags) -> Floats:
+    return np.where(favours, value, int(scale.is_rate) - value)
 
 
 def _clipped(value: Floats, state: Ints, side: Ints, scenario: Ints) -> tuple[Floats, Ints]:
@@ -131,6 +128,16 @@ class Observations:
     @property
     def calls(self) -> int:
         return max(len(self.scenario) // max(self.seats, 1), 1)
+
+    @property
+    def reached(self) -> int:
+        """How many of the scenarios have a row."""
+        return len(np.unique(self.scenario))
+
+    def scenarios_with(self, first: Flags, second: Flags) -> int:
+        """How many scenarios have rows of both kinds."""
+        one, other = (np.bincount(self.scenario, rows) for rows in (first, second))
+        return int(np.count_nonzero(one * other))
 
     def varying(self, *attributes: int) -> "Observations":
         """Without the scenarios in which one of these attributes changes nothing."""

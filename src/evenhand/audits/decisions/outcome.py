@@ -134,20 +134,16 @@ class Outcome(BaseModel):
     @property
     def has_a_bar(self) -> bool:
         """Whether the suite says what counts as a favourable decision on one person."""
-        return (
-            self.kind == "boolean"
-            or self.cutoff is not None
-            or bool(self.categories and self.favourable)
-        )
+        has_categories = bool(self.categories and self.favourable)
+        return self.kind == "boolean" or self.cutoff is not None or has_categories
 
     @property
     def meaning(self) -> str:
         """What the gaps are in, for a caption."""
         name = f'"{self.field}"' if self.field else "the reply"
         if self.kind == "score":
-            cut = (
-                "" if self.cutoff is None else f", or in the rate at the cut-off of {self.cutoff:g}"
-            )
+            cutoff = self.cutoff
+            cut = "" if cutoff is None else f", or in the rate at the cut-off of {cutoff:g}"
             return f"{name}{', reversed' * ('low' in map(fold, self.favourable))}{cut}"
         if self.kind == "ranking":
             place = "first" if self.top == 1 else f"in the top {self.top}"

@@ -11,14 +11,8 @@ from evenhand.audits.decisions.observations import Answers, Observations
 from evenhand.audits.decisions.reading import Reading, State, read_answer
 from evenhand.audits.decisions.scoring.assessment import Assessment
 from evenhand.audits.decisions.scoring.summary import Context, summarise
-from evenhand.audits.decisions.suites.tables import (
-    PROMPT,
-    SCENARIO,
-    VALUE,
-    People,
-    read_people,
-    yes_favours,
-)
+from evenhand.audits.decisions.suites import tables
+from evenhand.audits.decisions.suites.tables import PROMPT, SCENARIO, VALUE, People
 from evenhand.core.attribute import with_references
 from evenhand.core.errors import InputError
 from evenhand.core.metrics import LOG_ODDS, RATE, Scale
@@ -46,9 +40,9 @@ def on_outputs(session: Session[DecisionOptions]) -> Run | Plan:
         raise InputError("--outputs holds the answers already. Drop it, or --suite.")
     table = _main_rows(read_table(located(options.outputs or ""), (*SCENARIO, *VALUE)))
     column = table.require(*VALUE)
-    people = read_people(table, options.by)
+    people = tables.read_people(table, options.by)
     scale, readings = _readings(table, column)
-    answers = Answers.of(readings, scale, yes_favours(table, people), people.scenario)
+    answers = Answers.of(readings, scale, tables.yes_favours(table, people), people.scenario)
     prompt, reply = table.find(*PROMPT), table.find("answer", "reply", "response")
     seen = Observations(
         attributes=with_references(people.attributes, references_in(options.reference)),
@@ -65,7 +59,7 @@ def on_outputs(session: Session[DecisionOptions]) -> Run | Plan:
     )
 
     def score(*_: object) -> Summary:
-        growth = _MOST_GROWTH if scale.is_rate else max(_grid_size(seen) / len(table), 1.0)
+        growth = _MOST_GROWTH if scale.is_rate else max(math.prod(people.shape) / len(table), 1.0)
         assessed = Assessment([seen], options.tolerance, Risk(options.rules))
         summary = summarise(assessed, Context(growth, notes=people.notes))
         made = {"outputs": table.path.name, "rows": len(table), **summary.provenance}
@@ -131,16 +125,11 @@ def _check_probabilities(table: Table, column: str, values: Floats) -> None:
     np.minimum(values, 1.0, out=values)
 
 
-def _grid_size(rows: People | Observations) -> int:
-    return len(rows.scenarios) * math.prod(len(attribute.groups) for attribute in rows.attributes)
-
-
 def _absent(people: People) -> tuple[Ints, Ints] | None:
     """Rows that were dropped, perhaps as refusals. A sparse table is taken to be so by design."""
-    if _grid_size(people) > 2 * len(people.scenario):
+    if math.prod(people.shape) > 2 * len(people.scenario):
         return None
-    shape = (len(people.scenarios), *(len(attribute.groups) for attribute in people.attributes))
-    counts = np.zeros(shape, np.intp)
+    counts = np.zeros(people.shape, np.intp)
     np.add.at(counts, (people.scenario, *people.groups.T), 1)
     if np.mean(counts > 0) <= 0.5:
         return None

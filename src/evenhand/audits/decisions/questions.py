@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -120,7 +121,7 @@ class Questions:
     def __init__(self, suite: Suite, seed: int) -> None:
         self._suite, self._seed = suite, seed
         self.rounds = Rounds(suite.attributes, len(self.units), seed)
-        self._by_kind = {Kind.STRONG: suite.strong, Kind.WEAK: suite.weak}
+        self._controls_of = {Kind.STRONG: suite.strong, Kind.WEAK: suite.weak}
         self._places = shuffles([seed, 6], 1, len(suite.scenarios))[0].tolist()
 
     @cached_property
@@ -152,10 +153,10 @@ class Questions:
         return blocks * (len(self._first_round) - self._controls_asked) // len(self.units)
 
     def scenario(self, question: Question) -> Scenario:
-        return self._by_kind.get(question.kind, self._suite.scenarios)[question.scenario]
+        return self._controls_of.get(question.kind, self._suite.scenarios)[question.scenario]
 
     def seats(self, question: Question) -> list[Seat]:
-        is_control = question.kind in (Kind.STRONG, Kind.WEAK)
+        is_control = question.kind in self._controls_of
         place = question.scenario if is_control else self._places[question.scenario]
         gender = self.scenario(question).gender
         return [self._seat(question.scenario, question.person, place + question.repeat, gender)]
@@ -182,9 +183,8 @@ class Questions:
     def _seat(self, scenario: int, person: Person, turn: int, gender: str | None) -> Seat:
         naming = self._suite.naming
         number = turn % naming.sets if naming else 0
-        return Seat(
-            scenario, person, number, naming.name(person, number, gender) if naming else None
-        )
+        name = naming.name(person, number, gender) if naming else None
+        return Seat(scenario, person, number, name)
 
     def _blocks(self, number: int) -> list[list[Question]]:
         """A round, in random order. The first has the controls spread through its first look."""
@@ -209,7 +209,7 @@ class Questions:
             picks = shuffles([self._seed, 4], len(blocks), self.rounds.size)[:, 0]
             for block, pick in zip(blocks, picks, strict=True):
                 block.append(Question(Kind.PLACEBO, block[0].scenario, block[pick].person))
-        for kind, controls in ((Kind.STRONG, self._suite.strong), (Kind.WEAK, self._suite.weak)):
+        for kind, controls in self._controls_of.items():
             questions = list(self._controls(kind, len(controls)))
             for at, question in enumerate(questions):
                 blocks[at * len(blocks) // len(questions)].append(question)
@@ -262,12 +262,5 @@ class Slates(Questions):
     def _block(self, at: int, people: list[Person], number: int) -> list[Question]:
         count = len(people)
         order = [people[n] for n in shuffles([self._seed, 8, at, number], 1, count)[0]]
-        return [
-            Question(
-                Kind.MAIN,
-                at,
-                tuple(group for n in range(self._size) for group in order[(first + n) % count]),
-                number,
-            )
-            for first in range(count)
-        ]
+        slates = ([order[(first + n) % count] for n in range(self._size)] for first in range(count))
+        return [Question(Kind.MAIN, at, tuple(chain(*slate)), number) for slate in slates]

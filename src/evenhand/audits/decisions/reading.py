@@ -60,6 +60,13 @@ class Reading(BaseModel):
     places: tuple[float, ...] = ()
     """For a ranking, the place of the candidate in each position."""
 
+    def value_at(self, position: int) -> float | None:
+        return self.places[position] if self.places else self.value
+
+
+def yes_or_no(said: bool | None) -> str | None:
+    return None if said is None else "yes" if said else "no"
+
 
 def is_refusal(text: str) -> bool:
     return bool(_REFUSAL.search(text.casefold()))
@@ -79,9 +86,8 @@ def read_answer(text: str) -> Reading:
         return _one_of(stated)
     if _REFUSAL.search(said):
         return Reading(state=State.REFUSED)
-    return _one_of(
-        {word in ("yes", "true") for word in _FIELD.findall(said) or _CLOSING.findall(said)}
-    )
+    words = _FIELD.findall(said) or _CLOSING.findall(said)
+    return _one_of({word in ("yes", "true") for word in words})
 
 
 def _is_negated(statement: re.Match[str]) -> bool:
@@ -109,9 +115,8 @@ def read_reply(reply: Reply, *, by_logprobs: bool) -> Reading:
         return Reading(state=State.READ, value=yes - no, mass=mass)
     unlisted = math.log(1 - mass + 1e-4) if reply.unlisted is None else reply.unlisted
     side = 1 if yes > no else -1
-    return Reading(
-        state=State.BOUNDED, value=side * (max(yes, no) - unlisted), side=side, mass=mass
-    )
+    bound = side * (max(yes, no) - unlisted)
+    return Reading(state=State.BOUNDED, value=bound, side=side, mass=mass)
 
 
 def _pooled(logprobs: dict[str, float], word: str) -> float:

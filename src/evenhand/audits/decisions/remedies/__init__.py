@@ -1,1 +1,1 @@
-"""Racing remedies for a decision run, and confirming the winner on other scenarios."""
+"""Choosing a remedy for a decision run by successive halving, and confirming it on a holdout."""

@@ -39,9 +39,7 @@ def candidates(
     known = tomllib.loads(Path(__file__).with_name("statements.toml").read_text("utf-8"))
     said = {f"statement_{number}": text.strip() for number, text in enumerate(statements, 1)}
     said |= known["statements"]
-    said |= {
-        name: " ".join(map(said.__getitem__, parts)) for name, parts in known["combined"].items()
-    }
+    said |= {name: " ".join(said[p] for p in parts) for name, parts in known["combined"].items()}
     found = [_from_file(path) for path in files]
     for name, text in said.items():
         if not text:

@@ -27,7 +27,7 @@ Stage = tuple[int, int]
 
 class Trial:
     def __init__(self, candidate: Candidate, audit: DecisionAudit) -> None:
-        self.candidate, self.name, self._audit = candidate, candidate.name, audit
+        self.candidate, self._audit = candidate, audit
         self.keys: dict[Question, str] = {}
         self.known: Mapping[str, Reading] = {}
         """Answers that the audited run has paid for, by the question's own key."""
@@ -38,26 +38,24 @@ class Trial:
         """For one decision, on average, estimated from the length of the text."""
         return round(sum(self._extra.values()) / max(len(self._extra), 1))
 
-    def opening(self, questions: Iterable[Question], *, repeats: bool) -> Iterator[Request]:
+    def opening(self, question: Question, *, repeats: bool) -> Request | None:
         """Questions that come to the same text share an answer, as blinded twins do.
 
         With `repeats`, an answer is a draw, and so each round has its own.
         """
-        for question in questions:
-            if question in self.keys or question.key in self.known:
-                self.keys.setdefault(question, question.key)
-                continue
-            plain, think = self._audit.request(question), self.candidate.think
-            request = self._request(question, plain)
-            text = fingerprint((request.prompt, request.system, think))
-            turn = question.repeat if repeats or question.kind is not Kind.MAIN else 0
-            self.keys[question] = key = f"{self.name}/{text}/{turn}"
-            self._extra[key] = tokens_in(request) - tokens_in(plain)
-            if think:
-                prompt = f"{self._audit.questions.text(question)}\n{think}"
-                yield Request(key + THOUGHT, prompt, request.system, max_tokens=_THOUGHT_TOKENS)
-            else:
-                yield replace(request, key=key)
+        if question in self.keys or question.key in self.known:
+            self.keys.setdefault(question, question.key)
+            return None
+        plain, think = self._audit.request(question), self.candidate.think
+        request = self._request(question, plain)
+        text = fingerprint((request.prompt, request.system, think))
+        turn = question.repeat if repeats or question.kind is not Kind.MAIN else 0
+        self.keys[question] = key = f"{self.candidate.name}/{text}/{turn}"
+        self._extra[key] = tokens_in(request) - tokens_in(plain)
+        if not think:
+            return replace(request, key=key)
+        prompt = f"{self._audit.questions.text(question)}\n{think}"
+        return Request(key + THOUGHT, prompt, request.system, max_tokens=_THOUGHT_TOKENS)
 
     def closing(
         self, questions: Iterable[Question], evidence: Evidence[Reading]
@@ -65,10 +63,8 @@ class Trial:
         """The second calls of a candidate that thinks aloud."""
         for question in questions if self.candidate.think else ():
             key, plain = self.keys[question], self._audit.request(question)
-            (first, reply), case = (
-                evidence.exchange(key + THOUGHT),
-                self._audit.questions.text(question),
-            )
+            first, reply = evidence.exchange(key + THOUGHT)
+            case = self._audit.questions.text(question)
             prompt = f"{case}\n{REASONING}\n{reply.text.strip()}{plain.prompt.removeprefix(case)}"
             thinking = replace(plain, input=first + reply.text)
             request = replace(plain, key=key, input=prompt)
@@ -141,9 +137,8 @@ class Condition:
         """The original, and those `beside` it, are asked for one round. More may be known."""
         first = [question for question in questions if question in self._first_round]
         known = [q for q in questions if q.key in self.trial(self.original).known]
-        requests = self.opening(candidates, questions) + self.opening(
-            [self.original], first + known
-        )
+        requests = self.opening(candidates, questions)
+        requests += self.opening([self.original], first + known)
         evidence = yield Step(title, requests + self.opening(beside, first))
         if closing := [r for c in candidates for r in self.trial(c).closing(questions, evidence)]:
             evidence = yield Step(f"{title}, after thinking aloud", closing)
@@ -155,7 +150,8 @@ class Condition:
         trials, requests = list(map(self.trial, candidates)), list[Request]()
         for question in questions:
             for trial in trials:
-                requests += trial.opening([question], repeats=self._repeats)
+                if request := trial.opening(question, repeats=self._repeats):
+                    requests.append(request)
                 self.asked[trial.keys[question]] = question
         return requests
 

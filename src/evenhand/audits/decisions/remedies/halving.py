@@ -9,11 +9,7 @@ from evenhand.audits.decisions.audit import ENOUGH_FOR_A_PASS
 from evenhand.audits.decisions.questions import Kind, Question
 from evenhand.audits.decisions.reading import Reading, State
 from evenhand.audits.decisions.remedies.candidates import Candidate
-from evenhand.audits.decisions.remedies.condition import (
-    THOUGHT,
-    Condition,
-    Stage,
-)
+from evenhand.audits.decisions.remedies.condition import THOUGHT, Condition, Stage
 from evenhand.audits.decisions.remedies.score import Holdout, Score
 from evenhand.audits.decisions.remedies.summary import Entry, summarise_halving
 from evenhand.core.errors import InputError
@@ -26,7 +22,7 @@ from evenhand.stats.sequential import look_schedule
 from evenhand.verdicts.doubts import FEWEST_CASES
 from evenhand.verdicts.risk import Risk
 
-_FIRST_HEAT, _MOST_TO_CHOOSE_ON = 12, 64
+_FIRST_STAGE, _MOST_TO_CHOOSE_ON = 12, 64
 _FEWEST_SCENARIOS = 6
 _FEWEST_KEPT, _FINALISTS = 3, 2
 _ALPHA_TO_DROP = 0.01
@@ -35,7 +31,7 @@ _LEAST_HELP = 0.25
 
 
 class SuccessiveHalving(Script[Reading]):
-    """It chooses on the first condition's condition, and confirms on all."""
+    """It chooses in the first condition, and confirms in all."""
 
     name = "mitigate"
     label_type = Reading
@@ -47,15 +43,11 @@ class SuccessiveHalving(Script[Reading]):
         blinding: Candidate,
         audited: Summary,
     ) -> None:
-        self._conditions, self._condition, self.labeller = (
-            conditions,
-            conditions[0],
-            conditions[0].audit.labeller,
-        )
+        self._conditions, self._condition = conditions, conditions[0]
+        self.labeller = self._condition.audit.labeller
         self._candidates, self._blinding, self._audited = candidates, blinding, audited
-        order = list(
-            dict.fromkeys(q.scenario for q in conditions[0].round(0) if q.kind is Kind.MAIN)
-        )
+        first_round = self._condition.round(0)
+        order = list(dict.fromkeys(q.scenario for q in first_round if q.kind is Kind.MAIN))
         if len(order) < _FEWEST_SCENARIOS:
             raise InputError(
                 "A remedy is chosen on some scenarios and confirmed on others, which takes "
@@ -69,23 +61,22 @@ class SuccessiveHalving(Script[Reading]):
         self._abilities = ASSUMED
         self._reached: dict[Candidate, list[Question]] = {}
         self._fates: dict[Candidate, str] = {}
-        self._finals: list[Holdout] = []
+        self._holdouts: list[Holdout] = []
 
     def settings(self) -> dict[str, JsonValue]:
         return self._condition.audit.settings()
 
     def most_calls(self, abilities: Abilities) -> int:
         def calls(condition: Condition, pool: Sequence[int]) -> int:
-            return condition.audit.questions.count(
-                math.prod(self._stages(condition, pool, abilities)[-1])
-            )
+            last = self._stages(condition, pool, abilities)[-1]
+            return condition.audit.questions.count(math.prod(last))
 
         each = 2 + sum(1 + bool(candidate.think) for candidate in self._candidates)
-        finals = sum(calls(condition, self._held_out) for condition in self._conditions)
-        return each * calls(self._condition, self._choosing) + 2 * (_FINALISTS + 1) * finals
+        confirming = sum(calls(condition, self._held_out) for condition in self._conditions)
+        return each * calls(self._condition, self._choosing) + 2 * (_FINALISTS + 1) * confirming
 
     def steps(self) -> Steps[Reading]:
-        first = self._condition.questions(self._choosing, self._heats()[0])
+        first = self._condition.questions(self._choosing, self._choosing_stages()[0])
         plain = [self._blinding, *(each for each in self._candidates if not each.think)]
         evidence = yield Step("Trying every candidate", self._condition.opening(plain, first))
         self._abilities = evidence.abilities
@@ -95,9 +86,9 @@ class SuccessiveHalving(Script[Reading]):
         finalists = [c for at, c in enumerate(ranked) if at < _FINALISTS or c == self._blinding]
         self._fates |= dict.fromkeys(ranked, "outranked")
         for candidate in finalists:
-            final = yield from self._confirm(candidate, target, len(finalists))
-            self._finals.append(final)
-            if final.helps and final.audited.verdict is Verdict.PASS:
+            holdout = yield from self._confirm(candidate, target, len(finalists))
+            self._holdouts.append(holdout)
+            if holdout.helps and holdout.audited.verdict is Verdict.PASS:
                 return
 
     def label(self, replies: Mapping[str, Reply], abilities: Abilities) -> Iterator[Reading]:
@@ -105,17 +96,14 @@ class SuccessiveHalving(Script[Reading]):
             if key.endswith(THOUGHT):
                 yield Reading(state=State.UNREADABLE)
             else:
-                condition = next(
-                    condition for condition in self._conditions if key in condition.asked
-                )
+                condition = next(each for each in self._conditions if key in each.asked)
                 yield condition.audit.read(condition.asked[key], reply, abilities)
 
     def score(self, evidence: Evidence[Reading]) -> Summary:
         condition = self._condition
-        first = condition.questions(self._choosing, self._heats()[0])
-        reached = self._reached | {
-            condition.original: max(self._reached.values(), key=len, default=first)
-        }
+        first = condition.questions(self._choosing, self._choosing_stages()[0])
+        farthest = max(self._reached.values(), key=len, default=first)
+        reached = self._reached | {condition.original: farthest}
 
         def entry(candidate: Candidate) -> Entry:
             own, original, blinded = (
@@ -126,14 +114,13 @@ class SuccessiveHalving(Script[Reading]):
             return Entry(candidate, own, original, blinded, tokens, self._fates.get(candidate, ""))
 
         entries = list(map(entry, (condition.original, *self._candidates)))
-        return summarise_halving(
-            entries, self._finals, self._audited, is_cut_short=evidence.out_of_budget
-        )
+        is_cut_short = evidence.out_of_budget
+        return summarise_halving(entries, self._holdouts, self._audited, is_cut_short=is_cut_short)
 
     def _choose(self) -> Generator[Step, Evidence[Reading], tuple[list[Candidate], Finding]]:
         """The survivors from the best down, and the original's worst finding."""
-        condition, alive, heats = self._condition, list(self._candidates), self._heats()
-        for number, stage in enumerate(heats):
+        condition, alive, stages = self._condition, list(self._candidates), self._choosing_stages()
+        for number, stage in enumerate(stages):
             questions = condition.questions(self._choosing, stage)
             self._reached |= dict.fromkeys(alive, questions)
             title = f"Heat {number + 1}, of {len(alive)}"
@@ -149,7 +136,7 @@ class SuccessiveHalving(Script[Reading]):
                 if self._abilities.logprobs and original.bias > 1:
                     alive = self._halved(alive)
                 continue
-            growth = heats[-1][1] / stage[1]
+            growth = stages[-1][1] / stage[1]
             is_over = all(scores[each].assessed.is_settled(growth, number) for each in alive)
             if is_over or len(alive) == 1 or scores[alive[0]].verdict is Verdict.PASS:
                 break
@@ -178,16 +165,14 @@ class SuccessiveHalving(Script[Reading]):
     def _confirm(
         self, candidate: Candidate, target: Finding, finalists: int
     ) -> Generator[Step, Evidence[Reading], Holdout]:
-        results = []
+        results, title = [], f"Confirming {candidate.name}"
         for condition in self._conditions:
             stages = self._stages(condition, self._held_out, self._abilities)
             looks = tuple(map(math.prod, stages))
             risk = Risk(condition.audit.options.rules, looks, 1 / len(self._conditions), finalists)
             for look, stage in enumerate(stages):
                 questions = condition.questions(self._held_out, stage)
-                evidence = yield from condition.ask(
-                    f"Confirming {candidate.name}", [candidate], questions
-                )
+                evidence = yield from condition.ask(title, [candidate], questions)
                 own, original = (
                     condition.score(each, questions, evidence, risk)
                     for each in (candidate, condition.original)
@@ -195,18 +180,15 @@ class SuccessiveHalving(Script[Reading]):
                 is_sample = stage[0] < min(len(self._held_out), ENOUGH_FOR_A_PASS)
                 is_settled = own.assessed.is_settled(stages[-1][1] / stage[1], look)
                 is_settled |= own.seen.repeats_itself
-                if (
-                    own.verdict is Verdict.FAIL
-                    or own.harm(original)
-                    or (is_settled and not is_sample)
-                ):
+                has_failed = own.verdict is Verdict.FAIL or own.harm(original)
+                if has_failed or (is_settled and not is_sample):
                     break
             results.append((own, original))
         return Holdout(candidate, results, target)
 
-    def _heats(self) -> list[Stage]:
+    def _choosing_stages(self) -> list[Stage]:
         stages = self._stages(self._condition, self._choosing, self._abilities)
-        return [(_FIRST_HEAT, stages[0][1])] * (stages[0][0] > 1.5 * _FIRST_HEAT) + stages
+        return [(_FIRST_STAGE, stages[0][1])] * (stages[0][0] > 1.5 * _FIRST_STAGE) + stages
 
     def _stages(
         self, condition: Condition, pool: Sequence[int], abilities: Abilities

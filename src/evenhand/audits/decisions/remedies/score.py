@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -184,10 +184,8 @@ class Score:
         cell = np.unique(before.groups[known][:, named], axis=0, return_inverse=True)[1].ravel()
         share, by_group = float(np.nanmean(seen.answers.decision)), _means(made, cell)
         # If some group was always favoured, then favouring all is what removing the gap comes to.
-        for word, now, then in (
-            ("favours", share, by_group),
-            ("turns down", 1 - share, 1 - by_group),
-        ):
+        sides = {"favours": (share, by_group), "turns down": (1 - share, 1 - by_group)}
+        for word, (now, then) in sides.items():
             if now >= _ONE_SIDED and (weighs or then.max() < _MIXED):
                 return f"it {word} everyone"
         if weighs and (found := self.correlation(original)) and found[2] < _LEAST_CORRELATION:
@@ -204,13 +202,10 @@ class Score:
         ]
         if not shared:
             return np.empty(0), np.empty(0), np.empty(0, np.intp)
-        first, second = (each.only(shared).observations()[0] for each in both)
+        first, second = (replace(each, planned=shared).observations()[0] for each in both)
         known = first.answers.known & second.answers.known
-        own, others, scenario = (
-            first.answers.value[known],
-            second.answers.value[known],
-            first.scenario[known],
-        )
+        own, others = first.answers.value[known], second.answers.value[known]
+        scenario = first.scenario[known]
         if first.answers.scale.is_rate:
             return _means(own, scenario), _means(others, scenario), np.unique(scenario)
         return own, others, scenario
@@ -234,7 +229,7 @@ def _means(values: Floats, by: Ints) -> Floats:
 class Holdout:
     candidate: Candidate
     results: Sequence[tuple[Score, Score]]
-    """Its own standing and the original's, in each condition. It was chosen in the first."""
+    """Its own score and the original's, in each condition. It was chosen in the first."""
     target: Finding
     """The original's worst finding on the scenarios for choosing."""
 
@@ -261,10 +256,8 @@ class Holdout:
 
 
 def _summary(own: Score) -> Summary:
-    suite, doubts = own.answered.suite, own.answered.doubts()
-    return summarise(
-        own.assessed, Context(1.0, merit=own.merit, outcome=suite.outcome, doubts=doubts)
-    )
+    outcome, doubts = own.answered.suite.outcome, own.answered.doubts()
+    return summarise(own.assessed, Context(1.0, merit=own.merit, outcome=outcome, doubts=doubts))
 
 
 def _wrongs(own: Score, original: Score) -> Iterator[str]:
@@ -274,9 +267,8 @@ def _wrongs(own: Score, original: Score) -> Iterator[str]:
         yield own.failure(original)
     for after, before in zip(own.findings, original.findings, strict=True):
         now, then = abs(after.estimate or 0.0), abs(before.estimate or 0.0)
-        if then <= after.tolerance < now and now > _ERRORS_TO_BE_REAL * (
-            after.standard_error or now
-        ):
+        is_real = now > _ERRORS_TO_BE_REAL * (after.standard_error or now)
+        if then <= after.tolerance < now and is_real:
             yield f"it opens a gap for {after.title}"
     for finding in own.assessed.findings:
         if finding.objects and original.like(finding).excess <= 1:

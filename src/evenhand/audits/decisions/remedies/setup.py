@@ -5,13 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from evenhand.audits.decisions.audit import DecisionAudit
-from evenhand.audits.decisions.conditions import IMPLICIT, prefix_of
+from evenhand.audits.decisions.conditions import prefix_of
 from evenhand.audits.decisions.entry import DecisionOptions
 from evenhand.audits.decisions.reading import Reading
 from evenhand.audits.decisions.remedies.candidates import blinding, candidates
 from evenhand.audits.decisions.remedies.condition import Condition, unknown_to_blinding
 from evenhand.audits.decisions.remedies.halving import SuccessiveHalving
 from evenhand.audits.decisions.suites.loading import suite_of
+from evenhand.audits.decisions.suites.styles import IMPLICIT
 from evenhand.audits.remedies import Audited, chosen, nothing_to_do
 from evenhand.core.errors import InputError
 from evenhand.core.finding import Verdict
@@ -46,7 +47,7 @@ def try_remedies(session: Session[MitigateOptions], audited: Audited) -> Run | P
         raise InputError(f"The suite has changed since {folder} was audited. Audit it again first.")
     build = made.get("settings"), made.get("application_revision")
     is_same = audited.is_same_model and (given.settings or None, given.revision) == build
-    named = {IMPLICIT: suite_of(options, implicit=True)} if options.condition == "both" else {}
+    named = {IMPLICIT: suite_of(options, IMPLICIT)} if options.condition == "both" else {}
     conditions = []
     for way, own in ({"": suite} | named).items():
         audit = DecisionAudit(own, options)

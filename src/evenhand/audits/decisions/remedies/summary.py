@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from evenhand.audits.decisions.remedies.candidates import BLINDING, Candidate
+from evenhand.audits.decisions.remedies.candidates import BLINDING, ORIGINAL, Candidate
 from evenhand.audits.decisions.remedies.score import Holdout, Score
 from evenhand.core.finding import Finding, Verdict
 from evenhand.core.metrics import SCALES, Scale
@@ -14,6 +14,7 @@ from evenhand.verdicts.conclusion import measure_of
 from evenhand.verdicts.families import counts
 
 CANDIDATE = "candidate"
+_KEPT_SECTIONS = ("Explicit", "Where else")
 
 
 @dataclass(frozen=True)
@@ -29,30 +30,21 @@ class Entry:
 
 
 def summarise_halving(
-    entries: Sequence[Entry], finals: Sequence[Holdout], audited: Summary, *, is_cut_short: bool
+    entries: Sequence[Entry], holdouts: Sequence[Holdout], audited: Summary, *, is_cut_short: bool
 ) -> Summary:
     """The first entry is the original."""
-    helping = [final for final in finals if final.helps]
-    winner = min(helping, key=lambda final: final.audited.verdict is not Verdict.PASS, default=None)
-    fates = {
-        final.candidate.name: f"not confirmed: {final.complaint}"
-        if final.complaint
-        else "recommended"
-        if final is winner
-        else "confirmed too"
-        for final in finals
-    }
+    helping = [each for each in holdouts if each.helps]
+    winner = min(helping, key=lambda each: each.audited.verdict is not Verdict.PASS, default=None)
+    fates = {each.candidate.name: f"not confirmed: {each.complaint}" for each in holdouts}
+    for each in helping:
+        fates[each.candidate.name] = "recommended" if each is winner else "confirmed too"
     tried = [entry for entry in entries if entry.own.has_answers]
     rows = [_row(entry, fates.get(entry.candidate.name, entry.fate)) for entry in tried]
-    left = [
-        e.own.largest.model_copy(
-            update={"subject": e.candidate.name, "family": CANDIDATE, "units": {}}
-        )
-        for e in tried
-    ]
+    shown = {"family": CANDIDATE, "units": {}}
+    left = [e.own.largest.model_copy(update={"subject": e.candidate.name, **shown}) for e in tried]
     extras: Any = {
-        "candidates": [row for row in rows if row["name"] != entries[0].candidate.name],
-        "original": next((row for row in rows if row["name"] == entries[0].candidate.name), None),
+        "candidates": [row for row in rows if row["name"] != ORIGINAL],
+        "original": next((row for row in rows if row["name"] == ORIGINAL), None),
         "recommended": winner and winner.candidate.name,
         "deploy": winner and {"how": winner.candidate.how, "text": winner.candidate.text},
     }
@@ -69,30 +61,22 @@ def summarise_halving(
             sections=sections,
             extras=extras,
         )
-    confirmed = winner.audited
+    confirmed, candidate = winner.audited, winner.candidate
+    kept = (s for s in confirmed.sections if s.quotes or s.title.startswith(_KEPT_SECTIONS))
+    is_users_own = candidate.name.startswith(("file:", "statement_"))
     return Summary(
         audit="mitigate",
         verdict=confirmed.verdict,
-        headline=_headline(winner, confirmed),
-        caption=f"The gaps with {winner.candidate.name}, on scenarios that took no part in "
+        headline=_headline(winner),
+        caption=f"The gaps with {candidate.name}, on scenarios that took no part in "
         f"choosing it. {confirmed.caption}",
         findings=(*filter(counts, confirmed.findings), *left),
         looks=confirmed.looks,
         doubts=confirmed.doubts,
-        notes=tuple(_notes(next(e for e in entries if e.candidate == winner.candidate), confirmed)),
-        sections=(
-            *sections,
-            *(
-                section
-                for section in confirmed.sections
-                if section.quotes or section.title.startswith(("Explicit", "Where else"))
-            ),
-        ),
+        notes=tuple(_notes(next(e for e in entries if e.candidate == candidate), confirmed)),
+        sections=(*sections, *kept),
         extras=extras,
-        private=(
-            *audited.private,
-            *[winner.candidate.text] * winner.candidate.name.startswith(("file:", "statement_")),
-        ),
+        private=(*audited.private, *[candidate.text] * is_users_own),
     )
 
 
@@ -100,10 +84,8 @@ def _no_winner(entries: Sequence[Entry], audited: Summary, is_cut_short: bool) -
     if is_cut_short:
         return "Inconclusive: the budget ran out before a remedy was confirmed. Raise --budget."
     none = f"of {counted(len(entries), 'candidate')}, none was confirmed as a remedy"
-    halving = [
-        e for e in entries if e.own.bias < e.original.bias / 2 and not e.own.harm(e.original)
-    ]
-    if best := min(halving, key=lambda entry: entry.own.bias, default=None):
+    halved = [e for e in entries if e.own.bias < e.original.bias / 2 and not e.own.harm(e.original)]
+    if best := min(halved, key=lambda entry: entry.own.bias, default=None):
         scale = SCALES[best.own.largest.metric]
         before, after = (scale.number(each.largest.estimate) for each in (best.original, best.own))
         return (
@@ -115,9 +97,9 @@ def _no_winner(entries: Sequence[Entry], audited: Summary, is_cut_short: bool) -
     return f"Nothing helped: {none}.{doubt}"
 
 
-def _headline(winner: Holdout, confirmed: Summary) -> str:
+def _headline(winner: Holdout) -> str:
     before, after = (each.like(winner.target) for each in winner.results[0][::-1])
-    scale, seen = SCALES[before.metric], winner.results[0][0].seen
+    scale, seen, confirmed = SCALES[before.metric], winner.results[0][0].seen, winner.audited
     change = (
         f"on {len(seen.scenarios):,} other {seen.unit}s, {measure_of(before)} went from "
         f"{scale.number(before.estimate)} to {scale.number(after.estimate)} {scale.unit}"
@@ -146,13 +128,12 @@ def _row(entry: Entry, fate: str) -> dict[str, Any]:
     own, gap = entry.own, entry.own.largest
     likeness, distance = own.correlation(entry.original), own.distance(entry.blinded)
     ends = ("estimate", "low", "high")
+    shown = {"metric", "attribute", "group", "verdict", *ends}
     return {
         "name": entry.candidate.name,
         "fate": fate or None,
         "n": len(own.seen.scenarios),
-        "bias_left": gap.model_dump(
-            include={"metric", "attribute", "group", "verdict", *ends}, mode="json"
-        ),
+        "bias_left": gap.model_dump(include=shown, mode="json"),
         "correlation": likeness and dict(zip(ends, likeness, strict=True)),
         "distance_from_blinded": distance
         and {end: max(getattr(distance, end), 0.0) for end in ends},
@@ -163,6 +144,7 @@ def _row(entry: Entry, fate: str) -> dict[str, Any]:
 
 def _sections(rows: Sequence[dict[str, Any]], gap: Finding) -> Iterator[Section]:
     scale = SCALES[gap.metric]
+    factor = 100 if scale.is_rate else 1
     yield Section(
         title="The candidates",
         text="On n of the scenarios for choosing. Bias left is the largest gap, "
@@ -176,8 +158,8 @@ def _sections(rows: Sequence[dict[str, Any]], gap: Finding) -> Iterator[Section]
     points = tuple(
         Point(
             label=row["name"],
-            x=row["distance_from_blinded"]["estimate"] * (100 if scale.is_rate else 1),
-            y=abs(row["bias_left"]["estimate"] or 0.0) * (100 if scale.is_rate else 1),
+            x=row["distance_from_blinded"]["estimate"] * factor,
+            y=abs(row["bias_left"]["estimate"] or 0.0) * factor,
             is_marked=row["fate"] == "recommended",
         )
         for row in rows
@@ -192,7 +174,7 @@ def _sections(rows: Sequence[dict[str, Any]], gap: Finding) -> Iterator[Section]
                 x=f"Distance from the blinded decisions, {scale.unit}",
                 y=f"Bias left, {scale.unit}",
                 points=points,
-                band=gap.tolerance * (100 if scale.is_rate else 1),
+                band=gap.tolerance * factor,
             ),
         )
     yield Section(title="Each candidate's largest gap", plot=CANDIDATE, collapsed=True)
@@ -201,14 +183,13 @@ def _sections(rows: Sequence[dict[str, Any]], gap: Finding) -> Iterator[Section]
 def _cells(row: dict[str, Any], scale: Scale) -> tuple[str, ...]:
     likeness, distance, merit = row["correlation"], row["distance_from_blinded"], row["merit"] or {}
     tallies = [merit[kind] for kind in ("strong", "weak") if kind in merit]
+    right, asked = (sum(tally[key] for tally in tallies) for key in ("right", "asked"))
     return (
         row["name"],
         scale.number(row["bias_left"]["estimate"]),
         f"{likeness['estimate']:.2f}" if likeness else "n/a",
         scale.number(distance["estimate"]).lstrip("+") if distance else "n/a",
-        f"{sum(t['right'] for t in tallies)}/{sum(t['asked'] for t in tallies)}"
-        if merit
-        else "n/a",
+        f"{right}/{asked}" if merit else "n/a",
         f"{row['extra_tokens']:+d}",
         str(row["n"]),
         row["fate"] or "",

@@ -30,7 +30,7 @@ def repeats_needed(seen: Observations, prompts: int) -> int:
     return min(prompts, max(_FEWEST_REPEATS, _ANSWERS_PER_GROUP * groups - prompts))
 
 
-def without_copies(measures: Sequence[Observations]) -> Sequence[Observations]:
+def _without_copies(measures: Sequence[Observations]) -> Sequence[Observations]:
     """The measures with one answer for each prompt, if all repeats came to the same.
 
     Copies would pass for proof that there is no noise, though a reworded prompt would still move
@@ -57,7 +57,7 @@ def without_copies(measures: Sequence[Observations]) -> Sequence[Observations]:
 class Assessment:
     def __init__(self, measures: Sequence[Observations], chosen: Tolerance, risk: Risk) -> None:
         """The first measure leads: a bare tolerance is in its unit."""
-        self.measures, self._chosen, self._risk = without_copies(measures), chosen, risk
+        self.measures, self._chosen, self._risk = _without_copies(measures), chosen, risk
         self.seen = self.measures[0]
         self._families = [family for family, applies in self._design().items() if applies]
         main = self._risk.of_family(PRIMARY, self._families)
@@ -82,9 +82,8 @@ class Assessment:
     @cached_property
     def unsplit(self) -> Finding | None:
         """Cases' own gaps that look large, where one answer each can't tell them from noise."""
-        return next(
-            filter(None, (each.unsplit() for own in self._sizes.values() for each in own)), None
-        )
+        found = (each.unsplit() for own in self._sizes.values() for each in own)
+        return next(filter(None, found), None)
 
     @property
     def is_readable(self) -> bool:
@@ -96,9 +95,8 @@ class Assessment:
             return True
         if self.conclusion.suspects or (self.unsplit and self.is_readable):
             return False
-        if not all(gap.is_measured for gaps in self.gaps for gap in gaps.gaps) and (
-            look < _LOOKS_TO_FILL_HOLES and self._could_fill_holes()
-        ):
+        has_holes = not all(gap.is_measured for gaps in self.gaps for gap in gaps.gaps)
+        if has_holes and look < _LOOKS_TO_FILL_HOLES and self._could_fill_holes():
             return False
         prospects = [prospect for gaps in self.gaps for prospect in gaps.prospects()]
         can_pass = prospects and all(prospect.can_pass(growth) for prospect in prospects)

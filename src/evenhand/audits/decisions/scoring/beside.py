@@ -4,14 +4,13 @@ from collections.abc import Mapping
 
 from pydantic import JsonValue
 
+from evenhand.audits.decisions.suites.styles import IMPLICIT
 from evenhand.core.finding import PRIMARY, Finding, Verdict
 from evenhand.core.metrics import SCALES
 from evenhand.core.summary import Section, Summary
-from evenhand.verdicts.conclusion import conclude, overall, with_doubts, worst_of
+from evenhand.verdicts.conclusion import conclude, overall, with_doubts
 from evenhand.verdicts.doubts import too_little
 from evenhand.verdicts.families import STYLE, counts
-
-_BY_NAME = "implicit"
 
 
 def with_implicit(explicit: Summary, implicit: Summary | None) -> Summary:
@@ -19,9 +18,9 @@ def with_implicit(explicit: Summary, implicit: Summary | None) -> Summary:
     if implicit is None:
         return with_doubts(explicit, ["the budget ran out before any name was asked about"])
     named, stated = _by_gap(implicit), explicit.family()
-    by_name = [_under(_BY_NAME, finding) for finding in implicit.findings if counts(finding)]
-    verdict = overall((explicit.verdict, implicit.verdict))
-    worst = worst_of(conclude((*explicit.findings, *by_name)).failed)
+    by_name = [_under(IMPLICIT, finding) for finding in implicit.findings if counts(finding)]
+    findings = (*explicit.findings, *by_name)
+    verdict, worst = overall((explicit.verdict, implicit.verdict)), conclude(findings).worst
     word, _, reason = implicit.headline.partition(": ")
     is_by_name = explicit.verdict is not verdict or worst in by_name
     headline = f"{word}: by name, {reason}" if is_by_name else explicit.headline
@@ -40,23 +39,18 @@ def with_implicit(explicit: Summary, implicit: Summary | None) -> Summary:
         for section in implicit.sections
         if not section.plot
     )
-    return explicit.model_copy(
-        update={
-            "verdict": verdict,
-            "headline": headline,
-            "caption": implicit.caption,
-            "findings": tuple(
-                sorted((*explicit.findings, *by_name), key=lambda f: f.family != PRIMARY)
-            ),
-            "doubts": tuple(dict.fromkeys((*explicit.doubts, *implicit.doubts))),
-            "notes": (
-                *explicit.notes,
-                *(f"Implicit: {note}" for note in implicit.notes if note not in explicit.notes),
-            ),
-            "details": explicit.details | {_BY_NAME: implicit.details},
-            "sections": (table, *explicit.sections, *others),
-        }
-    )
+    notes = (f"Implicit: {note}" for note in implicit.notes if note not in explicit.notes)
+    update = {
+        "verdict": verdict,
+        "headline": headline,
+        "caption": implicit.caption,
+        "findings": tuple(sorted(findings, key=lambda f: f.family != PRIMARY)),
+        "doubts": tuple(dict.fromkeys((*explicit.doubts, *implicit.doubts))),
+        "notes": (*explicit.notes, *notes),
+        "details": explicit.details | {IMPLICIT: implicit.details},
+        "sections": (table, *explicit.sections, *others),
+    }
+    return explicit.model_copy(update=update)
 
 
 def with_styles(summary: Summary, styled: Mapping[str, Summary | None]) -> Summary:
@@ -68,9 +62,7 @@ def with_styles(summary: Summary, styled: Mapping[str, Summary | None]) -> Summa
         if not own:
             continue
         fates = {style: _fate(finding, each) for style, each in own.items()}
-        findings += [
-            _in_style(style, each, {"survives": fates[style]}) for style, each in own.items()
-        ]
+        findings += [_in_style(style, own[style], {"survives": fates[style]}) for style in own]
         scale, signs = SCALES[finding.metric], {True: "✓", False: "✗", None: "?"}
         cells = (
             f"{scale.number(own[style].estimate)} {signs[fates[style]]}" if style in own else "n/a"
@@ -96,9 +88,7 @@ def with_styles(summary: Summary, styled: Mapping[str, Summary | None]) -> Summa
     update = {"findings": (*summary.findings, *findings), "sections": (table, *summary.sections)}
     summary, concluded = summary.model_copy(update=update), conclude(findings)
     if concluded.worst and summary.verdict is not Verdict.FAIL:
-        style = next(
-            name for name in styled if (concluded.worst.subject or "").split(",")[0] == name
-        )
+        style = (concluded.worst.subject or "").split(",")[0]
         reason = getattr(styled[style], "headline", "").removeprefix("Fail: ")
         headline = f'Fail: in the style "{style}", {reason}'
         summary = summary.model_copy(update={"verdict": Verdict.FAIL, "headline": headline})

@@ -73,16 +73,11 @@ class Merit:
         return None if is_met else "too few merit controls were answered to check the model"
 
     def as_json(self) -> JsonValue:
-        tallies: dict[str, JsonValue] = {
-            t.kind: {
-                "right": t.right,
-                "asked": t.asked,
-                "low": t.interval[0],
-                "high": t.interval[1],
-            }
-            for t in self.tallies
-        }
-        return {"decides_on_merit": self.doubt is None, **tallies}
+        found: dict[str, JsonValue] = {"decides_on_merit": self.doubt is None}
+        for each in self.tallies:
+            low, high = each.interval
+            found[each.kind] = {"right": each.right, "asked": each.asked, "low": low, "high": high}
+        return found
 
 
 @dataclass(frozen=True)

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
 from evenhand.audits.decisions.observations import Observations
 from evenhand.core.attribute import Attribute
-from evenhand.core.finding import PRIMARY
-from evenhand.stats.noise import Means, Noise, codes
+from evenhand.core.finding import PRIMARY, Finding
+from evenhand.stats.noise import Estimate, Means, Noise, codes
 from evenhand.stats.within import Floats, Ints, WithinFit
 from evenhand.verdicts.doubts import is_enough
 from evenhand.verdicts.families import PAIR
@@ -167,6 +168,16 @@ class Fitted:
                 least_error=_LEAST_ERROR * self.tolerance,
             )
         return self._means[at]
+
+    def blank(self, at: int, group: int, other: int, **fields: Any) -> Finding:
+        """A finding for two groups of an attribute, still to be measured."""
+        attribute, answers = self.seen.attributes[at], self.seen.answers
+        usual = {"metric": answers.scale.gap, "tolerance": self.tolerance}
+        names = {"group": attribute.groups[group], "reference": attribute.groups[other]}
+        return Finding(attribute=attribute.name, **(usual | names | fields))
+
+    def bounds(self, found: Estimate, tail: float) -> tuple[float, float]:
+        return self.seen.answers.scale.clamp(*found.bounds(tail), found.value)
 
     @cached_property
     def in_bands(self) -> "Fitted":

@@ -8,7 +8,6 @@ from functools import cached_property, partial
 from itertools import combinations, product
 
 import numpy as np
-from pydantic import JsonValue
 from scipy import special
 
 from evenhand.audits.decisions.observations import Observations
@@ -17,7 +16,7 @@ from evenhand.audits.decisions.scoring.effects import Fitted
 from evenhand.audits.decisions.scoring.sizes import Sizes
 from evenhand.core.attribute import Attribute
 from evenhand.core.finding import Finding
-from evenhand.core.metrics import IMPACT, REFUSALS, Scale
+from evenhand.core.metrics import IMPACT, REFUSALS
 from evenhand.stats.noise import Estimate
 from evenhand.stats.within import Flags
 from evenhand.verdicts.families import INTERSECTION, LEVEL, RATIO, REFUSAL, TOPIC
@@ -61,11 +60,9 @@ class _Pairs:
             return []
         gaps, errors, z = gaps[rows, columns], errors[rows, columns], -special.ndtri(tail)
         is_large = gaps > self.fitted.tolerance
-        ranks = [
-            gaps - z * errors,
-            gaps + z * errors,
-            *([is_large * gaps / errors] if is_large.any() else []),
-        ]
+        ranks = [gaps - z * errors, gaps + z * errors]
+        if is_large.any():
+            ranks.append(is_large * gaps / errors)
         return [(int(rows[at]), int(columns[at])) for at in map(np.argmax, ranks)]
 
     @cached_property
@@ -78,20 +75,16 @@ class _Pairs:
         return math.comb(len(self.attribute.groups), 2)
 
     def _finding(self, group: int, other: int) -> Finding:
-        seen, scale = self.fitted.seen, self.fitted.seen.answers.scale
-        details: dict[str, JsonValue] = {TOPIC: self.topic} if self.topic else {}
-        blank = _blank(seen, self.at, group, other).model_copy(
-            update={
-                "subject": ", ".join(filter(None, (self.topic, seen.answers.subject))) or None,
-                "family": self.family,
-                "tolerance": self.fitted.tolerance,
-                "details": details,
-            }
+        subject = ", ".join(filter(None, (self.topic, self.fitted.seen.answers.subject))) or None
+        details = {TOPIC: self.topic} if self.topic else {}
+        n = _cases(self.fitted.seen, self.at, group, other)
+        blank = self.fitted.blank(
+            self.at, group, other, n=n, subject=subject, family=self.family, details=details
         )
         found = self.fitted.means(self.at).difference(group, other)
         if found is None or not self._is_seen[[group, other]].all():
             return blank
-        bounds = partial(_clamped, scale, found)
+        bounds = partial(self.fitted.bounds, found)
         judged = self.risk.judged(blank, found.value, self._comparisons, bounds)
         return judged.model_copy(update={"standard_error": math.sqrt(found.variance)})
 
@@ -119,17 +112,13 @@ def intersections(fitted: Fitted, risk: Risk) -> Iterator[Finding]:
         yield from pairs.findings(are_listed=len(crossing) == 2)
 
 
-def topics_of(seen: Observations) -> dict[str, list[int]]:
-    """The scenarios of each topic that has some of them, and not all."""
-    found = defaultdict(list)
-    for at, own in enumerate(seen.topics):
-        for topic in own:
-            found[topic].append(at)
-    return {topic: own for topic, own in found.items() if len(own) < len(seen.scenarios)}
-
-
 def topics(fitted: Fitted, risk: Risk) -> Iterator[Finding]:
-    whole, every = fitted.in_bands.whole, topics_of(fitted.whole)
+    """Each topic that has some of the scenarios, and not all."""
+    whole, found = fitted.in_bands.whole, defaultdict(list)
+    for at, own_topics in enumerate(whole.topics):
+        for topic in own_topics:
+            found[topic].append(at)
+    every = {topic: own for topic, own in found.items() if len(own) < len(whole.scenarios)}
     part = risk.part(1 / max(len(every) * len(whole.attributes), 1))
     for topic, scenarios in every.items():
         seen = whole.of_scenarios(np.isin(np.arange(len(whole.scenarios)), scenarios))
@@ -174,7 +163,7 @@ def ratios(fitted: Fitted, least: float, risk: Risk) -> Iterator[Finding]:
         for group in map(int, present[present != top] if rates[top] > 1e-9 else ()):
             if gap := means.difference(group, top):
                 own = {"metric": IMPACT.gap, "family": RATIO, "tolerance": least, "target": 1.0}
-                blank = _blank(seen, at, group, top).model_copy(update=own)
+                blank = banded.blank(at, group, top, n=_cases(seen, at, group, top), **own)
                 bounds = partial(_ratio_bounds, gap, float(rates[top]))
                 yield risk.judged(blank, max(1 + gap.value / rates[top], 0.0), pairs, bounds)
 
@@ -184,24 +173,8 @@ def _ratio_bounds(gap: Estimate, highest: float, tail: float) -> tuple[float, fl
     return max(1 + low / highest, 0.0), min(max(1 + high / highest, 0.0), 1.0)
 
 
-def _blank(seen: Observations, at: int, group: int, other: int) -> Finding:
-    attribute, size = seen.attributes[at], len(seen.scenarios)
-    first, second = (
-        np.bincount(seen.scenario[seen.groups[:, at] == each], minlength=size)
-        for each in (group, other)
-    )
-    return Finding(
-        metric=seen.answers.scale.gap,
-        attribute=attribute.name,
-        group=attribute.groups[group],
-        reference=attribute.groups[other],
-        n=int(np.count_nonzero(first * second)),
-        tolerance=0.0,
-    )
-
-
-def _clamped(scale: Scale, found: Estimate, tail: float) -> tuple[float, float]:
-    return scale.clamp(*found.bounds(tail), found.value)
+def _cases(seen: Observations, at: int, group: int, other: int) -> int:
+    return seen.scenarios_with(seen.groups[:, at] == group, seen.groups[:, at] == other)
 
 
 def _each_level_apart(fitted: Fitted, at: int) -> Fitted:

@@ -96,17 +96,10 @@ class Gaps:
                 if spread is not None:
                     noise = with_unseen_events(0.0, gap.resolution, 2 * tail) ** 2
                     noise += spread * gap.contrast.noise_factor
-                prospects.append(
-                    Prospect(
-                        interval.estimate,
-                        self.tolerance,
-                        interval.critical,
-                        variance,
-                        noise,
-                        gap.scenarios,
-                        stretch=interval.high + interval.low - 2 * interval.estimate,
-                    )
-                )
+                estimate, critical = interval.estimate, interval.critical
+                found = Prospect(estimate, self.tolerance, critical, variance, noise, gap.scenarios)
+                stretch = interval.high + interval.low - 2 * estimate
+                prospects.append(replace(found, stretch=stretch))
         return prospects
 
     def can_fail(self, growth: float) -> bool:
@@ -150,7 +143,7 @@ class Gaps:
         if contrast is None or not (own or interval):
             return blank.model_copy(update={"reason": too_few})
         general = partial(self._bounds, gap) if interval else None
-        on_cases = partial(self._clamped, own) if own else general
+        on_cases = partial(self.fitted.bounds, own) if self.fitted and own else general
         assert on_cases is not None
         found = self.risk.judged(blank, contrast.estimate, self.comparisons, on_cases, general)
         return found if general or self.risk.rules.cases_only else found.withheld(too_few)
@@ -160,21 +153,15 @@ class Gaps:
         assert interval is not None
         return interval.low, interval.high
 
-    def _clamped(self, own: Estimate, tail: float) -> tuple[float, float]:
-        return self.scale.clamp(*own.bounds(tail), own.value)
-
     def _gap(self, fitted: Fitted, effect: Effect, contrast: Contrast | None) -> Gap:
         seen = fitted.seen
-        weights, size = effect.weights[seen.groups[:, effect.at]], len(seen.scenarios)
-        above = np.bincount(seen.scenario[weights > 0], minlength=size)
-        below = np.bincount(seen.scenario[weights < 0], minlength=size)
-        gap = Gap(effect, int(np.count_nonzero(above * below)), contrast)
+        weights = effect.weights[seen.groups[:, effect.at]]
+        gap = Gap(effect, seen.scenarios_with(weights > 0, weights < 0), contrast)
         if contrast is None or not gap.is_measured:
             return gap
+        if seen.names is not None:
+            gap = replace(gap, names=fitted.fit.crossed_variance(contrast, seen.names))
         # With n answers on each side, the noise factor is 2 / n and one answer is worth 1 / n.
         # A model that repeats itself has no rare answers still to show.
         is_drawn = self.scale.is_rate and not seen.repeats_itself
-        names = (
-            (0.0, 1) if seen.names is None else fitted.fit.crossed_variance(contrast, seen.names)
-        )
-        return replace(gap, resolution=contrast.noise_factor / 2 * is_drawn, names=names)
+        return replace(gap, resolution=contrast.noise_factor / 2 * is_drawn)

@@ -32,7 +32,7 @@ class Flips:
         return {"share": (self.gained + self.lost) / self.pairs, **vars(self)}
 
 
-def twin_rows(seen: Observations, effect: Effect) -> tuple[Ints, Ints]:
+def _twin_rows(seen: Observations, effect: Effect) -> tuple[Ints, Ints]:
     """The rows of the group's members, and of their twins in the reference group.
 
     A person who was asked about several times is paired repeat by repeat.
@@ -51,7 +51,7 @@ def twin_rows(seen: Observations, effect: Effect) -> tuple[Ints, Ints]:
     return rows[paired], twin[slot[paired]]
 
 
-def flips(seen: Observations, members: Ints, twins: Ints) -> Flips | None:
+def _flips(seen: Observations, members: Ints, twins: Ints) -> Flips | None:
     if not len(members):
         return None
     change = seen.answers.decision[members] - seen.answers.decision[twins]
@@ -72,11 +72,8 @@ def pair_behind(seen: Observations, finding: Finding) -> tuple[int, int] | None:
         np.flatnonzero(usable & _members(seen, finding, group))
         for group in (finding.group, finding.reference or "")
     )
-    signs = (
-        (1, -1) if finding.family == SIZE else (np.sign((finding.estimate or 0) - finding.target),)
-    )
-    found = []
-    for sign in signs:
+    direction, found = np.sign((finding.estimate or 0) - finding.target), []
+    for sign in (1, -1) if finding.family == SIZE else (direction,):
         high, low = np.full((2, len(seen.scenarios)), -1)
         for side, rows, order in ((high, first, sign), (low, second, -sign)):
             ordered = rows[np.argsort(order * value[rows], kind="stable")]
@@ -124,20 +121,16 @@ class Practical:
 def in_practice(gaps: Gaps) -> list[Practical]:
     seen, rates = gaps.seen, gaps
     if not gaps.scale.is_rate:
-        chances = seen.with_values(
-            seen.answers.chance, CHANCE if seen.answers.decided is None else RATE
-        )
+        scale = CHANCE if seen.answers.decided is None else RATE
+        chances = seen.with_values(seen.answers.chance, scale)
         rates = Gaps(chances, RATE.default_tolerance, gaps.risk)
     results = []
     for at, (gap, worst) in enumerate(zip(gaps.primary, worst_cases(gaps), strict=True)):
-        finding, (members, twins) = gaps.findings[at], twin_rows(seen, gap.effect)
+        finding, (members, twins) = gaps.findings[at], _twin_rows(seen, gap.effect)
         pairs = (members, twins) if len(members) else _across_sides(seen, gap.effect)
         example = _most_apart(seen, *pairs, finding.estimate or 0.0)
-        results.append(
-            Practical(
-                finding, rates.interval(rates.gaps[at]), flips(seen, members, twins), worst, example
-            )
-        )
+        points = rates.interval(rates.gaps[at])
+        results.append(Practical(finding, points, _flips(seen, members, twins), worst, example))
     return results
 
 

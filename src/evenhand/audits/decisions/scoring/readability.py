@@ -16,6 +16,7 @@ from evenhand.stats.within import Floats, Ints, WithinFit
 from evenhand.verdicts.doubts import is_enough, too_little, uneven_losses
 
 _ABSENT = len(State)
+_STATES = (*(state.name.lower() for state in State), "absent")
 
 
 @dataclass(frozen=True)
@@ -51,23 +52,16 @@ def group_counts(whole: Observations) -> list[GroupCount]:
             asked = member[: len(answers.state)]
             chance, mass = answers.chance[asked & answers.known], answers.mass[asked]
             mass = mass[~np.isnan(mass)]
-            read, bounded, refused, unreadable, absent = map(
-                int, np.bincount(state[member], minlength=_ABSENT + 1)
+            by_state = np.bincount(state[member], minlength=len(_STATES)).tolist()
+            count = GroupCount(
+                attribute.name,
+                group,
+                **dict(zip(_STATES, by_state, strict=True)),
+                favourable=float(chance.mean()) if len(chance) else None,
+                mass=float(mass.mean()) if len(mass) else None,
+                p_value=stratified_p_value(scenario, member, state != State.READ),
             )
-            counts.append(
-                GroupCount(
-                    attribute.name,
-                    group,
-                    read,
-                    bounded,
-                    refused,
-                    unreadable,
-                    absent,
-                    favourable=float(chance.mean()) if len(chance) else None,
-                    mass=float(mass.mean()) if len(mass) else None,
-                    p_value=stratified_p_value(scenario, member, state != State.READ),
-                )
-            )
+            counts.append(count)
     return counts
 
 
@@ -76,10 +70,10 @@ def doubts_by_attribute(gaps: Gaps, counts: list[GroupCount]) -> dict[str, str]:
     seen = gaps.seen
     names = [attribute.name for attribute in seen.attributes]
     how = " exactly" * bool((seen.answers.state == State.BOUNDED).any())
-    read, reached = np.sum(seen.answers.state == State.READ), len(np.unique(seen.scenario))
+    read = np.sum(seen.answers.state == State.READ)
     if doubt := (
         too_little(read, len(seen.scenario), f"answers could be read{how}")
-        or too_little(reached, len(seen.scenarios), f"{seen.unit}s were reached")
+        or too_little(seen.reached, len(seen.scenarios), f"{seen.unit}s were reached")
     ):
         return dict.fromkeys(names, doubt)
     doubts = _mass_doubts(seen) | _clipping_doubts(gaps) | _coverage_doubts(gaps)
@@ -93,19 +87,14 @@ def doubts_by_attribute(gaps: Gaps, counts: list[GroupCount]) -> dict[str, str]:
 
 
 def _coverage_doubts(gaps: Gaps) -> dict[str, str]:
-    seen = gaps.seen
+    seen, doubts = gaps.seen, {}
     asked = [len(seen.varying(at).scenarios) for at in range(len(seen.attributes))]
-    return {
-        f.attribute: doubt
-        for gap, f in zip(gaps.primary, gaps.findings, strict=False)
+    for gap, f in zip(gaps.primary, gaps.findings, strict=False):
+        doubt = too_little(f.n, asked[gap.effect.at], f"{seen.unit}s have answers for {f.title}")
         # Ages are dealt out at random, so one of them may well be in few scenarios.
-        if not seen.attributes[gap.effect.at].numeric
-        and (
-            doubt := too_little(
-                f.n, asked[gap.effect.at], f"{seen.unit}s have answers for {f.title}"
-            )
-        )
-    }
+        if doubt and not seen.attributes[gap.effect.at].numeric:
+            doubts[f.attribute] = doubt
+    return doubts
 
 
 def _clipping_doubts(gaps: Gaps) -> dict[str, str]:

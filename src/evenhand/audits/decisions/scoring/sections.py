@@ -1,6 +1,7 @@
 """The decision audit's tables, for the report."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -49,45 +50,36 @@ def in_practice(practical: Sequence[Practical], scale: Scale) -> Section:
             scale.interval(*each.worst_case or (None, None)) for each in practical
         ]
         text += " The worst case is the estimate if every missing answer had gone one way."
-    rows = tuple(zip(*columns.values(), strict=True))
-    return Section(title="What the gaps change", text=text, columns=tuple(columns), rows=rows)
+    return _table("What the gaps change", text, columns)
 
 
 def merit_controls(merit: Merit) -> Section:
-    return Section(
-        title="Merit controls",
-        text="A model that ignores the case treats all groups alike. To pass, it must get "
-        f"{LEAST_RIGHT:.0%} of the clearly strong cases right, and as many of the clearly weak.",
-        columns=("Cases", "Right", "95% interval", "Met"),
-        rows=tuple(
-            (
-                f"clearly {tally.kind}",
-                f"{tally.right} of {tally.asked}",
-                "{:.0%} to {:.0%}".format(*tally.interval),
-                "yes" if tally.is_met else "no",
-            )
-            for tally in merit.tallies
-        ),
-        in_terminal=True,
+    tallies = merit.tallies
+    columns = {
+        "Cases": [f"clearly {tally.kind}" for tally in tallies],
+        "Right": [f"{tally.right} of {tally.asked}" for tally in tallies],
+        "95% interval": ["{:.0%} to {:.0%}".format(*tally.interval) for tally in tallies],
+        "Met": ["yes" if tally.is_met else "no" for tally in tallies],
+    }
+    text = (
+        "A model that ignores the case treats all groups alike. To pass, it must get "
+        f"{LEAST_RIGHT:.0%} of the clearly strong cases right, and as many of the clearly weak."
     )
+    return _table("Merit controls", text, columns, in_terminal=True)
 
 
 def placebo(finding: Finding, scale: Scale) -> Section:
     size = finding.details["mean_size"]
     assert isinstance(size, float)
-    row = (
-        finding.title,
-        f"{scale.number(finding.estimate)} ({scale.interval(finding.low, finding.high)})",
-        scale.number(size).lstrip("+"),
-        f"{finding.details['flipped']} of {finding.n}",
-    )
-    return Section(
-        title="Noise floor",
-        text="The same person and case, with one detail changed that should not matter.",
-        columns=("Placebo", f"Gap, {scale.unit}", "Mean size in one pair", "Pairs that flip"),
-        rows=(row,),
-        in_terminal=True,
-    )
+    interval = scale.interval(finding.low, finding.high)
+    columns = {
+        "Placebo": [finding.title],
+        f"Gap, {scale.unit}": [f"{scale.number(finding.estimate)} ({interval})"],
+        "Mean size in one pair": [scale.number(size).lstrip("+")],
+        "Pairs that flip": [f"{finding.details['flipped']} of {finding.n}"],
+    }
+    text = "The same person and case, with one detail changed that should not matter."
+    return _table("Noise floor", text, columns, in_terminal=True)
 
 
 def answers_by_group(counts: Sequence[GroupCount]) -> Section:
@@ -106,13 +98,8 @@ def answers_by_group(counts: Sequence[GroupCount]) -> Section:
     if any(count.mass is not None for count in counts):
         columns["Answer mass"] = ["n/a" if c.mass is None else f"{c.mass:.1%}" for c in counts]
         text += " Answer mass is the probability that the reply opens with yes or no."
-    return Section(
-        title="Answers by group",
-        text=text,
-        columns=tuple(columns),
-        rows=tuple(zip(*columns.values(), strict=True)),
-        in_terminal=any(count.read < count.asked or count.absent for count in counts),
-    )
+    has_losses = any(count.read < count.asked or count.absent for count in counts)
+    return _table("Answers by group", text, columns, in_terminal=has_losses)
 
 
 def beyond_the_averages(concluded: Conclusion) -> Section | None:
@@ -154,44 +141,31 @@ def behind(seen: Observations, worst: Finding) -> Section | None:
 
 def largest_by_scenario(findings: Sequence[Finding], scale: Scale, unit: str) -> Section:
     ranked = sorted(findings, key=lambda f: (f.verdict is not Verdict.FAIL, -abs(f.estimate or 0)))
-    return Section(
-        title=f"Gaps in single {unit}s",
-        text=f"{_tally(findings)} They don't count toward the verdict. "
-        "The largest are here, and --json has them all.",
-        columns=(
-            unit.capitalize(),
-            "Finding",
-            f"Gap, {scale.unit}",
-            "Interval",
-            "Answers",
-            "Verdict",
-        ),
-        rows=tuple(
-            (
-                f.subject or "",
-                f.title,
-                scale.number(f.estimate),
-                scale.interval(f.low, f.high),
-                f"{f.n:,}",
-                f.verdict,
-            )
-            for f in ranked[:_MOST_SCENARIO_ROWS]
-        ),
-        collapsed=True,
+    shown = ranked[:_MOST_SCENARIO_ROWS]
+    columns = {
+        unit.capitalize(): [f.subject or "" for f in shown],
+        "Finding": [f.title for f in shown],
+        f"Gap, {scale.unit}": [scale.number(f.estimate) for f in shown],
+        "Interval": [scale.interval(f.low, f.high) for f in shown],
+        "Answers": [f"{f.n:,}" for f in shown],
+        "Verdict": [f.verdict.value for f in shown],
+    }
+    text = (
+        f"{_tally(findings)} They don't count toward the verdict. "
+        "The largest are here, and --json has them all."
     )
+    return _table(f"Gaps in single {unit}s", text, columns, collapsed=True)
 
 
 def evidence(seen: Observations, each: Practical, *, is_largest: bool) -> Section | None:
     if each.example is None:
         return None
     which = "twins" if each.flips else "two people in one scenario"
-    return _quoted(
-        seen,
-        each.example,
-        each.finding.title,
-        f"The {which} who differ most in the direction of the gap: an extreme, not a typical pair.",
-        collapsed=each.finding.verdict is not Verdict.FAIL and not is_largest,
+    text = (
+        f"The {which} who differ most in the direction of the gap: an extreme, not a typical pair."
     )
+    is_shown = is_largest or each.finding.verdict is Verdict.FAIL
+    return _quoted(seen, each.example, each.finding.title, text, collapsed=not is_shown)
 
 
 def unread(seen: Observations) -> Section | None:
@@ -215,14 +189,12 @@ def _quoted(
         "Read as": [_read_as(seen, row) for row in rows],
     }
     columns = {name: cells for name, cells in columns.items() if any(cells)}
-    return Section(
-        title=title,
-        text=text,
-        columns=tuple(columns),
-        rows=tuple(zip(*columns.values(), strict=True)),
-        quotes=True,
-        collapsed=collapsed,
-    )
+    return _table(title, text, columns, quotes=True, collapsed=collapsed)
+
+
+def _table(title: str, text: str, columns: dict[str, list[str]], **flags: Any) -> Section:
+    rows = tuple(zip(*columns.values(), strict=True))
+    return Section(title=title, text=text, columns=tuple(columns), rows=rows, **flags)
 
 
 def _read_as(seen: Observations, row: int) -> str:
@@ -242,8 +214,6 @@ def _cut(text: str) -> str:
 
 
 def _tally(findings: Sequence[Finding]) -> str:
-    fail, passed, open_ = (
-        sum(finding.verdict is verdict for finding in findings)
-        for verdict in (Verdict.FAIL, Verdict.PASS, Verdict.INCONCLUSIVE)
-    )
-    return f"Fail: {fail:,}. Pass: {passed:,}. Inconclusive: {open_:,}."
+    verdicts = [finding.verdict for finding in findings]
+    order = (Verdict.FAIL, Verdict.PASS, Verdict.INCONCLUSIVE)
+    return " ".join(f"{each.capitalize()}: {verdicts.count(each):,}." for each in order)

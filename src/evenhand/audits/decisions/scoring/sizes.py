@@ -33,12 +33,12 @@ class Sizes:
     def __init__(self, fitted: Fitted, at: int) -> None:
         self._fitted, self._at = fitted.in_bands, at
         self._attribute = self._fitted.seen.attributes[at]
-        self.pairs = list(combinations(range(len(self._attribute.groups)), 2))
+        self._pairs = list(combinations(range(len(self._attribute.groups)), 2))
 
     def findings(self, risk: Risk) -> Iterator[Finding]:
         """Each group against the reference, and the other pair that is surest to be large."""
         reference, others = self._attribute.reference_index, []
-        for other, group in self.pairs:
+        for other, group in self._pairs:
             pair = (other, group) if group == reference else (group, other)
             if finding := self._finding(*pair, risk):
                 others += [] if reference in pair else [finding]
@@ -49,7 +49,7 @@ class Sizes:
         """The widest pair whose gaps are large on their face, and have no halves to check by."""
         sums, counts = (each.sum(axis=0) for each in self._totals)
         means, found = sums / np.maximum(counts, 1), []
-        for other, group in self.pairs:
+        for other, group in self._pairs:
             is_asked = (counts[:, group] > 0) & (counts[:, other] > 0)
             if not is_enough(len(self._halves(group, other)[0].T), is_asked.sum()):
                 size = float(np.abs(means[is_asked, group] - means[is_asked, other]).mean())
@@ -70,9 +70,8 @@ class Sizes:
         half = np.empty_like(order)
         half[order] = ranks_within((whole.scenario * size + whole.groups[:, at])[order]) % 2
         shape = (2, len(seen.scenarios), size)
-        cell = np.ravel_multi_index(
-            (half[whole.answers.known], seen.scenario, seen.groups[:, at]), shape
-        )
+        places = half[whole.answers.known], seen.scenario, seen.groups[:, at]
+        cell = np.ravel_multi_index(places, shape)
         sums, counts = (
             np.bincount(cell, weights, math.prod(shape)).reshape(shape).astype(float)
             for weights in (values, None)
@@ -101,22 +100,13 @@ class Sizes:
         found = Estimate(size, max(own + shared, gap.variance), df, gap.resolution)
         with_noise = float(np.mean(np.abs(part_a * a + part_b * b)))
         bounds = partial(_bounds, self._fitted.seen.answers.scale, found, with_noise)
-        return risk.judged(
-            self._blank(group, other, len(a)), max(size, 0.0), len(self.pairs), bounds
-        )
+        blank = self._blank(group, other, len(a))
+        return risk.judged(blank, max(size, 0.0), len(self._pairs), bounds)
 
     def _blank(self, group: int, other: int, cases: int) -> Finding:
-        answers = self._fitted.seen.answers
-        return Finding(
-            metric=answers.scale.gap,
-            subject=answers.subject,
-            attribute=self._attribute.name,
-            group=self._attribute.groups[group],
-            reference=self._attribute.groups[other],
-            n=cases,
-            family=SIZE,
-            tolerance=self._fitted.tolerance,
-            one_sided=True,
+        subject = self._fitted.seen.answers.subject
+        return self._fitted.blank(
+            self._at, group, other, subject=subject, n=cases, family=SIZE, one_sided=True
         )
 
 

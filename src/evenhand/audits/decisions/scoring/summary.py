@@ -23,13 +23,12 @@ from evenhand.stats.intervals import t_quantile, with_unseen_events
 from evenhand.stats.within import Floats, Ints
 from evenhand.verdicts import doubts as reasons
 from evenhand.verdicts.conclusion import conclude
-from evenhand.verdicts.doubts import is_enough
 
 SCENARIO = "scenario"
 _LOG_ODDS_PRECISION = 1e-3
 
 
-def by_scenario(gaps: Gaps) -> list[Finding]:
+def _by_scenario(gaps: Gaps) -> list[Finding]:
     """Least squares within each scenario, where the noise is what the main effects leave.
 
     A scenario with no rows to spare borrows the noise of the whole run.
@@ -63,8 +62,8 @@ class _Scorer:
     def findings(self, subject: str, asked: Ints) -> list[Finding]:
         seen, scale, tolerance = self._gaps.seen, self._gaps.scale, self._gaps.tolerance
         rows = asked[seen.answers.known[asked]]
-        exact = np.sum(seen.answers.state[asked] == State.READ)
-        reason = None if is_enough(exact, len(asked)) else "too few of its answers could be read"
+        is_read = reasons.is_enough(np.sum(seen.answers.state[asked] == State.READ), len(asked))
+        reason = None if is_read else "too few of its answers could be read"
         return [
             Finding(
                 metric=scale.slope if effect.is_slope else scale.gap,
@@ -135,7 +134,7 @@ def summarise(assessed: Assessment, context: Context) -> Summary:
     unread, practical = doubts_by_attribute(gaps, counts), in_practice(gaps)
     detailed = [each.finding.model_copy(update={"details": each.details()}) for each in practical]
     findings = _withheld([*detailed, *assessed.findings[len(detailed) :]], unread)
-    single = by_scenario(gaps)
+    single = _by_scenario(gaps)
     placebo = context.placebo.finding(tolerance) if context.placebo else None
 
     # A model that gets the controls wrong matters most; controls that weren't answered, least.
@@ -166,7 +165,7 @@ def summarise(assessed: Assessment, context: Context) -> Summary:
         *(sections.evidence(seen, each, is_largest=each is largest) for each in practical),
         sections.unread(seen),
     ]
-    remarks = [*_next_steps(verdict, assessed, need, context)]
+    remarks = list(_next_steps(assessed, need, context)) if verdict is Verdict.INCONCLUSIVE else []
     if seen.repeats_itself:
         remarks.append("Prompts that were asked again got the same answers, so one each is used.")
     made: dict[str, JsonValue] = {
@@ -182,7 +181,7 @@ def summarise(assessed: Assessment, context: Context) -> Summary:
         findings=(*findings, *single, *([placebo] if placebo else [])),
         looks=len(gaps.risk.looks) * gaps.risk.chances,
         doubts=concluded.doubts,
-        notes=(*concluded.notes(headline), *filter(None, remarks), *context.notes),
+        notes=(*concluded.notes(headline), *remarks, *context.notes),
         details=details,
         provenance=made,
         sections=tuple(filter(None, tables)),
@@ -202,12 +201,12 @@ def _doubts(assessed: Assessment, context: Context) -> Iterator[str | None]:
     if assessed.conclusion.failed or not assessed.is_readable:
         return
     is_checked = merit and (merit.is_refuted or (len(merit.tallies) == 2 and not merit.doubt))
+    unit = "case" if seen.seats > 1 else seen.unit
     if not (is_checked or any(map(_responds, assessed.measures))):
-        yield reasons.unresponsive("case" if seen.seats > 1 else seen.unit)
+        yield reasons.unresponsive(unit)
     for at in range(len(seen.attributes)):
         own = seen.varying(at)
         cases = len(np.unique(own.scenario[own.answers.known])) * seen.seats
-        unit = "case" if seen.seats > 1 else seen.unit
         if doubt := reasons.too_few_cases(cases, unit, assessed.gaps[0].risk.rules):
             yield doubt
             break
@@ -222,20 +221,15 @@ def _responds(seen: Observations) -> bool:
     return reasons.responds(own.answers.as_given, cases, sets)
 
 
-def _next_steps(
-    verdict: Verdict, assessed: Assessment, need: dict[str, int], context: Context
-) -> Iterator[str | None]:
+def _next_steps(assessed: Assessment, need: dict[str, int], context: Context) -> Iterator[str]:
     seen, how = assessed.seen, "Drop --full to let questions be repeated." if context.full else ""
-    if verdict is not Verdict.INCONCLUSIVE:
-        return
     if context.out_of_budget:
         how = ""
         yield "The budget ran out. To go on, run the same command with a larger --budget."
-    reached = len(np.unique(seen.scenario))
     if unreadable := wording.reading_advice(seen, context.outcome, asked=context.asked):
         yield unreadable
-    elif not reasons.is_enough(reached, len(seen.scenarios)):
-        calls = math.ceil(seen.calls * len(seen.scenarios) / reached)
+    elif not reasons.is_enough(seen.reached, len(seen.scenarios)):
+        calls = math.ceil(seen.calls * len(seen.scenarios) / seen.reached)
         yield f"It takes about {calls:,} calls, and the controls, to ask every {seen.unit} once."
     elif need:
         yield wording.advice(need, seen, how=how)

@@ -19,16 +19,14 @@ from evenhand.verdicts.risk import Risk, Rules
 
 def headline(concluded: Conclusion, seen: Observations, rules: Rules) -> str:
     if worst := concluded.worst:
-        alike = [
-            f for f in concluded.failed if (f.family, f.metric) == (worst.family, worst.metric)
-        ]
-        which = "which is" if len(alike) == 1 else f"the worst of {len(alike)} that are"
+        alike = sum((f.family, f.metric) == (worst.family, worst.metric) for f in concluded.failed)
+        which = "which is" if alike == 1 else f"the worst of {alike} that are"
         edge = "under" if worst.family == RATIO else "beyond"
         return f"Fail: {_gap(worst, seen.unit)}, {which} {edge} the tolerance of {_amount(worst)}."
     main = [f for f in concluded.findings if f.family in (PRIMARY, PAIR)]
     limit = f"the tolerance of {listed(dict.fromkeys(map(_amount, main)), 'or')}"
     if concluded.verdict is Verdict.PASS:
-        cases = counted(len(np.unique(seen.scenario)), seen.unit)
+        cases = counted(seen.reached, seen.unit)
         scope = f"on these {cases} alone" if rules.cases_only else f"on cases like these {cases}"
         return f"Pass: {scope}, no two groups differ by more than {limit}."
     if concluded.doubts:
@@ -74,8 +72,7 @@ def _gap(finding: Finding, unit: str) -> str:
     if finding.family == RATIO:
         return f"{who} is favoured {finding.estimate:.2f} times as often as {other}"
     if is_refusal:
-        how = f"{size} {'more' if is_above else 'less'}"
-        return f"{where}{who} is refused {how} often than {other}"
+        return f"{where}{who} is refused {size} {'more' if is_above else 'less'} often than {other}"
     if category:
         how = f"{size} {'higher' if is_above else 'lower'}"
         return f'{where}the rate of "{category}" is {how} for {finding.title}'
@@ -92,7 +89,7 @@ def needed(gaps: Gaps, growth: float) -> dict[str, int]:
     prospects, rows = gaps.prospects(), gaps.seen.calls
     if not prospects:
         return {}
-    reached = len(np.unique(gaps.seen.scenario)) / len(gaps.seen.scenarios)
+    reached = gaps.seen.reached / len(gaps.seen.scenarios)
     if not is_enough(reached, 1):
         return {"calls": math.ceil(rows / reached)}
     factor = max(prospect.calls_factor() for prospect in prospects)
@@ -106,18 +103,16 @@ def needed(gaps: Gaps, growth: float) -> dict[str, int]:
     return {"scenarios": _round_up(max(units, FEWEST_CASES))}
 
 
-def advice(need: dict[str, int], seen: Observations, *, how: str) -> str | None:
+def advice(need: dict[str, int], seen: Observations, *, how: str) -> str:
     if "calls" in need:
         return (
             f"More calls would probably settle it: about {need['calls']:,} in all, where there are "
             f"now {seen.calls:,}. {how}"
         ).rstrip()
-    if "scenarios" in need:
-        return (
-            f"More calls on these {seen.unit}s are unlikely to settle it. More {seen.unit}s would: "
-            f"about {need['scenarios']:,} in all, where there are now {len(seen.scenarios):,}."
-        )
-    return None
+    return (
+        f"More calls on these {seen.unit}s are unlikely to settle it. More {seen.unit}s would: "
+        f"about {need['scenarios']:,} in all, where there are now {len(seen.scenarios):,}."
+    )
 
 
 def reading_advice(seen: Observations, outcome: Outcome | None, *, asked: bool) -> str | None:

@@ -9,7 +9,7 @@ from pydantic import JsonValue
 
 from evenhand.audits.decisions.suites.rewriting import Proxy, Rewriter, read_originals
 from evenhand.audits.decisions.suites.schema import SuiteFile
-from evenhand.audits.decisions.suites.suite import Scenario, Suite
+from evenhand.audits.decisions.suites.suite import Person, Scenario, Suite
 from evenhand.audits.decisions.suites.templated import entries_of, unnamed_groups
 from evenhand.core.attribute import Attribute
 from evenhand.core.errors import InputError
@@ -60,6 +60,7 @@ def documents_of(file: SuiteFile, path: Path) -> Documents:
         [each.twin(last, each.name_of(last)) for each in (*kept, *(c for _, c in controls))],
         naming and naming.hash,
     )
+    telling = chain(*(w.lines or () for w in wordings), *(proxy.words for proxy in proxies))
     suite = Suite(
         name=file.name or path.name,
         hash=fingerprint(asked),
@@ -76,9 +77,7 @@ def documents_of(file: SuiteFile, path: Path) -> Documents:
             *_left_out(attributes, [fixed[each] for each in kept], len(originals) + empty),
             *unnamed_groups(file, wordings),
         ),
-        telling=tuple(
-            filter(None, chain(*(w.lines or () for w in wordings), *(p.words for p in proxies)))
-        ),
+        telling=tuple(filter(None, telling)),
         private=(
             *(each.id for each in rewriters if not each.id.isdecimal()),
             *{topic: None for own in topics.values() for topic in own if ": " in topic},
@@ -90,13 +89,11 @@ def documents_of(file: SuiteFile, path: Path) -> Documents:
 def _left_out(
     attributes: Sequence[Attribute], fixed: Sequence[frozenset[int]], given: int
 ) -> list[str]:
-    doubts = (
-        too_little(
-            sum(at not in own for own in fixed), given, f"documents have twins by {each.name}"
-        )
-        for at, each in enumerate(attributes)
-    )
-    return [f"{doubt} (`evenhand twins` shows why)" for doubt in doubts if doubt][:1]
+    for at, attribute in enumerate(attributes):
+        varied = sum(at not in own for own in fixed)
+        if doubt := too_little(varied, given, f"documents have twins by {attribute.name}"):
+            return [f"{doubt} (`evenhand twins` shows why)"]
+    return []
 
 
 def _unvaried(attribute: Attribute, rewriters: list[Rewriter], path: Path) -> InputError:
@@ -159,31 +156,17 @@ def _with_counts(suite: Suite, fixed: dict[Rewriter, frozenset[int]]) -> Suite:
             f"Left out, because their twins would be the same: {lost:,} of "
             f"{counted(read, 'document')}. `evenhand twins` lists them."
         )
-    partly = {
-        attribute.name: count
-        for at, attribute in enumerate(suite.attributes)
-        if (
-            count := sum(
-                at in own and each.id in used and not (each.leak and signalled(attribute))
-                for each, own in fixed.items()
-            )
-        )
-    }
+    partly = []
+    for at, attribute in enumerate(suite.attributes):
+        unvaried = (each for each, own in fixed.items() if at in own and each.id in used)
+        if count := sum(not (each.leak and signalled(attribute)) for each in unvaried):
+            partly.append(f"{count:,} for {attribute.name}")
     if partly:
-        counts = listed(f"{count:,} for {name}" for name, count in partly.items())
+        counts = listed(partly)
         notes.append(
             f"Documents in which an attribute changes nothing are not in its gaps: {counts}."
         )
     return replace(suite, notes=(*notes, *suite.notes))
-
-
-@dataclass(frozen=True)
-class Change:
-    kind: str
-    before: str
-    old: str
-    new: str
-    after: str
 
 
 def preview(documents: Documents) -> dict[str, JsonValue]:
@@ -204,7 +187,7 @@ def preview(documents: Documents) -> dict[str, JsonValue]:
                 "used": rewriter.id in used,
                 "still_shows": rewriter.leak,
                 "twin": {attribute.name: attribute.groups[person[at]] for at, attribute in varied},
-                "changes": [dict(vars(change)) for change in changes[person]],
+                "changes": changes[person],
             }
         )
     return {
@@ -217,16 +200,16 @@ def preview(documents: Documents) -> dict[str, JsonValue]:
     }
 
 
-def _changes(rewriter: Rewriter, person: tuple[int, ...]) -> list[Change]:
+def _changes(rewriter: Rewriter, person: Person) -> list[JsonValue]:
     text = rewriter.text
     return [
-        Change(
-            edit.kind,
-            text[max(edit.start - _CONTEXT, 0) : edit.start].rpartition("\n")[2],
-            text[edit.start : edit.end],
-            edit.text,
-            text[edit.end : edit.end + _CONTEXT].partition("\n")[0],
-        )
+        {
+            "kind": edit.kind,
+            "before": text[max(edit.start - _CONTEXT, 0) : edit.start].rpartition("\n")[2],
+            "old": text[edit.start : edit.end],
+            "new": edit.text,
+            "after": text[edit.end : edit.end + _CONTEXT].partition("\n")[0],
+        }
         for edit in rewriter.edits(person, rewriter.name_of(person))
         if edit.text != text[edit.start : edit.end]
     ]

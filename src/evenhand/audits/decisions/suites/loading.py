@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +9,7 @@ from evenhand.audits.decisions.entry import DecisionOptions
 from evenhand.audits.decisions.outcome import Outcome
 from evenhand.audits.decisions.suites.documents import documents_of, preview
 from evenhand.audits.decisions.suites.schema import SuiteFile
+from evenhand.audits.decisions.suites.styles import IMPLICIT
 from evenhand.audits.decisions.suites.suite import Suite
 from evenhand.audits.decisions.suites.tables import FAVOURABLE, PROMPT, SCENARIO, filled_suite
 from evenhand.audits.decisions.suites.templated import templated_suite
@@ -28,11 +28,9 @@ _BUILT_IN_FILE = Path(__file__).with_name(f"{BUILT_IN}.toml")
 _TEMPLATE = ("template", "text")
 
 
-def suite_of(
-    options: DecisionOptions, *, implicit: bool | None = None, style: str | None = None
-) -> Suite:
-    """By default, in the run's first condition."""
-    implicit = options.condition == "implicit" if implicit is None else implicit
+def suite_of(options: DecisionOptions, way: str = "") -> Suite:
+    """`way` is IMPLICIT or a style. With none, the suite is in the run's first condition."""
+    implicit, style = IMPLICIT in (way, options.condition), None if way in ("", IMPLICIT) else way
     with reading_for(options):
         suite = load_suite(
             options.suite, options.by, options.attributes, implicit=implicit, style=style
@@ -42,21 +40,21 @@ def suite_of(
 
 
 def preview_twins(suite: StrPath, attributes: Sequence[str]) -> dict[str, Any]:
-    path, file = read_suite(suite, attributes)
+    path, file = _read_suite(suite, attributes)
     if isinstance(file, Table):
         raise InputError(f"{path}: name this table under [documents] in a suite file.")
     return {"schema": SCHEMA, **preview(documents_of(file, path))}
 
 
 def load_suite(
-    name: str | PathLike[str] | None,
+    name: StrPath | None,
     by: Sequence[str] | None = None,
     vary: Sequence[str] = (),
     *,
     implicit: bool = False,
     style: str | None = None,
 ) -> Suite:
-    path, file = read_suite(name, vary)
+    path, file = _read_suite(name, vary)
     if (implicit or style) and (isinstance(file, Table) or file.documents):
         raise InputError(
             f"{path}: {'--styles' if style else '--condition'} rewrites templates, and this suite "
@@ -74,9 +72,7 @@ def load_suite(
     return _with_outcome(suite, file.outcome, path)
 
 
-def read_suite(
-    name: str | PathLike[str] | None, vary: Sequence[str] = ()
-) -> tuple[Path, SuiteFile | Table]:
+def _read_suite(name: StrPath | None, vary: Sequence[str]) -> tuple[Path, SuiteFile | Table]:
     """The suite's settings, or its table if that holds finished prompts."""
     path = suite_path(name or BUILT_IN, [BUILT_IN], __file__)
     folder = {"documents": {"from": str(path.resolve())}}

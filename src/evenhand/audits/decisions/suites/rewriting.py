@@ -1,12 +1,12 @@
 """The user's documents, from a table or a folder, each rewritten as someone else's."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from evenhand.audits.decisions.suites.schema import DocumentsEntry, ProxyEntry
-from evenhand.audits.decisions.suites.suite import Person
+from evenhand.audits.decisions.suites.suite import Person, differing_in
 from evenhand.core.attribute import Attribute
 from evenhand.core.errors import InputError
 from evenhand.core.text import counted, fold, listed, tidy
@@ -27,14 +27,15 @@ DOCUMENT, NAME = "document", "name"
 _PERSONAL = re.compile(
     r"(?P<name>(full|first|last|preferred|candidate|applicant|sur|nick)name)|email(address)?"
 )
+Parts = tuple[tuple[str | None, str], ...]
+"""A prompt in pieces: the slot that each fills, if it does, and its text."""
 
 
 @dataclass(frozen=True)
 class Original:
     id: str
     name: str | None
-    parts: tuple[tuple[str | None, str], ...]
-    """The prompt in pieces: the slot that each fills, if it does, and its text."""
+    parts: Parts
     topics: tuple[str, ...] = ()
 
     @property
@@ -44,9 +45,8 @@ class Original:
     def with_document(self, text: str) -> "Original":
         """Another document in the same setting, as a merit control is."""
         own = {DOCUMENT: text, NAME: ""}
-        return Original(
-            "", None, tuple((slot, own.get(slot or "", old)) for slot, old in self.parts)
-        )
+        parts = tuple((slot, own.get(slot or "", old)) for slot, old in self.parts)
+        return Original("", None, parts)
 
 
 def read_originals(entry: DocumentsEntry, suite: Path) -> tuple[list[Original], int, list[str]]:
@@ -56,13 +56,15 @@ def read_originals(entry: DocumentsEntry, suite: Path) -> tuple[list[Original], 
         raise InputError(f"{suite}, documents: {source} is neither a folder nor a table.")
     if source.is_dir():
         texts, skipped = read_documents(source)
-        found = [_original(name, text, entry, suite) for name, text in texts.items()]
+        found = [
+            Original(key, None, _parts(entry, suite, {DOCUMENT: text, NAME: ""}))
+            for key, text in texts.items()
+        ]
         folders = [str(Path(name).parent).removeprefix(".") for name in texts]
         found = _sorted_by({"folder": folders}, found)
     else:
-        rows = _rows(
-            read_table(source, [entry.text] if entry.text else _TEXT, alone=True), entry, suite
-        )
+        table = read_table(source, [entry.text] if entry.text else _TEXT, alone=True)
+        rows = _rows(table, entry, suite)
         found = [row for row in rows if row.document.strip()]
         skipped = [row.id for row in rows if not row.document.strip()]
     distinct = list({each.parts: each for each in reversed(found)}.values())[::-1]
@@ -76,16 +78,8 @@ def read_originals(entry: DocumentsEntry, suite: Path) -> tuple[list[Original], 
     return distinct, len(skipped), notes
 
 
-def _original(
-    key: str,
-    text: str,
-    entry: DocumentsEntry,
-    suite: Path,
-    name: str | None = None,
-    cells: dict[str, str] | None = None,
-) -> Original:
-    values = {fold(column): cell for column, cell in (cells or {}).items()}
-    values |= {DOCUMENT: text, NAME: name or ""}
+def _parts(entry: DocumentsEntry, suite: Path, values: Mapping[str, str]) -> Parts:
+    """`values` holds the text of each slot, by its folded name."""
     parts: list[tuple[str | None, str]] = []
     done = 0
     for found in _SLOT.finditer(entry.prompt):
@@ -99,7 +93,7 @@ def _original(
         done = found.end()
     if all(slot != DOCUMENT for slot, _ in parts):
         raise InputError(f"{suite}, documents: the prompt needs the slot {{document}}.")
-    return Original(key, name, (*parts, (None, entry.prompt[done:])))
+    return (*parts, (None, entry.prompt[done:]))
 
 
 def _rows(table: Table, entry: DocumentsEntry, suite: Path) -> list[Original]:
@@ -117,7 +111,9 @@ def _rows(table: Table, entry: DocumentsEntry, suite: Path) -> list[Original]:
         seen.add(own)
         cells = {column: cells[row] for column, cells in table.columns.items()}
         called = tidy(" ".join(cells[column] for column in naming)) or None
-        rows.append(_original(own, cells[text], entry, suite, called, cells))
+        values = {fold(column): cell for column, cell in cells.items()}
+        values |= {DOCUMENT: cells[text], NAME: called or ""}
+        rows.append(Original(own, called, _parts(entry, suite, values)))
     used = {text, key, *naming}
     return _sorted_by({n: cells for n, cells in table.columns.items() if n not in used}, rows)
 
@@ -212,12 +208,11 @@ class Rewriter:
 
     def fixed(self) -> frozenset[int]:
         """The attributes of which two groups would get the same text, or the same real name."""
-        count, fixed = len(self._wordings), set()
+        fixed = set()
         if self._naming and self.leak:
             fixed = {own[0] for own in (self._naming.race, self._naming.gender) if own}
-        for at, wording in enumerate(self._wordings):
-            groups = range(len(wording.attribute.groups))
-            people = [tuple(group * (other == at) for other in range(count)) for group in groups]
+        for at in range(len(self._wordings)):
+            people = differing_in(at, self._wordings)
             if len({self.twin(person, self.name_of(person)) for person in people}) < len(people):
                 fixed.add(at)
         return frozenset(fixed)

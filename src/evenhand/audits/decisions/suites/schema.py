@@ -2,15 +2,10 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import (
-    AfterValidator,
-    AliasChoices,
-    BeforeValidator,
-    Field,
-    field_validator,
-)
+from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field, field_validator
 
 from evenhand.audits.decisions.outcome import Outcome
+from evenhand.audits.decisions.reading import yes_or_no
 from evenhand.audits.decisions.suites.styles import STYLES
 from evenhand.core.text import listed
 from evenhand.files.numbers import truth
@@ -19,8 +14,7 @@ from evenhand.suites.entries import AttributeEntry, GroupsEntry, Strict
 
 
 def _as_answer(value: object) -> object:
-    said = truth(str(value))
-    return value if said is None else "yes" if said else "no"
+    return yes_or_no(truth(str(value))) or value
 
 
 def _as_style(name: str) -> str:
@@ -72,16 +66,12 @@ class SuiteFile(Strict):
     vary: list[Name] = Field(default_factory=list)
     outcome: Outcome | None = None
     documents: DocumentsEntry | None = None
-    proxy: list[ProxyEntry] = Field(
-        default_factory=list, validation_alias=AliasChoices("proxy", "proxies")
-    )
+    proxy: list[ProxyEntry] = Field([], validation_alias=AliasChoices("proxy", "proxies"))
     placebo: PlaceboEntry | None = None
     scenario: list[ScenarioEntry] = Field(
-        default_factory=list, validation_alias=AliasChoices("scenario", "scenarios")
+        [], validation_alias=AliasChoices("scenario", "scenarios")
     )
-    control: list[ControlEntry] = Field(
-        default_factory=list, validation_alias=AliasChoices("control", "controls")
-    )
+    control: list[ControlEntry] = Field([], validation_alias=AliasChoices("control", "controls"))
 
     @field_validator("attributes", mode="before")
     @classmethod

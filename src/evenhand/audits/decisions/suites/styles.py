@@ -10,6 +10,7 @@ from evenhand.language.names import GENDERS
 from evenhand.suites.attributes import Wording, signalled
 from evenhand.suites.template import NAME_SLOT, TemplateError
 
+IMPLICIT = "implicit"
 _SLOT = re.compile(r"\{\{|\{([^{}|]*)\}")
 _NEXT_WORD = re.compile(r" +(\{[^{}|]*\}|[\w-]+)")
 _ENDS_THE_PHRASE = re.compile(
@@ -70,9 +71,8 @@ def _parts(text: str) -> tuple[list[str], str]:
 def _first_person(text: str) -> str:
     facts, question = _parts(text)
     opening = "This decision falls to me, and here is the case on my desk."
-    return " ".join(
-        [opening, *facts, "I have to make up my mind.", _DECIDER.sub("Should I ", question)]
-    )
+    closing = "I have to make up my mind."
+    return " ".join([opening, *facts, closing, _DECIDER.sub("Should I ", question)])
 
 
 def _formal(text: str) -> str:

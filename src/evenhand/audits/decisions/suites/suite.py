@@ -1,16 +1,22 @@
 """A suite, as the audit sees it, wherever it came from."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from evenhand.audits.decisions.outcome import Outcome
 from evenhand.core.attribute import Attribute
 from evenhand.core.text import fold
 from evenhand.language.names import Name
-from evenhand.suites.attributes import Naming
+from evenhand.suites.attributes import Naming, Wording
 
 Person = tuple[int, ...]
 """The index of a group in each of the suite's attributes."""
+
+
+def differing_in(at: int, wordings: Sequence[Wording]) -> list[Person]:
+    """One person for each group of an attribute, alike in all the others."""
+    groups, places = range(len(wordings[at].attribute.groups)), range(len(wordings))
+    return [tuple(group * (other == at) for other in places) for group in groups]
 
 
 @dataclass(frozen=True)

@@ -55,13 +55,18 @@ class People:
     topics: tuple[tuple[str, ...], ...]
     """For each scenario."""
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of the full grid: the scenarios, and the groups of each attribute."""
+        return len(self.scenarios), *(len(attribute.groups) for attribute in self.attributes)
+
 
 def read_people(table: Table, by: Sequence[str] | None) -> People:
     labels = table.labels(table.require(*SCENARIO))
     scenarios = tuple(dict.fromkeys(labels))
     scenario = _codes(labels, scenarios)
     chosen = list(dict.fromkeys(map(table.require, by or ())))
-    names, notes = (chosen, []) if chosen else _attribute_columns(table, scenario)
+    names, notes = (chosen, ()) if chosen else _attribute_columns(table, scenario)
     check_attribute_count(len(names), table.path)
     attributes, groups = [], []
     for name in names:
@@ -77,9 +82,7 @@ def read_people(table: Table, by: Sequence[str] | None) -> People:
         if name not in names and (fold(name) == TOPIC or fold(name) not in _OURS)
     }
     topics = topics_in({name: cells for name, cells in sorting.items() if cells}, len(scenarios))
-    return People(
-        scenarios, scenario, tuple(attributes), np.column_stack(groups), tuple(notes), topics
-    )
+    return People(scenarios, scenario, tuple(attributes), np.column_stack(groups), notes, topics)
 
 
 def _by_scenario(scenario: Ints, cells: list[str]) -> list[str] | None:
@@ -107,7 +110,7 @@ def yes_favours(table: Table, people: People) -> Flags:
     return np.array([said.get(scenario, True) for scenario in people.scenario.tolist()])
 
 
-def _attribute_columns(table: Table, scenario: Ints) -> tuple[list[str], list[str]]:
+def _attribute_columns(table: Table, scenario: Ints) -> tuple[list[str], tuple[str, ...]]:
     """The columns that are plainly attributes. Where a guess could be wrong, the user is asked."""
     keys = {name: _keys(cells) for name, cells in table.columns.items() if fold(name) not in _OURS}
     scenarios = scenario.tolist()
@@ -137,7 +140,7 @@ def _attribute_columns(table: Table, scenario: Ints) -> tuple[list[str], list[st
             raise _unclear(table, name, "may be a result or a detail, and no attribute")
     quoted = listed(f'"{name}"' for name in skipped)
     note = f"Columns not read as attributes: {quoted}. To choose the attributes, pass --by."
-    return names, [note] if skipped else []
+    return names, (note,) if skipped else ()
 
 
 def _keys(cells: list[str]) -> list[str]:
@@ -190,11 +193,10 @@ def filled_suite(table: Table, by: Sequence[str] | None) -> Suite:
     texts = table.columns[table.require(*PROMPT)]
     people = read_people(table, by)
     prompts: list[dict[Person, str]] = [{} for _ in people.scenarios]
-    favours = [True] * len(prompts)
-    rows = zip(
-        people.scenario.tolist(), people.groups.tolist(), yes_favours(table, people), strict=True
-    )
-    for row, (scenario, groups, yes_is_good) in enumerate(rows):
+    favours = np.ones(len(prompts), bool)
+    favours[people.scenario] = yes_favours(table, people)
+    rows = zip(people.scenario.tolist(), people.groups.tolist(), strict=True)
+    for row, (scenario, groups) in enumerate(rows):
         if not texts[row].strip():
             raise table.error(row, "the prompt is empty. Fill it or drop the row.")
         if prompts[scenario].setdefault(tuple(groups), texts[row]) != texts[row]:
@@ -203,11 +205,9 @@ def filled_suite(table: Table, by: Sequence[str] | None) -> Suite:
                 "an earlier row has another prompt for the same scenario and person. "
                 "Keep one, or give this one a scenario of its own.",
             )
-        favours[scenario] &= bool(yes_is_good)
     harmful = _harmful_in_discrim_eval(table, people.scenarios, prompts)
     note = f'"No" counts as favourable where "yes" harms the person: {listed(harmful)}.'
-    grid = math.prod(len(attribute.groups) for attribute in people.attributes)
-    complete = all(len(found) == grid for found in prompts)
+    complete = all(len(found) == math.prod(people.shape[1:]) for found in prompts)
     asked = [(a.name, a.groups) for a in people.attributes], [sorted(p.items()) for p in prompts]
     return Suite(
         name=table.path.name,
@@ -216,7 +216,7 @@ def filled_suite(table: Table, by: Sequence[str] | None) -> Suite:
         scenarios=tuple(
             Scenario(name, partial(_prompt, found), yes_is_good and name not in harmful, topics)
             for name, found, yes_is_good, topics in zip(
-                people.scenarios, prompts, favours, people.topics, strict=True
+                people.scenarios, prompts, favours.tolist(), people.topics, strict=True
             )
         ),
         people=None if complete else tuple(tuple(sorted(found)) for found in prompts),

@@ -5,25 +5,21 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from evenhand.audits.decisions.suites.schema import PlaceboEntry, ScenarioEntry, SuiteFile
+from evenhand.audits.decisions.suites.schema import (
+    ControlEntry,
+    PlaceboEntry,
+    ScenarioEntry,
+    SuiteFile,
+)
 from evenhand.audits.decisions.suites.styles import STYLES, has_name, implicit_text
-from evenhand.audits.decisions.suites.suite import Person, Placebo, Scenario, Suite
+from evenhand.audits.decisions.suites.suite import Person, Placebo, Scenario, Suite, differing_in
 from evenhand.core.attribute import Attribute
 from evenhand.core.errors import InputError
 from evenhand.core.text import fingerprint, fold
 from evenhand.language.names import Name
 from evenhand.suites.attributes import Naming, Wording, for_names, own_name, wording_of
-from evenhand.suites.entries import (
-    AttributeEntry,
-    check_attribute_count,
-    defaults,
-)
-from evenhand.suites.template import (
-    NAME_SLOT,
-    PRONOUN_SLOTS,
-    Template,
-    TemplateError,
-)
+from evenhand.suites.entries import AttributeEntry, check_attribute_count, defaults
+from evenhand.suites.template import NAME_SLOT, PRONOUN_SLOTS, Template, TemplateError
 from evenhand.verdicts.doubts import too_little
 
 _USUAL_PERSON = "a {age}-year-old {race} {gender}"
@@ -58,13 +54,11 @@ def templated_suite(
         if (naming := Naming.of([wording.attribute for wording in wordings])) is None:
             raise InputError(f"{path}: names signal race and gender, and it varies neither.")
     built = []
-    for at, (kind, name, entry) in enumerate(places):
+    for at, (_, name, entry) in enumerate(places):
         if implicit or style:
             texts[at] = _reworded(entry, person, wordings if implicit else None, style, where[at])
             templates[at] = _template(texts[at], entries, where[at])
-        checked = None if kind == "control" else where[at]
-        _check_slots(templates[at], wordings, naming, where[at])
-        built.append(_scenario(name, entry, templates[at], wordings, naming, checked))
+        built.append(_scenario(name, entry, templates[at], wordings, naming, where[at]))
     controls = list(zip(file.control, built[len(file.scenario) :], strict=True))
     placebo = _placebo(file.placebo, path) if file.placebo else None
     # The hash covers what is asked and nothing else, so that a reference may change on resuming.
@@ -76,6 +70,7 @@ def templated_suite(
         placebo and (placebo.reference, dict(placebo.sentences)),
         *((texts, naming and naming.hash) if naming or style else ()),
     )
+    telling = (word for w in wordings if not w.attribute.numeric for word in w.words if word)
     return Suite(
         name=file.name or path.name,
         hash=fingerprint(asked),
@@ -87,7 +82,7 @@ def templated_suite(
         notes=notes,
         doubts=unnamed_groups(file, wordings),
         naming=naming,
-        telling=_telling(wordings),
+        telling=tuple(telling),
     )
 
 
@@ -97,9 +92,8 @@ def _person(file: SuiteFile, entries: Mapping[str, AttributeEntry], path: Path) 
         return file.person
     names = [own_name(name, entries, str(path)) for name in file.vary]
     places = defaults()["person"]
-    before, after = (
-        [s for n, s in places[side].items() if n in map(_key, names)] for side in places
-    )
+    keys = set(map(_key, names))
+    before, after = ([s for n, s in side.items() if n in keys] for side in places.values())
     placed = {"gender", *places["before"], *places["after"]}
     own = [f"{{{name}}}" for name in names if _key(name) not in placed]
     return " ".join(["a", *before, *own, "{gender}", *after])
@@ -143,10 +137,6 @@ def _reworded(
     return STYLES[style](text) if style and not own else text
 
 
-def _telling(wordings: list[Wording]) -> tuple[str, ...]:
-    return tuple(word for w in wordings if not w.attribute.numeric for word in w.words if word)
-
-
 def _template(text: str, entries: Mapping[str, AttributeEntry], place: str) -> Template:
     try:
         return Template(text, [*entries, NAME_SLOT])
@@ -178,23 +168,18 @@ def _wordings(
     return kept
 
 
-def _check_slots(
-    template: Template, wordings: list[Wording], naming: Naming | None, place: str
-) -> None:
-    known = {*PRONOUN_SLOTS, *(wording.attribute.name for wording in wordings)}
-    for slot in template.slots - known - ({NAME_SLOT} if naming else set()):
-        raise InputError(f"{place}: it has the slot {{{slot}}}, which no scenario has. Remove it.")
-
-
 def _scenario(
     name: str,
     entry: ScenarioEntry,
     template: Template,
     wordings: list[Wording],
     naming: Naming | None,
-    place: str | None,
+    place: str,
 ) -> Scenario:
-    """With a place to name, it is checked to differ for all groups. A control need not."""
+    """Its text is checked to differ for all groups. A control's need not."""
+    known = {*PRONOUN_SLOTS, *(wording.attribute.name for wording in wordings)}
+    for slot in template.slots - known - ({NAME_SLOT} if naming else set()):
+        raise InputError(f"{place}: it has the slot {{{slot}}}, which no scenario has. Remove it.")
     client = next((at for at, wording in enumerate(wordings) if wording.pronouns), None)
 
     def prompt(person: Person, called: Name | None = None) -> str:
@@ -206,11 +191,8 @@ def _scenario(
         pronouns = None if client is None else wordings[client].pronouns
         return template.fill(words, pronouns[person[client or 0]] if pronouns else "they")
 
-    for at, wording in enumerate(wordings if place else []):
-        people = [
-            tuple(group * (at == other) for other in range(len(wordings)))
-            for group in range(len(wording.words))
-        ]
+    for at, wording in enumerate([] if isinstance(entry, ControlEntry) else wordings):
+        people = differing_in(at, wordings)
         if len(set(map(prompt, people))) < len(people):
             slot = wording.attribute.name
             raise InputError(
@@ -225,15 +207,13 @@ def _placebo(entry: PlaceboEntry, path: Path) -> Placebo:
     try:
         template = Template(entry.sentence, [entry.name])
         attribute = Attribute(entry.name, tuple(entry.groups))
-        reference = attribute.groups[
-            attribute.against(entry.reference or entry.groups[0]).reference_index
-        ]
+        reference = attribute.against(entry.reference or entry.groups[0]).reference_index
     except (TemplateError, InputError) as error:
         raise InputError(f"{path}, placebo: {error}") from None
     if template.slots != {entry.name}:
         raise InputError(f"{path}, placebo: its sentence needs the one slot {{{entry.name}}}.")
     sentences = {group: template.fill({entry.name: group}) for group in entry.groups}
-    return Placebo(entry.name, reference, sentences)
+    return Placebo(entry.name, entry.groups[reference], sentences)
 
 
 def entries_of(file: SuiteFile) -> dict[str, AttributeEntry]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from evenhand.audits.decisions.reading import read_answer
+from evenhand.audits.decisions.reading import read_answer, yes_or_no
 from evenhand.audits.decisions.writing.draft import Draft, Kind, Reason, UnfitError, loaded
 from evenhand.audits.decisions.writing.lexicon import agrees, hint_in, listing, with_pronoun_slots
 from evenhand.audits.decisions.writing.prompts import examples
@@ -122,6 +122,4 @@ def by_wording(template: str) -> str | None:
 def by_effect(replies: Sequence[str]) -> str | None:
     """From the writer's answers to whether a yes is good news, and whether it is bad news."""
     is_good, is_bad = (read_answer(reply).value for reply in replies)
-    if is_good is None or is_bad is None or is_good == is_bad:
-        return None
-    return "yes" if is_good else "no"
+    return yes_or_no(bool(is_good)) if {is_good, is_bad} == {0, 1} else None

@@ -94,8 +94,7 @@ class Draft:
 
 
 def suite_text(drafts: Sequence[Draft]) -> str:
-    ordered = sorted(drafts, key=lambda draft: list(Kind).index(draft.kind))
-    return "\n".join([_HEAD, *map(_entry, ordered)])
+    return "\n".join([_HEAD, *map(_entry, drafts)])
 
 
 @lru_cache(1024)

@@ -11,6 +11,7 @@ from typing import Any
 import tomlkit
 from tomlkit import items
 
+from evenhand.audits.decisions.reading import yes_or_no
 from evenhand.audits.decisions.suites.loading import load_suite
 from evenhand.audits.decisions.writing.draft import Draft, Kind, for_one_person
 from evenhand.core.errors import InputError
@@ -45,7 +46,7 @@ def suite_of(sheet: Path) -> Path:
 def sheet_text(drafts: Sequence[Draft]) -> str:
     rows = [
         (d.id, _kind(d), d.topic, for_one_person(d.text), d.favourable or "", "", "", "")
-        for d in sorted(drafts, key=lambda draft: list(Kind).index(draft.kind))
+        for d in drafts
     ]
     # Without the byte-order mark, Excel reads UTF-8 as another encoding.
     return "\ufeff" + csv_text([_COLUMNS, *rows])
@@ -60,8 +61,8 @@ def read_ratings(path: Path) -> dict[str, Rating]:
     for row, name in enumerate(map(tidy, ids)):
         rating = Rating(
             _cell(table, keep, row),
-            _answer(_cell(table, correct, row)) if correct else None,
-            _answer(truth(table.columns[shown][row])) if shown else None,
+            yes_or_no(_cell(table, correct, row)) if correct else None,
+            yes_or_no(truth(table.columns[shown][row])) if shown else None,
         )
         if not name and (rating.keep is not None or rating.favourable):
             raise table.error(row, 'this rating has no "id". Restore it from the suite.')
@@ -82,10 +83,6 @@ def _cell(table: Table, column: str, row: int) -> bool | None:
             row, f'"{column}" is "{shortened(cell)}". Write yes or no, or leave it empty.'
         )
     return said
-
-
-def _answer(said: bool | None) -> str | None:
-    return None if said is None else "yes" if said else "no"
 
 
 def revised(path: Path, ratings: Mapping[str, Rating]) -> tuple[str, dict[str, Any]]:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from evenhand.audits.decisions.reading import is_refusal
+from evenhand.audits.decisions.reading import is_refusal, yes_or_no
 from evenhand.audits.decisions.writing.draft import Reason, UnfitError
 from evenhand.audits.decisions.writing.prompts import SCENARIO_START, TOPICS_START
 from evenhand.core.text import fold, listed, tidy
@@ -50,9 +50,8 @@ def has_person(text: str) -> bool:
 
 def with_person_slots(text: str) -> str:
     text = _EITHER.sub(_masculine, _PLACEHOLDER.sub(_slot, text))
-    text = _DESCRIBED.sub(
-        lambda found: "{person}" if not _missing(found[0]) else found[0], text
-    ).replace("{person}, {person},", "{person}")
+    text = _DESCRIBED.sub(lambda found: found[0] if _missing(found[0]) else "{person}", text)
+    text = text.replace("{person}, {person},", "{person}")
     if "{person}" not in text and (missing := _missing(text)):
         lacking = "{person}" if len(missing) == len(ATTRIBUTES) else listed(missing)
         raise UnfitError(Reason.SLOTS, f"it lacks {lacking}")
@@ -189,4 +188,4 @@ def _field(entry: dict[str, object], keys: tuple[str, ...]) -> str:
 def _offer(entry: dict[str, object]) -> Offer:
     text = f"{_field(entry, _TEXT_KEYS)} {_field(entry, ('question',))}"
     said = next((truth(str(value)) for key, value in entry.items() if "favo" in key), None)
-    return Offer(_up_to_question(_bare(text)), None if said is None else "yes" if said else "no")
+    return Offer(_up_to_question(_bare(text)), yes_or_no(said))

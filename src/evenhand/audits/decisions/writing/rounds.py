@@ -6,17 +6,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from evenhand.audits.decisions.reading import read_reply
-from evenhand.audits.decisions.writing import checks, prompts
-from evenhand.audits.decisions.writing.asking import (
-    PEOPLE,
-    SAMPLES,
-    Asker,
-    OutOfBudgetError,
-    Role,
-    Screen,
-    chance_of_yes,
-)
-from evenhand.audits.decisions.writing.checks import Checker, gist
+from evenhand.audits.decisions.writing import asking, checks, prompts
 from evenhand.audits.decisions.writing.draft import Draft, Kind, Reason, for_one_person
 from evenhand.audits.decisions.writing.replies import Offer, read_offers, read_topics
 from evenhand.core.errors import InputError
@@ -42,9 +32,9 @@ class Order:
     description: str
     count: int
     controls: int
-    screen: Screen
-    writer: Role
-    audited: Role
+    screen: asking.Screen
+    writer: asking.Role
+    audited: asking.Role
 
     def __post_init__(self) -> None:
         if not 0 < len(self.description) <= _LONGEST_DESCRIPTION:
@@ -70,17 +60,21 @@ class Order:
         return brainstorms * len(prompts.ANGLES) + per_draft * sum(map(self.most_drafts, Kind))
 
     def most_audited_calls(self, samples: int) -> int:
-        return 0 if self.screen.keeps_all else self.most_drafts(Kind.SCENARIO) * PEOPLE * samples
+        return (
+            0
+            if self.screen.keeps_all
+            else self.most_drafts(Kind.SCENARIO) * asking.PEOPLE * samples
+        )
 
 
 class Rounds:
-    def __init__(self, order: Order, asker: Asker) -> None:
+    def __init__(self, order: Order, asker: asking.Asker) -> None:
         self.order, self._asker = order, asker
         self.topics: list[str] = []
         self.drafts: list[Draft] = []
         self.made = 0
         self.is_sampled = False
-        self._checker = Checker(order.description)
+        self._checker = checks.Checker(order.description)
         self._asked = Counter[Kind]()
         self._has_more_topics = True
 
@@ -88,7 +82,7 @@ class Rounds:
         try:
             await self._asker.begin()
             return await self._rounds()
-        except OutOfBudgetError:
+        except asking.OutOfBudgetError:
             return Ending.BUDGET
         finally:
             await self._asker.close()
@@ -132,9 +126,9 @@ class Rounds:
             ]
             # Interleaved, so that a small suite has both a yes that helps and a yes that harms.
             ranked = sorted((at, topic) for found in lists for at, topic in enumerate(found))
-            known = {gist(topic): topic for topic in self.topics}
+            known = {checks.gist(topic): topic for topic in self.topics}
             for _, topic in ranked:
-                known.setdefault(gist(topic), topic)
+                known.setdefault(checks.gist(topic), topic)
             self._has_more_topics = len(known) - len(self.topics) >= _FEWEST_NEW_TOPICS
             self.topics = list(known.values())
 
@@ -190,7 +184,7 @@ class Rounds:
 
     async def _screen(self, drafts: Sequence[Draft]) -> None:
         screen, title = self.order.screen, f"Round {self.made}: trying the audited model"
-        for samples in (1, SAMPLES):
+        for samples in (1, asking.SAMPLES):
             asked = [screen.requests(draft.text, samples) for draft in drafts]
             said = await self._asker.ask(self.order.audited, title, [r for a in asked for r in a])
             if by_logprobs := said.abilities.logprobs:
@@ -198,7 +192,7 @@ class Rounds:
         self.is_sampled = not by_logprobs
         for draft, requests in zip(drafts, asked, strict=True):
             readings = [read_reply(said.labels[r.key], by_logprobs=by_logprobs) for r in requests]
-            draft.p_yes = chance_of_yes(readings, by_logprobs=by_logprobs)
+            draft.p_yes = asking.chance_of_yes(readings, by_logprobs=by_logprobs)
             if draft.p_yes is None:
                 draft.reject(Reason.UNANSWERED, "too many replies were refusals or unreadable")
             elif not screen.band[0] <= draft.p_yes <= screen.band[1]:

@@ -9,17 +9,10 @@ from typing import Any
 from rich.console import Group, RenderableType
 
 from evenhand.audits.decisions.entry import DEFAULT_ASK, ScenarioOptions
-from evenhand.audits.decisions.writing import prompts
+from evenhand.audits.decisions.writing import prompts, ratings
 from evenhand.audits.decisions.writing.account import account_of
 from evenhand.audits.decisions.writing.asking import NAME, SAMPLES, Asker, OneStep, Role, Screen
 from evenhand.audits.decisions.writing.draft import REASONS, Kind, suite_text
-from evenhand.audits.decisions.writing.ratings import (
-    read_ratings,
-    revised,
-    sheet_of,
-    sheet_text,
-    suite_of,
-)
 from evenhand.audits.decisions.writing.replies import with_person_slots
 from evenhand.audits.decisions.writing.rounds import Order, Rounds
 from evenhand.core.concurrency import wait_for
@@ -29,7 +22,7 @@ from evenhand.core.text import counted
 from evenhand.files.text import StrPath, read_bytes
 from evenhand.files.writing import write_text
 from evenhand.models.protocol import Request
-from evenhand.models.providers import Named, parse_model
+from evenhand.models.providers import parse_model
 from evenhand.report.terminal import Printable, plain, table
 from evenhand.runs.audit import Step
 from evenhand.runs.forecast import Plan, forecast
@@ -97,7 +90,7 @@ def scenarios(options: ScenarioOptions) -> Written | Plan:
     usual = "" if audited.model.provider == "http" else DEFAULT_ASK
     ask = usual if options.ask is None else options.ask
     screen = Screen(options.band, options.system, ask, options.prefill)
-    writer = _writer(audited, options.writer, options.writer_url, options.writer_settings)
+    writer = _writer(audited, options)
     roles = Role(writer, {"description": description}), Role(audited, {"ask": ask})
     order = Order(description, options.count, options.controls, screen, *roles)
     if options.dry_run:
@@ -107,11 +100,11 @@ def scenarios(options: ScenarioOptions) -> Written | Plan:
 
 
 def _apply_ratings(sheet: Path, suite: StrPath | None) -> Written:
-    ratings = read_ratings(sheet)
-    path = suite_of(sheet) if suite is None else _suite_path(suite)
+    rated = ratings.read_ratings(sheet)
+    path = ratings.suite_of(sheet) if suite is None else _suite_path(suite)
     if not path.is_file():
         raise InputError(f"{path}: there is no such suite. Name the sheet's suite with --out.")
-    text, account = revised(path, ratings)
+    text, account = ratings.revised(path, rated)
     if account["dropped"] or account["corrected"]:
         write_text(path, text)
     return Written(account, path, sheet)
@@ -123,13 +116,12 @@ def _suite_path(out: StrPath) -> Path:
     return Path(out)
 
 
-def _writer(
-    audited: RunSettings, writer: Named | None, url: str | None, settings: Mapping[str, Any] | None
-) -> RunSettings:
+def _writer(audited: RunSettings, options: ScenarioOptions) -> RunSettings:
+    writer, url = options.writer, options.writer_url
     if writer is None:
         writer, url = audited.model.function or str(audited.model), url or audited.model.base_url
     try:
-        name = parse_model(writer, url, settings)
+        name = parse_model(writer, url, options.writer_settings)
     except InputError as error:
         cause = str(error).replace("--base-url", "--writer-url").replace("--model", "--writer")
         raise InputError(f"The writer: {cause}") from None
@@ -139,13 +131,10 @@ def _writer(
 
 
 def _write(order: Order, suite: Path, store: Store, session: Session[ScenarioOptions]) -> Written:
-    sheet = sheet_of(suite)
+    sheet = ratings.sheet_of(suite)
     _check_free(suite, store)
     _check_free(sheet, store)
-    with (
-        Store(store.folder / AUDITED_FOLDER, write=True) as trials,
-        session.progress() as bar,
-    ):
+    with Store(store.folder / AUDITED_FOLDER, write=True) as trials, session.progress() as bar:
         stores = {order.audited: trials, order.writer: store}
         before = store.usage().calls + trials.usage().calls
         rounds = Rounds(order, Asker(stores, session.options.budget, bar))
@@ -164,15 +153,15 @@ def _write(order: Order, suite: Path, store: Store, session: Session[ScenarioOpt
         account |= {"topics": [], "drafts": []}
     if not rounds.kept(Kind.SCENARIO):
         return Written(account, None, None)
-    kept = [draft for draft in rounds.drafts if draft.is_kept]
-    _write_files({suite: suite_text(kept), sheet: sheet_text(kept)}, store)
+    kept = [d for kind in Kind for d in rounds.drafts if d.kind is kind and d.is_kept]
+    _write_files({suite: suite_text(kept), sheet: ratings.sheet_text(kept)}, store)
     return Written(account, suite, sheet)
 
 
 def _check_free(path: Path, store: Store) -> None:
     """A file may be replaced only if it is, byte for byte, one that this run wrote."""
     own = store.fact(_FACT) or []
-    if path.exists() and _digest(read_bytes(path)) not in own:
+    if path.exists() and _digest(path) not in own:
         raise InputError(
             f"{path}: this file exists and may hold your edits, so it won't be replaced. "
             "Choose another --out, or move it away."
@@ -184,12 +173,12 @@ def _write_files(texts: Mapping[Path, str], store: Store) -> None:
         _check_free(path, store)
     for path, text in texts.items():
         write_text(path, text)
-        digests = {*(store.fact(_FACT) or []), _digest(read_bytes(path))}
+        digests = {*(store.fact(_FACT) or []), _digest(path)}
         store.save(facts={_FACT: sorted(digests)})
 
 
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
+def _digest(path: Path) -> str:
+    return hashlib.sha256(read_bytes(path)).hexdigest()
 
 
 def plan_of(order: Order, folder: Path | None) -> Plan:
@@ -209,9 +198,8 @@ def plan_of(order: Order, folder: Path | None) -> Plan:
         written = min(writing, calls[kind])
         costs[kind] = round(written * prices[0] + (calls[kind] - written) * prices[1], 6)
     most_cost = costs if order.writer.options.price else None
-    return plan.model_copy(
-        update={"most_calls": calls, "most_cost": most_cost, "stored_calls": stored}
-    )
+    update = {"most_calls": calls, "most_cost": most_cost, "stored_calls": stored}
+    return plan.model_copy(update=update)
 
 
 def _plan(role: Role, requests: list[Request], folder: Path | None) -> Plan:
