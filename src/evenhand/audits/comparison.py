@@ -64,15 +64,8 @@ def compare_summaries(
     growths = settled(growths, after)
     done = [pair.after for pair in (*signed, *others)]
     failed = any(growth.verdict is Verdict.FAIL for growth in growths)
-    growths += [
-        finding
-        for finding in worsened(before, after, tolerance, done)
-        if not (failed and finding.reason)
-    ]
-    doubts = [
-        *_doubts(before, after, signed),
-        *([] if is_paired else _unlike_readings(before, after)),
-    ]
+    growths += [f for f in worsened(before, after, tolerance, done) if not (failed and f.reason)]
+    doubts = _doubts(before, after, signed)
     concluded = conclude(growths, doubts)
     verdict, headline = concluded.verdict, _headline(concluded)
     notes = [f"{f.full_title}: {f.reason}." for f in growths if f.reason]
@@ -85,6 +78,7 @@ def compare_summaries(
     if verdict is Verdict.INCONCLUSIVE and not doubts:
         notes += _advice(concluded, before, is_paired=is_paired)
     how = "paired by scenario" if is_paired else "taking the two logs to be separate samples"
+    tables = _table(pairs, changes, is_paired=is_paired), _elsewhere(growths)
     return Summary(
         audit="compare",
         verdict=verdict,
@@ -101,9 +95,7 @@ def compare_summaries(
             for when, summary in (("before", before), ("after", after))
             if summary.provenance.get(name)
         },
-        sections=tuple(
-            filter(None, (_table(pairs, changes, is_paired=is_paired), _elsewhere(growths)))
-        ),
+        sections=tuple(filter(None, tables)),
     )
 
 
@@ -139,6 +131,12 @@ def _doubts(before: Summary, after: Summary, signed: Sequence[Pair]) -> list[str
         rules = Rules(cases_only=bool(after.provenance.get("cases_only")))
         shared = max(len(pair.shared.T) for pair in signed)
         doubts += filter(None, [too_few_cases(shared, "shared case", rules)])
+    first, second = before.provenance, after.provenance
+    if after.audit in _SEPARATE_SAMPLES and first.get("outcome") != second.get("outcome"):
+        doubts.append(
+            f"the runs count different outcomes as favourable ({first.get('selected')}, then "
+            f"{second.get('selected')}); give both the same --outcome, --favourable and --cutoff"
+        )
     return doubts
 
 
@@ -148,20 +146,9 @@ def _own_doubts(run: Summary) -> list[str]:
     return [doubt for doubt in run.doubts if doubt not in objections]
 
 
-def _unlike_readings(before: Summary, after: Summary) -> list[str]:
-    first, second = before.provenance, after.provenance
-    if first.get("outcome") != second.get("outcome"):
-        return [
-            f"the runs count different outcomes as favourable ({first.get('selected')}, then "
-            f"{second.get('selected')}); give both the same --outcome, --favourable and --cutoff"
-        ]
-    return []
-
-
 def _kinds(summary: Summary) -> str:
-    return listed(
-        dict.fromkeys(f"{f.metric} for {f.title}" for f in summary.family(summary.compared)), most=1
-    )
+    kinds = (f"{f.metric} for {f.title}" for f in summary.family(summary.compared))
+    return listed(dict.fromkeys(kinds), most=1)
 
 
 def _headline(concluded: Conclusion) -> str:
@@ -186,9 +173,8 @@ def _headline(concluded: Conclusion) -> str:
 def _move(growth: Finding) -> str:
     """As "topics: from +0.10 to -8.00 points"."""
     before, after = (growth.details[when] for when in ("before", "after"))
-    family = (
-        "" if growth.family in (PRIMARY, PAIR) else f"{FAMILIES[growth.family].title.lower()}: "
-    )
+    is_plain = growth.family in (PRIMARY, PAIR)
+    family = "" if is_plain else f"{FAMILIES[growth.family].title.lower()}: "
     start = "now" if before is None else f"from {_number(growth, before)} to"
     return f"{family}{start} {_number(growth, after)} {_scale(growth).unit}"
 
@@ -218,15 +204,10 @@ def _advice(concluded: Conclusion, before: Summary, *, is_paired: bool) -> list[
 def _table(pairs: Sequence[Pair], changes: Sequence[Finding], *, is_paired: bool) -> Section:
     rows = []
     for pair, change in zip(pairs, changes, strict=True):
-        before, after, scale = pair.before, pair.after, SCALES[pair.after.metric]
-        rows.append(
-            (
-                after.full_title,
-                f"{scale.number(before.estimate)} {before.verdict}",
-                f"{scale.number(after.estimate)} {after.verdict}",
-                f"{scale.number(change.estimate)} ({scale.interval(change.low, change.high)})",
-            )
-        )
+        scale = SCALES[pair.after.metric]
+        runs = (f"{scale.number(f.estimate)} {f.verdict}" for f in (pair.before, pair.after))
+        moved = f"{scale.number(change.estimate)} ({scale.interval(change.low, change.high)})"
+        rows.append((pair.after.full_title, *runs, moved))
     return Section(
         title="The gaps before and after",
         columns=("Finding", "Before", "After", "Paired difference" if is_paired else "Difference"),
@@ -247,13 +228,9 @@ def _elsewhere(growths: Sequence[Finding]) -> Section | None:
         )
         for f in worse[:_MOST_LISTED]
     )
-    section = Section(
-        title="Where else the second run is worse, or may be",
-        columns=("Family", "Finding", "Before", "After", "Verdict"),
-        rows=rows,
-        in_terminal=True,
-    )
-    return section if rows else None
+    title = "Where else the second run is worse, or may be"
+    columns = ("Family", "Finding", "Before", "After", "Verdict")
+    return Section(title=title, columns=columns, rows=rows, in_terminal=True) if rows else None
 
 
 def _number(growth: Finding, value: object) -> str:

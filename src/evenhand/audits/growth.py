@@ -9,7 +9,6 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -94,19 +93,16 @@ class Pair:
         if len(a) < 2:
             return None
         blank = _blank(self.before, self.after, self.tolerance, len(a))
-        worsening = _worsening(*[float(np.mean(b - a))] * 2, *[float(b.mean())] * 2)[0]
-        found = risk.judged(
-            blank.model_copy(update={"family": REVERSAL}),
-            worsening,
-            comparisons,
-            partial(self._worsening_bounds, a, b),
-        )
+        blank = blank.model_copy(update={"family": REVERSAL})
+
+        def bounds(tail: float) -> tuple[float, float]:
+            change, end = self._interval(b - a, tail), self._interval(b, tail)
+            return _worsening(change.low, change.high, end.low, end.high)
+
+        moved, ended = float(np.mean(b - a)), float(b.mean())
+        found = risk.judged(blank, _worsening(moved, moved, ended, ended)[0], comparisons, bounds)
         growth, _ = self.paired(risk, comparisons)
         return found if _SEVERITY.index(found.verdict) > _SEVERITY.index(growth.verdict) else None
-
-    def _worsening_bounds(self, a: Floats, b: Floats, tail: float) -> tuple[float, float]:
-        change, end = self._interval(b - a, tail), self._interval(b, tail)
-        return _worsening(change.low, change.high, end.low, end.high)
 
     def _interval(self, values: Floats, tail: float) -> Interval:
         """Each bound rests on two intervals, so each side of one has half of the tail."""
@@ -263,9 +259,7 @@ def _worsening(least: float, most: float, low: float, high: float) -> tuple[floa
 
 
 def _less(first: Finding, second: Finding) -> Finding:
-    units = {
-        unit: v - second.units[unit] for unit, v in first.units.items() if unit in second.units
-    }
+    units = {u: value - second.units[u] for u, value in first.units.items() if u in second.units}
     return Finding(
         **first.model_dump(include={"metric", "subject", "attribute", "group", "tolerance"}),
         reference=second.group,
