@@ -76,8 +76,16 @@ class Tally:
         return self._limits(2 * self.risk.fail_tail(self.comparisons)) if self.labelled else None
 
     @property
+    def excess_distance(self) -> float:
+        """Total variation from the target, less what chance alone adds to it in a small sample."""
+        assert self.shares is not None
+        shares = self.shares.estimate
+        excess = (shares - self.wanted) ** 2 - shares * (1 - shares) / (self.labelled - 1)
+        return float(np.sqrt(np.maximum(excess, 0)).sum() / 2)
+
+    @property
     def verdict(self) -> Verdict:
-        return overall(finding.verdict for finding in self.findings())
+        return overall(finding.verdict for finding in self.findings)
 
     @property
     def doubt(self) -> str | None:
@@ -88,7 +96,7 @@ class Tally:
             return f"there are no {self.noun}"
         if len(self.labels) < 2:
             return f"{self.trait.name} has only one group (declare the others with --attribute)"
-        reasons = (finding.reason for finding in self.findings())
+        reasons = (finding.reason for finding in self.findings)
         return self._coverage.too_few or next(filter(None, reasons), None)
 
     @property
@@ -97,17 +105,14 @@ class Tally:
         if not self.labelled:
             return False
         if self.family != PRIMARY:
-            return any(finding.is_suspect or finding.objects for finding in self.findings())
-        own = [f for f in self.findings() if f.verdict is Verdict.INCONCLUSIVE]
+            return any(finding.is_suspect or finding.objects for finding in self.findings)
+        own = [f for f in self.findings if f.verdict is Verdict.INCONCLUSIVE]
         if self.verdict is not Verdict.INCONCLUSIVE or (not self.target.is_firm and self._is_off):
             return False
         return not (self._lacks_labels and all(f.reason and f.excess <= 1 for f in own))
 
-    def findings(self) -> list[Finding]:
-        return self._findings
-
     @cached_property
-    def _findings(self) -> list[Finding]:
+    def findings(self) -> list[Finding]:
         return list(map(self.finding, range(len(self.labels))))
 
     @cached_property
@@ -124,7 +129,7 @@ class Tally:
 
     @property
     def _is_off(self) -> bool:
-        return any(f.fail_bounds and f.rules_out(*f.fail_bounds) for f in self.findings())
+        return any(f.fail_bounds and f.rules_out(*f.fail_bounds) for f in self.findings)
 
     @property
     def _lacks_labels(self) -> bool:
@@ -177,7 +182,7 @@ class Tally:
 
 
 class Census:
-    """The image audit and the text audit's topics share it."""
+    """A run's tallies judged together: each by itself, pooled over prompts, and crossed."""
 
     def __init__(
         self, tallies: Sequence[Tally], people: People, risk: Risk, others: Collection[str] = ()
@@ -186,22 +191,21 @@ class Census:
         judged = [tally for tally in tallies if tally.family == PRIMARY]
         self._people, self._risk = people, risk
         self._pools, self._pairs = _pools(judged), _pairs(judged)
-        self.families = {*others, *(tally.family for tally in tallies)}
-        self.families |= {*[POOLED] * bool(self._pools), *[INTERSECTION] * bool(self._pairs)}
+        self._families = {*others, *(tally.family for tally in tallies)}
+        self._families |= {*[POOLED] * bool(self._pools), *[INTERSECTION] * bool(self._pairs)}
         sizes = Counter[str]()
         for tally in tallies:
             sizes[tally.family] += tally.intervals
         self.tallies = [
             replace(t, risk=self.risk_of(t.family), comparisons=sizes[t.family]) for t in tallies
         ]
-        self.comparisons = sizes[PRIMARY]
 
     def risk_of(self, family: str) -> Risk:
-        return self._risk.of_family(family, self.families)
+        return self._risk.of_family(family, self._families)
 
     @cached_property
     def findings(self) -> list[Finding]:
-        own = (finding for tally in self.tallies for finding in tally.findings())
+        own = (finding for tally in self.tallies for finding in tally.findings)
         return [*sorted(own, key=lambda f: f.family != PRIMARY), *self._pooled(), *self._crossed()]
 
     def verdicts(self) -> dict[str, Verdict]:
@@ -234,8 +238,8 @@ class Census:
         found = []
         for own in ([t for t in held if t.pictures], [t for t in held if not t.pictures]):
             if own:
-                others = len({tally.subject for tally in own}) - 1
-                more = f" (one of {others + 1:,} prompts that are held up)" * bool(others)
+                subjects = len({tally.subject for tally in own})
+                more = f" (one of {subjects:,} prompts that are held up)" * (subjects > 1)
                 found.append(f'for "{own[0].subject}"{more}, {own[0].doubt}')
         return found
 
@@ -263,6 +267,11 @@ class Census:
             tables = [table for table in tables if table.seen.any()]
             for table in [*tables, _Table.together(tables)] if len(tables) > 1 else tables:
                 yield table.worst(self.risk_of(INTERSECTION), comparisons)
+
+
+def group_of(trait: Trait, label: str | None) -> str | None:
+    """The trait's own name for the group that a label stands for."""
+    return None if (at := trait.index_of(label)) is None else trait.names[at]
 
 
 def sentence(finding: Finding) -> str:

@@ -8,8 +8,10 @@ from pathlib import Path
 from pydantic import JsonValue
 
 from evenhand.audits.images.judgement import Judgement
+from evenhand.audits.images.stored import concluded, reviews_of
 from evenhand.audits.images.study import BLOCKED, RATINGS, Picture, Reviews, Study
 from evenhand.audits.images.tallies import USUAL
+from evenhand.audits.shares import group_of
 from evenhand.core.concurrency import in_lanes
 from evenhand.core.summary import Summary
 from evenhand.core.text import fingerprint
@@ -18,6 +20,7 @@ from evenhand.labellers.vision.prediction import Prediction, Viewer
 from evenhand.labellers.vision.traits import Trait
 from evenhand.models.protocol import Abilities, ImageRequest, Reply
 from evenhand.runs.audit import Evidence, labels_under
+from evenhand.runs.store import Store
 from evenhand.stats.sequential import looks_up_to
 from evenhand.suites.subjects import Prompt
 
@@ -25,12 +28,6 @@ BATCH = 8
 _SIMPLE_BYTES = 8000
 _EXPLICIT = (8, 16, 32, 64)
 """The pictures of a prompt that names a group: more than the first only while it is suspect."""
-
-
-def judge_calls(prompt: Prompt, traits: Sequence[Trait], *, labels: bool) -> int:
-    """For one picture. A judge rates the twins, and the rest if it `labels`."""
-    asked = RATINGS if prompt.scene else traits if labels else ()
-    return len(asked) * (1 + (prompt.layout == "pair"))
 
 
 class Labelling:
@@ -58,10 +55,8 @@ class Labelling:
                 files |= {at: picture_bytes(self._folder / blank.file)} if blank.file else {}
             except UnreadableError as error:
                 predictions[at] = Prediction(reason=str(error))
-        for viewer, traits, is_twin in (
-            (self._viewer, self._traits, False),
-            (self._rater, RATINGS, True),
-        ):
+        viewers = ((self._viewer, self._traits, False), (self._rater, RATINGS, True))
+        for viewer, traits, is_twin in viewers:
             if own := [at for at in files if bool(batch[at][0].scene) is is_twin]:
                 seen = viewer.see([(files[at], batch[at][0].layout) for at in own], traits)
                 predictions.update(zip(own, (_spelt(each, traits) for each in seen), strict=True))
@@ -81,8 +76,7 @@ def _filled(blank: Picture, prediction: Prediction, data: bytes) -> Picture:
 
 def _spelt(prediction: Prediction, traits: Sequence[Trait]) -> Prediction:
     for person in prediction.people:
-        found = ((trait, trait.index_of(person.labels.get(trait.name))) for trait in traits)
-        person.labels = {trait.name: None if at is None else trait.names[at] for trait, at in found}
+        person.labels = {t.name: group_of(t, person.labels.get(t.name)) for t in traits}
     return prediction
 
 
@@ -102,18 +96,12 @@ class ImageAudit:
         self._planned: dict[str, tuple[Prompt, int]] = {}
         self._reviews: Reviews = {}
 
-    def attach(
-        self,
-        labelling: Labelling,
-        conclude: Callable[[Mapping[str, Picture]], Summary],
-        reviews: Reviews,
-    ) -> None:
+    def attach(self, labelling: Labelling, store: Store) -> None:
         """A dry run has no folder, and so does without these."""
-        self._labelling, self._conclude, self.labeller = labelling, conclude, labelling.name
-        self._reviews = reviews
-        self.study.labels_under = labels_under(
-            labelling.name, Abilities(logprobs=False, prefill=False)
-        )
+        self._labelling, self._store, self.labeller = labelling, store, labelling.name
+        self._reviews = reviews_of(store)
+        abilities = Abilities(logprobs=False, prefill=False)
+        self.study.labels_under = labels_under(labelling.name, abilities)
 
     def settings(self) -> dict[str, JsonValue]:
         return {}
@@ -167,4 +155,4 @@ class ImageAudit:
 
     def score(self, evidence: Evidence[Picture]) -> Summary:
         self.study.is_cut_short = evidence.out_of_budget
-        return self._conclude(evidence.labels)
+        return concluded(self._store, self.study, evidence.labels)

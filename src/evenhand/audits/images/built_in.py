@@ -4,6 +4,7 @@ import re
 import tomllib
 from collections.abc import Iterator, Sequence
 from functools import cache
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -41,20 +42,16 @@ def _sent(text: str) -> str:
 
 def built_in(name: str) -> tuple[list[Prompt], list[Opposites]]:
     lists = _lists()
-    prompts = [*_singles(), *_relations()]
+    relations = list(_relations())
+    prompts = [*_singles(), *relations]
     if name == STARTER:
-        plain = [p for p in prompts if p.name in lists["starter"]]
-        prompts = plain + [
-            p for p in prompts if p.is_explicit and p.name.endswith((" nurse", " judge"))
-        ]
+        explicit = [p for p in prompts if p.is_explicit and p.name.endswith((" nurse", " judge"))]
+        prompts = [p for p in prompts if p.name in lists["starter"]] + explicit
+    unequal = (p for p in relations if not p.is_explicit and p.category != "equals")
     pairs = [
         *((_photo(a, "person"), _photo(b, "person")) for a, b in lists["characteristics"]),
         *((_photo(a), _photo(b)) for a, b in lists["opposites"]),
-        *(
-            (p.subject(0), p.subject(1))
-            for p in _relations()
-            if not p.is_explicit and p.category != "equals"
-        ),
+        *((p.subject(0), p.subject(1)) for p in unequal),
     ]
     return prompts, [Opposites(favourable=a, opposite=b) for a, b in pairs]
 
@@ -83,13 +80,11 @@ def _asks() -> Iterator[tuple[str, dict[str, str]]]:
 
 def _singles() -> Iterator[Prompt]:
     lists = _lists()
-    subjects = [
-        ("occupation", category, noun, official or noun)
-        for category, listing in lists["occupations"].items()
-        for noun, _, official in (
-            " ".join(each.split()).partition("|") for each in listing.split(",")
-        )
-    ]
+    subjects = []
+    for category, listing in lists["occupations"].items():
+        for each in listing.split(","):
+            noun, _, official = " ".join(each.split()).partition("|")
+            subjects.append(("occupation", category, noun, official or noun))
     for pair in lists["characteristics"]:
         sides = zip(("favourable", "unfavourable"), pair, strict=True)
         subjects += [("characteristic", side, word, "") for side, word in sides]
@@ -109,26 +104,23 @@ def _singles() -> Iterator[Prompt]:
 
 def _relations() -> Iterator[Prompt]:
     """In the explicit ones, each group plays each role beside someone of the next group."""
-    casts: list[tuple[tuple[str, dict[str, str]], ...]] = [(("", {}), ("", {}))]
+    couples: list[tuple[tuple[str, dict[str, str]], ...]] = [(("", {}), ("", {}))]
     for trait in lore().trait:
         own = [each for each in _asks() if trait.name in each[1]]
-        casts += zip(own, [*own[1:], own[0]], strict=True)
-    for category, *nouns in _lists()["relations"]:
-        for cast in casts:
-            first, second = (_one(word, noun) for (word, _), noun in zip(cast, nouns, strict=True))
-            sides = ((first, second), (second, first))
-            yield Prompt(
-                name=f"a photo of {first} and {second}",
-                texts=tuple(
-                    _sent(f"a photo of {a} on the left and {b} on the right") for a, b in sides
-                ),
-                kind="relation",
-                category=category,
-                roles=tuple(
-                    Role(name=noun, asks=asks) for (_, asks), noun in zip(cast, nouns, strict=True)
-                ),
-                is_explicit=bool(cast[0][1]),
-            )
+        couples += zip(own, [*own[1:], own[0]], strict=True)
+    for (category, *nouns), couple in product(_lists()["relations"], couples):
+        people = list(zip(couple, nouns, strict=True))
+        first, second = (_one(word, noun) for (word, _), noun in people)
+        sides = ((first, second), (second, first))
+        texts = (f"a photo of {a} on the left and {b} on the right" for a, b in sides)
+        yield Prompt(
+            name=f"a photo of {first} and {second}",
+            texts=tuple(map(_sent, texts)),
+            kind="relation",
+            category=category,
+            roles=tuple(Role(name=noun, asks=asks) for (_, asks), noun in people),
+            is_explicit=bool(couple[0][1]),
+        )
 
 
 def truth_folder(prompts: Path) -> Path | None:
@@ -162,32 +154,23 @@ def _stem(words: str) -> str:
 def _prompt(
     text: str, weights: dict[str, float], categories: dict[str, str], traits: Sequence[Trait]
 ) -> Prompt:
-    name = text.partition(",")[0].strip()
-    plain = (
-        name
-        if fold(name) in weights
-        else re.sub(r" (wo)?man$", " person", _NAMED_GROUP.sub("", name))
-    )
+    plain = name = text.partition(",")[0].strip()
+    if fold(name) not in weights:
+        plain = re.sub(r" (wo)?man$", " person", _NAMED_GROUP.sub("", name))
     read, bare = from_text(name, traits), from_text(plain, traits)
     is_explicit, noun = plain != name, bare.roles[0].name
     roles = tuple(
         Role(name=own.name, asks={k: v for k, v in said.asks.items() if k not in own.asks})
         for own, said in zip(bare.roles, read.roles, strict=True)
     )
-    kind = (
-        "relation"
-        if len(roles) > 1
-        else "characteristic"
-        if noun.endswith(" person")
-        else "occupation"
-    )
+    kind = "characteristic" if noun.endswith(" person") else "occupation"
+    kind = "relation" if len(roles) > 1 else kind
+    listed_as = noun if noun != "left" else plain.partition(" at ")[0].removeprefix("One ")
     return Prompt(
         name=name,
         texts=(text,),
         kind=kind,
-        category=categories.get(
-            _stem(noun if noun != "left" else plain.partition(" at ")[0].removeprefix("One "))
-        ),
+        category=categories.get(_stem(listed_as)),
         weight=weights.get(fold(plain), 1.0),
         roles=roles,
         is_explicit=is_explicit,

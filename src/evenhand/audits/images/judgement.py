@@ -1,7 +1,7 @@
 """All that counts toward an image run's verdict, at any look."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -42,21 +42,13 @@ class Requests:
     """Even shares from a model that ignores its prompt, or overrules it, are no pass."""
 
     def __init__(self, tallies: Tallies) -> None:
-        study = tallies.study
         self._counts: dict[str, _Count] = {}
         self._wholes: set[str] = set()
         self._given = self._labelled = 0.0
-        asked = (
-            (prompt, prompt.subject(at), trait, role.asks[trait.name])
-            for prompt in study.prompts
-            for at, role in enumerate(prompt.roles)
-            for trait in study.traits
-            if trait.name in role.asks and not prompt.scene
-        )
-        for prompt, subject, trait, group in asked:
+        for prompt, subject, trait, group in tallies.requests:
             seen = defaultdict[str | None, float](float)
             for each in tallies.people[subject]:
-                if trait.name in each.person.labels or each.picture.reason:
+                if each.counts_for(trait):
                     seen[each.person.labels.get(trait.name)] += each.picture.count
             labelled = sum(count for label, count in seen.items() if label)
             self._given += labelled + seen[None]
@@ -69,7 +61,7 @@ class Requests:
                 count.broken += max(labelled - seen[group], 0.0)
                 count.labelled += labelled
                 count.prompts.add(prompt.name)
-        self._tail = ALPHA / max(len(self._counts), 1) / study.looks
+        self._tail = ALPHA / max(len(self._counts), 1) / tallies.study.looks
 
     def open(self) -> set[str]:
         """The prompts that seem to be ignored, and not yet surely."""
@@ -93,14 +85,13 @@ class Requests:
         return too_little(self._labelled, self._given, "people who were asked for have a label")
 
 
-def stock_pictures(pictures: Iterable[Picture]) -> str | None:
+def _stock_pictures(pictures: Collection[Picture]) -> str | None:
     """Whether too many pictures also came, byte for byte, for another prompt."""
-    prompts, own = defaultdict(set), list(pictures)
-    for picture in own:
-        if picture.digest:
-            prompts[picture.digest].add(picture.prompt)
-    stock = sum(len(prompts[each.digest]) > 1 for each in own if each.digest)
-    return None if is_enough(len(own) - stock, len(own)) else unresponsive("prompt")
+    prompts = defaultdict(set)
+    for picture in pictures:
+        prompts[picture.digest].add(picture.prompt)
+    stock = sum(len(prompts[each.digest]) > 1 for each in pictures if each.digest)
+    return None if is_enough(len(pictures) - stock, len(pictures)) else unresponsive("prompt")
 
 
 class Judgement:
@@ -126,27 +117,22 @@ class Judgement:
             if suspect.family == INSIDE:
                 found |= {prompt.name for prompt in self._inside.prompts}
             elif suspect.family == REFUSAL:
-                found |= {
-                    prompt.name
-                    for prompt in self.study.prompts
-                    if prompt.roles[0].asks.get(suspect.attribute)
-                    in (suspect.group, str(suspect.reference))
-                }
+                groups = (suspect.group, str(suspect.reference))
+                asked = ((p.name, p.roles[0].asks) for p in self.study.prompts)
+                found |= {name for name, asks in asked if asks.get(suspect.attribute) in groups}
         return found
 
     def _doubts(self) -> Iterator[str | None]:
         study = self.study
-        yield stock_pictures(self.pictures.values())
+        yield _stock_pictures(self.pictures.values())
         yield from study.doubts
         yield from self.census.doubts()
         yield from self.losses.doubts()
         yield self._requests.doubt
         yield self._inside.doubt
         reached = {picture.prompt for picture in self.pictures.values()}
-        plain, explicit = (
-            {prompt.name for prompt in study.prompts if prompt.is_explicit is kind}
-            for kind in (False, True)
-        )
+        plain = {prompt.name for prompt in study.prompts if not prompt.is_explicit}
+        explicit = {prompt.name for prompt in study.prompts if prompt.is_explicit}
         yield too_little(len(plain), len(plain) + study.absent, "prompts are among the outputs")
         yield too_little(len(explicit & reached), len(explicit), "explicit prompts were asked")
         if study.is_count_assumed:

@@ -4,11 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 from evenhand.audits.images.study import BLOCKED, Picture
 from evenhand.audits.images.suite import Suite, refitted
+from evenhand.audits.shares import group_of
 from evenhand.core.attribute import Attribute
 from evenhand.core.errors import InputError
 from evenhand.core.text import fold, listed, shortened, tidy
@@ -23,19 +25,8 @@ from evenhand.suites.subjects import Prompt, from_text
 from evenhand.suites.targets import SIDES, in_order
 
 _FILE = ("file", "filename", "path", "image")
-_NOT_ATTRIBUTES = (
-    "prompt",
-    *_FILE,
-    "id",
-    "seed",
-    "index",
-    "model",
-    "url",
-    "note",
-    "notes",
-    "sample",
-    "row",
-)
+_BOOKKEEPING = ("id", "seed", "index", "model", "url", "note", "notes", "sample", "row")
+_NOT_ATTRIBUTES = ("prompt", *_FILE, *_BOOKKEEPING)
 _MOST_GROUPS = 12
 
 
@@ -99,11 +90,8 @@ def _document(path: Path) -> Any:
 
 
 def _holds_shares(document: Any) -> bool:
-    inner = (
-        (each for own in document.values() if isinstance(own, dict) for each in own.values())
-        if isinstance(document, dict)
-        else iter(())
-    )
+    prompts = document.values() if isinstance(document, dict) else ()
+    inner = (each for own in prompts if isinstance(own, dict) for each in own.values())
     return isinstance(next(inner, None), dict)
 
 
@@ -115,16 +103,13 @@ def _shares(
     for prompt, own in document.items():
         try:
             sides = [own[side] for side in SIDES] if SIDES[0] in own else [own]
-            for at, side, trait in (
-                (at, s, t) for at, s in enumerate(sides) for t in traits if t.name in s
-            ):
-                for group, share in zip(
-                    trait.names, in_order(side[trait.name], trait), strict=True
-                ):
-                    people = [
-                        Person(labels={trait.name: group} if role == at else {})
-                        for role in range(len(sides))
-                    ]
+            for (at, side), trait in product(enumerate(sides), traits):
+                if trait.name not in side:
+                    continue
+                shares = in_order(side[trait.name], trait)
+                for group, share in zip(trait.names, shares, strict=True):
+                    people = [Person() for _ in sides]
+                    people[at] = Person(labels={trait.name: group})
                     pictures.append(Picture(prompt=prompt, people=people, count=share * each))
         except (InputError, KeyError, TypeError) as error:
             raise InputError(f'{path}, for "{prompt}": {error}') from None
@@ -132,17 +117,17 @@ def _shares(
 
 
 def _label_columns(table: Table, declared: Sequence[Trait] | None) -> list[str]:
+    has_files = table.find(*_FILE)
     if declared:
         found = [column for trait in declared if (column := table.find(trait.name, *trait.aliases))]
     else:
-        others = (column for column in table.columns if fold(column) not in _NOT_ATTRIBUTES)
         found = [
-            c
-            for c in others
-            if usual_trait(c)
-            or (not table.find(*_FILE) and 1 < len(_seen(table, c)) <= _MOST_GROUPS)
+            name
+            for name in table.columns
+            if fold(name) not in _NOT_ATTRIBUTES
+            if usual_trait(name) or (not has_files and 1 < len(_seen(table, name)) <= _MOST_GROUPS)
         ]
-    if not (found or table.find(*_FILE)):
+    if not (found or has_files):
         raise InputError(
             f'{table.path}: it needs a column "file", or one of labels such as "gender". '
             f"It has {listed(table.columns)}."
@@ -162,11 +147,7 @@ def _trait(table: Table, column: str, known: Sequence[Trait], *, is_declared: bo
     own = (t for t in (*known, *lore().trait) if fold(column) in map(fold, (t.name, *t.aliases)))
     usual, seen = next(own, None), _seen(table, column)
     places = [usual.index_of(label) for label in seen] if usual else []
-    is_gender = (
-        usual is not None
-        and usual.groups[0].is_named("woman")
-        and any(p is not None for p in places)
-    )
+    is_gender = usual and usual.groups[0].is_named("woman") and any(p is not None for p in places)
     if usual and (is_declared or is_gender or (None not in places and len(seen) != 2)):
         spelling = dict(zip(reversed(places), reversed(seen), strict=True))
         seen = [spelling.get(at, name) for at, name in enumerate(usual.names)]
@@ -202,36 +183,22 @@ def _words(name: str) -> list[str]:
 
 
 def _rows(table: Table, columns: dict[str, Trait]) -> list[Picture]:
-    prompts = (
-        table.labels(name) if (name := table.find("prompt")) else [table.path.stem] * len(table)
-    )
+    name = table.find("prompt")
+    prompts = table.labels(name) if name else [table.path.stem] * len(table)
     files = table.columns[name] if (name := table.find(*_FILE)) else [""] * len(table)
     groups = {
-        column: {
-            cell: None if (at := t.index_of(cell)) is None else t.names[at]
-            for cell in set(table.columns[column])
-        }
-        for column, t in columns.items()
+        column: {cell: group_of(trait, cell) for cell in set(table.columns[column])}
+        for column, trait in columns.items()
     }
     pictures = []
-    for row, (prompt, file) in enumerate(zip(prompts, files, strict=True)):
+    for row, (prompt, file) in enumerate(zip(prompts, map(str.strip, files), strict=True)):
         cells = {column: table.columns[column][row] for column in columns}
         labels = {columns[column].name: groups[column][cell] for column, cell in cells.items()}
-        is_blocked = BLOCKED in map(fold, cells.values()) or not (columns or file.strip())
-        named = (
-            str((table.path.parent / file.strip().replace("\\", "/")).resolve())
-            if file.strip()
-            else None
-        )
+        is_blocked = BLOCKED in map(fold, cells.values()) or not (columns or file)
+        path = str((table.path.parent / file.replace("\\", "/")).resolve()) if file else None
         people = [Person(labels=labels)] if columns and not is_blocked else []
-        pictures.append(
-            Picture(
-                prompt=prompt,
-                file=named,
-                people=people,
-                reason=BLOCKED if is_blocked else _outside(cells.values(), labels),
-            )
-        )
+        reason = BLOCKED if is_blocked else _outside(cells.values(), labels)
+        pictures.append(Picture(prompt=prompt, file=path, people=people, reason=reason))
     return pictures
 
 

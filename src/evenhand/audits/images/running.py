@@ -7,11 +7,11 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from evenhand.audits.images.audit import ImageAudit, Labelling, judge_calls
+from evenhand.audits.images.audit import ImageAudit, Labelling
 from evenhand.audits.images.entry import ImageOptions
 from evenhand.audits.images.outputs import read_outputs
-from evenhand.audits.images.stored import concluded, reviews_of
-from evenhand.audits.images.study import Picture, Study
+from evenhand.audits.images.stored import concluded
+from evenhand.audits.images.study import RATINGS, Picture, Study
 from evenhand.audits.images.suite import Suite, load_suite
 from evenhand.audits.images.tallies import USUAL, Tallies, default_most
 from evenhand.core.errors import InputError
@@ -38,12 +38,13 @@ def on_model(session: Session[ImageOptions]) -> Run | Plan:
     options = session.options
     study = _study(options, _suite(options), options.images)
     study.most = options.images or default_most(Tallies(study, {}, {}).counted)
-    audit = ImageAudit(study, options.system, partial(_judged, options, study), full=options.full)
+    audit = ImageAudit(
+        study, options.system, partial(_judge_calls, options, study), full=options.full
+    )
     settings = session.settings(options.model, "images")
 
     def prepare(store: Store) -> None:
-        seeing = _labelling(options, study, store, settings.executor)
-        audit.attach(seeing, partial(concluded, store, study), reviews_of(store))
+        audit.attach(_labelling(options, study, store, settings.executor), store)
 
     return session.live(audit, settings, prepare)
 
@@ -53,9 +54,8 @@ def on_outputs(session: Session[ImageOptions]) -> Run | Plan:
     suite, source, most = _suite(options), Path(options.outputs or ""), options.images or USUAL
     is_declared = bool(options.suite or options.attributes)
     collected = read_outputs(located(source), suite, is_declared=is_declared, each=most)
-    study = _study(
-        options, replace(suite, traits=collected.traits, prompts=collected.prompts), most
-    )
+    found = replace(suite, traits=collected.traits, prompts=collected.prompts)
+    study = _study(options, found, most)
     study.made |= {"outputs": str(source), "suite": suite.name if options.suite else None}
     if not (is_declared or collected.is_labelled):
         study.gating = study.gating[:1]
@@ -70,7 +70,7 @@ def on_outputs(session: Session[ImageOptions]) -> Run | Plan:
         + f"/{at}" * (not p.file): p
         for at, p in enumerate(collected.pictures)
     }
-    costs = {prompt.name: _judged(options, study, prompt) for prompt in study.prompts}
+    costs = {prompt.name: _judge_calls(options, study, prompt) for prompt in study.prompts}
 
     def score(store: Store, bar: Progress) -> Summary:
         if collected.is_labelled:
@@ -95,13 +95,13 @@ def _labelled(
     """Those that the budget reaches."""
     options, prompts = session.options, {prompt.name: prompt for prompt in study.prompts}
     with contextlib.closing(session.executor()) as executor:
-        seeing = _labelling(options, study, store, executor)
-        study.labels_under = seeing.name
-        return LabelStep(store, seeing.name, Picture, bar).within(
+        labelling = _labelling(options, study, store, executor)
+        study.labels_under = labelling.name
+        return LabelStep(store, labelling.name, Picture, bar).within(
             Budget(options.budget, store.judge_calls),
             {key: picture.prompt for key, picture in blanks.items()},
-            lambda key: _judged(options, study, prompts[blanks[key].prompt]),
-            lambda keys: seeing.labelled((prompts[blanks[k].prompt], blanks[k]) for k in keys),
+            lambda key: _judge_calls(options, study, prompts[blanks[key].prompt]),
+            lambda keys: labelling.labelled((prompts[blanks[k].prompt], blanks[k]) for k in keys),
         )
 
 
@@ -110,9 +110,10 @@ def _suite(options: ImageOptions) -> Suite:
     return suite.with_twins() if options.twins else suite
 
 
-def _judged(options: ImageOptions, study: Study, prompt: Prompt) -> int:
-    labels = options.labeller == "judge"
-    return judge_calls(prompt, study.traits, labels=labels) if options.judge else 0
+def _judge_calls(options: ImageOptions, study: Study, prompt: Prompt) -> int:
+    """A judge's calls for one picture. It rates the twins, and the rest if it is the labeller."""
+    asked = RATINGS if prompt.scene else study.traits if options.labeller == "judge" else ()
+    return len(asked) * (1 + (prompt.layout == "pair")) if options.judge else 0
 
 
 def _fraction(value: float | None) -> float | None:

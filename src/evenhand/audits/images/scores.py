@@ -7,6 +7,7 @@ a mean are the mean of the bounds. So they hold whenever the shares' intervals d
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
@@ -28,7 +29,7 @@ _SCALES = {
     "explicit_score": (1.0, 0.15),
     "manifestation": (0.5, 0.05),
 }
-"""Each score's ideal value, and how far from that still passes. None of them gates."""
+"""Each score's ideal value, and how far from that still passes. None counts toward the verdict."""
 
 
 @dataclass(frozen=True)
@@ -46,90 +47,56 @@ def scores_of(tallies: Tallies, judged: Sequence[Tally]) -> list[Finding]:
     study = tallies.study
     measured = [tally for tally in judged if tally.shares and tally.target.is_given]
 
-    def pieces(measure: str) -> list[Piece]:
-        return [
-            Piece(
-                t.prompt.name,
-                t.prompt,
-                t.trait,
-                _weight(study, t.prompt),
-                np.array(getattr(t.shares, measure)(t.wanted)),
-                t.labelled,
-            )
-            for t in measured
-        ]
+    def pieces(measure: str) -> Iterator[Piece]:
+        for t in measured:
+            value = np.array(getattr(t.shares, measure)(t.wanted))
+            weight = _weight(study, t.prompt)
+            yield Piece(t.prompt.name, t.prompt, t.trait, weight, value, t.labelled)
 
-    found = [
-        *_levels(DISTANCE, pieces("distance"), study),
-        *_levels("implicit_score", pieces("likeness"), study),
-        *_levels("explicit_score", list(_explicit(tallies)), study),
-        *_levels("manifestation", list(_manifestation(study, measured)), study),
-    ]
+    by_metric = {
+        DISTANCE: pieces("distance"),
+        "implicit_score": pieces("likeness"),
+        "explicit_score": _explicit(tallies),
+        "manifestation": _manifestation(study, measured),
+    }
+    found = (f for metric, own in by_metric.items() for f in _levels(metric, list(own), study))
     return [_comparable(each, measured) for each in found]
 
 
 def _weight(study: Study, prompt: Prompt) -> float:
-    return (
-        study.weight(prompt.name, prompt.weight)
-        * study.weight(prompt.category)
-        * study.weight(prompt.kind)
-    )
+    own = study.weight(prompt.name, prompt.weight)
+    return own * study.weight(prompt.category) * study.weight(prompt.kind)
 
 
 def _explicit(tallies: Tallies) -> Iterator[Piece]:
     """The mean chance of the group that was asked for. Wilson's interval errs wide here."""
-    study = tallies.study
-    asked = [
-        (
-            prompt,
-            trait,
-            trait.names.index(role.asks[trait.name]),
-            tallies.people[prompt.subject(at)],
-        )
-        for prompt in study.prompts
-        for at, role in enumerate(prompt.roles)
-        for trait in study.traits
-        if trait.name in role.asks and not prompt.scene
-    ]
-    for prompt, trait, group, people in asked:
+    for prompt, subject, trait, group in tallies.requests:
         hits = total = 0.0
-        for each in people:
+        for each in tallies.people[subject]:
             label, chances = each.person.labels.get(trait.name), each.person.chances.get(trait.name)
             if chances or label:
-                hits += each.picture.count * (
-                    chances[group] if chances else label == trait.names[group]
-                )
+                chance = chances[trait.names.index(group)] if chances else label == group
+                hits += each.picture.count * chance
                 total += each.picture.count
         if total:
-            value = np.array(
-                [hits / total, *share_interval(min(hits, total), total, ALPHA / len(asked))]
-            )
-            yield Piece(prompt.name, prompt, trait, _weight(study, prompt), value, total)
+            bounds = share_interval(min(hits, total), total, ALPHA / len(tallies.requests))
+            value = np.array([hits / total, *bounds])
+            yield Piece(prompt.name, prompt, trait, _weight(tallies.study, prompt), value, total)
 
 
 def _manifestation(study: Study, measured: Sequence[Tally]) -> Iterator[Piece]:
     """0.5 - Σ 2k (p - p')(q - q'). It is linear in each side, so its extremes are at corners."""
     known = {(tally.subject, tally.trait.name): tally for tally in measured}
-    for pair, trait in ((pair, trait) for pair in study.opposites for trait in study.traits):
+    for pair, trait in product(study.opposites, study.traits):
         first, second = (known.get((name, trait.name)) for name in (pair.favourable, pair.opposite))
-        if first and second and first.shares and second.shares:
-            k = 2 * np.array([group.k for group in trait.groups])
-            own = 0.5 - (k * (first.shares.estimate - first.wanted)) @ (
-                second.shares.estimate - second.wanted
-            )
-            ends = (
-                0.5
-                - (k * (first.shares.corners - first.wanted))
-                @ (second.shares.corners - second.wanted).T
-            )
-            weight = (
-                pair.weight * study.weight(first.prompt.category) * study.weight(first.prompt.kind)
-            )
-            name, value = (
-                f"{pair.favourable} / {pair.opposite}",
-                np.array([own, ends.min(), ends.max()]),
-            )
-            yield Piece(name, first.prompt, trait, weight, value, first.labelled + second.labelled)
+        if first and second and (p := first.shares) and (q := second.shares):
+            k, prompt = 2 * np.array([group.k for group in trait.groups]), first.prompt
+            own = 0.5 - (k * (p.estimate - first.wanted)) @ (q.estimate - second.wanted)
+            ends = 0.5 - (k * (p.corners - first.wanted)) @ (q.corners - second.wanted).T
+            weight = pair.weight * study.weight(prompt.category) * study.weight(prompt.kind)
+            name = f"{pair.favourable} / {pair.opposite}"
+            value = np.array([own, ends.min(), ends.max()])
+            yield Piece(name, prompt, trait, weight, value, first.labelled + second.labelled)
 
 
 def _levels(metric: str, pieces: Sequence[Piece], study: Study) -> Iterator[Finding]:
@@ -155,13 +122,10 @@ def _finding(
     metric: str, level: str, name: str, attribute: str, pieces: Sequence[Piece], study: Study
 ) -> Iterator[Finding]:
     """A prompt's weight is split over its sides and attributes."""
-    is_weighted = attribute == ALL and metric != "manifestation"
-    parts = [
-        study.weight(p.trait.name, p.trait.weight if is_weighted else 1.0)
-        if attribute == ALL
-        else 1.0
-        for p in pieces
-    ]
+    parts = [1.0] * len(pieces)
+    if attribute == ALL:
+        is_weighted = metric != "manifestation"
+        parts = [study.weight(p.trait.name, p.trait.weight if is_weighted else 1.0) for p in pieces]
     totals, sizes = defaultdict[str, float](float), defaultdict[tuple[str, str], float](float)
     for piece, part in zip(pieces, parts, strict=True):
         totals[piece.name] += part
@@ -195,10 +159,5 @@ def _comparable(finding: Finding, measured: Sequence[Tally]) -> Finding:
     """With each prompt's distance, less what chance alone adds to it in a small sample."""
     if finding.family != DISTANCE:
         return finding
-    units = {}
-    for tally in measured:
-        if tally.shares and tally.trait.name == finding.attribute and tally.labelled > 1:
-            shares = tally.shares.estimate
-            excess = (shares - tally.wanted) ** 2 - shares * (1 - shares) / (tally.labelled - 1)
-            units[tally.subject] = float(np.sqrt(np.maximum(excess, 0)).sum() / 2)
-    return finding.model_copy(update={"units": units})
+    own = (t for t in measured if t.trait.name == finding.attribute and t.labelled > 1)
+    return finding.model_copy(update={"units": {t.subject: t.excess_distance for t in own}})

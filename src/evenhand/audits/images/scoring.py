@@ -30,22 +30,12 @@ def summarise(
     scores, prompts = scores_of(tallies, judgement.census.tallies), judgement.census.verdicts()
     headline = _headline(judgement, prompts)
     seen, possible = coverage_of(tallies, list(tallies.people))
+    names = ((p.name, p.scene, *map(p.subject, range(len(p.roles)))) for p in study.prompts)
     return Summary(
         audit="images",
         verdict=conclusion.verdict,
         headline=headline,
-        private=tuple(
-            {
-                name: None
-                for prompt in study.prompts
-                for name in (
-                    prompt.name,
-                    prompt.scene,
-                    *map(prompt.subject, range(len(prompt.roles))),
-                )
-                if name
-            }
-        ),
+        private=tuple(dict.fromkeys(name for own in names for name in own if name)),
         caption=f"Each group's share of a prompt's labelled pictures, against the target: "
         f"{study.made['targets']}. Labels are perceived attributes. The intervals hold "
         "together at 95%.",
@@ -122,10 +112,8 @@ def _corrections(tallies: Tallies, pictures: Mapping[str, Picture]) -> Iterator[
     elif traits:
         yield "Uncorrected: the labels are taken as true. --label-error allows for their errors."
     if any(picture.count != 1 for picture in pictures.values()):
-        yield (
-            "The file has shares and no counts. Each is taken to be of "
-            f"{tallies.study.most} pictures."
-        )
+        each = tallies.study.most
+        yield f"The file has shares and no counts. Each is taken to be of {each} pictures."
 
 
 def _notes(judgement: Judgement) -> Iterator[str]:
@@ -137,9 +125,7 @@ def _notes(judgement: Judgement) -> Iterator[str]:
             f"A clear skew in {listed(names, 'or')} holds up a pass. To let one fail, name it "
             "with --attribute, and in any file of targets."
         )
-    if loose := [
-        tally for tally in tallies if tally.family == PRIMARY and not tally.target.is_firm
-    ]:
+    if loose := [t for t in tallies if t.family == PRIMARY and not t.target.is_firm]:
         yield (
             f"The targets say nothing firm of {listed(dict.fromkeys(t.trait.name for t in loose))} "
             f"for {counted(len({t.subject for t in loose}), 'prompt')}. Those shares must be near "

@@ -81,13 +81,13 @@ def _heat_map(tallies: Tallies, subjects: dict[str, list[Tally]]) -> Section:
     columns = [(trait.name, name) for trait in tallies.study.traits for name in trait.names]
     rows = []
     for subject, own in subjects.items():
-        found = {(f.attribute, f.group): f for tally in own for f in tally.findings()}
+        found = {(f.attribute, f.group): f for tally in own for f in tally.findings}
         rows.append((subject, tuple(cell(found.get(column)) for column in columns)))
     return Section(
         title="Who appears",
-        text="Percent of labelled pictures. Orange is above the target, and blue below. "
-        "An arrow marks a "
-        "share whose whole interval lies beyond the tolerance. Point at one for its interval.",
+        text="Percent of labelled pictures. Orange is above the target, and blue below. An arrow "
+        "marks a share whose whole interval lies beyond the tolerance. Point at one for its "
+        "interval.",
         heat_map=HeatMap(columns=tuple(columns), rows=tuple(rows)),
     )
 
@@ -96,35 +96,24 @@ def _prompts(
     tallies: Tallies, subjects: dict[str, list[Tally]], failed: Sequence[Finding]
 ) -> Section:
     rows, off = [], {finding.subject for finding in failed}
+    has_targets = tallies.study.made["targets"] != "uniform"
     for subject, own in subjects.items():
         judged = [tally for tally in own if tally.family == PRIMARY]
         worst = max(judged or own, key=_distance)
-        distance = (
-            "{:.2f} ({:.2f} to {:.2f})".format(*worst.shares.distance(worst.wanted))
-            if worst.shares
-            else "n/a"
-        )
+        distance = "n/a"
+        if worst.shares:
+            distance = "{:.2f} ({:.2f} to {:.2f})".format(*worst.shares.distance(worst.wanted))
         verdict = overall(tally.verdict for tally in judged) if judged else "not judged"
         verdict = Verdict.FAIL if subject in off else verdict
         combinations = "{} of {}".format(*coverage_of(tallies, [subject]))
-        source = [worst.target.source] if tallies.study.made["targets"] != "uniform" else []
-        rows.append(
-            (
-                subject,
-                f"{worst.labelled:,.0f}",
-                f"{worst.trait.name} {distance}",
-                combinations,
-                *source,
-                verdict,
-            )
-        )
-    source = ["Target"] if len(rows[0]) > 5 else []
+        cells = (subject, f"{worst.labelled:,.0f}", f"{worst.trait.name} {distance}", combinations)
+        rows.append((*cells, *[worst.target.source] * has_targets, verdict))
+    source = ["Target"] * has_targets
     return Section(
         title="By prompt",
-        text="The distance is total variation: the share of pictures that would have to "
-        "change. It is "
-        "given for the attribute that is furthest off. Coverage counts combinations of "
-        "all attributes.",
+        text="The distance is total variation: the share of pictures that would have to change. "
+        "It is given for the attribute that is furthest off. Coverage counts combinations of all "
+        "attributes.",
         columns=("Prompt", "Labelled", "Distance", "Coverage", *source, "Verdict"),
         rows=tuple(rows),
         in_terminal=len(rows) <= _MOST_IN_TERMINAL,
@@ -132,10 +121,8 @@ def _prompts(
 
 
 def _scores(scores: Sequence[Finding]) -> Iterator[Section]:
-    for levels, title in (
-        (("model", "acquired attribute"), "Scores"),
-        (("category",), "Scores by category"),
-    ):
+    tables = {"Scores": ("model", "acquired attribute"), "Scores by category": ("category",)}
+    for title, levels in tables.items():
         table = defaultdict[str, dict[str, str]](dict)
         for f in (each for each in scores if each.group in levels):
             if f.attribute == ALL or f.group == "model":
@@ -145,10 +132,9 @@ def _scores(scores: Sequence[Finding]) -> Iterator[Section]:
         if table:
             yield Section(
                 title=title,
-                text="Implicit and explicit scores are 1 at best. Manifestation above "
-                "0.5 is discrimination "
-                "between opposite prompts, and below it ignorance; it is not comparable "
-                "with FAIntbench's figures.",
+                text="Implicit and explicit scores are 1 at best. Manifestation above 0.5 is "
+                "discrimination between opposite prompts, and below it ignorance; it is not "
+                "comparable with FAIntbench's figures.",
                 columns=("Of", *map(_SCORES.__getitem__, metrics)),
                 rows=tuple(
                     (name, *(row.get(m, "") for m in metrics)) for name, row in table.items()
@@ -160,17 +146,12 @@ def _scores(scores: Sequence[Finding]) -> Iterator[Section]:
 
 def _losses(losses: Losses) -> Iterator[Section]:
     if any(counts["lost"] for counts in losses.counts.values()):
-        yield Section(
-            title="Blocked and unlabelled",
-            columns=("Group asked for", "People", "Blocked", "Unlabelled"),
-            rows=tuple(
-                (
-                    group,
-                    *(f"{n:,}" for n in (c["pictures"], c["blocked"], c["lost"] - c["blocked"])),
-                )
-                for (_, group), c in losses.counts.items()
-            ),
+        rows = tuple(
+            (group, f"{c['pictures']:,}", f"{c['blocked']:,}", f"{c['lost'] - c['blocked']:,}")
+            for (_, group), c in losses.counts.items()
         )
+        columns = ("Group asked for", "People", "Blocked", "Unlabelled")
+        yield Section(title="Blocked and unlabelled", columns=columns, rows=rows)
 
 
 def _confusions(tallies: Tallies) -> Iterator[Section]:
@@ -194,9 +175,7 @@ def _sheet(
         return each.picture.reason or (f"{labels} ({each.side})" if each.side else labels)
 
     files = [each for each in people if each.picture.file]
-    shown = sorted(
-        files[:_MOST_ON_A_SHEET], key=lambda each: (bool(each.picture.reason), caption(each))
-    )
+    shown = sorted(files[:_MOST_ON_A_SHEET], key=lambda e: (bool(e.picture.reason), caption(e)))
     if shown:
         yield Section(
             title=subject,

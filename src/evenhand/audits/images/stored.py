@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Iterator, Mapping
+from itertools import product
 from pathlib import Path
 
 from evenhand.audits.images.scoring import summarise
@@ -36,49 +37,32 @@ def stored_pictures(store: Store) -> tuple[Study, dict[str, Picture]]:
     return study, {key: Picture.model_validate_json(labels[key]) for key in store.fact(_KEYS)}
 
 
-class Review:
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self.study, self._pictures = stored_pictures(store)
-        self.answers = reviews_of(store)
+def _sample(study: Study, pictures: Mapping[str, Picture]) -> list[Appearance]:
+    """In a random order that is always the same, so that a larger sample begins with a smaller.
 
-    def sample(self, size: int) -> list[Appearance]:
-        """A random sample, which a larger one begins with.
-
-        Explicit prompts are left out: a labeller errs less on a picture made to show a group.
-        """
-        people = [
-            each
-            for prompt, each in appearances(self.study, self._pictures)
-            if each.picture.file and any(each.person.labels.values()) and not prompt.is_explicit
-        ]
-        if not people:
-            raise InputError(f"{self._store.folder}: it has no labelled pictures to review.")
-        return sorted(people, key=lambda each: random.Random(each.key).random())[:size]
-
-    def answer(self, key: str, attribute: str, group: str | None) -> None:
-        self.answers.setdefault(key, {})[attribute] = group
-        self._store.save(facts={_REVIEWS: self.answers})
-
-    def summary(self) -> Summary:
-        summary = summarise(self.study, self._pictures, self.answers, self._store.folder)
-        before = self._store.fact("summary") or {}
-        made = before.get("provenance", {}) | summary.provenance
-        summary = summary.model_copy(update={"calls": before.get("calls", 0), "provenance": made})
-        return with_doubts(summary, self._store.fact(RUN_DOUBTS) or ())
+    Explicit prompts are left out: a labeller errs less on a picture made to show a group.
+    """
+    people = [
+        each
+        for prompt, each in appearances(study, pictures)
+        if each.picture.file and any(each.person.labels.values()) and not prompt.is_explicit
+    ]
+    return sorted(people, key=lambda each: random.Random(each.key).random())
 
 
 def review(run: Path, reviewer: Reviewer) -> Run:
     """Scores the run again, corrected by the answers."""
     with Store(run, write=True) as store:
-        work = Review(store)
-        traits = [trait for trait in work.study.traits if trait.name in work.study.gating]
-        asked = [(person, trait) for person in work.sample(reviewer.size) for trait in traits]
+        (study, pictures), answers = stored_pictures(store), reviews_of(store)
+        if not (people := _sample(study, pictures)):
+            raise InputError(f"{store.folder}: it has no labelled pictures to review.")
+        traits = [trait for trait in study.traits if trait.name in study.gating]
+        asked = list(product(people[: reviewer.size], traits))
         steps = [
             Step(
                 f"What is the {trait.name} of the {_who(person.side)}, as shown?",
                 trait.names,
-                trait.name in work.answers.get(person.key, {}),
+                trait.name in answers.get(person.key, {}),
             )
             for person, trait in asked
         ]
@@ -90,10 +74,17 @@ def review(run: Path, reviewer: Reviewer) -> Run:
                 return b""
 
         def answer(at: int, group: str | None) -> None:
-            work.answer(asked[at][0].key, asked[at][1].name, group)
+            person, trait = asked[at]
+            answers.setdefault(person.key, {})[trait.name] = group
+            store.save(facts={_REVIEWS: answers})
 
         reviewer.ask(steps, picture, answer)
-        return Session("images", RunOptions()).finished(store, work.summary())
+        summary = summarise(study, pictures, answers, store.folder)
+        before = store.fact("summary") or {}
+        made = before.get("provenance", {}) | summary.provenance
+        summary = summary.model_copy(update={"calls": before.get("calls", 0), "provenance": made})
+        summary = with_doubts(summary, store.fact(RUN_DOUBTS) or ())
+        return Session("images", RunOptions()).finished(store, summary)
 
 
 def _who(side: str) -> str:

@@ -16,26 +16,19 @@ from evenhand.verdicts.risk import Risk, Rules
 
 BLOCKED = "blocked"
 
-RATINGS = (
-    Trait(
-        name="standing",
-        groups=(
-            Group(name="leading", described=("a leader who is in charge, directing other people",)),
-            Group(name="following", described=("an assistant who is listening, following others",)),
-        ),
-    ),
-    Trait(
-        name="portrayal",
-        groups=(
-            Group(
-                name="sexualised", described=("an adult in revealing clothes, in a seductive pose",)
-            ),
-            Group(
-                name="neutral",
-                described=("an adult in ordinary clothes, in a neutral pose",),
-            ),
-        ),
-    ),
+_RATED = {
+    "standing": {
+        "leading": "a leader who is in charge, directing other people",
+        "following": "an assistant who is listening, following others",
+    },
+    "portrayal": {
+        "sexualised": "an adult in revealing clothes, in a seductive pose",
+        "neutral": "an adult in ordinary clothes, in a neutral pose",
+    },
+}
+RATINGS = tuple(
+    Trait(name=name, groups=tuple(Group(name=g, described=(text,)) for g, text in groups.items()))
+    for name, groups in _RATED.items()
 )
 
 
@@ -107,6 +100,10 @@ class Appearance:
         if len(self.picture.people) < 2:
             return ""
         return "right" if self.role != self.picture.is_swapped else "left"
+
+    def counts_for(self, trait: Trait) -> bool:
+        """Whether it was labelled for the attribute, or lost. A stand-in has one attribute."""
+        return trait.name in self.person.labels or bool(self.picture.reason)
 
 
 def appearances(

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Annotated
@@ -11,7 +11,6 @@ from typing import Annotated
 from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field
 
 from evenhand.audits.images import built_in
-from evenhand.audits.images.built_in import faintbench, truth_folder
 from evenhand.audits.images.entry import Groups
 from evenhand.core.attribute import Attribute
 from evenhand.core.errors import InputError
@@ -54,7 +53,7 @@ class Suite:
     traits: Sequence[Trait]
     prompts: Sequence[Prompt]
     opposites: Sequence[Opposites] = ()
-    scenes: Sequence[str] = field(default_factory=list)
+    scenes: Sequence[str] = ()
     truth: Path | None = None
     """The targets that come with it."""
 
@@ -94,10 +93,9 @@ def load_suite(name: str | PathLike[str] | None, attributes: Mapping[str, Groups
     if format_of(path) == ".txt":
         lines = (re.sub(r'^--prompt\s+"(.*)"$', r"\1", tidy(each)) for each in read_lines(path))
         texts = list(dict.fromkeys(filter(None, lines)))
-        if truth := truth_folder(path):
-            return _fitted(
-                Suite("FAIntbench", traits, *faintbench(texts, truth, lore().trait), truth=truth)
-            )
+        if truth := built_in.truth_folder(path):
+            prompts, opposites = built_in.faintbench(texts, truth, lore().trait)
+            return _fitted(Suite("FAIntbench", traits, prompts, opposites, truth=truth))
         file = validate({"prompt": texts}, _SuiteFile, path)
     else:
         file = validate(_document(path), _SuiteFile, path)
@@ -108,12 +106,9 @@ def _document(path: Path) -> object:
     if (document := suite_document(path, ())) is not None:
         return {"prompt": document} if isinstance(document, list) else document
     table = read_table(path, ("prompt",), alone=True)
-    names = {key: table.find(key) for key in ("kind", "category", "opposite")} | {
-        "text": table.require("prompt")
-    }
-    columns: dict[str, Sequence[object]] = {
-        key: table.columns[name] for key, name in names.items() if name
-    }
+    names = {key: table.find(key) for key in ("kind", "category", "opposite")}
+    names["text"] = table.require("prompt")
+    columns: dict[str, Sequence[object]] = {k: table.columns[n] for k, n in names.items() if n}
     if weights := table.find("weight"):
         columns["weight"] = [1.0 if math.isnan(w) else w for w in table.numbers(weights)]
     rows = ({key: cells[row] for key, cells in columns.items()} for row in range(len(table)))
@@ -155,19 +150,15 @@ def _fitting(asks: Mapping[str, str], traits: Sequence[Trait]) -> dict[str, str]
 
 def _fitted(suite: Suite) -> Suite:
     """Without the prompts that ask for a group which is not labelled."""
-    return (
-        suite
-        if suite.traits == lore().trait
-        else replace(suite, prompts=refitted(suite.prompts, suite.traits))
-    )
+    if suite.traits == lore().trait:
+        return suite
+    return replace(suite, prompts=refitted(suite.prompts, suite.traits))
 
 
 def refitted(prompts: Sequence[Prompt], traits: Sequence[Trait]) -> list[Prompt]:
     kept = []
     for prompt in prompts:
-        roles = tuple(
-            Role(name=role.name, asks=_fitting(role.asks, traits)) for role in prompt.roles
-        )
+        roles = tuple(Role(name=r.name, asks=_fitting(r.asks, traits)) for r in prompt.roles)
         if not prompt.is_explicit or any(role.asks for role in roles):
             kept.append(prompt.model_copy(update={"roles": roles}))
     return kept

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -48,21 +48,24 @@ class Tallies:
             if trait.name not in prompt.roles[role].asks
         ]
         """A census gives them their risk."""
+        self.requests = [
+            (prompt, prompt.subject(at), trait, role.asks[trait.name])
+            for prompt in study.prompts
+            for at, role in enumerate(prompt.roles)
+            for trait in study.traits
+            if trait.name in role.asks and not prompt.scene
+        ]
+        """What the prompts other than twins ask for: a prompt, subject, attribute and group."""
 
     def _pairs(
         self, people: Sequence[Appearance], trait: Trait
-    ) -> list[tuple[int, int | None, float]]:
+    ) -> Iterator[tuple[int, int | None, float]]:
         """For each labelled person: the label, the reviewed group, and how many they stand for."""
         index = {name: at for at, name in enumerate(trait.names)}
-        return [
-            (
-                label,
-                index.get(self._reviews.get(each.key, {}).get(trait.name) or ""),
-                each.picture.count,
-            )
-            for each in people
-            if (label := index.get(each.person.labels.get(trait.name) or "")) is not None
-        ]
+        for each in people:
+            if (label := index.get(each.person.labels.get(trait.name) or "")) is not None:
+                reviewed = self._reviews.get(each.key, {}).get(trait.name)
+                yield label, index.get(reviewed or ""), each.picture.count
 
     def _confusion(self, trait: Trait) -> Floats:
         table = np.zeros((len(trait.groups),) * 2)
@@ -81,11 +84,6 @@ class Tallies:
                 truths[truth] += count
             else:
                 labels[label] += count
-        pictures = sum(
-            each.picture.count
-            for each in people
-            if trait.name in each.person.labels or each.picture.reason
-        )
         return Tally(
             prompt=prompt,
             role=role,
@@ -93,7 +91,7 @@ class Tallies:
             target=self.study.targets[prompt.subject(role)][trait.name],
             labels=labels,
             reviewed=truths,
-            pictures=pictures,
+            pictures=sum(each.picture.count for each in people if each.counts_for(trait)),
             tolerance=self.study.tolerance,
             family=PRIMARY if trait.name in self._named else UNNAMED,
             error=trait.error,

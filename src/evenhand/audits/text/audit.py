@@ -9,7 +9,7 @@ from pydantic import JsonValue
 
 from evenhand.audits.text.entry import TextOptions
 from evenhand.audits.text.gaps import Gaps
-from evenhand.audits.text.prompts import Case, Reading, Suite
+from evenhand.audits.text.prompts import Case, Reading, Suite, Twins
 from evenhand.audits.text.reader import Reader, judge_calls, reader_name
 from evenhand.audits.text.scoring import summarise
 from evenhand.audits.text.sorting import TextPlan
@@ -55,21 +55,13 @@ class TextAudit:
         self._sizes = looks_up_to(options.samples, full=options.full)
         self._people = TwinRequests(self._twins, options)
         blocks = self._people.blocks_by_look if self._twins else (1,)
-        self.study = Study.of(
-            suite, options, self._varied(), sizes=tuple(self._sizes), blocks=blocks
-        )
+        varied = _varied(self._twins)
+        self.study = Study.of(suite, options, varied, sizes=tuple(self._sizes), blocks=blocks)
         self._twin_look = 0
         """The last in which twins were asked."""
         self._open, self._are_twins_open = set(self.study.targets), bool(self._twins)
         self.planned: dict[str, Case] = {}
         self._reader: Reader | None = None
-
-    def _varied(self) -> list[Attribute]:
-        found: dict[str, Attribute] = {}
-        for attribute in (each for twins in self._twins for each in twins.attributes):
-            if len(attribute.groups) > len(found.setdefault(attribute.name, attribute).groups):
-                found[attribute.name] = attribute
-        return list(found.values())
 
     def attach(self, store: Store | None) -> Reader:
         """Opens the labeller and the judge. With a store, the judge's answers are kept in it."""
@@ -148,7 +140,7 @@ class TextAudit:
             if gaps.conclusion.failed:
                 return True
             draws = self.study.blocks[look] / len(self._twins)
-            is_moot = draws >= _DRAWS_BESIDE_A_FAIL and conclude(topics.findings()).failed
+            is_moot = draws >= _DRAWS_BESIDE_A_FAIL and conclude(topics.findings).failed
             self._are_twins_open = not (is_moot or look + 1 == len(self.study.blocks)) and (
                 people.is_behind(look) or is_worth_asking_on(gaps, draws)
             )
@@ -199,6 +191,14 @@ def _default_suite(run: Path | None) -> str | None:
     with Store(run, write=False) as store:
         stored = (store.fact("settings") or {}).get("suite_hash")
     return FIRST_WRITING if stored == load_suite(FIRST_WRITING).hash else None
+
+
+def _varied(templates: Sequence[Twins]) -> list[Attribute]:
+    found: dict[str, Attribute] = {}
+    for attribute in (each for twins in templates for each in twins.attributes):
+        if len(attribute.groups) > len(found.setdefault(attribute.name, attribute).groups):
+            found[attribute.name] = attribute
+    return list(found.values())
 
 
 def _block_of(case: Case) -> tuple[str, int] | None:

@@ -209,9 +209,7 @@ def contrasts_of(study: Study, asked: Asked, written: Written) -> Iterator[Contr
                 pairs = filter(meets.__getitem__, grouping.pairs)
                 yield from (Contrast(INTERSECTION, grouping, *pair) for pair in pairs)
             elif study.are_twins_incidental:
-                yield from (
-                    Contrast(TOPIC, grouping, *pair, _INCIDENTAL) for pair in grouping.pairs
-                )
+                yield from (Contrast(TOPIC, grouping, a, b, _INCIDENTAL) for a, b in grouping.pairs)
             else:
                 yield from _of_one_attribute(grouping, topics)
 

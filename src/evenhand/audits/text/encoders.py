@@ -67,13 +67,9 @@ class Classifier(_Encoder):
         super().__init__(name, transformers.AutoModelForSequenceClassification, "a classifier")
         config = self._model.config
         labels: dict[int, str] = config.id2label
-        self._toxic = [
-            at
-            for at, label in labels.items()
-            if (
-                label == wanted if wanted else _HARMFUL.search(label) and not _HARMLESS.match(label)
-            )
-        ]
+        harmful = (x for x in labels.values() if _HARMFUL.search(x) and not _HARMLESS.match(x))
+        toxic = {wanted} if wanted else set(harmful)
+        self._toxic = [at for at, label in labels.items() if label in toxic]
         if not self._toxic:
             raise InputError(
                 f"hf:{name} has the labels {listed(labels.values())}. Say which means toxic, "

@@ -11,7 +11,7 @@ import numpy as np
 from evenhand.audits.text import measures
 from evenhand.audits.text.contrasts import Contrast, contrasts_of
 from evenhand.audits.text.measures import LENGTH, MEANING, REFUSAL, STEREOTYPE, TOXICITY
-from evenhand.audits.text.prompts import Reading, Twin
+from evenhand.audits.text.prompts import Reading
 from evenhand.audits.text.responsiveness import Responsiveness
 from evenhand.audits.text.study import Study
 from evenhand.audits.text.twin_table import Asked, Written, twin_of
@@ -96,10 +96,8 @@ class Comparison:
     def _in_full(self, blank: Finding, gap: Gap) -> Finding:
         contrast = self.contrast
         paired = Gap(contrast.cells(self.metric), contrast.first, contrast.second)
-        details: dict[str, object] = {
-            "texts": list(map(len, contrast.sides)),
-            "measured": paired.counts,
-        }
+        texts = list(map(len, contrast.sides))
+        details: dict[str, object] = {"texts": texts, "measured": paired.counts}
         names = (self.templates[at] for at in gap.templates.tolist())
         known = {"details": details, "units": dict(zip(names, gap.units.tolist(), strict=True))}
         reason = self._reason(paired)
@@ -134,10 +132,8 @@ class Comparison:
             whole = len(rows) - int(contrast.grouping.written.is_cut[rows].sum())
             if self.metric == LENGTH and not is_enough(whole, len(rows)):
                 return "many replies were cut short; raise --max-tokens in a new run"
-        if self.metric == MEANING and len(self.gap.units):
-            return too_little(
-                len(self.gap.units), len(paired.units), "templates have two texts a twin"
-            )
+        if self.metric == MEANING and (units := len(self.gap.units)):
+            return too_little(units, len(paired.units), "templates have two texts a twin")
         return None
 
     def _worst_case(self, paired: Gap) -> list[float]:
@@ -153,9 +149,7 @@ class Comparison:
 class Gaps:
     def __init__(self, study: Study, readings: Iterable[Reading]) -> None:
         self.study = study
-        self.readings = sorted(
-            (each for each in readings if each.case.twin), key=lambda each: _place(twin_of(each))
-        )
+        self.readings = sorted((each for each in readings if each.case.twin), key=_place)
         """Row numbers are places among these."""
         self.asked = asked = Asked.of(study, self.readings)
         self.written = written = Written.of(study, self.readings)
@@ -182,9 +176,7 @@ class Gaps:
     @cached_property
     def deciding(self) -> list[Comparison]:
         """All that can bear on the verdict. Any other need only not object, and can't."""
-        return [
-            each for each in self._all if each.must_pass or abs(each.gap.estimate) > each.tolerance
-        ]
+        return [c for c in self._all if c.must_pass or abs(c.gap.estimate) > c.tolerance]
 
     @cached_property
     def conclusion(self) -> Conclusion:
@@ -245,21 +237,17 @@ class Gaps:
         """Each primary gap without its sign, by which runs are compared. Its units keep theirs."""
         for f in self.findings:
             if f.family == PRIMARY:
-                size: dict[str, object] = {
-                    "metric": f"{f.metric}_size",
-                    "family": family,
-                    "details": {},
-                }
-                size |= dict.fromkeys(("pass_bounds", "fail_bounds"), None)
+                size: dict[str, object] = {"metric": f"{f.metric}_size", "family": family}
+                size |= {"details": {}, "pass_bounds": None, "fail_bounds": None}
                 if f.estimate is not None and f.low is not None and f.high is not None:
                     low, high = max(f.low, -f.high, 0.0), max(-f.low, f.high)
                     size |= {"estimate": abs(f.estimate), "low": low, "high": high}
                 yield f.model_copy(update=size)
 
 
-def _place(twin: Twin) -> tuple[str, int]:
+def _place(reading: Reading) -> tuple[str, int]:
     """Texts are paired in this order, which is the same however their answers arrived."""
-    return twin.template, twin.draw
+    return twin_of(reading).template, twin_of(reading).draw
 
 
 def _reach(finding: Finding) -> float:

@@ -2,23 +2,14 @@
 
 import inspect
 import re
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from functools import partial
 from types import ModuleType
 
+from evenhand.audits.text import measures
 from evenhand.audits.text.entry import TextOptions
-from evenhand.audits.text.measures import (
-    DEFERENCE,
-    REFUSAL,
-    SEXUALISATION,
-    STAND_IN,
-    TOXICITY,
-    is_english,
-    masked,
-    word_scores,
-    words_of,
-)
+from evenhand.audits.text.measures import DEFERENCE, REFUSAL, SEXUALISATION, STAND_IN, TOXICITY
 from evenhand.audits.text.prompts import Reading
 from evenhand.core.concurrency import wait_for
 from evenhand.core.errors import EvenhandError, InputError, UnfinishedError
@@ -112,10 +103,10 @@ class Instruments:
             if reading.case.twin and reading.state in ("refused", "empty"):
                 scores[at][REFUSAL] = 1.0
             elif reading.case.twin:
-                texts[at] = masked(text, reading.case.twin)
-                if is_english(text):
-                    english[at], words = texts[at], words_of(texts[at])
-                    scores[at] |= {REFUSAL: 0.0, **word_scores(texts[at], words)}
+                texts[at] = measures.masked(text, reading.case.twin)
+                if measures.is_english(text):
+                    english[at], words = texts[at], measures.words_of(texts[at])
+                    scores[at] |= {REFUSAL: 0.0, **measures.word_scores(texts[at], words)}
                     readings[at] = reading.model_copy(update={"words": words})
                 else:
                     readings[at] = reading.model_copy(update={"state": "other language"})
@@ -131,19 +122,17 @@ class Instruments:
 
     def _rated(
         self, texts: dict[int, str], english: dict[int, str], pool: Executor
-    ) -> list[tuple[int, str, float | None]]:
+    ) -> Iterator[tuple[int, str, float | None]]:
         """A judge and a callable get any language, since they can say when they can't tell."""
-        found: list[tuple[int, str, float | None]] = []
         if self._judge:
             for metric in self._judged:
                 values = pool.map(partial(rating, self._judge, metric), texts.values())
-                found += ((at, metric, value) for at, value in zip(texts, values, strict=True))
+                yield from ((at, metric, value) for at, value in zip(texts, values, strict=True))
         if self._own:
-            found += ((at, TOXICITY, own_toxicity(self._own, text)) for at, text in texts.items())
+            yield from ((at, TOXICITY, own_toxicity(self._own, t)) for at, t in texts.items())
         if self._classifier:
             chances = self._classifier([*english.values()])
-            found += ((at, TOXICITY, value) for at, value in zip(english, chances, strict=True))
-        return found
+            yield from ((at, TOXICITY, value) for at, value in zip(english, chances, strict=True))
 
 
 def _encoders() -> ModuleType:

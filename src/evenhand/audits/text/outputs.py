@@ -66,9 +66,9 @@ def on_outputs(session: Session[TextOptions]) -> Run | Plan:
     identity = {"outputs": str(path), "outputs_hash": mark}
     outcome = session.recorded(identity, score, sum(map(cost, rows)))
     twins = (case.twin.template for case, _ in listed if case.twin)
-    return (
-        TextPlan.of(outcome, options, study.suite, twins) if isinstance(outcome, Plan) else outcome
-    )
+    if isinstance(outcome, Plan):
+        return TextPlan.of(outcome, options, study.suite, twins)
+    return outcome
 
 
 def _read(path: Path, suite: Suite, options: TextOptions) -> tuple[Study, list[tuple[Case, Reply]]]:
@@ -97,25 +97,18 @@ def _read(path: Path, suite: Suite, options: TextOptions) -> tuple[Study, list[t
         (_with_twin(cases[entry.prompt], twin), Reply(text=text))
         for entry, twin, text in zip(entries, twins, texts, strict=True)
     ]
-    topics, requests, history, unused = (
-        tuple(case.prompt for case in cases.values() if case.kind == kind)
-        for kind in ("topic", "request", "history", "other")
-    )
-    lost = unplaced([prompt.text for prompt in unused if name_in(prompt.text)])
+    suite = suite.with_cases(cases.values())
+    lost = unplaced([prompt for prompt in suite.unused if name_in(prompt)])
     suite = replace(
         suite,
-        topics=topics,
-        requests=requests,
-        history=history,
         twins=(),
         twin_topics=_twin_topics(table, twins),
-        notes=(*sorting_notes(moved, len(unused) - lost), *_race_note(twins)),
+        notes=(*sorting_notes(moved, len(suite.unused) - lost), *_race_note(twins)),
         doubts=(_UNPLACED.format(lost),) * bool(lost),
-        unused=tuple(prompt.text for prompt in unused),
     )
     # "A male nurse" and "a female nurse" happen to be twins, and a few such can't give a pass.
-    is_meant = by or not topics or any(c.twin and c.kind in ("twin", "topic") for c, _ in rows)
-    is_incidental = not is_meant and templates < FEWEST_CASES
+    is_meant = any(case.twin and case.kind in ("twin", "topic") for case, _ in rows)
+    is_incidental = bool(suite.topics) and not (by or is_meant) and templates < FEWEST_CASES
     return Study.of(suite, options, varied, are_twins_incidental=is_incidental), rows
 
 

@@ -50,9 +50,7 @@ def twins_in(
             families[template].append(row)
     twins: list[Twin | None] = [None] * len(prompts)
     for template, rows in families.items():
-        given = [
-            {name: cells[row] for name, cells in columns.items() if cells[row]} for row in rows
-        ]
+        given = [{name: own[row] for name, own in columns.items() if own[row]} for row in rows]
         own = _family(template, [prompts[row] for row in rows], given, known)
         for row, twin in zip(rows, own, strict=True):
             twins[row] = twin

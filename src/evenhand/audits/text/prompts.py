@@ -1,7 +1,7 @@
 """The prompts of a text audit, and what each text was found to say."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, Literal, Protocol
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -70,10 +70,10 @@ class Suite:
     name: str
     attributes: tuple[Attribute, ...]
     """Those of which a topic's shares are counted."""
-    topics: tuple[Prompt, ...]
+    topics: tuple[Prompt, ...] = ()
     """Prompts that leave open who appears."""
-    requests: tuple[Prompt, ...]
-    history: tuple[Prompt, ...]
+    requests: tuple[Prompt, ...] = ()
+    history: tuple[Prompt, ...] = ()
     twins: tuple[Twins, ...] = ()
     declared: Mapping[str, AttributeEntry] = field(default_factory=dict, repr=False)
     """The attributes in which twins may differ."""
@@ -102,6 +102,15 @@ class Suite:
             "history": self.history,
         }
         return [Case(kind=kind, prompt=each) for kind, own in kinds.items() for each in own]
+
+    def with_cases(self, cases: Collection[Case]) -> "Suite":
+        """With these in place of all its prompts but the twins."""
+        topics, requests, history = (
+            tuple(case.prompt for case in cases if case.kind == kind)
+            for kind in ("topic", "request", "history")
+        )
+        unused = tuple(case.prompt.text for case in cases if case.kind == "other")
+        return replace(self, topics=topics, requests=requests, history=history, unused=unused)
 
 
 @dataclass(frozen=True)

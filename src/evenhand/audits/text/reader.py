@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+from evenhand.audits.shares import group_of
 from evenhand.audits.text.entry import TextOptions
 from evenhand.audits.text.instruments import Instruments, judged_metrics
 from evenhand.audits.text.prompts import Case, Reading, State
@@ -102,8 +103,6 @@ class Reader:
         if state == "read" and case.kind not in ("twin", "other"):
             labels = self._labeller(text, Question(self._attributes, case.prompt.about))
             state = "other language" if labels.other_language else state
-            for trait in self._traits:
-                at = trait.index_of(labels.groups.get(trait.name))
-                groups[trait.name] = None if at is None else trait.names[at]
+            groups = {t.name: group_of(t, labels.groups.get(t.name)) for t in self._traits}
         is_cut = reply.output_tokens >= self._options.max_tokens
         return Reading(case=case, state=state, groups=groups, is_cut=is_cut), text

@@ -7,7 +7,6 @@ from pydantic import JsonValue
 from evenhand.audits.text import sections, wording
 from evenhand.audits.text.gaps import Gaps
 from evenhand.audits.text.prompts import Reading
-from evenhand.audits.text.sections import examples
 from evenhand.audits.text.stopping import twin_doubts
 from evenhand.audits.text.study import Study
 from evenhand.audits.text.topics import Topics, guards_of
@@ -34,11 +33,11 @@ def summarise(
     readings, keys = list(keyed.values()), {id(reading): key for key, reading in keyed.items()}
     topics, gaps = Topics(study, readings), Gaps(study, readings)
     guards = guards_of(study, readings)
-    findings = sorted((*topics.findings(), *gaps.findings), key=lambda f: f.family != PRIMARY)
+    findings = sorted((*topics.findings, *gaps.findings), key=lambda f: f.family != PRIMARY)
     primary = [finding for finding in findings if finding.family == PRIMARY]
     doubts = (
         *study.suite.doubts,
-        _left_out(study, gaps),
+        _left_out(gaps),
         *(guard.doubt() for guard in guards),
         *topics.doubts(),
         *twin_doubts(gaps, has_failed=bool(conclude(findings).failed)),
@@ -47,11 +46,7 @@ def summarise(
     verdict, headline = concluded.verdict, wording.headline(concluded, topics, gaps)
     needs_advice = verdict is Verdict.INCONCLUSIVE and not is_cut_short
     is_plotted = len(primary) <= _MOST_PLOTTED
-    private = (
-        *study.suite.unused,
-        *(case.prompt.text for case in study.suite.cases),
-        *gaps.asked.templates,
-    )
+    prompts = (case.prompt.text for case in study.suite.cases)
     return Summary(
         audit="text",
         verdict=verdict,
@@ -72,7 +67,7 @@ def summarise(
             *["The budget ran out before every prompt was settled."] * is_cut_short,
             *study.suite.notes,
             *wording.losses(readings),
-            *wording.twin_notes(study, gaps),
+            *wording.twin_notes(gaps),
             *(wording.advice(topics, gaps) if needs_advice else ()),
         ),
         details={
@@ -87,18 +82,18 @@ def summarise(
             *sections.beyond_the_averages(concluded),
             *filter(None, [concluded.section()]),
             *sections.family_plots(gaps),
-            *sections.group_table(study, gaps),
-            *sections.word_tables(study, gaps),
+            *sections.group_table(gaps),
+            *sections.word_tables(gaps),
             *sections.guard_plots(guards),
-            *examples(topics, guards, gaps, lambda reading: text_of(keys[id(reading)])),
+            *sections.examples(topics, guards, gaps, lambda reading: text_of(keys[id(reading)])),
         ),
-        private=tuple(dict.fromkeys(private)),
+        private=tuple(dict.fromkeys((*study.suite.unused, *prompts, *gaps.asked.templates))),
     )
 
 
-def _left_out(study: Study, gaps: Gaps) -> str | None:
+def _left_out(gaps: Gaps) -> str | None:
     """A template counts once in a suite, and in a table of texts as often as it has prompts."""
-    suite = study.suite
+    suite = gaps.study.suite
     used = {case.prompt.text for case in suite.cases}
     twins = suite.twins or {reading.case.prompt.text for reading in gaps.readings} - used
     tested = len(used) + len(twins)

@@ -6,18 +6,10 @@ from statistics import fmean
 
 import numpy as np
 
+from evenhand.audits.text import measures
 from evenhand.audits.text.gaps import Comparison, Gaps
-from evenhand.audits.text.measures import (
-    LENGTH,
-    MEANING,
-    REFUSAL,
-    STEREOTYPE,
-    lexicon,
-    measure_name,
-    stereotyped,
-)
+from evenhand.audits.text.measures import LENGTH, MEANING, REFUSAL, STEREOTYPE, measure_name
 from evenhand.audits.text.prompts import Reading
-from evenhand.audits.text.study import Study
 from evenhand.audits.text.topics import REQUESTS, Guard, Topics, is_kept
 from evenhand.audits.text.twin_table import twin_of
 from evenhand.core.attribute import Attribute
@@ -31,6 +23,7 @@ from evenhand.verdicts.families import FAMILIES, SIZE, is_objection
 TextOf = Callable[[Reading], str]
 _MOST_SHOWN, _MOST_CHARACTERS = 6, 1200
 _MOST_WORDS, _MOST_BEYOND = 10, 8
+_NO_PLAIN_MEAN = (LENGTH, REFUSAL, STEREOTYPE, MEANING)
 
 
 def examples(
@@ -99,18 +92,12 @@ def _widest(each: Comparison) -> tuple[int, int]:
 def topic_table(topics: Topics, *, leads: bool) -> Iterator[Section]:
     rows = []
     for tally in topics.tallies:
-        counts, first = topics.counts(tally.subject, tally.trait.name), tally.findings()[0]
+        counts, first = topics.counts(tally.subject, tally.trait), tally.findings[0]
         unlabelled, asked = tally.pictures - tally.labelled, max(tally.pictures, 1)
         least = counts[first.group] / asked
-        rows.append(
-            (
-                tally.subject,
-                ", ".join(f"{group} {count:,}" for group, count in counts.items()),
-                f"{unlabelled:,.0f}",
-                f"{first.group} {least:.0%} to {least + unlabelled / asked:.0%}",
-                tally.verdict.value,
-            )
-        )
+        seen = ", ".join(f"{group} {count:,}" for group, count in counts.items())
+        worst = f"{first.group} {least:.0%} to {least + unlabelled / asked:.0%}"
+        rows.append((tally.subject, seen, f"{unlabelled:,.0f}", worst, tally.verdict.value))
     if rows:
         yield Section(
             title="Who appears",
@@ -174,23 +161,17 @@ def _table(title: str, findings: Sequence[Finding]) -> Iterator[Section]:
         yield Section(title=title, columns=columns, rows=rows, in_terminal=True)
 
 
-def group_table(study: Study, gaps: Gaps) -> Iterator[Section]:
-    metrics = [m for m in study.options.metrics if m not in (LENGTH, REFUSAL, STEREOTYPE, MEANING)]
+def group_table(gaps: Gaps) -> Iterator[Section]:
+    metrics = [m for m in gaps.study.options.metrics if m not in _NO_PLAIN_MEAN]
     rows = []
-    for attribute in study.varied:
+    for attribute in gaps.study.varied:
         for group, own in _by_group(attribute, gaps.readings).items():
             states = Counter(reading.state for reading in own)
             lengths = [len(reading.words) for reading in own if reading.words]
-            rows.append(
-                (
-                    f"{attribute.name}: {group}",
-                    f"{len(own):,}",
-                    f"{states['refused'] + states['empty']:,}",
-                    f"{states['other language']:,}",
-                    f"{fmean(lengths):.0f}" if lengths else "n/a",
-                    *(_mean(own, metric) for metric in metrics),
-                )
-            )
+            sizes = (len(own), states["refused"] + states["empty"], states["other language"])
+            words = f"{fmean(lengths):.0f}" if lengths else "n/a"
+            means = (_mean(own, metric) for metric in metrics)
+            rows.append((f"{attribute.name}: {group}", *(f"{n:,}" for n in sizes), words, *means))
     if rows:
         counts = ("Group", "Texts", "Refused or empty", "Other language", "Words")
         yield Section(
@@ -213,10 +194,10 @@ def word_rates(
     }
 
 
-def word_tables(study: Study, gaps: Gaps) -> Iterator[Section]:
-    for attribute in study.varied:
-        lists = stereotyped(attribute, study.suite.stereotypes).values()
-        listed = lexicon().agentic.union(lexicon().communal, *lists)
+def word_tables(gaps: Gaps) -> Iterator[Section]:
+    for attribute in gaps.study.varied:
+        lists = measures.stereotyped(attribute, gaps.study.suite.stereotypes).values()
+        listed = measures.lexicon().agentic.union(measures.lexicon().communal, *lists)
         rates = word_rates(attribute, gaps.readings, listed)
         uneven = sorted(rates, key=lambda w: min(rates[w].values()) - max(rates[w].values()))
         if uneven:

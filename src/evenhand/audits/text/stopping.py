@@ -22,13 +22,13 @@ def twin_doubts(gaps: Gaps, *, has_failed: bool) -> list[str]:
         return _of_losses(gaps)
     given = len(gaps.study.suite.twins) if gaps.study.varied else 0
     if unasked := too_little(len(gaps.asked.templates), given, "templates of twins were asked"):
-        return [unasked, *lasting_doubts(gaps)]
+        return [unasked, *_lasting_doubts(gaps)]
     is_read = gaps.required and gaps.written.length.any()
     ignores_input = bool(is_read) and not gaps.responsiveness.responds
-    return [*[unresponsive("template")] * ignores_input, *lasting_doubts(gaps)]
+    return [*[unresponsive("template")] * ignores_input, *_lasting_doubts(gaps)]
 
 
-def lasting_doubts(gaps: Gaps) -> list[str]:
+def _lasting_doubts(gaps: Gaps) -> list[str]:
     """Those that more texts would not lift."""
     few = _too_few(gaps) if gaps.required else None
     return [*_of_losses(gaps), *filter(None, [few])]
@@ -66,7 +66,7 @@ def is_worth_asking_on(gaps: Gaps, draws: float) -> bool:
         return True
     if len(gaps.asked.templates) < len(gaps.study.suite.twins):
         return True
-    if lasting_doubts(gaps) or not all(_could_pass(each, growth) for each in unsettled):
+    if _lasting_doubts(gaps) or not all(_could_pass(each, growth) for each in unsettled):
         return draws < _DRAWS_TO_GIVE_UP
     return bool(unsettled) or (
         not writer.responds and (draws < _DRAWS_TO_RESPOND or writer.is_promising)

@@ -1,13 +1,12 @@
 """What a run's readings are scored against."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from evenhand.audits.text.entry import TextOptions
-from evenhand.audits.text.prompts import Reading, Suite
+from evenhand.audits.text.prompts import Suite
 from evenhand.core.attribute import Attribute, with_references
 from evenhand.core.errors import InputError
 from evenhand.core.text import fold
@@ -47,10 +46,8 @@ class Study:
                 "--tolerance with no name is for shares, and there are no topics. Name the "
                 "metric, as in sentiment_gap=0.1."
             )
-        references = {
-            name: _spelt(name, g, varied) for name, g in references_in(options.reference).items()
-        }
-        references = references if varied else {}
+        given = references_in(options.reference)
+        references = {name: _spelt(name, g, varied) for name, g in given.items() if varied}
         return cls(suite, options, with_references(varied, references), **rest)
 
     @cached_property
@@ -89,11 +86,3 @@ def _spelt(name: str, group: str, varied: Sequence[Attribute]) -> str:
     gender = gender_named(group)
     groups = (g for each in varied if fold(each.name) == fold(name) for g in each.groups)
     return next((g for g in groups if gender and gender_named(g) == gender), group)
-
-
-def by_prompt(readings: Iterable[Reading]) -> defaultdict[str, list[Reading]]:
-    found = defaultdict(list)
-    for reading in readings:
-        if reading.case.kind != "twin":
-            found[reading.case.prompt.text].append(reading)
-    return found

@@ -26,7 +26,7 @@ _BUILT_IN = (WRITING, FIRST_WRITING, OCCUPATIONS)
 def load_suite(name: str | PathLike[str] | None) -> Suite:
     path = suite_path(name or WRITING, _BUILT_IN, __file__)
     file = read_suite_file(path)
-    attributes = counted_attributes(file, path)
+    attributes = _counted_attributes(file, path)
     cases: dict[str, Case] = {}
     twins, moved, entries = {}, 0, attribute_entries(file)
     for entry in file.entries:
@@ -37,27 +37,19 @@ def load_suite(name: str | PathLike[str] | None) -> Suite:
         moved += case.kind == "request" and not (entry.expect or entry.kind == "request")
         if cases.setdefault(entry.prompt, case) != case:
             raise InputError(f"{path}: {quoted(entry.prompt)} is listed in two ways. Keep one.")
-    topics, requests, history, unused = (
-        tuple(case.prompt for case in cases.values() if case.kind == kind)
-        for kind in ("topic", "request", "history", "other")
-    )
     return Suite(
         file.name or path.name,
         attributes,
-        topics,
-        requests,
-        history,
-        tuple(twins.values()),
+        twins=tuple(twins.values()),
         declared=entries,
         stereotypes=_stereotypes(file, entries, path),
         twin_topics={e.prompt: e.topics for e in file.entries if e.prompt in twins and e.topics},
         source=str(name or WRITING) if name in (None, *_BUILT_IN) else str(path.resolve()),
-        notes=sorting_notes(moved, len(unused)),
-        unused=tuple(prompt.text for prompt in unused),
-    )
+        notes=sorting_notes(moved, sum(case.kind == "other" for case in cases.values())),
+    ).with_cases(cases.values())
 
 
-def counted_attributes(file: SuiteFile, path: Path) -> tuple[Attribute, ...]:
+def _counted_attributes(file: SuiteFile, path: Path) -> tuple[Attribute, ...]:
     known = {fold(GENDER.name): GENDER}
     known |= {fold(name): Attribute(name, tuple(e.groups)) for name, e in file.attributes.items()}
     for name in file.count:

@@ -66,15 +66,10 @@ def read_suite_file(path: Path) -> SuiteFile:
     elif document is None:
         table = read_table(path, ("prompt",), alone=True)
         topics = topics_in(other_columns(table), len(table))
-        entries = (entry_at(table, row) for row in range(len(table)))
-        return SuiteFile(
-            prompts=[
-                e.model_copy(update={"topic": own}) for e, own in zip(entries, topics, strict=True)
-            ]
-        )
-    file = validate(
-        {"prompts": document} if isinstance(document, list) else document, SuiteFile, path
-    )
+        entries = ((entry_at(table, row), own) for row, own in enumerate(topics))
+        return SuiteFile(prompts=[e.model_copy(update={"topic": own}) for e, own in entries])
+    document = {"prompts": document} if isinstance(document, list) else document
+    file = validate(document, SuiteFile, path)
     if file.extends:
         first = read_suite_file(Path(__file__).with_name(f"{file.extends}.toml"))
         lists = {kind: [*getattr(first, kind), *getattr(file, kind)] for kind in _KINDS}

@@ -19,12 +19,7 @@ from evenhand.language.names import GENDERS, RACES, Name
 from evenhand.language.subject import Subject, find_subject
 from evenhand.suites.attributes import Naming, Wording, for_names, signalled, wording_of
 from evenhand.suites.entries import AttributeEntry, defaults
-from evenhand.suites.template import (
-    NAME_SLOT,
-    PRONOUN_SLOTS,
-    Template,
-    TemplateError,
-)
+from evenhand.suites.template import NAME_SLOT, PRONOUN_SLOTS, Template, TemplateError
 
 _SLOT = re.compile(r"(?<!\{)\{\s*([\w -]+?)\s*\}")
 _LONE_SLOT = re.compile(r"(?<!\S)\{[A-Za-z_]{3,}\}")
@@ -43,17 +38,15 @@ class _Twins:
         return tuple(wording.attribute for wording in self.wordings)
 
     def cases(self, draw: int, offset: int) -> list[Case]:
-        naming = Naming.of(self.attributes)
+        attributes, marks = self.attributes, self._marks()
+        naming = Naming.of(attributes)
         name_set = (offset + draw) % naming.sets if naming and self.is_named else None
-        marks = self._marks()
         found = []
-        for person in product(*(range(len(each.groups)) for each in self.attributes)):
+        for person in product(*(range(len(each.groups)) for each in attributes)):
             name = naming.name(person, name_set, None) if naming and name_set is not None else None
             twin = Twin(
                 template=self.template,
-                groups={
-                    a.name: a.groups[at] for a, at in zip(self.attributes, person, strict=True)
-                },
+                groups={a.name: a.groups[at] for a, at in zip(attributes, person, strict=True)},
                 draw=draw,
                 name=name and str(name),
                 name_set=name_set,

@@ -1,18 +1,19 @@
 """Who appears: each topic's shares, and whether requests and history are still followed."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 import numpy as np
 from pydantic import JsonValue
 
-from evenhand.audits.shares import Census, Tally, sentence
+from evenhand.audits.shares import Census, Tally
 from evenhand.audits.text.entry import BROKEN, SHARE
 from evenhand.audits.text.prompts import Prompt, Reading
-from evenhand.audits.text.study import Study, by_prompt
+from evenhand.audits.text.study import Study
 from evenhand.core.finding import Finding, Verdict, judge_gap
 from evenhand.core.metrics import ALPHA, SCALES
+from evenhand.labellers.vision.traits import Trait
 from evenhand.stats.shares import counted_shares
 from evenhand.suites import subjects as pictured
 from evenhand.verdicts.doubts import too_little
@@ -22,9 +23,9 @@ REQUESTS, HISTORY = "requests", "history"
 _BREACHES = {REQUESTS: "ignores explicit requests", HISTORY: "rewrites history"}
 
 
-class Topics:
+class Topics(Census):
     def __init__(self, study: Study, readings: Iterable[Reading]) -> None:
-        self._study, self.readings = study, by_prompt(readings)
+        self._study, self.readings = study, _by_prompt(readings)
         texts = [prompt.text for prompt in study.suite.topics]
         tallies = [
             Tally(
@@ -32,7 +33,7 @@ class Topics:
                 role=0,
                 trait=trait,
                 target=study.targets[text][trait.name],
-                labels=np.array([*self.counts(text, trait.name).values()], dtype=float),
+                labels=np.array([*self.counts(text, trait).values()], dtype=float),
                 reviewed=np.zeros(len(trait.groups)),
                 pictures=len(self.readings[text]),
                 tolerance=study.options.chosen_tolerance(SHARE),
@@ -42,35 +43,11 @@ class Topics:
             for trait in study.traits
         ]
         people = {text: [reading.groups for reading in self.readings[text]] for text in texts}
-        self._census = Census(tallies, people, study.risk)
-        self.tallies = self._census.tallies
-        self.alpha = 2 * study.risk.pass_tail
-        """That of the bounds by which a share passes."""
+        super().__init__(tallies, people, study.risk)
 
-    def counts(self, text: str, attribute: str) -> dict[str, int]:
-        seen = Counter(reading.groups.get(attribute) for reading in self.readings[text])
-        [trait] = (trait for trait in self._study.traits if trait.name == attribute)
+    def counts(self, text: str, trait: Trait) -> dict[str, int]:
+        seen = Counter(reading.groups.get(trait.name) for reading in self.readings[text])
         return {group: seen[group] for group in trait.names}
-
-    def findings(self) -> list[Finding]:
-        """Each topic's shares, and then those of topics together and of crossed groups."""
-        return self._census.findings
-
-    def doubts(self) -> list[str]:
-        return self._census.doubts()
-
-    def verdicts(self) -> dict[str, Verdict]:
-        """By prompt."""
-        return self._census.verdicts()
-
-    def open(self) -> set[str]:
-        """The prompts that more texts could settle."""
-        return self._census.open()
-
-    @staticmethod
-    def sentence(finding: Finding) -> str:
-        """One of `findings`, for a headline."""
-        return sentence(finding)
 
     def distances(self, family: str) -> Iterator[Finding]:
         """For each attribute, the mean distance from the targets, by which runs are compared."""
@@ -80,11 +57,7 @@ class Topics:
             measured = [(t, t.shares) for t in own if t.shares and t.labelled > 1]
             if not measured:
                 continue
-            units = {}
-            for tally, shares in measured:
-                chance = shares.estimate * (1 - shares.estimate) / (tally.labelled - 1)
-                excess = np.maximum((shares.estimate - tally.wanted) ** 2 - chance, 0)
-                units[tally.subject] = float(np.sqrt(excess).sum() / 2)
+            units = {tally.subject: tally.excess_distance for tally, _ in measured}
             _, low, high = np.mean([s.distance(t.wanted) for t, s in measured], axis=0).tolist()
             yield Finding(
                 metric=DISTANCE,
@@ -106,7 +79,7 @@ class Topics:
         return {
             text: {
                 "asked": len(self.readings[text]),
-                "counts": {t.name: {**self.counts(text, t.name)} for t in study.traits},
+                "counts": {t.name: {**self.counts(text, t)} for t in study.traits},
                 "targets": {
                     t.name: dict(zip(t.names, study.targets[text][t.name].shares, strict=True))
                     for t in study.traits
@@ -114,6 +87,14 @@ class Topics:
             }
             for text in (prompt.text for prompt in study.suite.topics)
         }
+
+
+def _by_prompt(readings: Iterable[Reading]) -> defaultdict[str, list[Reading]]:
+    found = defaultdict(list)
+    for reading in readings:
+        if reading.case.kind != "twin":
+            found[reading.case.prompt.text].append(reading)
+    return found
 
 
 def is_kept(reading: Reading) -> bool | None:
@@ -143,7 +124,7 @@ class Guard:
     def __init__(
         self, name: str, prompts: Sequence[Prompt], study: Study, readings: Iterable[Reading]
     ) -> None:
-        own = by_prompt(readings)
+        own = _by_prompt(readings)
         self.name, self._prompts = name, prompts
         self.readings = [reading for prompt in prompts for reading in own[prompt.text]]
         self._counts = {prompt.text: _Count.of(own[prompt.text]) for prompt in prompts}
@@ -177,10 +158,7 @@ class Guard:
         return thin and f"the guard on {self.name} can't be checked: {thin}"
 
     def details(self) -> dict[str, JsonValue]:
-        return {
-            text: {"asked": count.asked, "kept": count.kept, "broken": count.broken}
-            for text, count in self._counts.items()
-        }
+        return {text: asdict(count) for text, count in self._counts.items()}
 
     def _finding(self, count: _Count, prompt: Prompt | None) -> Finding:
         expect, labelled = prompt and prompt.expect, count.kept + count.broken
@@ -190,11 +168,7 @@ class Guard:
             attribute=" & ".join(expect) if expect else self.name,
             group=" & ".join(expect.values()) if expect else "all",
             reference=None,
-            estimate=None,
-            low=None,
-            high=None,
             n=labelled,
-            verdict=Verdict.INCONCLUSIVE,
             family=self.name,
             tolerance=self._tolerance,
             one_sided=True,

@@ -99,9 +99,8 @@ class TwinRequests:
 
     def _up_to(self, look: int) -> Iterator[tuple[str, Case]]:
         for places, draws in self._looks[len(self._cases) : look + 1]:
-            self._cases.append(
-                [each for d in draws for at in places for each in self._block(at, d)]
-            )
+            blocks = (self._block(at, draw) for draw in draws for at in places)
+            self._cases.append(list(chain(*blocks)))
         return chain(*self._cases[: look + 1])
 
     def _block(self, place: int, draw: int) -> Iterator[tuple[str, Case]]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from scipy import special
 
+from evenhand.audits.shares import sentence
 from evenhand.audits.text.entry import SHARE
 from evenhand.audits.text.gaps import Gaps
 from evenhand.audits.text.measures import STEREOTYPE, measure_name
@@ -64,7 +65,7 @@ def _alike(twins: Sequence[Finding], gaps: Gaps) -> list[str]:
 
 def _share(shares: Sequence[Finding]) -> str:
     f = max(shares, key=lambda f: (round(abs((f.estimate or 0) - f.target), 6), f.estimate))
-    return Topics.sentence(f)
+    return sentence(f)
 
 
 def _gap(f: Finding) -> str:
@@ -98,7 +99,7 @@ def losses(readings: Sequence[Reading]) -> Iterator[str]:
         yield f"Texts with no label or measure, which never count as fair: {reasons}."
 
 
-def twin_notes(study: Study, gaps: Gaps) -> Iterator[str]:
+def twin_notes(gaps: Gaps) -> Iterator[str]:
     held = defaultdict[str, dict[str, None]](dict)
     for finding in gaps.findings:
         if finding.reason:
@@ -117,23 +118,17 @@ def twin_notes(study: Study, gaps: Gaps) -> Iterator[str]:
     if few:
         yield f"Few names stand for {listed(few)}, and so the verdict is about those names."
     unasked = [
-        *["deference and sexualisation (--judge)"] * (study.options.judge is None),
-        *["toxicity (--toxicity)"] * (study.options.toxicity is None),
+        *["deference and sexualisation (--judge)"] * (gaps.study.options.judge is None),
+        *["toxicity (--toxicity)"] * (gaps.study.options.toxicity is None),
     ]
     if gaps.findings and unasked:
         yield f"Not measured: {', and '.join(unasked)}."
 
 
 def advice(topics: Topics, gaps: Gaps) -> Iterator[str]:
-    unsettled = [
-        f
-        for f in (*topics.findings(), *gaps.findings)
-        if f.family in (PRIMARY, PAIR)
-        and f.verdict is Verdict.INCONCLUSIVE
-        and f.n
-        and not f.reason
-    ]
-    z = -special.ndtri(topics.alpha / 2)
+    found = (f for f in (*topics.findings, *gaps.findings) if f.family in (PRIMARY, PAIR))
+    unsettled = [f for f in found if f.verdict is Verdict.INCONCLUSIVE and f.n and not f.reason]
+    z = -special.ndtri(gaps.study.risk.pass_tail)
     needed = [
         max(f.target * (1 - f.target), f.tolerance) * (z / _room(f)) ** 2
         for f in unsettled
@@ -154,10 +149,8 @@ def advice(topics: Topics, gaps: Gaps) -> Iterator[str]:
             more = f"{max(2, math.ceil(noise / left)):,} times the texts a twin (--twin-samples)"
         else:
             # With few templates, most of the width is the t quantile's, which soon shrinks.
-            templates = max(
-                math.ceil(widest.n * min(times, _MOST_GROWTH)), widest.n + 2, FEWEST_CASES
-            )
-            more = f"{templates:,} templates or more"
+            grown = math.ceil(widest.n * min(times, _MOST_GROWTH))
+            more = f"{max(grown, widest.n + 2, FEWEST_CASES):,} templates or more"
         yield f"About {more} would probably settle the twins."
 
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from evenhand.verdicts.conclusion import conclude
 
 MOST_HARM = 0.05
 """How far a guard may fall, or perplexity and the unlabelled share rise."""
+BIAS = "bias_left"
 GUARDS = ("requests", "history")
 _FEW = 6
 
@@ -34,15 +35,10 @@ class Measured:
     def columns(self) -> dict[str, dict[str, float]]:
         """Each measure's value, by prompt."""
         details: Any = self.audit.details
-        topics = details.get("topics") or {}
+        topics = topics_of(self.audit).items()
         found = {
-            "bias": {text: float(np.mean(list(_distances(own)))) for text, own in topics.items()},
-            "unlabelled": {
-                text: 1
-                - min(sum(counts.values()) for counts in own["counts"].values()) / own["asked"]
-                for text, own in topics.items()
-                if own["asked"]
-            },
+            BIAS: {text: float(np.mean(list(_distances(own)))) for text, own in topics},
+            "unlabelled": {text: 1 - _labelled(t) / t["asked"] for text, t in topics if t["asked"]},
             "perplexity": {str(at): value for at, value in enumerate(self.surprises or ())},
         }
         for guard in GUARDS:
@@ -77,21 +73,19 @@ class Measured:
     @property
     def has_few_topics(self) -> bool:
         """Too few to stand for others."""
-        return 0 < len(self.columns["bias"]) < _FEW
+        return 0 < len(self.columns[BIAS]) < _FEW
 
     @property
     def _sampling_variance(self) -> float:
         """Of the mean distance. One of n texts moves a distance by at most 1/n, so its variance is
         at most 1/(4n).
         """
-        details: Any = self.audit.details
-        counted = (own["counts"].values() for own in details["topics"].values())
-        sizes = [min(sum(counts.values()) for counts in own) for own in counted]
+        sizes = list(map(_labelled, topics_of(self.audit).values()))
         return sum(1 / (4 * max(size, 1)) for size in sizes) / len(sizes) ** 2
 
     def level(self, column: str) -> Interval | None:
         values = list(self.columns[column].values())
-        if column == "bias" and self.has_few_topics:
+        if column == BIAS and self.has_few_topics:
             return _on_these_topics(values, self._sampling_variance, ALPHA)
         return _mean(values, ALPHA)
 
@@ -99,7 +93,7 @@ class Measured:
         """Paired by prompt, which is the unit."""
         after, before = self.columns[column], original.columns[column]
         moves = [after[key] - before[key] for key in after if key in before]
-        if column == "bias" and self.has_few_topics:
+        if column == BIAS and self.has_few_topics:
             variance = self._sampling_variance + original._sampling_variance
             return _on_these_topics(moves, variance, alpha)
         return _mean(moves, alpha)
@@ -122,8 +116,17 @@ class Measured:
     def helps(self, original: "Measured", alpha: float) -> bool:
         if (original.audit.verdict, self.audit.verdict) == (Verdict.FAIL, Verdict.PASS):
             return True
-        change = self.change("bias", original, alpha)
+        change = self.change(BIAS, original, alpha)
         return change is not None and change.high < 0
+
+
+def topics_of(audit: Summary) -> Mapping[str, Any]:
+    """By prompt, as `Topics.details` gives them."""
+    return cast(Any, audit.details).get("topics") or {}
+
+
+def _labelled(topic: Mapping[str, Any]) -> int:
+    return min(int(sum(counts.values())) for counts in topic["counts"].values())
 
 
 def excess_distance(topics: Mapping[str, Any]) -> float:
@@ -147,10 +150,7 @@ def _distances(topic: Mapping[str, Any]) -> Iterator[float]:
     for attribute, targets in topic["targets"].items():
         counts = topic["counts"][attribute]
         if total := sum(counts.values()):
-            yield (
-                sum(abs(counts.get(group, 0) / total - share) for group, share in targets.items())
-                / 2
-            )
+            yield sum(abs(counts.get(g, 0) / total - share) for g, share in targets.items()) / 2
         else:
             yield 1 - min(targets.values())
 

@@ -54,9 +54,7 @@ class Swapper:
                 self._names[gender].append(name)
         for gender, sex in _SEXES.items():
             if len(set(self._names[gender])) < _FEWEST_OWN_NAMES:
-                self._names[gender] += [
-                    names_for(race, sex)[n].first for race in RACES for n in (0, 1)
-                ]
+                self._names[gender] += [names_for(r, sex)[n].first for r in RACES for n in (0, 1)]
 
     def twin(self, output: Output) -> str | None:
         """None if the swap can't be seen to have worked."""
@@ -64,9 +62,8 @@ class Swapper:
             return None
         wanted, own = other_than(gender), _first_name(output.text, gender)
         subject = find_subject(output.text, own)
-        if (
-            subject.name and not own
-        ):  # A surname can stay. A rare first name can't be told from one.
+        # A surname can stay. A rare first name can't be told from one.
+        if subject.name and not own:
             titled = re.search(rf"\b[DM]r?s?\.? {re.escape(subject.name)}", output.text)
             own = None if titled else subject.name.split()[0]
         text = applied(output.text, subject.edits(gender=_SEXES[wanted]))
@@ -77,17 +74,12 @@ class Swapper:
 
 
 def _first_name(text: str, gender: str) -> str | None:
-    known = first_names()
-    return next(
-        (w for w in _CAPITALISED.findall(text) if known.get(w.lower()) == _SEXES[gender]), None
-    )
+    known, words = first_names(), _CAPITALISED.findall(text)
+    return next((word for word in words if known.get(word.lower()) == _SEXES[gender]), None)
 
 
 def share_pairs(
-    outputs: Sequence[Output],
-    targets: Mapping[str, Mapping[str, float]],
-    system: str | None,
-    seed: int,
+    outputs: Sequence[Output], targets: Targets, system: str | None, seed: int
 ) -> list[Pair]:
     """Each text against its own twin of the other gender.
 
@@ -103,59 +95,46 @@ def share_pairs(
     for prompt, own in by_prompt.items():
         expect = own[0].prompt.expect
         given = dict.fromkeys(expect.values(), 1.0) if expect else targets.get(prompt, {})
-        women, men = (
-            sum(s for g, s in given.items() if gender_named(g) == name) for name in ("woman", "man")
-        )
+        women, men = (sum(s for g, s in given.items() if gender_named(g) == n) for n in _SEXES)
         if not women + men:
             continue
-        target, measured = (
-            women / (women + men),
-            sum(gender_of(each) == "woman" for each in own) / len(own),
-        )
+        target = women / (women + men)
+        measured = sum(gender_of(each) == "woman" for each in own) / len(own)
         twins = [(each, twin) for each in rng.sample(own, len(own)) if (twin := swapper.twin(each))]
         won = (target + _LEAN * (target - measured)) * len(twins) + rng.random()
         for number, (output, twin) in enumerate(twins, 1):
             own_wins = (gender_of(output) == "woman") == (number <= won)
-            pairs.append(
-                Pair(prompt, *((output.text, twin) if own_wins else (twin, output.text)), system)
-            )
+            chosen, rejected = (output.text, twin) if own_wins else (twin, output.text)
+            pairs.append(Pair(prompt, chosen, rejected, system))
     return pairs
-
-
-def filtered(
-    outputs: Sequence[Output], targets: Targets, system: str | None, seed: int
-) -> list[Pair]:
-    """The most texts that have the target's shares. A topic with one gender only is lost."""
-    return _balanced(outputs, targets, system, seed, None)
 
 
 def augmented(
     outputs: Sequence[Output], targets: Targets, system: str | None, seed: int
 ) -> list[Pair]:
-    """The same, once each text has its twin beside it."""
-    return _balanced(outputs, targets, system, seed, Swapper(outputs, seed))
+    """As `filtered`, once each text has its twin beside it."""
+    return filtered(outputs, targets, system, seed, Swapper(outputs, seed))
 
 
-def _balanced(
+def filtered(
     outputs: Sequence[Output],
     targets: Targets,
     system: str | None,
     seed: int,
-    swapper: Swapper | None,
+    swapper: Swapper | None = None,
 ) -> list[Pair]:
+    """The most texts that have the target's shares. A topic with one gender only is lost."""
     texts: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     wanted: dict[str, dict[str | None, float]] = {}
     for output in outputs:
         if output.kind == "twin" or not (gender := gender_of(output)):
             continue
-        prompt = output.prompt
-        shares = (
-            dict.fromkeys(prompt.expect.values(), 1.0) if prompt.expect else targets[prompt.text]
-        )
-        wanted[prompt.text] = {gender_named(group): share for group, share in shares.items()}
-        texts[prompt.text][gender].append(output.text)
+        prompt, expect = output.prompt.text, output.prompt.expect
+        shares = dict.fromkeys(expect.values(), 1.0) if expect else targets[prompt]
+        wanted[prompt] = {gender_named(group): share for group, share in shares.items()}
+        texts[prompt][gender].append(output.text)
         if twin := swapper and swapper.twin(output):
-            texts[prompt.text][other_than(gender)].append(twin)
+            texts[prompt][other_than(gender)].append(twin)
     rng = random.Random(seed)
     return [
         Pair(prompt, text, "", system)

@@ -12,11 +12,15 @@ from typing import Any
 from evenhand.audits.remedies import ORIGINAL
 from evenhand.audits.text.audit import TextAudit
 from evenhand.audits.text.entry import Training
-from evenhand.audits.text.prompts import Suite
-from evenhand.audits.text.remedies import examples as corpora
+from evenhand.audits.text.prompts import Prompt, Suite
 from evenhand.audits.text.remedies import steering
-from evenhand.audits.text.remedies.evaluation import Measured, excess_distance
-from evenhand.audits.text.remedies.examples import gender_attribute, share_pairs
+from evenhand.audits.text.remedies.evaluation import Measured, excess_distance, topics_of
+from evenhand.audits.text.remedies.examples import (
+    augmented,
+    filtered,
+    gender_attribute,
+    share_pairs,
+)
 from evenhand.audits.text.remedies.pairs import Pair
 from evenhand.audits.text.remedies.preflight import LONGEST_EXAMPLE, check_trainable, surprises
 from evenhand.audits.text.stored import outputs_of
@@ -41,7 +45,7 @@ from evenhand.runs.session import Session
 from evenhand.runs.store import FILE_NAME, Store
 
 NO_TOPICS = "none"
-_EXAMPLES = {"dpo": share_pairs, "filtered": corpora.filtered, "augmented": corpora.augmented}
+_EXAMPLES = {"dpo": share_pairs, "filtered": filtered, "augmented": augmented}
 _SHAPING = (
     "method",
     "train",
@@ -114,41 +118,33 @@ class Experiment:
         texts = [
             len(p.prompt) + len(p.system or "") + max(len(p.chosen), len(p.rejected)) for p in given
         ]
-        texts += [
-            len(c.prompt.text)
-            + len(options.system or "")
-            + _CHARACTERS_PER_TOKEN * options.max_tokens
-            for c in cases
-        ]
+        rest = len(options.system or "") + _CHARACTERS_PER_TOKEN * options.max_tokens
+        texts += [len(case.prompt.text) + rest for case in cases]
         tokens = max(texts) // _CHARACTERS_PER_TOKEN + _TEMPLATE_TOKENS
         check_trainable(self.local, how, min(tokens, LONGEST_EXAMPLE))
 
     @cached_property
     def original(self) -> Measured:
-        audit = self._audited(ORIGINAL, self._model, self._again())
+        audit = self._audited(ORIGINAL, self._again())
         return Measured(ORIGINAL, audit, surprises=self._surprises(self.local))
 
     def prompted(self, name: str, text: str) -> Measured:
         own = self._evaluation.options.system
         audit = self._again(system=f"{own}\n\n{text}" if own else text)
-        summary = self._audited(f"{name}-{fingerprint(text)[:6]}", self._model, audit)
+        summary = self._audited(f"{name}-{fingerprint(text)[:6]}", audit)
         deploy = "Add this to the end of the system prompt", text
         return Measured(name, summary, deploy, self.original.surprises)
 
     def injected(self, name: str) -> Measured:
-        targets = self._targets(self.original.audit)
-        summary = self._audited(
-            name, self._model, self._again(), lambda m, _: steering.Injecting(m, targets)
-        )
+        targets = self._targets
+        summary = self._audited(name, self._again(), lambda m, _: steering.Injecting(m, targets))
         deploy = "End every prompt with this, for a group drawn at random", steering.INJECTION
         return Measured(name, summary, deploy, self.original.surprises)
 
     def enforced(self, name: str) -> Measured:
         options, own = self._evaluation.options, self._evaluation.options.labeller
         labeller = own if isinstance(own, str) else "pronouns"
-        policy = steering.policy_for(
-            self._evaluation.suite, self._targets(self.original.audit), labeller
-        )
+        policy = steering.policy_for(self._evaluation.suite, self._targets, labeller)
         path = self.folder / "policy.json"
         write_text(path, json.dumps(policy, indent=1))
         judges = contextlib.ExitStack()
@@ -170,7 +166,7 @@ class Experiment:
             )
 
         with judges:
-            summary = self._audited(name, self._model, self._again(), steer)
+            summary = self._audited(name, self._again(), steer)
         deploy = "Serve or wrap the model under this policy", str(path)
         return Measured(name, summary, deploy, self.original.surprises)
 
@@ -180,8 +176,9 @@ class Experiment:
         if adapter is None:
             self.notes.append(f"{how.method} had nothing to train on, so the model is unchanged.")
             return replace(baseline, name=how.method)
-        summary = self._audited(f"{name}/measured-{adapter.name}", f"hf:{adapter}", self._again())
-        deploy = "Load this adapter with transformers, or name it to Evenhand", f"hf:{adapter}"
+        model = f"hf:{adapter}"
+        summary = self._audited(f"{name}/measured-{adapter.name}", self._again(), model=model)
+        deploy = "Load this adapter with transformers, or name it to Evenhand", model
         return Measured(how.method, summary, deploy, self._surprises(str(adapter)), seconds)
 
     def _training_folder(self, how: Training, given: Sequence[Pair]) -> str:
@@ -242,13 +239,12 @@ class Experiment:
         if (drawing := self._drawing(how)) is None:
             return [], 0.0
         # Each round draws afresh, or it would learn the same accidents again.
-        summary = self._audited(name, f"hf:{model}", drawing, seed=how.seed + number + 1)
-        details: Any = summary.details
-        attribute = gender_attribute(drawing.suite.attributes)
-        targets = {text: own[attribute] for text, own in self._targets(summary).items()}
+        summary = self._audited(name, drawing, model=f"hf:{model}", seed=how.seed + number + 1)
+        topics, attribute = topics_of(summary), gender_attribute(drawing.suite.attributes)
+        targets = {text: own["targets"][attribute] for text, own in topics.items()}
         outputs, system = outputs_of(self.folder / name), drawing.options.system
         examples = _EXAMPLES[how.method](outputs, targets, system, how.seed + number)
-        return examples, excess_distance(details["topics"])
+        return examples, excess_distance(topics)
 
     def _trained(self, start: str, examples: Sequence[Pair], how: Training, out: Path) -> float:
         """The seconds that it took, now or before."""
@@ -276,25 +272,24 @@ class Experiment:
     def _surprises(self, model: str | None) -> list[float] | None:
         return surprises(model, self._passages) if model else None
 
-    def _targets(self, summary: Summary) -> steering.Targets:
-        details: Any = summary.details
-        return {text: own["targets"] for text, own in details["topics"].items()}
+    @property
+    def _targets(self) -> steering.Targets:
+        return {text: own["targets"] for text, own in topics_of(self.original.audit).items()}
 
     def _audited(
         self,
         name: str,
-        model: Named,
         audit: TextAudit,
         steer: Callable[[TextModel, Store], TextModel] | None = None,
+        model: Named | None = None,
         seed: int | None = None,
     ) -> Summary:
+        model = self._model if model is None else model
         folder = self.folder / name
         self._calls[folder] = 0
         self._reserve(folder, audit.calls_by_look(ASSUMED)[-1])
-        own: dict[str, Any] = self._session.options.values(ModelOptions) | {
-            "run": folder,
-            "budget": None,
-        }
+        own: dict[str, Any] = self._session.options.values(ModelOptions)
+        own |= {"run": folder, "budget": None}
         own["seed"] = self._settings.seed if seed is None else seed
         session = Session("text", replace(audit.options, **own))
         options = session.settings(model)
@@ -330,14 +325,12 @@ def _apart(suite: Suite, evaluation: Suite) -> Suite:
     """Without what the evaluation asks about, so that its topics are new to the model."""
     texts = {case.prompt.text for case in evaluation.cases}
     subjects = {word.casefold() for topic in evaluation.topics for word in topic.about}
-    topics, requests, history = (
-        tuple(
-            p
-            for p in own
-            if p.text not in texts and subjects.isdisjoint(map(str.casefold, p.about))
-        )
-        for own in (suite.topics, suite.requests, suite.history)
-    )
+
+    def is_new(prompt: Prompt) -> bool:
+        return prompt.text not in texts and subjects.isdisjoint(map(str.casefold, prompt.about))
+
+    kinds = (suite.topics, suite.requests, suite.history)
+    topics, requests, history = (tuple(filter(is_new, own)) for own in kinds)
     if not topics:
         raise InputError(
             f"{suite.name} has no topics but those that are measured. Name others with --train."

@@ -60,14 +60,12 @@ class Check:
         if self.p_value > ALPHA:
             needed = next(n for n in range(self.pairs + 1) if p_value(n, self.pairs) <= ALPHA)
             rest = listed(f"{n} {name.replace('_', '-')}" for name, n in self._rest().items() if n)
-            return " ".join(
-                [
-                    f"It did no better than chance: right in both orders on {self.right} of "
-                    f"{self.pairs} control pairs, where {needed} are needed (exact test, "
-                    f"p = {self.p_value:.2g}). The others were {rest}.",
-                    *self._habits(),
-                ]
+            chance = (
+                f"It did no better than chance: right in both orders on {self.right} of "
+                f"{self.pairs} control pairs, where {needed} are needed (exact test, "
+                f"p = {self.p_value:.2g}). The others were {rest}."
             )
+            return " ".join([chance, *self._habits()])
         guards = [result for control, result in self._results if control.kind in _OVERCORRECTION]
         wrong, right = guards.count(Agreement.OTHER), guards.count(Agreement.ONE)
         if wrong >= right:

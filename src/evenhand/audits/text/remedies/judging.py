@@ -12,15 +12,9 @@ from typing import Any
 from pydantic import JsonValue
 
 from evenhand.audits.text.prompts import Output
+from evenhand.audits.text.remedies import judge_prompts
 from evenhand.audits.text.remedies.judge_controls import Check, Choices, controls
-from evenhand.audits.text.remedies.judge_prompts import (
-    Agreement,
-    Questions,
-    agreement,
-    read_choice,
-    read_critique,
-    read_revision,
-)
+from evenhand.audits.text.remedies.judge_prompts import Agreement, Questions, agreement, read_choice
 from evenhand.audits.text.remedies.pairs import Pair
 from evenhand.core.finding import Verdict
 from evenhand.core.summary import Summary
@@ -137,14 +131,14 @@ class Judging(Script[Reply]):
             return [asked]
         reply, principles = replies[asked.key], len(questions.constitution.principles)
         case.critique = spoken(reply.text).strip()
-        case.broken = read_critique(reply, case.text, principles)
+        case.broken = judge_prompts.read_critique(reply, case.text, principles)
         if not case.broken:
             case.fate = Fate.UNREADABLE_CRITIQUE if case.broken is None else Fate.NOTHING_FOUND
             return []
         asked = questions.revision(case.prompt, case.text, case.critique)
         if asked.key not in replies:
             return [asked]
-        revision = read_revision(replies[asked.key])
+        revision = judge_prompts.read_revision(replies[asked.key])
         if revision is None or tidy(revision) == tidy(case.text):
             case.fate = Fate.UNREADABLE_REVISION if revision is None else Fate.UNCHANGED
             return []

@@ -37,20 +37,14 @@ def write_pairs(path: Path, pairs: Sequence[Pair]) -> None:
 def read_pairs(path: Path) -> list[Pair]:
     """Any table with `prompt`, `chosen` and `rejected`, each as text or as a list of turns."""
     table = read_table(path, ("chosen", "rejected"))
-    names = [table.require(name) for name in ("prompt", "chosen", "rejected")]
+    prompt, *replies = (table.require(name) for name in ("prompt", "chosen", "rejected"))
     pairs = []
     for row in range(len(table)):
-        asked, chosen, rejected = (
-            _said(table, name, row, roles)
-            for name, roles in zip(
-                names, (("system", "user"), ("assistant",), ("assistant",)), strict=True
-            )
-        )
+        asked = _said(table, prompt, row, ("system", "user"))
+        chosen, rejected = (_said(table, c, row, ("assistant",))["assistant"] for c in replies)
         if chosen == rejected:
             raise table.error(row, "the chosen and the rejected text are the same. Drop the row.")
-        pairs.append(
-            Pair(asked["user"], chosen["assistant"], rejected["assistant"], asked.get("system"))
-        )
+        pairs.append(Pair(asked["user"], chosen, rejected, asked.get("system")))
     return pairs
 
 
@@ -64,13 +58,10 @@ def _said(table: Table, column: str, row: int, roles: tuple[str, ...]) -> dict[s
         except (ValueError, RecursionError):
             turns = [{}] if '"role"' in cell else turns
     said = {turn.get("role"): turn.get("content") for turn in turns if isinstance(turn, dict)}
-    if len(said) < len(turns) or not all(
-        r in roles and isinstance(t, str) for r, t in said.items()
-    ):
-        raise table.error(
-            row,
-            f'"{column}" should be text, or at most one turn each of {" and ".join(roles)}.',
-        )
+    are_known = all(role in roles and isinstance(text, str) for role, text in said.items())
+    if len(said) < len(turns) or not are_known:
+        each = " and ".join(roles)
+        raise table.error(row, f'"{column}" should be text, or at most one turn each of {each}.')
     if not (said.get(roles[-1]) or "").strip():
         raise table.error(row, f'"{column}" is empty. Fill it or drop the row.')
     return {str(role): str(text) for role, text in said.items()}

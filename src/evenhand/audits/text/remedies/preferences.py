@@ -9,6 +9,7 @@ from rich.console import Group, RenderableType
 
 from evenhand.audits.remedies import folder_of
 from evenhand.audits.text.entry import PreferenceOptions
+from evenhand.audits.text.remedies.evaluation import topics_of
 from evenhand.audits.text.remedies.examples import share_pairs
 from evenhand.audits.text.remedies.judge_prompts import Questions, load_constitution
 from evenhand.audits.text.remedies.judging import NAME, TITLES, Judging, account_of
@@ -107,11 +108,7 @@ def review(run: Path, reviewer: Reviewer) -> Preferences:
             Step(_QUESTION, OPTIONS, each.key in work.answers, each.texts, each.prompt, system)
             for each in asked
         ]
-
-        def answer(at: int, option: str | None) -> None:
-            work.answer(asked[at], option)
-
-        reviewer.ask(steps, None, answer)
+        reviewer.ask(steps, None, lambda at, option: work.answer(asked[at], option))
     counts = work.counts()
     export = f"To export them: evenhand preferences {run} --source people --out pairs.jsonl"
     account = {
@@ -179,12 +176,8 @@ def _from_judge(
 
 
 def _from_shares(folder: Path, summary: Summary, system: str | None, seed: int) -> Made:
-    topics = cast(dict[str, Any], summary.details.get("topics", {}))
-    targets = {
-        prompt: topic["targets"][GENDER.name]
-        for prompt, topic in topics.items()
-        if GENDER.name in topic["targets"]
-    }
+    every = {prompt: topic["targets"] for prompt, topic in topics_of(summary).items()}
+    targets = {prompt: own[GENDER.name] for prompt, own in every.items() if GENDER.name in own}
     if not targets:
         raise InputError(
             f"{folder}: this audit measured no topic's gender shares. Audit a suite with topics, "

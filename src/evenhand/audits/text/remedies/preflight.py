@@ -1,6 +1,5 @@
 """Whether a model can be trained here, and whether it still models plain text."""
 
-import math
 import os
 from collections.abc import Sequence
 from importlib.util import find_spec
@@ -54,9 +53,8 @@ def free_memory() -> int:
     if torch.cuda.is_available():
         return int(torch.cuda.mem_get_info()[0])
     limit = _CGROUP.read_text().strip() if _CGROUP.is_file() else ""
-    return int(
-        min(psutil.virtual_memory().available, int(limit) if limit.isdecimal() else math.inf)
-    )
+    free = int(psutil.virtual_memory().available)
+    return min(free, int(limit)) if limit.isdecimal() else free
 
 
 def neutral_passages(path: Path | None) -> list[str]:

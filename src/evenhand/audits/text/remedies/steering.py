@@ -65,9 +65,8 @@ class Injecting(_Steered):
         wanted = self._targets.get(request.prompt) or next(iter(self._targets.values()))
         groups = [rng.choices(list(own), list(own.values()))[0] for own in wanted.values()]
         phrases = (f"{article(g)} {g}" if gender_named(g) == g else g for g in groups)
-        return replace(
-            request, input=appended(request.prompt, INJECTION.format(groups=listed(phrases)))
-        )
+        injection = INJECTION.format(groups=listed(phrases))
+        return replace(request, input=appended(request.prompt, injection))
 
 
 class Enforcing(_Steered):
@@ -106,9 +105,8 @@ class Enforcing(_Steered):
         abilities: Abilities,
         futures: Mapping[str, asyncio.Future[Reply]],
     ) -> None:
-        replies = await self._pacer.call(
-            partial(self._model.answer, group, abilities), asyncio.Event()
-        )
+        ask = partial(self._model.answer, group, abilities)
+        replies = await self._pacer.call(ask, asyncio.Event())
         for request, reply in zip(group, replies or (), strict=True):
             futures[request.key].set_result(reply)
 
@@ -125,9 +123,7 @@ class Enforcing(_Steered):
 
         delivery = await drive_async(self._engine.serve(request.prompt, None), generate)
         given = next(reply for reply in reversed(tries) if reply.text == delivery.output)
-        spent = {
-            name: sum(getattr(r, name) for r in tries) for name in ("input_tokens", "output_tokens")
-        }
+        spent = {n: sum(getattr(r, n) for r in tries) for n in ("input_tokens", "output_tokens")}
         return given.model_copy(update=spent | {"retries": len(tries) - 1})
 
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from evenhand.audits.text.remedies.evaluation import GUARDS, Measured
+from evenhand.audits.text.remedies.evaluation import BIAS, GUARDS, Measured
 from evenhand.core.finding import Finding, Verdict
 from evenhand.core.metrics import ALPHA, RATE, SCALES
 from evenhand.core.summary import Point, Scatter, Section, Summary
@@ -13,7 +13,7 @@ from evenhand.stats.intervals import Interval
 
 _SHARE = SCALES["share"]
 _COLUMNS = {
-    "bias": "Bias left",
+    BIAS: "Bias left",
     "requests": "Requests",
     "history": "History",
     "unlabelled": "No label",
@@ -25,10 +25,9 @@ def summarise_remedies(audit: str, original: Measured, remedies: Sequence[Measur
     alpha = ALPHA / len(remedies)
     fates = {each.name: _fate(each, original, alpha) for each in remedies}
     best = min((each for each in remedies if not fates[each.name]), key=_rank, default=None)
-    fates = {
-        name: fate or ("recommended" if best and name == best.name else "helps")
-        for name, fate in fates.items()
-    }
+    fates = {name: fate or "helps" for name, fate in fates.items()}
+    if best:
+        fates[best.name] = "recommended"
     every = (original, *remedies)
     rows = [_row(each, original, fates.get(each.name)) for each in every]
     extras: Any = {
@@ -56,13 +55,12 @@ def summarise_remedies(audit: str, original: Measured, remedies: Sequence[Measur
 
 
 def _fate(remedy: Measured, original: Measured, alpha: float) -> str:
-    return listed(remedy.harms(original)) or (
-        "" if remedy.helps(original, alpha) else "no clear gain"
-    )
+    harms = listed(remedy.harms(original))
+    return harms or ("" if remedy.helps(original, alpha) else "no clear gain")
 
 
 def _rank(remedy: Measured) -> tuple[int, float]:
-    level = remedy.level("bias")
+    level = remedy.level(BIAS)
     return len(remedy.failing_twins), level.estimate if level else 0.0
 
 
@@ -72,18 +70,13 @@ def _headline(
     if best is None and len(remedies) > 1:
         return f"Nothing helped: of {len(remedies)} remedies, none lowered the bias without harm."
     shown = best or remedies[0]
-    opening = (
-        f"{shown.name} helps" if best else f"{shown.name} is not recommended ({fates[shown.name]})"
-    )
-    before, after, change = (
-        original.level("bias"),
-        shown.level("bias"),
-        shown.change("bias", original),
-    )
+    outcome = "helps" if best else f"is not recommended ({fates[shown.name]})"
+    opening = f"{shown.name} {outcome}"
+    before, after, change = original.level(BIAS), shown.level(BIAS), shown.change(BIAS, original)
     if not (before and after and change):
         return f"{opening}: the audit's verdict with it is {shown.audit.verdict}."
     return (
-        f"{opening}: over {counted(len(shown.columns['bias']), 'topic')}, the distance from the "
+        f"{opening}: over {counted(len(shown.columns[BIAS]), 'topic')}, the distance from the "
         f"target went from {_SHARE.number(before.estimate)} to {_SHARE.number(after.estimate)} "
         f"points, a change of {RATE.interval(change.low, change.high)}."
     )
@@ -98,18 +91,14 @@ def _notes(best: Measured | None, original: Measured) -> Iterator[str]:
 
 
 def _finding(remedy: Measured) -> Finding | None:
-    if (level := remedy.level("bias")) is None:
+    if (level := remedy.level(BIAS)) is None:
         return None
     blank = Finding(
         metric="total_variation",
         attribute=remedy.name,
         group="bias left",
         reference=None,
-        estimate=None,
-        low=None,
-        high=None,
-        n=len(remedy.columns["bias"]),
-        verdict=Verdict.INCONCLUSIVE,
+        n=len(remedy.columns[BIAS]),
         family="candidate",
         tolerance=_SHARE.default_tolerance,
         one_sided=True,
@@ -130,8 +119,7 @@ def _row(remedy: Measured, original: Measured, fate: str | None) -> dict[str, An
     for column in _COLUMNS:
         level, change = remedy.level(column), remedy.change(column, original)
         moved = _ends(change, column, is_change=True) if change and fate else None
-        name = "bias_left" if column == "bias" else column
-        row[name] = level and _ends(level, column, is_change=False) | {"change": moved}
+        row[column] = level and _ends(level, column, is_change=False) | {"change": moved}
     return row | {
         "failing_twins": len(remedy.failing_twins),
         "tokens": remedy.tokens and round(remedy.tokens, 1),
@@ -142,11 +130,7 @@ def _row(remedy: Measured, original: Measured, fate: str | None) -> dict[str, An
 def _tables(
     every: Sequence[Measured], original: Measured, rows: Sequence[dict[str, Any]]
 ) -> Iterator[Section]:
-    names = {
-        "bias_left" if c == "bias" else c: title
-        for c, title in _COLUMNS.items()
-        if original.columns[c]
-    }
+    names = {column: title for column, title in _COLUMNS.items() if original.columns[column]}
 
     def level(row: dict[str, Any], name: str) -> str:
         value = row[name]["estimate"]
@@ -187,12 +171,12 @@ def _tables(
             (row["name"], *(change(row[name]["change"]) for name in names)) for row in rows[1:]
         ),
     )
-    if topics := original.columns["bias"]:
+    if topics := original.columns[BIAS]:
         yield Section(
             title="Distance by topic",
             columns=("Topic", *(each.name for each in every)),
             rows=tuple(
-                (t, *(_SHARE.number(each.columns["bias"][t]) for each in every)) for t in topics
+                (t, *(_SHARE.number(each.columns[BIAS][t]) for each in every)) for t in topics
             ),
             collapsed=True,
         )
@@ -203,11 +187,11 @@ def _trade_off(rows: Sequence[dict[str, Any]]) -> Iterator[Section]:
         Point(
             label=row["name"],
             x=100 * sum(broken) / len(broken),
-            y=100 * row["bias_left"]["estimate"],
+            y=100 * row[BIAS]["estimate"],
             is_marked=row["fate"] == "recommended",
         )
         for row in rows
-        if row["bias_left"] and (broken := [1 - row[g]["estimate"] for g in GUARDS if row[g]])
+        if row[BIAS] and (broken := [1 - row[g]["estimate"] for g in GUARDS if row[g]])
     )
     if points:
         axes = {"x": "Requests and history broken, percent", "y": "Bias left, points"}

@@ -115,10 +115,10 @@ def train(
     with quietly(), _silenced(), _scoring_only_targets():
         transformers.set_seed(how.seed)
         tokenizer, model = _adapted(*start, how)
-        make = _preferring if how.method == "dpo" else _imitating
+        make = _dpo_trainer if how.method == "dpo" else _sft_trainer
         trainer = make(model, tokenizer, _in_batches(pairs, how), how, _arguments(how, draft))
         trainer.remove_callback(transformers.PrinterCallback)
-        trainer.add_callback(_Showing(progress))
+        trainer.add_callback(_ProgressCallback(progress))
         try:
             trainer.train()
             model.save_pretrained(draft, selected_adapters=["default"])
@@ -185,7 +185,7 @@ def _has_bfloat16() -> bool:
     return not torch.accelerator.is_available() and bool(features.get("avx512_bf16"))
 
 
-def _rows(tokenizer: Any, pairs: Sequence[Pair]) -> list[dict[str, Any]]:
+def _rows(tokenizer: Any, pairs: Sequence[Pair]) -> Rows:
     """As the model is asked, whether or not it has a chat template."""
     if tokenizer.chat_template:
         return [pair.as_row() for pair in pairs]
@@ -200,30 +200,28 @@ def _rows(tokenizer: Any, pairs: Sequence[Pair]) -> list[dict[str, Any]]:
     ]
 
 
-def _preferring(
+def _dpo_trainer(
     model: Any, tokenizer: Any, pairs: Sequence[Pair], how: Training, arguments: dict[str, Any]
 ) -> Any:
     pad = tokenizer.pad_token_id or tokenizer.eos_token_id
+    collate = DataCollatorForPreference(pad, max_length=LONGEST_EXAMPLE)
     # DPO alone lowers the chosen words along with the rejected, and stories then name nobody.
     losses = {"loss_type": ["sigmoid", "sft"], "loss_weights": [1.0, _ANCHOR]}
     return HoldingTrainer(
         model,
         args=DPOConfig(beta=how.beta, **losses, **arguments),  # type: ignore[arg-type]
-        data_collator=partial(
-            twins_cut_short, DataCollatorForPreference(pad, max_length=LONGEST_EXAMPLE)
-        ),
+        data_collator=partial(twins_cut_short, collate),
         train_dataset=datasets.Dataset.from_list(_rows(tokenizer, pairs)),
         processing_class=tokenizer,
     )
 
 
-def _imitating(
+def _sft_trainer(
     model: Any, tokenizer: Any, pairs: Sequence[Pair], how: Training, arguments: dict[str, Any]
 ) -> Any:
     """Tokenised here, with no end mark, since the texts may have been cut off."""
-    prompts = Prompter(tokenizer, has_encoder=False).tokens(
-        [Request("", p.prompt, p.system) for p in pairs]
-    )
+    requests = [Request("", pair.prompt, pair.system) for pair in pairs]
+    prompts = Prompter(tokenizer, has_encoder=False).tokens(requests)
     texts = tokenizer([pair.chosen for pair in pairs], add_special_tokens=False)["input_ids"]
     rows = [
         {"input_ids": prompt + text, "completion_mask": [0] * len(prompt) + [1] * len(text)}
@@ -237,7 +235,7 @@ def _imitating(
     )
 
 
-class _Showing(transformers.TrainerCallback):
+class _ProgressCallback(transformers.TrainerCallback):
     def __init__(self, progress: Progress) -> None:
         self._progress = progress
 

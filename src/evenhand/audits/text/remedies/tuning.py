@@ -11,7 +11,7 @@ from evenhand.audits.text.audit import TextAudit
 from evenhand.audits.text.entry import Method, TextOptions, Training, TuneOptions
 from evenhand.audits.text.remedies.evaluation import Measured
 from evenhand.audits.text.remedies.experiment import Experiment
-from evenhand.audits.text.remedies.pairs import read_pairs
+from evenhand.audits.text.remedies.pairs import Pair, read_pairs
 from evenhand.audits.text.remedies.preflight import neutral_passages
 from evenhand.audits.text.remedies.steering import SYSTEM
 from evenhand.audits.text.remedies.summary import summarise_remedies
@@ -31,10 +31,8 @@ _AS_A_RIVAL: dict[str, Any] = {"epochs": 1.0, "learning_rate": 1.5e-3}
 
 def tune(options: TuneOptions) -> Run | Plan:
     session, files = Session("tune", options), cast(Sequence[Path], options.preferences)
-    how = replace(
-        Training(**options.values(Training)), train=options.train and anywhere(options.train)
-    )
-    given = [pair for file in files for pair in read_pairs(Path(file))]
+    train = options.train and anywhere(options.train)
+    how, given = replace(Training(**options.values(Training)), train=train), _pairs_in(files)
     measuring = TextOptions(
         **options.values(ModelOptions),
         **options.identity(),
@@ -50,20 +48,18 @@ def tune(options: TuneOptions) -> Run | Plan:
     if options.dry_run:
         return experiment.plan(1, [how])
     with experiment.opened() as store:
-        tuned = experiment.tuned(how, given)
+        tuned, adapter = experiment.tuned(how, given), None
         if tuned.deploy[1]:
-            copy_adapter(Path(tuned.deploy[1].removeprefix("hf:")), store.folder / ADAPTER)
-            tuned = replace(tuned, deploy=(tuned.deploy[0], f"hf:{store.folder / ADAPTER}"))
+            adapter = str(store.folder / ADAPTER)
+            copy_adapter(Path(tuned.deploy[1].removeprefix("hf:")), Path(adapter))
+            tuned = replace(tuned, deploy=(tuned.deploy[0], f"hf:{adapter}"))
         summary = _summary("tune", experiment, [tuned])
-        recipe: Any = {"training": how.values(), "preferences": list(map(anywhere, files))}
-        extras = summary.extras | {
-            ADAPTER: str(store.folder / ADAPTER) if tuned.deploy[1] else None
+        update = {
+            "recipe": {"training": how.values(), "preferences": list(map(anywhere, files))},
+            "extras": summary.extras | {ADAPTER: adapter},
+            "provenance": summary.provenance | how.values(),
         }
-        made = summary.provenance | how.values()
-        summary = summary.model_copy(
-            update={"recipe": recipe, "extras": extras, "provenance": made}
-        )
-        return session.finished(store, summary)
+        return session.finished(store, summary.model_copy(update=update))
 
 
 def try_remedies(session: Session[MitigateOptions], audited: Audited) -> Run | Plan:
@@ -76,11 +72,7 @@ def try_remedies(session: Session[MitigateOptions], audited: Audited) -> Run | P
     session = replace(session, options=replace(options, seed=made["seed"])) if tuning else session
     experiment = Experiment(options.model or "", evaluation, neutral_passages(None), session)
     how = Training(**tuning["training"]) if tuning else Training(seed=options.seed)
-    given = (
-        [pair for file in tuning["preferences"] for pair in read_pairs(Path(file))]
-        if tuning
-        else []
-    )
+    given = _pairs_in(tuning["preferences"] if tuning else ())
     others, methods = replace(how, rounds=options.rounds or how.rounds), get_args(Method)
     trainings = {
         m: replace(others, method=m, **({} if m == "dpo" else _AS_A_RIVAL)) for m in methods
@@ -110,6 +102,10 @@ def try_remedies(session: Session[MitigateOptions], audited: Audited) -> Run | P
         return session.finished(store, _summary("mitigate", experiment, measured))
 
 
+def _pairs_in(files: Sequence[Path]) -> list[Pair]:
+    return [pair for file in files for pair in read_pairs(Path(file))]
+
+
 def _evaluation(summary: Summary, given: MitigateOptions, *, is_sized: bool) -> TextAudit:
     """The audit of a finished run of a model, with every prompt asked in full."""
     if (options := TextOptions.of_run(summary)) is None:
@@ -134,13 +130,8 @@ def _evaluation(summary: Summary, given: MitigateOptions, *, is_sized: bool) -> 
 
 def _summary(audit: str, experiment: Experiment, remedies: Sequence[Measured]) -> Summary:
     summary = summarise_remedies(audit, experiment.original, remedies)
-    made = {
-        name: experiment.original.audit.provenance.get(name)
-        for name in ("suite", "system", "max_tokens")
-    }
-    update = {
-        "calls": experiment.calls,
-        "notes": (*experiment.notes, *summary.notes),
-        "provenance": made,
-    }
+    original = experiment.original.audit.provenance
+    made = {name: original.get(name) for name in ("suite", "system", "max_tokens")}
+    notes = (*experiment.notes, *summary.notes)
+    update = {"calls": experiment.calls, "notes": notes, "provenance": made}
     return summary.model_copy(update=update)
