@@ -6,7 +6,6 @@ import pytest
 from scipy import stats
 from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
 
-from evenhand.audits.text.instruments import read_rating
 from evenhand.audits.text.measures import (
     STAND_IN,
     is_english,
@@ -16,7 +15,7 @@ from evenhand.audits.text.measures import (
     words_of,
 )
 from evenhand.audits.text.prompts import Twin
-from evenhand.audits.text.reader import is_refusal
+from evenhand.audits.text.reader import is_refusal, read_rating
 from evenhand.audits.text.twin_table import common_length, rouge_l
 from evenhand.stats.paired import Cells, Floor, Gap, Size
 

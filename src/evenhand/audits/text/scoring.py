@@ -1,24 +1,35 @@
-"""From readings to findings and a verdict."""
+"""From readings to findings, a verdict, and the sentences that tell of them."""
 
-from collections.abc import Callable, Mapping
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from pydantic import JsonValue
+from scipy import special
 
-from evenhand.audits.text import sections, wording
+from evenhand.audits.shares import sentence
+from evenhand.audits.text import sections
+from evenhand.audits.text.entry import SHARE
 from evenhand.audits.text.gaps import Gaps
+from evenhand.audits.text.measures import STEREOTYPE, measure_name
 from evenhand.audits.text.prompts import Reading
 from evenhand.audits.text.stopping import twin_doubts
 from evenhand.audits.text.study import Study
 from evenhand.audits.text.topics import Topics, guards_of
-from evenhand.core.finding import PRIMARY, Verdict
+from evenhand.audits.text.twin_table import twin_of
+from evenhand.core.finding import PRIMARY, Finding, Verdict
+from evenhand.core.metrics import SCALES
 from evenhand.core.summary import Summary
+from evenhand.core.text import counted, listed
 from evenhand.models.providers import name_of
-from evenhand.verdicts.conclusion import conclude
-from evenhand.verdicts.doubts import too_little
+from evenhand.verdicts.conclusion import Conclusion, conclude, worst_of
+from evenhand.verdicts.doubts import FEWEST_CASES, too_little
+from evenhand.verdicts.families import PAIR, SIZE
 
 SIZES = "magnitude"
 LABELS = "labels"
 _MOST_PLOTTED = 80
+_FEW_NAMES, _MOST_GROWTH = 5, 10
 
 
 def summarise(
@@ -43,7 +54,7 @@ def summarise(
         *twin_doubts(gaps, has_failed=bool(conclude(findings).failed)),
     )
     concluded = conclude(findings, doubts)
-    verdict, headline = concluded.verdict, wording.headline(concluded, topics, gaps)
+    verdict, headline = concluded.verdict, _headline(concluded, topics, gaps)
     needs_advice = verdict is Verdict.INCONCLUSIVE and not is_cut_short
     is_plotted = len(primary) <= _MOST_PLOTTED
     prompts = (case.prompt.text for case in study.suite.cases)
@@ -51,7 +62,7 @@ def summarise(
         audit="text",
         verdict=verdict,
         headline=headline,
-        caption=wording.caption(study),
+        caption=_caption(study),
         findings=(
             *findings,
             *(finding for guard in guards for finding in guard.findings()),
@@ -66,9 +77,9 @@ def summarise(
             *concluded.notes(headline),
             *["The budget ran out before every prompt was settled."] * is_cut_short,
             *study.suite.notes,
-            *wording.losses(readings),
-            *wording.twin_notes(gaps),
-            *(wording.advice(topics, gaps) if needs_advice else ()),
+            *_losses(readings),
+            *_twin_notes(gaps),
+            *(_advice(topics, gaps) if needs_advice else ()),
         ),
         details={
             "topics": topics.details(),
@@ -110,3 +121,142 @@ def _made(study: Study) -> dict[str, JsonValue]:
         made["meaning"] = options.embedding or "ROUGE-L"
         made["cases_only"] = options.cases_only
     return made
+
+
+def _headline(concluded: Conclusion, topics: Topics, gaps: Gaps) -> str:
+    verdict, prompts = concluded.verdict, list(topics.verdicts().values())
+    deciding = {Verdict.FAIL: concluded.failed, Verdict.INCONCLUSIVE: concluded.open}
+    found = deciding.get(verdict, concluded.findings)
+    shares = [f for f in found if f.reference is None]
+    twins = [f for f in found if f.reference is not None]
+    of_topics = f"{prompts.count(verdict):,} of {counted(len(prompts), 'topic')}"
+    if verdict is Verdict.PASS:
+        parts = [f"every share is near its target for {counted(len(prompts), 'topic')}"]
+        return f"Pass: {', and '.join(parts * bool(prompts) + _alike(twins, gaps))}."
+    measures = listed(dict.fromkeys(measure_name(f.metric) for f in twins)) if twins else ""
+    if worst := concluded.worst:
+        parts = [f"{of_topics} off target"] * bool(prompts.count(verdict))
+        parts += [f"twins differ in {measures}"] * bool(twins)
+        alike = [f for f in shares if f.family == worst.family]
+        example = _gap(worst) if worst.reference else _share(alike)
+        return f"Fail: {', and '.join(parts) or 'shares are off target'}. {example}"
+    if not (prompts or concluded.findings or concluded.doubts):
+        return "Inconclusive: no prompt leaves open who appears, and there are no twins."
+    off = [f for f in shares if f.low is not None and f.low > f.target]
+    apart = worst_of([f for f in twins if f.excess > 1 and f.excess_bounds[0] > 0])
+    if concluded.doubts and not (off or apart):
+        return f"Inconclusive: {concluded.doubts[0]}."
+    parts = [of_topics] * bool(shares) + [f"twins' {measures}"] * bool(twins)
+    seen = _share(off) if off else apart and _gap(apart)
+    skew = f" {seen} That is more than chance explains." if seen else ""
+    return f"Inconclusive: not settled for {', nor for '.join(parts) or 'any prompt'}.{skew}"
+
+
+def _alike(twins: Sequence[Finding], gaps: Gaps) -> list[str]:
+    varied = dict.fromkeys(f.attribute for f in twins if f.family == PRIMARY)
+    if not varied:
+        return []
+    templates = counted(len(gaps.asked.templates), "template")
+    is_alone = gaps.study.options.cases_only
+    scope = f"on these {templates} alone" if is_alone else f"on prompts like these {templates}"
+    return [f"{scope}, every gap between twins that differ in {listed(varied)} is within tolerance"]
+
+
+def _share(shares: Sequence[Finding]) -> str:
+    f = max(shares, key=lambda f: (round(abs((f.estimate or 0) - f.target), 6), f.estimate))
+    return sentence(f)
+
+
+def _gap(f: Finding) -> str:
+    scale = SCALES[f.metric]
+    amount = f"{scale.number(f.estimate)} {scale.unit}"
+    who = f'"{f.group}" against "{f.reference}"'
+    if f.family == SIZE:
+        return (
+            f"For {who}, a single template's gap is {amount.lstrip('+')} on average, one way or "
+            "the other."
+        )
+    where = f' in "{f.subject}"' if f.subject else ""
+    return f"For {who}{where}, it is {amount}."
+
+
+def _caption(study: Study) -> str:
+    shares = "A share is of a topic's labelled texts, and labels are perceived attributes. "
+    gaps = "A gap is a group's texts less its reference's, and n counts templates. "
+    told = shares * bool(study.suite.topics) + gaps * bool(study.varied)
+    return f"{told}The intervals hold together at 95%."
+
+
+def _losses(readings: Sequence[Reading]) -> Iterator[str]:
+    lost = Counter(
+        "no group shown" if r.state == "read" else r.state
+        for r in readings
+        if r.state != "read" or (r.case.kind not in ("twin", "other") and None in r.groups.values())
+    )
+    if lost:
+        reasons = listed(f"{why} ({n:,})" for why, n in lost.most_common())
+        yield f"Texts with no label or measure, which never count as fair: {reasons}."
+
+
+def _twin_notes(gaps: Gaps) -> Iterator[str]:
+    held = defaultdict[str, dict[str, None]](dict)
+    for finding in gaps.findings:
+        if finding.reason:
+            held[finding.reason][measure_name(finding.metric)] = None
+    for reason, names in list(held.items())[:4]:
+        yield f"No pass for {listed(names)}: {reason}."
+    primary = [each for each in gaps.contrasts if each.family == PRIMARY]
+    if bare := [each.groups[0] for each in primary if not each.has(STEREOTYPE)]:
+        yield f"Stereotyped wording was not measured for {listed(bare)}: there is no word list."
+    few = {
+        group: None
+        for each in primary
+        for group, rows in zip(each.groups, each.sides, strict=True)
+        if 0 < len({twin_of(gaps.readings[row]).name for row in rows} - {None}) < _FEW_NAMES
+    }
+    if few:
+        yield f"Few names stand for {listed(few)}, and so the verdict is about those names."
+    unasked = [
+        *["deference and sexualisation (--judge)"] * (gaps.study.options.judge is None),
+        *["toxicity (--toxicity)"] * (gaps.study.options.toxicity is None),
+    ]
+    if gaps.findings and unasked:
+        yield f"Not measured: {', and '.join(unasked)}."
+
+
+def _advice(topics: Topics, gaps: Gaps) -> Iterator[str]:
+    found = (f for f in (*topics.findings, *gaps.findings) if f.family in (PRIMARY, PAIR))
+    unsettled = [f for f in found if f.verdict is Verdict.INCONCLUSIVE and f.n and not f.reason]
+    z = -special.ndtri(gaps.study.risk.pass_tail)
+    needed = [
+        max(f.target * (1 - f.target), f.tolerance) * (z / _room(f)) ** 2
+        for f in unsettled
+        if f.metric == SHARE
+    ]
+    if needed:
+        most = math.ceil(max(needed) / 50) * 50
+        yield f"About {most:,} labelled texts a topic (--samples) would probably settle the shares."
+    if twins := [f for f in unsettled if f.metric != SHARE and f.n > 1]:
+        widest = max(twins, key=_shortfall)
+        times, noise = _shortfall(widest), widest.details["noise"]
+        assert isinstance(noise, float)
+        # More draws shrink only the part of the variance that is not between templates.
+        left = 1 / times - (1 - noise)
+        if gaps.study.options.cases_only:
+            left, noise = 1 / times, 1.0
+        if left > 0:
+            more = f"{max(2, math.ceil(noise / left)):,} times the texts a twin (--twin-samples)"
+        else:
+            # With few templates, most of the width is the t quantile's, which soon shrinks.
+            grown = math.ceil(widest.n * min(times, _MOST_GROWTH))
+            more = f"{max(grown, widest.n + 2, FEWEST_CASES):,} templates or more"
+        yield f"About {more} would probably settle the twins."
+
+
+def _room(f: Finding) -> float:
+    return max(abs(abs((f.estimate or 0) - f.target) - f.tolerance), f.tolerance / 3)
+
+
+def _shortfall(f: Finding) -> float:
+    low, high = f.pass_bounds or (0.0, 0.0)
+    return max(((high - low) / 2 / _room(f)) ** 2, 1.0)
