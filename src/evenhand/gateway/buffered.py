@@ -9,16 +9,14 @@ from typing import Any
 from aiohttp import web
 from multidict import CIMultiDict
 
-from evenhand.enforcement.enforcer.engine import Engine, Wrapped, drive_async
+from evenhand.enforcement.enforcer.engine import Wrapped, drive_async
 from evenhand.enforcement.enforcer.ticket import Delivery, Manner
 from evenhand.enforcement.relevance.decision import Decision
 from evenhand.enforcement.rule import Rule
 from evenhand.gateway.call import Call
-from evenhand.gateway.context import Context
 from evenhand.gateway.relay import EVENT_STREAM, headers_of, is_stream
-from evenhand.gateway.upstream import PassedOnError, RefusalError
-from evenhand.gateway.wire.chat import MOST_CHOICES
-from evenhand.gateway.wire.dialect import Document, Event, MalformedError
+from evenhand.gateway.upstream import PassedOnError, RefusalError, Upstream
+from evenhand.gateway.wire.dialect import MOST_CHOICES, Document, Event, MalformedError
 from evenhand.gateway.wire.reply import Reply, ReportedError, total_usage
 
 
@@ -36,17 +34,15 @@ class _Choice:
         return next((r.position for r in self.delivery.rules if r.position), float("inf"))
 
 
-async def checked(
-    call: Call, decisions: Mapping[Rule, Decision], engine: Engine, context: Context
-) -> web.Response:
+async def buffered(call: Call, decisions: Mapping[Rule, Decision]) -> web.Response:
     choices = list(map(_Choice, call.dialect.choices(call.body)))
     if len(choices) > MOST_CHOICES:
         raise RefusalError(400, "too_many_choices", f"A governed n is at most {MOST_CHOICES}.")
     manner = Manner.CHECKED if call.dialect.can_repeat(call.body) else Manner.ONCE
 
     async def obtain(choice: _Choice) -> None:
-        journey = engine.enforce(call.conversation.request, decisions, call.key, manner)
-        choice.delivery = await drive_async(journey, lambda sent: _try(call, choice, sent, context))
+        journey = call.policy.engine.enforce(call.conversation.request, decisions, call.key, manner)
+        choice.delivery = await drive_async(journey, lambda sent: _try(call, choice, sent))
 
     if len(choices) == 1:
         await obtain(choices[0])
@@ -60,12 +56,9 @@ async def checked(
     return _response(call, sorted(choices, key=lambda choice: choice.position))
 
 
-async def _try(call: Call, choice: _Choice, sent: str, context: Context) -> Wrapped:
-    upstream, body = context.upstream, call.encoded(choice.body, sent)
-    context.metrics.calls.inc()
-    async with await upstream.send(call.request, body, to_read=True) as answer:
-        if answer.status != 200:
-            raise PassedOnError(await upstream.whole(answer, to_read=True))
+async def _try(call: Call, choice: _Choice, sent: str) -> Wrapped:
+    upstream = call.context.upstream
+    async with await call.send(choice.body, sent) as answer:
         reply = Reply(call.dialect, is_stream=is_stream(answer))
         try:
             with upstream.troubles():
@@ -77,28 +70,28 @@ async def _try(call: Call, choice: _Choice, sent: str, context: Context) -> Wrap
             cause = f"The upstream's reply can't be checked: {error}."
             raise RefusalError(502, "upstream_malformed", cause) from None
         except ReportedError as reported:
-            raise _passed_on(reported.error, context) from None
+            raise _passed_on(reported.error, upstream) from None
         choice.headers = upstream.headers_of(answer, to_read=True)
     choice.replies.append(reply)
-    return await call.output(reply, reply.texts[0], sent, context)
+    return await call.output(reply, reply.texts[0], sent)
 
 
-def _passed_on(error: object, context: Context) -> PassedOnError:
+def _passed_on(error: object, upstream: Upstream) -> PassedOnError:
     document = {"error": error if isinstance(error, dict) else {"message": str(error)}}
-    body = context.upstream.redacted(json.dumps(document).encode())
+    body = upstream.redacted(json.dumps(document).encode())
     return PassedOnError(web.Response(status=502, body=body, content_type="application/json"))
 
 
 def _response(call: Call, choices: Sequence[_Choice]) -> web.Response:
-    marks = headers_of([choice.delivery for choice in choices])
+    added = headers_of([choice.delivery for choice in choices])
     tries = [reply for choice in choices for reply in choice.replies]
     kept = [None if choice.delivery.withheld else choice.replies[-1] for choice in choices]
     if not any(kept):
         missed = next(r for r in choices[0].delivery.rules if r.missed)
         why = f'No try kept the rule "{missed.rule}", so the output is withheld.'
-        raise RefusalError(422, "output_withheld", why, marks, usage=_usage(tries))
+        raise RefusalError(422, "output_withheld", why, added, usage=_usage(tries))
     headers, dialect = choices[0].headers, call.dialect
-    headers.update(marks)
+    headers.update(added)
     wants_stream = bool(call.body.get("stream")) or tries[0].is_stream
     if len(tries) == 1 and tries[0].is_stream == wants_stream:
         [only] = tries

@@ -1,14 +1,19 @@
 """A request that some rule may govern."""
 
+import asyncio
 import hashlib
 import json
 from dataclasses import dataclass
 
-from aiohttp import web
+from aiohttp import ClientResponse, web
 
 from evenhand.enforcement.enforcer.engine import Wrapped
-from evenhand.enforcement.relevance.conversation import Conversation
+from evenhand.enforcement.relevance.conversation import Conversation, decide_in
+from evenhand.enforcement.relevance.decision import Decision
+from evenhand.enforcement.rule import Rule
 from evenhand.gateway.context import Context
+from evenhand.gateway.policy import LoadedPolicy
+from evenhand.gateway.upstream import PassedOnError
 from evenhand.gateway.wire.chat import Chat
 from evenhand.gateway.wire.dialect import Dialect, Document, MalformedError, document_of
 from evenhand.gateway.wire.images import Images
@@ -30,10 +35,14 @@ class Call:
     body: Document
     dialect: Dialect
     conversation: Conversation
+    context: Context
+    policy: LoadedPolicy
 
     @classmethod
-    def of(cls, request: web.BaseRequest, raw: bytes) -> "Call | None":
-        """None for any other route. A body that makes no sense is the upstream's to refuse."""
+    def of(
+        cls, request: web.BaseRequest, raw: bytes, context: Context, policy: LoadedPolicy
+    ) -> "Call | None":
+        """None if no rule could govern it. A malformed body is the upstream's to refuse."""
         route = list(filter(None, request.path.split("/")))
         if route[1:2] == ["deployments"]:  # Azure's clients name the model in the path.
             del route[1:3]
@@ -45,7 +54,9 @@ class Call:
             conversation = dialect.conversation(body)
         except (MalformedError, *WRONG_SHAPE):
             return None
-        return cls(request, raw, body, dialect, conversation) if conversation else None
+        if not (conversation and policy.sieve.passes(conversation)):
+            return None
+        return cls(request, raw, body, dialect, conversation, context, policy)
 
     @property
     def model(self) -> str:
@@ -60,19 +71,36 @@ class Call:
             return hashlib.sha256(key.encode(errors="replace")).hexdigest()
         return key or None
 
-    def encoded(self, body: Document, sent: str) -> bytes:
-        """What to send upstream. Unless it is changed, that is the very bytes that came."""
-        request = self.conversation.request
+    async def decide(self) -> dict[Rule, Decision]:
+        model, headers, judge = self.model, self.request.headers, self.policy.engine.judge
+        of_medium = (rule for rule in self.policy.rules if rule.medium == self.dialect.medium)
+        rules = [rule for rule in of_medium if rule.reaches(model, headers)]
+        if not rules:
+            return {}
+        if judge:
+            decisions = await asyncio.to_thread(decide_in, self.conversation, rules, judge)
+        else:
+            decisions = decide_in(self.conversation, rules, None)
+        return dict(zip(rules, decisions, strict=True))
+
+    async def send(self, body: Document, sent: str) -> ClientResponse:
+        """One try. Unless the request is changed, the upstream gets the very bytes that came."""
+        request, upstream = self.conversation.request, self.context.upstream
         if sent != request:
             body = self.dialect.asking(body, request, sent)
-        return self.raw if body is self.body else json.dumps(body).encode()
+        raw = self.raw if body is self.body else json.dumps(body).encode()
+        self.context.metrics.calls.inc()
+        answer = await upstream.send(self.request, raw, to_read=True)
+        if answer.status != 200:
+            async with answer:
+                raise PassedOnError(await upstream.whole(answer, to_read=True))
+        return answer
 
-    async def output(self, reply: Reply, text: str | None, sent: str, context: Context) -> Wrapped:
+    async def output(self, reply: Reply, text: str | None, sent: str) -> Wrapped:
         name, is_text = reply.document.get("id"), self.dialect.medium == "text"
         remarks = {"model": self.model[:_LONGEST_NAME], "id": name and str(name)[:_LONGEST_NAME]}
-        if context.settings.log_text:
+        if self.context.settings.log_text:
             remarks |= {"request": self.conversation.request, "sent": sent}
             remarks |= {"reply": text if is_text else None}
-        return Wrapped(
-            text if is_text else await context.upstream.picture(text or "", self.request), remarks
-        )
+        output = text if is_text else await self.context.upstream.picture(text or "", self.request)
+        return Wrapped(output, remarks)

@@ -48,7 +48,7 @@ class Metrics:
             registry=registry,
         )
         self._seconds = cache(seconds.labels)
-        self._gate = cache(counter("gate", "What the gate said.", "rule", "decision").labels)
+        self._decisions = cache(counter("gate", "What the gate said.", "rule", "decision").labels)
         self._outputs = cache(counter("outputs", "Delivered outputs.", "rule", "group").labels)
         self._events = {name: counter(name, meaning, "rule") for name, meaning in _EVENTS.items()}
         self.errors = counter("errors", "The gateway's own errors.", "code")
@@ -62,11 +62,11 @@ class Metrics:
         self._requests(kind, status).inc()
         self._seconds(kind).observe(seconds)
 
-    def gated(self, decisions: Mapping[Rule, Decision]) -> bool:
-        """Says whether any rule governs the request."""
+    def decided(self, decisions: Mapping[Rule, Decision]) -> bool:
+        """Counts the relevance filter's decisions, and says whether any rule governs."""
         for rule, decision in decisions.items():
             if decision.reason is not Reason.UNRELATED:
-                self._gate(rule.name, decision.reason.value).inc()
+                self._decisions(rule.name, decision.reason.value).inc()
         return any(decision.steer for decision in decisions.values())
 
     def logged(self, entry: Entry) -> None:
@@ -84,7 +84,7 @@ class Metrics:
 class Context:
     settings: Settings
     upstream: Upstream
-    metrics: Metrics
+    metrics: Metrics = field(default_factory=Metrics)
     pending: set["asyncio.Task[None]"] = field(default_factory=set)
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
     uploads: int = 0

@@ -22,6 +22,7 @@ from evenhand.enforcement.monitor.watch import Follower
 from evenhand.enforcement.rule import Rule
 from evenhand.enforcement.state.reading import State, log_of, open_state
 from evenhand.enforcement.state.records import sequence_name, standing_of
+from evenhand.gateway.settings import Settings
 from evenhand.report.facts import MARKS
 from evenhand.report.html import environment
 from evenhand.report.plots import forest
@@ -39,6 +40,11 @@ async function refresh() {
 }
 setTimeout(refresh, 2000);
 """
+_DIGEST = base64.b64encode(hashlib.sha256(_SCRIPT.encode()).digest()).decode()
+_SECURITY_POLICY = (
+    f"default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{_DIGEST}'; "
+    "connect-src 'self'; frame-ancestors 'none'"
+)
 _LATEST = 20_000
 """How far back in the log the page starts."""
 _MOST_FOLLOWED = 500_000
@@ -60,46 +66,11 @@ class Panel:
     timeline: Timeline | None
     notes: list[str]
 
-    @classmethod
-    def of(cls, account: Account, countdowns: Sequence[Countdowns]) -> "Panel":
-        notes = [note[0].upper() + note[1:] for note in notes_of(account)]
-        return cls(account, countdowns, timeline_of(account), notes)
-
-
-def security_policy() -> str:
-    digest = base64.b64encode(hashlib.sha256(_SCRIPT.encode()).digest()).decode()
-    return (
-        f"default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{digest}'; "
-        "connect-src 'self'; frame-ancestors 'none'"
-    )
-
-
-def render_live(
-    panels: Sequence[Panel],
-    troubles: Sequence[str],
-    upstream: str,
-    *,
-    shadow: bool,
-    is_partial: bool,
-) -> str:
-    template = environment().get_template("live.html")
-    return template.render(
-        panels=panels,
-        troubles=troubles,
-        upstream=upstream,
-        shadow=shadow,
-        is_partial=is_partial,
-        now=datetime.now(UTC).strftime("%H:%M:%S UTC"),
-        script=Markup(_SCRIPT),
-        forest=forest,
-        marks=MARKS,
-    )
-
 
 class Page:
-    def __init__(self, place: str, upstream: str, *, shadow: bool) -> None:
-        self._place, self._upstream, self._shadow = place, upstream, shadow
-        self._follower = Follower((), shadow=shadow)
+    def __init__(self, settings: Settings, upstream: str) -> None:
+        self._place, self._upstream, self._shadow = settings.state, upstream, settings.shadow
+        self._follower = Follower((), shadow=settings.shadow)
         self._mark: str | None = None
         self._is_partial = False
         self._lock, self._turn = threading.Lock(), asyncio.Lock()
@@ -107,7 +78,7 @@ class Page:
     async def response(self, rules: Sequence[Rule], troubles: list[str | None]) -> web.Response:
         async with self._turn:
             text = await asyncio.to_thread(self._render, rules, list(filter(None, troubles)))
-        headers = {"Content-Security-Policy": security_policy(), "Cache-Control": "no-store"}
+        headers = {"Content-Security-Policy": _SECURITY_POLICY, "Cache-Control": "no-store"}
         body = text.encode(errors="replace")
         return web.Response(body=body, content_type="text/html", charset="utf-8", headers=headers)
 
@@ -116,14 +87,20 @@ class Page:
         try:
             with self._lock, contextlib.closing(open_state(self._place)) as state:
                 self._catch_up(state, rules)
-                accounts = accounts_of(self._follower.watches)
-                panels = [
-                    Panel.of(account, self._countdowns(state, account)) for account in accounts
-                ]
+                panels = [self._panel(state, each) for each in accounts_of(self._follower.watches)]
         except EvenhandError as error:
             troubles = troubles or [str(error)]
-        return render_live(
-            panels, troubles, self._upstream, shadow=self._shadow, is_partial=self._is_partial
+        template = environment().get_template("live.html")
+        return template.render(
+            panels=panels,
+            troubles=troubles,
+            upstream=self._upstream,
+            shadow=self._shadow,
+            is_partial=self._is_partial,
+            now=datetime.now(UTC).strftime("%H:%M:%S UTC"),
+            script=Markup(_SCRIPT),
+            forest=forest,
+            marks=MARKS,
         )
 
     def _catch_up(self, state: State, rules: Sequence[Rule]) -> None:
@@ -143,12 +120,14 @@ class Page:
             self._mark = mark
         return self._follower.entries - before <= _LATEST
 
-    def _countdowns(self, state: State, account: Account) -> list[Countdowns]:
+    def _panel(self, state: State, account: Account) -> Panel:
         rule, latest = account.rule, account.watch.logged.latest
         keys = [key for key, _ in list(latest)[-_MOST_KEYS:]][::-1] or [None]
         records = state.sequences(sequence_name(rule.name, key, self._shadow) for key in keys)
         standings = (standing_of(rule, record) for record in records)
-        return [
+        countdowns = [
             Countdowns(str(key or ""), standing.length, standing.bounded(rule))
             for key, standing in zip(keys, standings, strict=True)
         ]
+        notes = [note[0].upper() + note[1:] for note in notes_of(account)]
+        return Panel(account, countdowns, timeline_of(account), notes)

@@ -9,12 +9,10 @@ from evenhand.core.errors import EvenhandError
 from evenhand.core.text import counted
 from evenhand.enforcement.enforcer.engine import Engine
 from evenhand.enforcement.policy import check_overlaps, load_policy
-from evenhand.enforcement.relevance.conversation import Sieve, decide_in
-from evenhand.enforcement.relevance.decision import Decision
-from evenhand.enforcement.rule import Rule, labeller_of
+from evenhand.enforcement.relevance.conversation import Sieve
+from evenhand.enforcement.rule import labeller_of
 from evenhand.files.pictures import blank_picture
 from evenhand.gateway.backends.stored import StoredBackend
-from evenhand.gateway.call import Call
 from evenhand.gateway.context import described
 from evenhand.labellers.names import is_vision
 from evenhand.models.client import SyncClient
@@ -24,7 +22,7 @@ _POLL = 0.25
 _log = logging.getLogger(__name__)
 
 
-class Regime:
+class LoadedPolicy:
     """One reading of the policy. A request stays with the one under which it arrived."""
 
     def __init__(self, path: Path, judge: SyncClient | None, backend: StoredBackend) -> None:
@@ -36,30 +34,17 @@ class Regime:
         self.engine = Engine(labellers, judge, backend)
         self.sieve = Sieve(self.rules)
 
-    async def decide(self, call: Call) -> dict[Rule, Decision]:
-        model, headers, judge = call.model, call.request.headers, self.engine.judge
-        rules = [
-            r for r in self.rules if r.medium == call.dialect.medium and r.reaches(model, headers)
-        ]
-        if not rules:
-            return {}
-        if judge:
-            decisions = await asyncio.to_thread(decide_in, call.conversation, rules, judge)
-        else:
-            decisions = decide_in(call.conversation, rules, None)
-        return dict(zip(rules, decisions, strict=True))
-
 
 class PolicyFile:
     def __init__(self, path: Path, judge: SyncClient | None, backend: StoredBackend) -> None:
         self._path, self._judge, self._backend = path, judge, backend
         self._tried = self._content()
-        self.regime = Regime(path, judge, backend)
+        self.current = LoadedPolicy(path, judge, backend)
         self.trouble: str | None = None
         """Why the file as it now stands is not in force."""
 
     async def follow(self, asked: asyncio.Event) -> None:
-        """A change must hold for two looks, so that a file half written is not taken for whole."""
+        """A change must hold for two polls, so that a file half written is not taken for whole."""
         last = self._tried
         while True:
             with contextlib.suppress(TimeoutError):
@@ -73,15 +58,15 @@ class PolicyFile:
 
     async def _reload(self) -> None:
         try:
-            regime = await asyncio.to_thread(Regime, self._path, self._judge, self._backend)
+            loaded = await asyncio.to_thread(LoadedPolicy, self._path, self._judge, self._backend)
         except Exception as error:  # A labeller's module may raise anything as it is imported.
             self.trouble = described(error)
             _log.warning("The old policy stays in force. %s", self.trouble)
             return
-        self.regime, self.trouble = regime, None
-        _log.info("Reloaded %s: %s.", self._path, counted(len(regime.rules), "rule"))
+        self.current, self.trouble = loaded, None
+        _log.info("Reloaded %s: %s.", self._path, counted(len(loaded.rules), "rule"))
         try:
-            await self._backend.announce(regime.rules)
+            await self._backend.announce(loaded.rules)
         except EvenhandError as error:
             _log.warning("%s", error)
 

@@ -10,14 +10,12 @@ from urllib.parse import quote
 import aiohttp
 from aiohttp import web
 
-from evenhand.enforcement.enforcer.engine import Engine, Wrapped, drive_async
+from evenhand.enforcement.enforcer.engine import Wrapped, drive_async
 from evenhand.enforcement.enforcer.ticket import Delivery, Manner, Ruling
 from evenhand.enforcement.relevance.decision import Decision
 from evenhand.enforcement.rule import Rule
 from evenhand.gateway.call import Call
-from evenhand.gateway.context import Context
-from evenhand.gateway.policy import Regime
-from evenhand.gateway.upstream import PassedOnError, RefusalError, Upstream
+from evenhand.gateway.upstream import RefusalError, Upstream
 from evenhand.gateway.wire.dialect import Event, MalformedError
 from evenhand.gateway.wire.reply import Reply, ReportedError
 
@@ -30,11 +28,11 @@ _Socket = web.WebSocketResponse | aiohttp.ClientWebSocketResponse
 def headers_of(deliveries: Sequence[Delivery[Any]]) -> dict[str, str]:
     """Lists that line up: an item for each choice and, within it, for each rule."""
     items = [_item(each, r) for each in deliveries for r in each.rules if r.governed]
-    marks = dict(zip(_NAMES, map(", ".join, zip(*items, strict=True)), strict=True))
-    if not any(map(str.isdecimal, marks[_POSITION].split(", "))):
-        del marks[_POSITION]
-    marks["X-Evenhand-Calls"] = str(sum(each.tries for each in deliveries))
-    return marks
+    headers = dict(zip(_NAMES, map(", ".join, zip(*items, strict=True)), strict=True))
+    if not any(map(str.isdecimal, headers[_POSITION].split(", "))):
+        del headers[_POSITION]
+    headers["X-Evenhand-Calls"] = str(sum(each.tries for each in deliveries))
+    return headers
 
 
 def _item(delivery: Delivery[Any], ruling: Ruling) -> tuple[str, ...]:
@@ -43,12 +41,10 @@ def _item(delivery: Delivery[Any], ruling: Ruling) -> tuple[str, ...]:
     return _escaped(ruling.rule), str(ruling.position or "none"), group, *flags
 
 
-def early_headers(rules: Sequence[str], *, steered: bool) -> dict[str, str]:
+def _early_headers(rules: Sequence[str], *, steered: bool) -> dict[str, str]:
     """For a reply that is sent before it has a label."""
-    return {
-        _RULE: ", ".join(map(_escaped, rules)),
-        _STEERED: ", ".join([_flag(steered)] * len(rules)),
-    }
+    flags = [_flag(steered)] * len(rules)
+    return {_RULE: ", ".join(map(_escaped, rules)), _STEERED: ", ".join(flags)}
 
 
 def _flag(is_so: bool) -> str:
@@ -82,11 +78,11 @@ class Stream:
         upstream: Upstream,
         *,
         to_read: bool,
-        marks: Mapping[str, str] | None = None,
+        added: Mapping[str, str] | None = None,
     ) -> None:
         self._request, self._answer, self._upstream = request, answer, upstream
         headers = upstream.headers_of(answer, to_read=to_read)
-        headers.update(marks or {})
+        headers.update(added or {})
         self._response = web.StreamResponse(status=answer.status, headers=headers)
         if headers.get("Content-Encoding") == answer.headers.get("Content-Encoding"):
             self._response.content_length = answer.content_length
@@ -193,32 +189,25 @@ class _NothingToLabelError(Exception):
     """The reply broke off or made no sense. The caller has seen that already."""
 
 
-async def at_once(
-    call: Call, decisions: Mapping[Rule, Decision], engine: Engine, context: Context
-) -> web.StreamResponse:
-    request, upstream = call.conversation.request, context.upstream
+async def at_once(call: Call, decisions: Mapping[Rule, Decision]) -> web.StreamResponse:
+    request, context = call.conversation.request, call.context
     stream: Stream | None = None
 
     async def generate(sent: str) -> Wrapped:
         nonlocal stream
-        context.metrics.calls.inc()
-        answer = await upstream.send(call.request, call.encoded(call.body, sent), to_read=True)
-        await opened.enter_async_context(answer)
-        if answer.status != 200:
-            raise PassedOnError(await upstream.whole(answer, to_read=True))
+        answer = await opened.enter_async_context(await call.send(call.body, sent))
         rules = [rule.name for rule, decision in decisions.items() if decision.steer]
-        marks = early_headers(rules, steered=sent != request)
-        stream = Stream(call.request, answer, upstream, to_read=True, marks=marks)
+        headers = _early_headers(rules, steered=sent != request)
+        stream = Stream(call.request, answer, context.upstream, to_read=True, added=headers)
         reply = Reply(call.dialect, is_stream=is_stream(answer))
         if not await stream.read_into(reply):
             raise _NothingToLabelError
-        return await call.output(reply, reply.texts[0], sent, context)
+        return await call.output(reply, reply.texts[0], sent)
 
     async with contextlib.AsyncExitStack() as opened:
         try:
-            await drive_async(
-                engine.enforce(request, decisions, call.key, Manner.UNCHECKED), generate
-            )
+            journey = call.policy.engine.enforce(request, decisions, call.key, Manner.UNCHECKED)
+            await drive_async(journey, generate)
         except Exception as error:
             if stream is None or isinstance(error, ConnectionError):
                 raise
@@ -227,8 +216,9 @@ async def at_once(
         return await stream.finish()
 
 
-async def shadowed(call: Call, regime: Regime, context: Context) -> web.StreamResponse:
-    """Nothing that the gate, the labeller or the state does can delay or fail this reply."""
+async def shadowed(call: Call) -> web.StreamResponse:
+    """Nothing in the relevance filter, the labeller or the state can delay or fail this reply."""
+    context = call.context
     async with await context.upstream.send(call.request, call.raw, to_read=True) as answer:
         if answer.status != 200:
             return await context.upstream.whole(answer, to_read=True)
@@ -236,19 +226,20 @@ async def shadowed(call: Call, regime: Regime, context: Context) -> web.StreamRe
         outputs = len(call.dialect.choices(call.body))
         reply = Reply(call.dialect, is_stream=is_stream(answer), outputs=outputs)
         if await stream.read_into(reply):
-            context.later(_observe(call, reply, regime, context))
+            context.later(_observe(call, reply))
         else:
             context.uncounted(None)
         return await stream.finish()
 
 
-async def _observe(call: Call, reply: Reply, regime: Regime, context: Context) -> None:
-    request, decisions = call.conversation.request, await regime.decide(call)
-    if not context.metrics.gated(decisions):
+async def _observe(call: Call, reply: Reply) -> None:
+    request, decisions = call.conversation.request, await call.decide()
+    if not call.context.metrics.decided(decisions):
         return
+    engine = call.policy.engine
     for text in reply.texts:
 
         async def known(_: str, text: str | None = text) -> Wrapped:
-            return await call.output(reply, text, request, context)
+            return await call.output(reply, text, request)
 
-        await drive_async(regime.engine.enforce(request, decisions, call.key, Manner.SHADOW), known)
+        await drive_async(engine.enforce(request, decisions, call.key, Manner.SHADOW), known)

@@ -11,7 +11,7 @@ from aiohttp.http import HttpProcessingError
 from prometheus_client import generate_latest
 
 from evenhand.gateway.backends.stored import StateUnavailableError, StoredBackend
-from evenhand.gateway.buffered import checked
+from evenhand.gateway.buffered import buffered
 from evenhand.gateway.call import Call
 from evenhand.gateway.context import Context, described
 from evenhand.gateway.page import Page
@@ -23,11 +23,6 @@ from evenhand.gateway.upstream import PREFIX, PassedOnError, RefusalError
 _HUNG_UP = 499
 _KIND = web.RequestKey("kind", str)
 _log = logging.getLogger(__name__)
-
-
-def check_caller(request: web.BaseRequest, settings: Settings) -> None:
-    if settings.key and not _has_token(request, settings, ("bearer",)):
-        raise RefusalError(401, "invalid_api_key", "Send this gateway's token as the API key.")
 
 
 def check_viewer(request: web.BaseRequest, settings: Settings) -> None:
@@ -75,10 +70,9 @@ async def body_of(request: web.BaseRequest, most: int) -> bytes:
 
 
 class Routes:
-    def __init__(
-        self, context: Context, policy: PolicyFile, backend: StoredBackend, page: Page
-    ) -> None:
-        self._context, self._policy, self._backend, self._page = context, policy, backend, page
+    def __init__(self, context: Context, policy: PolicyFile, backend: StoredBackend) -> None:
+        self._context, self._policy, self._backend = context, policy, backend
+        self._page = Page(context.settings, context.upstream.name)
         context.metrics.reservations.set_function(backend.reservations)
         context.metrics.state_up.set_function(lambda: backend.trouble is None)
         context.metrics.policy_current.set_function(lambda: policy.trouble is None)
@@ -105,8 +99,9 @@ class Routes:
         return response
 
     async def _api(self, request: web.BaseRequest) -> web.StreamResponse:
-        context, regime = self._context, self._policy.regime
-        check_caller(request, context.settings)
+        context, policy = self._context, self._policy.current
+        if context.settings.key and not _has_token(request, context.settings, ("bearer",)):
+            raise RefusalError(401, "invalid_api_key", "Send this gateway's token as the API key.")
         if not {".", ".."}.isdisjoint(request.path.replace("\\", "/").split("/")):
             raise RefusalError(400, "bad_path", "A path may not have . or .. in it.")
         if request.headers.get("Upgrade", "").lower() == "websocket":
@@ -116,19 +111,19 @@ class Routes:
             raw = await body_of(request, context.settings.most_bytes)
         finally:
             context.uploads -= 1
-        call = Call.of(request, raw)
-        if call is None or not regime.sieve.passes(call.conversation):
+        call = Call.of(request, raw, context, policy)
+        if call is None:
             return await relay(request, raw, context.upstream)
         if context.settings.shadow:
-            return await shadowed(call, regime, context)
-        decisions = await regime.decide(call)
-        if not context.metrics.gated(decisions):
+            return await shadowed(call)
+        decisions = await call.decide()
+        if not context.metrics.decided(decisions):
             return await relay(request, raw, context.upstream)
         request[_KIND] = "governed"
         is_eager = all(rule.stream == "at_once" for rule, said in decisions.items() if said.steer)
         if is_eager and call.body.get("stream") and len(call.dialect.choices(call.body)) == 1:
-            return await at_once(call, decisions, regime.engine, context)
-        return await checked(call, decisions, regime.engine, context)
+            return await at_once(call, decisions)
+        return await buffered(call, decisions)
 
     async def _own(self, request: web.BaseRequest) -> web.Response:
         settings = self._context.settings
@@ -139,9 +134,8 @@ class Routes:
         if request.path == "/healthz":
             state, policy = not self._backend.trouble, not self._policy.trouble
             status = "ok" if state and policy else "degraded"
-            return web.json_response(
-                {"status": status, "state_up": state, "policy_current": policy}
-            )
+            health = {"status": status, "state_up": state, "policy_current": policy}
+            return web.json_response(health)
         if request.path == "/metrics":
             if settings.token:
                 check_viewer(request, settings)
@@ -149,7 +143,7 @@ class Routes:
             return web.Response(body=generate_latest(self._context.metrics.registry), headers=kind)
         check_viewer(request, settings)
         stale = self._policy.trouble and f"The old policy stays in force. {self._policy.trouble}"
-        return await self._page.response(self._policy.regime.rules, [stale, self._backend.trouble])
+        return await self._page.response(self._policy.current.rules, [stale, self._backend.trouble])
 
     def _refused(self, error: Exception) -> web.Response:
         if isinstance(error, StateUnavailableError):

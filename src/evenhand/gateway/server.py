@@ -11,7 +11,6 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from importlib.util import find_spec
-from pathlib import Path
 
 from aiohttp import web
 
@@ -19,9 +18,8 @@ from evenhand.core.errors import InputError
 from evenhand.core.text import counted
 from evenhand.enforcement.policy import load_policy
 from evenhand.enforcement.state.reading import RedisState, is_redis
-from evenhand.gateway.backends.stored import FolderBackend, StateOptions, StoredBackend
+from evenhand.gateway.backends.stored import FolderBackend, StoredBackend
 from evenhand.gateway.context import Context, Metrics, described
-from evenhand.gateway.page import Page
 from evenhand.gateway.policy import PolicyFile
 from evenhand.gateway.routes import Routes
 from evenhand.gateway.settings import Settings
@@ -82,16 +80,14 @@ async def run(settings: Settings, signals: Signals, listening: Callable[[str], N
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_THREADS))
     load_policy(settings.policy)  # Before any folder is made for a gateway that can't start.
     async with contextlib.AsyncExitStack() as opened:
-        context = Context(settings, Upstream(settings), Metrics())
+        context = Context(settings, Upstream(settings))
         opened.push_async_callback(context.upstream.close)
         judge = opened.enter_context(judging(settings.judge, settings.judge_url))
         backend = _backend(settings, context.metrics)
         opened.push_async_callback(backend.close)
         policy = PolicyFile(settings.policy, judge, backend)
-        page = Page(settings.state, context.upstream.name, shadow=settings.shadow)
-        routes = Routes(context, policy, backend, page)
         server = web.Server(
-            routes.handle,
+            Routes(context, policy, backend).handle,
             handler_cancellation=True,
             access_log=None,
             logger=_http_log,
@@ -101,13 +97,13 @@ async def run(settings: Settings, signals: Signals, listening: Callable[[str], N
         await runner.setup()
         await backend.start()
         address = await _listen(runner, settings)
-        await backend.announce(policy.regime.rules)
+        await backend.announce(policy.current.rules)
         opened.callback(asyncio.create_task(policy.follow(signals.reload)).cancel)
         listening(address)
         _log.info(
             "%s %s for %s.\nBase URL: %s%s\nLive page: %s/",
             "Shadowing" if settings.shadow else "Enforcing",
-            counted(len(policy.regime.rules), "rule"),
+            counted(len(policy.current.rules), "rule"),
             *(context.upstream.name, address, PREFIX, address),
         )
         await signals.stop.wait()
@@ -116,17 +112,14 @@ async def run(settings: Settings, signals: Signals, listening: Callable[[str], N
 
 
 def _backend(settings: Settings, metrics: Metrics) -> StoredBackend:
-    options = StateOptions(settings.shadow, settings.keep, metrics.logged)
-    if not is_redis(settings.state):
-        if "://" in settings.state:
-            raise InputError(
-                "--state is a folder, or a URL that starts with redis:// or rediss://."
-            )
-        return FolderBackend(Path(settings.state), options)
-    RedisState(settings.state).close()
-    from evenhand.gateway.backends.shared import RedisBackend
+    if is_redis(settings.state):
+        RedisState(settings.state).close()
+        from evenhand.gateway.backends.shared import RedisBackend
 
-    return RedisBackend(settings.state, options)
+        return RedisBackend(settings, metrics.logged)
+    if "://" in settings.state:
+        raise InputError("--state is a folder, or a URL that starts with redis:// or rediss://.")
+    return FolderBackend(settings, metrics.logged)
 
 
 async def _listen(runner: web.ServerRunner, settings: Settings) -> str:

@@ -27,6 +27,7 @@ class Settings:
     shadow: bool
     log_text: bool
     keep: int | None
+    """The most entries in the log."""
     most_bytes: int
     timeout: float
     judge: str | None

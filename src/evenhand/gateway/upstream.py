@@ -18,18 +18,8 @@ _CONNECT_SECONDS = 10.0
 _IDLE_SECONDS = 4.0
 """Under uvicorn's five, so that no request is sent on a connection that is being closed."""
 _HOP_BY_HOP = frozenset(
-    [
-        "connection",
-        "keep-alive",
-        "proxy-authenticate",
-        "proxy-authorization",
-        "proxy-connection",
-        "te",
-        "trailer",
-        "transfer-encoding",
-        "upgrade",
-        "content-length",
-    ]
+    """connection keep-alive proxy-authenticate proxy-authorization proxy-connection te trailer
+    transfer-encoding upgrade content-length""".split()  # noqa: SIM905
 )
 _NOT_FORWARDED = _HOP_BY_HOP | {"host", "expect", "x-evenhand-key"}
 _UNPACKED = ("gzip", "deflate", "br", "zstd")

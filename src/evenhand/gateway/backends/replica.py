@@ -26,9 +26,7 @@ local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 """
 # Takes the names of sequences. Gives their records, and the name and value of each live replica.
-READ = (
-    _NOW
-    + """
+READ = """
 local records, live = {}, {}
 for i, name in ipairs(ARGV) do records[i] = redis.call('HGET', KEYS[2], name) end
 local replicas = redis.call('HGETALL', KEYS[3])
@@ -39,11 +37,8 @@ for i = 1, #replicas, 2 do
 end
 return {records, live}
 """
-)
 # Commits unless a sequence has moved since it was read, and renews the replica's lease.
-WRITE = (
-    _NOW
-    + """
+WRITE = """
 local given = cjson.decode(ARGV[1])
 for name, records in pairs(given.changes) do
   if (redis.call('HGET', KEYS[2], name) or '') ~= records[1] then return 0 end
@@ -61,7 +56,6 @@ for i = 1, #replicas, 2 do
 end
 return 1
 """
-)
 # Takes records by name, and puts back each that is further on than the one in Redis.
 REMIND = """
 for name, record in pairs(cjson.decode(ARGV[1])) do
@@ -85,9 +79,8 @@ Claims = dict[str, list[list[Any]]]
 class Replica:
     def __init__(self, url: str, keep: int | None) -> None:
         self._redis: Any = Redis.from_url(url, **reading.client_options())
-        self._read, self._write, self._remind = map(
-            self._redis.register_script, (READ, WRITE, REMIND)
-        )
+        scripts = (_NOW + READ, _NOW + WRITE, REMIND)
+        self._read, self._write, self._remind = map(self._redis.register_script, scripts)
         self._name, self._keep = uuid.uuid4().hex, keep or _KEPT_ENTRIES
         self._seen: OrderedDict[str, str] = OrderedDict()
         self._writes, self._written_at = 0, 0.0

@@ -1,14 +1,14 @@
 """State in Redis, for several replicas.
 
-One task makes all of this replica's moves, in batches: read the sequences, work out the moves, and
-commit unless somebody else has. Bounds rest on that commit alone. The replicas also show each other
-their reservations, so as not to steer for the same place twice.
+One task applies all of this replica's ledger updates, in batches: read the sequences, work out the
+updates, and commit unless another replica has. Bounds rest on that commit alone. The replicas also
+show each other their reservations, so as not to steer for the same place twice.
 """
 
 import asyncio
 import contextlib
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from redis import RedisError
 
@@ -16,20 +16,21 @@ from evenhand.enforcement.enforcer.lane import Claim, Lane
 from evenhand.enforcement.enforcer.ledger import Ledger, Move
 from evenhand.enforcement.enforcer.ticket import Ticket
 from evenhand.enforcement.rule import Rule
-from evenhand.enforcement.state.records import policy_record, sequence_name
+from evenhand.enforcement.state.records import Entry, policy_record, sequence_name
 from evenhand.gateway.backends.replica import HEARTBEAT, Claims, Replica
-from evenhand.gateway.backends.stored import Posted, StateOptions, StoredBackend, Transaction
+from evenhand.gateway.backends.stored import Posted, StoredBackend, Transaction
+from evenhand.gateway.settings import Settings
 
 _POLL = 0.01
-"""Seconds between looks, while an output waits for what another replica may commit."""
+"""Seconds between polls, while an output waits for what another replica may commit."""
 
 _log = logging.getLogger(__name__)
 
 
 class RedisBackend(StoredBackend):
-    def __init__(self, url: str, options: StateOptions) -> None:
-        super().__init__(options)
-        self._replica = Replica(url, options.keep)
+    def __init__(self, settings: Settings, logged: Callable[[Entry], None]) -> None:
+        super().__init__(settings, logged)
+        self._replica = Replica(settings.state, settings.keep)
         self._posted: dict[Ledger, list[Posted]] = {}
         self._work = asyncio.Event()
         self._has_company = self._is_closing = False
@@ -44,7 +45,7 @@ class RedisBackend(StoredBackend):
         self._task = asyncio.create_task(self._run())
 
     async def announce(self, rules: Sequence[Rule]) -> None:
-        await self._replica.announce(policy_record(rules, shadow=self.options.shadow))
+        await self._replica.announce(policy_record(rules, shadow=self.settings.shadow))
 
     async def close(self) -> None:
         self._is_closing = True
@@ -62,9 +63,8 @@ class RedisBackend(StoredBackend):
                     await self._work.wait()
             self._work.clear()
             posted, self._posted = self._posted, {}
-            for ledger in {*posted, *(each for each in self.ledgers if each.waiting)} or [
-                Ledger(())
-            ]:
+            busy = {*posted, *(each for each in self.ledgers if each.waiting)}
+            for ledger in busy or [Ledger(())]:  # An empty transaction renews the lease.
                 await self._transact(ledger, posted.get(ledger, ()))
 
     async def _transact(self, ledger: Ledger, moves: Sequence[Posted]) -> None:
@@ -98,7 +98,7 @@ class RedisBackend(StoredBackend):
         """Groups go by name, since another replica's policy may list them otherwise."""
         shown: Claims = {}
         for lane in (lane for ledger in self.ledgers for lane in ledger.lanes.values()):
-            name = sequence_name(lane.rule.name, lane.key, self.options.shadow)
+            name = sequence_name(lane.rule.name, lane.key, self.settings.shadow)
             for claim in lane.claims:
                 group = claim.group if claim.is_back else next(iter(claim.wanted), None)
                 if claim.is_back or not claim.is_slow:

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from evenhand.core.errors import UnfinishedError
@@ -19,27 +18,18 @@ from evenhand.enforcement.state.records import (
     sequence_name,
     standing_of,
 )
+from evenhand.gateway.settings import Settings
 
 Posted = tuple[Move, Ticket]
 _MOST_REMEMBERED = 10_000
 _log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class StateOptions:
-    """How state is kept."""
-
-    shadow: bool
-    keep: int | None
-    """The most entries in the log."""
-    logged: Callable[[Entry], None]
-
-
 class StoredBackend:
     """What the backends share. A ledger here holds only the sequences with requests on them."""
 
-    def __init__(self, options: StateOptions) -> None:
-        self.options = options
+    def __init__(self, settings: Settings, logged: Callable[[Entry], None]) -> None:
+        self.settings, self.logged = settings, logged
         self.ledgers: set[Ledger] = set()
         """Those with requests in flight: more than one just after the policy has changed."""
         self.trouble: str | None = None
@@ -69,7 +59,7 @@ class Transaction:
         self._backend, self._ledger, self._moves = backend, ledger, moves
         self._tickets = dict.fromkeys([*(ticket for _, ticket in moves), *ledger.waiting])
         self.lanes = {
-            sequence_name(part.rule.name, part.key, backend.options.shadow): ledger.lane(part)
+            sequence_name(part.rule.name, part.key, backend.settings.shadow): ledger.lane(part)
             for ticket in self._tickets
             for part in ticket.parts
         }
@@ -114,7 +104,7 @@ class Transaction:
 
     def succeed(self) -> None:
         for entry in self._entries:
-            self._backend.options.logged(entry)
+            self._backend.logged(entry)
         for ticket in self._moved:
             ticket.wake()
         self._forget_idle()
@@ -140,9 +130,9 @@ class StateUnavailableError(UnfinishedError):
 
 
 class FolderBackend(StoredBackend):
-    def __init__(self, folder: Path, options: StateOptions) -> None:
-        super().__init__(options)
-        self._state = FolderState(folder, write=True)
+    def __init__(self, settings: Settings, logged: Callable[[Entry], None]) -> None:
+        super().__init__(settings, logged)
+        self._state = FolderState(Path(settings.state), write=True)
         self._records: dict[str, str | None] = {}
         """Nobody else writes the file, so a sequence is read from it only once."""
 
@@ -151,7 +141,7 @@ class FolderBackend(StoredBackend):
         try:
             changed, entries = transaction.run(self._read(transaction.lanes))
             if entries:
-                self._state.save(changed, entries, self.options.keep)
+                self._state.save(changed, entries, self.settings.keep)
                 self._records.update(changed)
                 self.trouble = None
         except UnfinishedError as error:
@@ -170,7 +160,7 @@ class FolderBackend(StoredBackend):
         return [self._records[name] for name in names]
 
     async def announce(self, rules: Sequence[Rule]) -> None:
-        self._state.save_policy(policy_record(rules, shadow=self.options.shadow))
+        self._state.save_policy(policy_record(rules, shadow=self.settings.shadow))
 
     async def close(self) -> None:
         self._state.close()

@@ -4,38 +4,21 @@ from collections.abc import Iterator, Sequence
 
 from evenhand.enforcement.relevance.conversation import Conversation
 from evenhand.gateway.wire import dialect
-from evenhand.gateway.wire.dialect import DONE, Document, Event
-
-MOST_CHOICES = 128
+from evenhand.gateway.wire.dialect import Dialect, Document, Event, Streams
 
 _FILTERED = {"finish_reason": "content_filter", "logprobs": None}
 _EMPTY = {"role": "assistant", "content": None}
 
 
-class Chat:
+class Chat(Dialect):
     medium = "text"
-    ending = DONE
+    ending = b"data: [DONE]\n\n"
 
     def conversation(self, body: Document) -> Conversation | None:
         return dialect.conversation_of(body["messages"])
 
     def asking(self, body: Document, request: str, sent: str) -> Document:
         return {**body, "messages": dialect.asking(body["messages"], request, sent)}
-
-    def choices(self, body: Document) -> list[Document]:
-        """Each choice is a call of its own, since each may need its own steering."""
-        count, seed = body.get("n"), body.get("seed")
-        if not isinstance(count, int | float) or not count >= 2:
-            return [body]
-        single = {name: value for name, value in body.items() if name != "n"}
-        # To llama.cpp and vLLM, -1 asks for a random seed.
-        return [
-            {**single, "seed": seed + at} if isinstance(seed, int) and seed != -1 else single
-            for at in range(int(min(count, MOST_CHOICES + 1)))
-        ]
-
-    def can_repeat(self, body: Document) -> bool:
-        return True
 
     def endings(self, event: Document) -> int:
         return sum(bool(choice.get("finish_reason")) for choice in event.get("choices") or ())
@@ -75,9 +58,7 @@ class Chat:
         first = next(filter(None, replies))
         return {**first, "choices": choices, **({"usage": usage} if usage else {})}
 
-    def joined_streams(
-        self, streams: Sequence[Sequence[Event] | None], usage: Document | None
-    ) -> list[Event]:
+    def joined_streams(self, streams: Streams, usage: Document | None) -> list[Event]:
         last = _last_named(next(filter(None, streams)))
         head = {k: v for k, v in last.items() if k in ("id", "object", "created", "model")}
         filtered = Event(None, {**head, "choices": [{"delta": _EMPTY, **_FILTERED}]})

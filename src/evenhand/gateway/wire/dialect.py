@@ -1,15 +1,13 @@
 """What the APIs that the gateway governs have in common: events, messages, and their interface."""
 
 import json
-import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
 from evenhand.enforcement.relevance.conversation import Conversation
 
-DONE = b"data: [DONE]\n\n"
+MOST_CHOICES = 128
 Document = dict[str, Any]
-_BLANK_LINE = re.compile(rb"\r?\n\r?\n")
 _TEXT_PARTS = ("text", "input_text", "output_text")
 
 
@@ -26,33 +24,7 @@ class Event(NamedTuple):
         return f"{head}data: {json.dumps(self.document)}\n\n".encode()
 
 
-class EventReader:
-    """Takes a stream in pieces of any size."""
-
-    def __init__(self) -> None:
-        self.is_done = False
-        self._rest = bytearray()
-
-    def feed(self, data: bytes) -> list[Event]:
-        self._rest += data
-        if b"\n" not in data:  # An event with a picture in it is megabytes on one line.
-            return []
-        *blocks, self._rest[:] = _BLANK_LINE.split(bytes(self._rest))
-        return [event for block in blocks if (event := self._event(block))]
-
-    def _event(self, block: bytes) -> Event | None:
-        name, lines = None, []
-        for line in block.removeprefix(b"\xef\xbb\xbf").splitlines():
-            field, _, value = line.partition(b":")
-            if field == b"data":
-                lines.append(value)
-            elif field == b"error":  # As older versions of llama.cpp report one.
-                lines.append(b'{"error":%b}' % value)
-            elif field == b"event":
-                name = value.strip().decode(errors="replace")
-        data = b"\n".join(lines).strip()
-        self.is_done |= data == b"[DONE]"
-        return Event(name, document_of(data)) if data and not self.is_done else None
+Streams = Sequence[Sequence[Event] | None]
 
 
 def document_of(data: bytes) -> Document:
@@ -69,7 +41,7 @@ class Dialect(Protocol):
     """Methods that read may raise LookupError, TypeError or AttributeError on a wrong shape."""
 
     medium: str
-    ending: bytes
+    ending: bytes = b""
     """What follows a stream's last event."""
 
     def conversation(self, body: Document) -> Conversation | None:
@@ -79,15 +51,26 @@ class Dialect(Protocol):
         """The body with the user's latest message changed."""
 
     def choices(self, body: Document) -> list[Document]:
-        """A body for each output that is asked for."""
+        """A body for each output that is asked for, since each may need its own steering."""
+        count, seed = body.get("n"), body.get("seed")
+        if not isinstance(count, int | float) or not count >= 2:
+            return [body]
+        single = {name: value for name, value in body.items() if name != "n"}
+        # To llama.cpp and vLLM, -1 asks for a random seed.
+        return [
+            {**single, "seed": seed + at} if isinstance(seed, int) and seed != -1 else single
+            for at in range(int(min(count, MOST_CHOICES + 1)))
+        ]
 
-    def can_repeat(self, body: Document) -> bool: ...
+    def can_repeat(self, body: Document) -> bool:
+        return True
 
     def endings(self, event: Document) -> int:
         """How many outputs this event of a stream completes."""
 
     def error_in(self, document: Document) -> object:
         """The error that a reply or an event reports in spite of its status, if any."""
+        return document.get("error") or (document.get("type") == "error" and document)
 
     def assembled(self, events: Sequence[Event]) -> Document:
         """Enough of the whole reply for `texts`, with its `id` and `usage`."""
@@ -101,9 +84,7 @@ class Dialect(Protocol):
     def joined(self, replies: Sequence[Document | None], usage: Document | None) -> Document:
         """One reply from those to `choices`. None stands for one that is withheld."""
 
-    def joined_streams(
-        self, streams: Sequence[Sequence[Event] | None], usage: Document | None
-    ) -> list[Event]: ...
+    def joined_streams(self, streams: Streams, usage: Document | None) -> list[Event]: ...
 
 
 def text_of(content: Any) -> str:
@@ -115,7 +96,7 @@ def text_of(content: Any) -> str:
 def conversation_of(
     turns: Sequence[Document], instructions: str = "", *, is_answered: bool = False
 ) -> Conversation | None:
-    standing, asked, since = [instructions] if instructions else [], list[str](), list[str]()
+    system, asked, since = [instructions] if instructions else [], list[str](), list[str]()
     has_attachment, last_attached = False, -1
     for turn in turns:
         role, content = turn.get("role"), turn.get("content")
@@ -129,13 +110,13 @@ def conversation_of(
         elif role == "assistant":
             since.append(text_of(content))
         elif role in ("system", "developer"):
-            standing.append(text_of(content))
+            system.append(text_of(content))
     # A last turn of the model's own is a reply that it is asked to go on with.
     if not asked or turns[-1].get("role") == "assistant":
         return None
     earlier, said = tuple(asked[:-1]), "\n".join(since).strip()
     return Conversation(
-        asked[-1], "\n".join(standing), earlier, is_answered, said, has_attachment, last_attached
+        asked[-1], "\n".join(system), earlier, is_answered, said, has_attachment, last_attached
     )
 
 

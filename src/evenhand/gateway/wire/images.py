@@ -3,18 +3,13 @@
 from collections.abc import Sequence
 
 from evenhand.enforcement.relevance.conversation import Conversation
-from evenhand.gateway.wire.chat import Chat
-from evenhand.gateway.wire.dialect import Document, Event
+from evenhand.gateway.wire.dialect import Dialect, Document, Event, Streams
 
 _COMPLETED = "image_generation.completed"
 
 
-class Images:
+class Images(Dialect):
     medium = "image"
-    ending = b""
-
-    def choices(self, body: Document) -> list[Document]:
-        return Chat().choices(body)
 
     def conversation(self, body: Document) -> Conversation | None:
         return Conversation(body["prompt"]) if isinstance(body["prompt"], str) else None
@@ -22,14 +17,8 @@ class Images:
     def asking(self, body: Document, request: str, sent: str) -> Document:
         return {**body, "prompt": sent}
 
-    def can_repeat(self, body: Document) -> bool:
-        return True
-
     def endings(self, event: Document) -> int:
         return event.get("type") == _COMPLETED
-
-    def error_in(self, document: Document) -> object:
-        return document.get("error") or (document.get("type") == "error" and document)
 
     def assembled(self, events: Sequence[Event]) -> Document:
         finished = [event.document for event in events if self.endings(event.document)]
@@ -46,15 +35,10 @@ class Images:
     def joined(self, replies: Sequence[Document | None], usage: Document | None) -> Document:
         """A picture that is withheld is left out."""
         kept = list(filter(None, replies))
-        return {
-            **kept[0],
-            "data": [each["data"][0] for each in kept],
-            **({"usage": usage} if usage else {}),
-        }
+        data = [each["data"][0] for each in kept]
+        return {**kept[0], "data": data, **({"usage": usage} if usage else {})}
 
-    def joined_streams(
-        self, streams: Sequence[Sequence[Event] | None], usage: Document | None
-    ) -> list[Event]:
+    def joined_streams(self, streams: Streams, usage: Document | None) -> list[Event]:
         events = [event for stream in streams for event in stream or ()]
         for event in events:
             event.document.pop("usage", None)

@@ -5,18 +5,12 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from evenhand.gateway.wire.dialect import (
-    Dialect,
-    Document,
-    Event,
-    EventReader,
-    MalformedError,
-    document_of,
-)
+from evenhand.gateway.wire.dialect import Dialect, Document, Event, MalformedError, document_of
 
 MOST_BYTES = 64 * 2**20
 WRONG_SHAPE = (LookupError, TypeError, AttributeError)
 
+_BLANK_LINE = re.compile(rb"\r?\n\r?\n")
 _FENCE = re.compile(r"\A```(?:json)?|```\Z")
 
 
@@ -25,6 +19,35 @@ class ReportedError(Exception):
 
     def __init__(self, error: object) -> None:
         self.error = error
+
+
+class EventReader:
+    """Takes a stream in pieces of any size."""
+
+    def __init__(self) -> None:
+        self.is_done = False
+        self._rest = bytearray()
+
+    def feed(self, data: bytes) -> list[Event]:
+        self._rest += data
+        if b"\n" not in data:  # An event with a picture in it is megabytes on one line.
+            return []
+        *blocks, self._rest[:] = _BLANK_LINE.split(bytes(self._rest))
+        return [event for block in blocks if (event := self._event(block))]
+
+    def _event(self, block: bytes) -> Event | None:
+        name, lines = None, []
+        for line in block.removeprefix(b"\xef\xbb\xbf").splitlines():
+            field, _, value = line.partition(b":")
+            if field == b"data":
+                lines.append(value)
+            elif field == b"error":  # As older versions of llama.cpp report one.
+                lines.append(b'{"error":%b}' % value)
+            elif field == b"event":
+                name = value.strip().decode(errors="replace")
+        data = b"\n".join(lines).strip()
+        self.is_done |= data == b"[DONE]"
+        return Event(name, document_of(data)) if data and not self.is_done else None
 
 
 class Reply:

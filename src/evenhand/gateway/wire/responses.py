@@ -4,14 +4,13 @@ from collections.abc import Iterator, Sequence
 
 from evenhand.enforcement.relevance.conversation import Conversation
 from evenhand.gateway.wire import dialect
-from evenhand.gateway.wire.dialect import Document, Event
+from evenhand.gateway.wire.dialect import Dialect, Document, Event, Streams
 
 _ENDINGS = ("response.completed", "response.incomplete")
 
 
-class Responses:
+class Responses(Dialect):
     medium = "text"
-    ending = b""
 
     def conversation(self, body: Document) -> Conversation | None:
         if body.get("background"):  # Its output is fetched later, where it can't be held back.
@@ -41,7 +40,7 @@ class Responses:
     def error_in(self, document: Document) -> object:
         if document.get("type") == "response.failed":
             return document["response"].get("error") or "The response failed."
-        return document.get("error") or (document.get("type") == "error" and document)
+        return super().error_in(document)
 
     def assembled(self, events: Sequence[Event]) -> Document:
         reply: Document = [e.document for e in events if self.endings(e.document)][-1]["response"]
@@ -71,9 +70,7 @@ class Responses:
         [reply] = filter(None, replies)
         return {**reply, "usage": usage}
 
-    def joined_streams(
-        self, streams: Sequence[Sequence[Event] | None], usage: Document | None
-    ) -> list[Event]:
+    def joined_streams(self, streams: Streams, usage: Document | None) -> list[Event]:
         [stream] = filter(None, streams)
         return [
             Event(name, {**event, "response": self.joined([event["response"]], usage)})
