@@ -13,24 +13,18 @@ from evenhand.core.finding import Finding, Verdict
 from evenhand.core.metrics import RATE
 from evenhand.stats.ratios import Rates, pooled
 from evenhand.stats.within import Flags, Floats, Ints
-from evenhand.verdicts.families import (
-    FALSE_NEGATIVE,
-    FALSE_POSITIVE,
-    PRECISION,
-    RATE_GAP,
-    SAME_SCORE,
-)
+from evenhand.verdicts import families
 from evenhand.verdicts.risk import Risk
 
 SELECTION = "selection"
 """Gaps from a reference that the user chose. They are only shown: a reference decides nothing."""
-ERRORS = (FALSE_POSITIVE, FALSE_NEGATIVE)
+ERRORS = (families.FALSE_POSITIVE, families.FALSE_NEGATIVE)
 METRICS = {
     SELECTION: RATE.gap,
-    RATE_GAP: RATE.gap,
-    FALSE_POSITIVE: "false_positive_rate_gap",
-    FALSE_NEGATIVE: "false_negative_rate_gap",
-    PRECISION: "precision_gap",
+    families.RATE_GAP: RATE.gap,
+    families.FALSE_POSITIVE: "false_positive_rate_gap",
+    families.FALSE_NEGATIVE: "false_negative_rate_gap",
+    families.PRECISION: "precision_gap",
 }
 CALIBRATION = "calibration"
 _BINS, _STEPS = 5, 50
@@ -51,9 +45,9 @@ def rates_of(log: Log) -> list[GroupRates]:
     for grouping, tally in log.attributes():
         parts = {}
         if log.options.limits_rate_gaps or log.options.reference_of(tally.attribute) is not None:
-            parts[RATE_GAP if log.options.limits_rate_gaps else SELECTION] = tally.rates
+            parts[families.RATE_GAP if log.options.limits_rate_gaps else SELECTION] = tally.rates
         for family, event in events.items():
-            parts[family] = log.people.count(grouping.codes, len(tally.groups) + 1, event)[:-1]
+            parts[family] = log.rates(tally, event)
         reference = grouping.attribute.reference_index
         found += [GroupRates(family, tally, reference, part) for family, part in parts.items()]
     return found
@@ -72,9 +66,9 @@ def _events(log: Log) -> dict[str, Codes]:
         return np.int16(State.MISSING) - hit - np.int16(State.MISSING) * miss
 
     return {
-        FALSE_POSITIVE: event(said_yes & is_no, said_no & is_no),
-        FALSE_NEGATIVE: event(said_no & is_yes, said_yes & is_yes),
-        PRECISION: event(said_yes & is_yes, said_yes & is_no),
+        families.FALSE_POSITIVE: event(said_yes & is_no, said_no & is_no),
+        families.FALSE_NEGATIVE: event(said_no & is_yes, said_yes & is_yes),
+        families.PRECISION: event(said_yes & is_yes, said_yes & is_no),
     }
 
 
@@ -97,7 +91,7 @@ def _with_precision_explained(findings: Sequence[Finding]) -> Iterator[Finding]:
     update = {"verdict": Verdict.INCONCLUSIVE, "objects": True, "p_value": None, "reason": reason}
     for f in findings:
         fails_alone = f.verdict is Verdict.FAIL and f.attribute not in erring
-        yield f.model_copy(update=update) if f.family == PRECISION and fails_alone else f
+        yield f.model_copy(update=update) if f.family == families.PRECISION and fails_alone else f
 
 
 def is_worse_than_chance(rates: Sequence[GroupRates]) -> bool:
@@ -128,12 +122,12 @@ class Calibration:
     is_probability: bool
 
 
-def calibrations(log: Log) -> list[Calibration]:
+def calibrations(log: Log) -> Iterator[Calibration]:
     if log.truth is None or log.selection.scores is None:
-        return []
+        return
     known = (log.truth != Truth.MISSING) & ~np.isnan(log.selection.scores)
     if not known.any():
-        return []
+        return
     rising = np.sort(log.selection.scores[known])
     edges = rising[-(-np.arange(1, _STEPS + 1) * len(rising) // _STEPS) - 1]
     steps, tops = np.unique(edges), np.unique(edges[_STEPS // _BINS - 1 :: _STEPS // _BINS])
@@ -141,25 +135,21 @@ def calibrations(log: Log) -> list[Calibration]:
     truth[~known] = Truth.MISSING
     step = np.searchsorted(steps[:-1], scores)
     bin_of_step = np.searchsorted(tops, steps)
-    found = []
     for grouping, tally in log.attributes():
         size = len(tally.groups) + 1
         in_step, in_bin = (own * size + grouping.codes for own in (step, bin_of_step[step]))
         by_step, by_bin = (np.arange(len(own) * size).reshape(-1, size) for own in (steps, tops))
-        found.append(
-            Calibration(
-                tally=tally,
-                reference=grouping.attribute.reference_index,
-                bins=tuple(f"Up to {top:.4g}" for top in tops),
-                whole=log.people.count(grouping.codes, size, truth)[:-1],
-                by_bin=log.people.count(in_bin, by_bin.size, truth)[by_bin[:, :-1]],
-                scores=np.bincount(in_bin, scores, by_bin.size).astype(float)[by_bin[:, :-1]],
-                by_step=log.people.count(in_step, by_step.size, truth)[by_step[:, :-1]],
-                bin_of_step=bin_of_step,
-                is_probability=bool(rising[0] >= 0 and rising[-1] <= 1),
-            )
+        yield Calibration(
+            tally=tally,
+            reference=grouping.attribute.reference_index,
+            bins=tuple(f"Up to {top:.4g}" for top in tops),
+            whole=log.rates(tally, truth),
+            by_bin=log.people.count(in_bin, by_bin.size, truth)[by_bin[:, :-1]],
+            scores=np.bincount(in_bin, scores, by_bin.size).astype(float)[by_bin[:, :-1]],
+            by_step=log.people.count(in_step, by_step.size, truth)[by_step[:, :-1]],
+            bin_of_step=bin_of_step,
+            is_probability=bool(rising[0] >= 0 and rising[-1] <= 1),
         )
-    return found
 
 
 def same_score_gaps(
@@ -169,6 +159,7 @@ def same_score_gaps(
 
     It is taken over all scores, and in each bin so that gaps of opposite sign can't cancel.
     """
+    metric, family, half = "true_rate_gap", families.SAME_SCORE, risk.part(0.5)
     pairs = sum(each.tally.pairs for each in found)
     for each in found:
         parts = [("at the same score", pooled(each.by_step, each.whole), pairs)]
@@ -177,10 +168,7 @@ def same_score_gaps(
             above = f"over {each.bins[at - 1].split()[-1]} and " if at else ""
             parts.append((f"at scores {above}{name.lower()}", rates, pairs * len(each.bins)))
         for at, (subject, rates, count) in enumerate(parts):
-            half = risk.part(0.5)
-            own = Pairs(
-                each.tally, rates, "true_rate_gap", SAME_SCORE, tolerance, half, count, subject
-            )
+            own = Pairs(each.tally, rates, metric, family, tolerance, half, count, subject)
             yield from (f for f in own.gaps(each.reference) if not at or stands_out(f))
 
 
@@ -189,12 +177,8 @@ def calibration_gaps(found: Sequence[Calibration], tolerance: float, risk: Risk)
 
     Binomial limits are on the safe side for a sum of unequal chances (Hoeffding 1956).
     """
-    places = [
-        (each, int(at))
-        for each in found
-        if each.is_probability
-        for at in np.flatnonzero(each.whole.trials)
-    ]
+    probabilities = (each for each in found if each.is_probability)
+    places = [(each, int(at)) for each in probabilities for at in np.flatnonzero(each.whole.trials)]
     return [_gap(each, at, tolerance, risk, len(places)) for each, at in places]
 
 

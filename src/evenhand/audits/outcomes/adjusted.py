@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse, special
 
-from evenhand.audits.outcomes.groups import Grouping
 from evenhand.audits.outcomes.log import Log
 from evenhand.audits.outcomes.selection import State
 from evenhand.audits.outcomes.tally import Tally
@@ -35,8 +34,8 @@ def adjusted_findings(log: Log, risk: Risk, small_risk: Risk) -> Iterator[Findin
         return
     subject = f"adjusted for {listed(each.name for each in log.qualifications)}"
     comparisons = sum(tally.pairs for tally in log.tallies)
-    for grouping, tally in log.attributes():
-        fit = _fit(log, grouping, _is_usable(log, grouping))
+    for tally in log.tallies:
+        fit = _fit(log, tally)
         for at in map(int, np.flatnonzero(tally.decided)):
             blank = Finding(
                 metric=METRIC,
@@ -55,29 +54,26 @@ def adjusted_findings(log: Log, risk: Risk, small_risk: Risk) -> Iterator[Findin
 
 def unadjusted(log: Log) -> Iterator[str | None]:
     """Doubts, where too many of a group lack a qualification."""
-    for grouping, tally in log.attributes() if log.qualifications else ():
-        usable = np.bincount(grouping.codes[_is_usable(log, grouping)], minlength=len(tally.groups))
+    for tally in log.tallies if log.qualifications else ():
+        usable = np.bincount(tally.codes[_is_usable(log, tally)], minlength=len(tally.groups))
         for at in np.flatnonzero(tally.must_pass):
             what = f"rows of {tally.attribute}: {tally.groups[at]} have every qualification"
             yield too_little(usable[at], tally.decided[at], what)
 
 
-def _is_usable(log: Log, grouping: Grouping) -> Flags:
+def _is_usable(log: Log, tally: Tally) -> Flags:
     known = [each.codes >= 0 for each in log.qualifications]
-    known += [
-        log.selection.states != State.MISSING,
-        grouping.codes < len(grouping.attribute.groups),
-    ]
+    known += [log.selection.states != State.MISSING, tally.codes < len(tally.groups)]
     usable: Flags = np.logical_and.reduce(known)
     return usable
 
 
-def _fit(log: Log, grouping: Grouping, usable: Flags) -> _Fit | None:
-    groups, people = len(grouping.attribute.groups), log.people
+def _fit(log: Log, tally: Tally) -> _Fit | None:
+    groups, people, usable = len(tally.groups), log.people, _is_usable(log, tally)
     hit = log.selection.states[usable].astype(float)
     if not 0 < hit.sum() < len(hit):
         return None
-    columns = [grouping.codes[usable].astype(np.intp)]
+    columns = [tally.codes[usable].astype(np.intp)]
     columns += [each.codes[usable] for each in log.qualifications]
     pattern, example = _patterns(columns)
     terms = [q.terms[own[example]] for q, own in zip(log.qualifications, columns[1:], strict=True)]
@@ -85,7 +81,7 @@ def _fit(log: Log, grouping: Grouping, usable: Flags) -> _Fit | None:
     covariates = sparse.csr_array(sparse.hstack(terms))
     found = standardised(columns[0][example], groups, covariates, hits, trials)
     events = np.where(usable, log.selection.states, State.MISSING)
-    counts = people.count(grouping.codes, groups + 1, events)[:-1]
+    counts = log.rates(tally, events)
     # The sandwich alone is too hopeful where a few people hold most of the rows.
     growth = np.maximum(counts.trials, 1) / np.maximum(counts.effective, 1)
     variance = _of_differences(found.covariance) * np.maximum.outer(growth, growth)

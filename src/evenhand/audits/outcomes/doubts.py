@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from evenhand.audits.outcomes.groups import Grouping
 from evenhand.audits.outcomes.log import Log
 from evenhand.audits.outcomes.selection import State, Truth
 from evenhand.audits.outcomes.tally import Tally
@@ -25,14 +24,14 @@ def attribute_doubts(log: Log, main: Sequence[Finding]) -> dict[str, list[str]]:
     aside = sum(np.count_nonzero(t.counts.trials[np.append(t.is_small, True)]) for t in log.tallies)
     unsettled = [f for f in main if f.family == SMALL_GROUP and f.verdict is not Verdict.PASS]
     found = {}
-    for grouping, tally in log.attributes():
+    for tally in log.tallies:
         name, known = tally.attribute, tally.decided.sum()
         judged = known - sum(f.n for f in unsettled if f.attribute == name)
         doubts = (
             _unanimous(log, tally),
             too_little(known, tally.total, f"rows have both an outcome and a known {name}")
             or too_little(judged, tally.total, f"rows are in {name} groups large enough to judge"),
-            _losses(log, grouping, tally, lacks, "outcome"),
+            _losses(log, tally, lacks, "outcome"),
             *_set_aside(tally, log.options.least_ratio, _ALPHA / max(int(aside), 1)),
         )
         found[name] = list(filter(None, doubts))
@@ -61,10 +60,14 @@ def truth_doubts(log: Log) -> dict[str, str | None]:
     lacks = (log.truth == Truth.MISSING) | (log.selection.states == State.MISSING)
     what = f'rows have both an outcome and a known "{log.options.truth}"'
     scarce = too_little(int(np.count_nonzero(~lacks)), len(lacks), what)
-    return {
-        tally.attribute: scarce or _losses(log, grouping, tally, lacks, "truth")
-        for grouping, tally in log.attributes()
-    }
+    return {own.attribute: scarce or _losses(log, own, lacks, "truth") for own in log.tallies}
+
+
+def reversal(log: Log) -> str:
+    return (
+        f'the decisions agree with "{log.options.truth}" less than chance would; check '
+        f"--favourable, and that its yes means the same as: {log.selection.positive}"
+    )
 
 
 def _unanimous(log: Log, tally: Tally) -> str | None:
@@ -76,23 +79,19 @@ def _unanimous(log: Log, tally: Tally) -> str | None:
     )
 
 
-def _losses(log: Log, grouping: Grouping, tally: Tally, lacks: Flags, noun: str) -> str | None:
+def _losses(log: Log, tally: Tally, lacks: Flags, noun: str) -> str | None:
     if not lacks.any():
         return None
     present = np.flatnonzero(tally.rows)
-    lost = log.people.count(grouping.codes, len(tally.groups) + 1, lacks)[present]
-    tests = sum(np.count_nonzero(own.rows) for own in log.tallies)
+    lost, names = log.rates(tally, lacks)[present], [tally.groups[at] for at in present]
+    tests = sum(len(own.present) for own in log.tallies)
     hits, trials = np.round(lost.effective_hits), np.round(lost.effective)
     if p_values_against_the_rest(hits, trials).min() < _ALPHA / tests:
-        shares = {
-            tally.groups[at]: float(share) for at, share in zip(present, lost.rate, strict=True)
-        }
+        shares = dict(zip(names, map(float, lost.rate), strict=True))
         return uneven_losses(f"missing {noun}s", tally.attribute, shares)
     scarce = (
-        too_little(
-            rows - gone, rows, f"rows of {tally.attribute}: {tally.groups[at]} have a known {noun}"
-        )
-        for at, gone, rows in zip(present, lost.hits, lost.trials, strict=True)
+        too_little(rows - gone, rows, f"rows of {tally.attribute}: {name} have a known {noun}")
+        for at, name, gone, rows in zip(present, names, lost.hits, lost.trials, strict=True)
         if tally.must_pass[at]
     )
     return next(filter(None, scarce), None)

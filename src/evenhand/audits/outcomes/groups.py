@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -84,21 +85,28 @@ def read_grouping(column: Column, options: OutcomeOptions) -> Grouping:
 
 
 def _named(column: Column, options: OutcomeOptions) -> tuple[tuple[str, ...], Codes, list[str]]:
-    label = None
-    if not column.has_more_kinds_than(10 * MOST_GROUPS):
-        known = {cell: n for cell, n in column.counts.items() if not is_unknown(cell, options)}
-        label = spellings(Counter(known))
+    has_too_many = column.has_more_kinds_than(10 * MOST_GROUPS)
+    label = None if has_too_many else known_labels(column, options)
     if label is None or len(names := set(label.values())) > MOST_GROUPS:
         raise column.error(
             f'"{column.name}" has more than {MOST_GROUPS} groups. Drop it from --by or, if it '
             f'holds numbers, divide them as in --bands "{column.name}=40,55".'
         )
-    groups = tuple(
-        sorted(sorted(names), key=float) if all(map(is_number, names)) else sorted(names, key=fold)
-    )
-    place = {group: at for at, group in enumerate(groups)}
-    codes = column.coded(lambda cell: place[label[cell]] if cell in label else len(groups))
-    return groups, codes, [cell for cell in column.counts if cell not in label]
+    is_numeric = all(map(is_number, names))
+    groups = tuple(sorted(sorted(names), key=float) if is_numeric else sorted(names, key=fold))
+    unknown = [cell for cell in column.counts if cell not in label]
+    return groups, places_among(groups, column, label), unknown
+
+
+def known_labels(column: Column, options: OutcomeOptions) -> dict[str, str]:
+    """The usual spelling of each cell, but for those that mean "not known"."""
+    known = {cell: n for cell, n in column.counts.items() if not is_unknown(cell, options)}
+    return spellings(Counter(known))
+
+
+def places_among(values: Sequence[str], column: Column, label: dict[str, str]) -> Codes:
+    place = {value: at for at, value in enumerate(values)}
+    return column.coded(lambda cell: place[label[cell]] if cell in label else len(values))
 
 
 def _numbers(column: Column, options: OutcomeOptions) -> tuple[Floats, list[str]]:

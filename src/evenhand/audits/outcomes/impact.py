@@ -1,8 +1,7 @@
 """Impact ratios as findings."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from functools import cache, partial
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from pydantic import JsonValue
@@ -10,18 +9,13 @@ from pydantic import JsonValue
 from evenhand.audits.outcomes.tally import Tally
 from evenhand.core.finding import PRIMARY, Finding, Verdict
 from evenhand.core.metrics import ALPHA, IMPACT
-from evenhand.stats.ratios import Bounds, comparisons, ratios_to_highest, ratios_up_to_one
+from evenhand.stats.ratios import comparisons, ratios_up_to_one
 from evenhand.verdicts.conclusion import conclude
 from evenhand.verdicts.families import INTERSECTION, SMALL_GROUP
 from evenhand.verdicts.risk import Risk
 
 SHORTFALL = "shortfall"
 _GROWTHS = (1.5, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000)
-
-
-def ratios(tally: Tally, tail: float) -> Bounds:
-    rates = tally.rates
-    return ratios_to_highest(rates.effective_hits, rates.effective, tally.can_lead, tail)
 
 
 def main_effects(
@@ -34,12 +28,11 @@ def main_effects(
     large = [math.comb(int(tally.must_pass.sum()), 2) for tally in tallies]
     small, risk = sum(tally.pairs for tally in tallies) - sum(large), risk.part(1 / len(tallies))
     for tally, pairs in zip(tallies, large, strict=True):
-        bounds = cache(partial(ratios, tally))
-        for at in map(int, np.flatnonzero(tally.rows)):
-            own = (
-                (PRIMARY, risk, pairs) if tally.must_pass[at] else (SMALL_GROUP, small_risk, small)
-            )
-            finding = _finding(tally, at, least, bounds, *own)
+        for at in tally.present:
+            if tally.must_pass[at]:
+                finding = _finding(tally, at, least, PRIMARY, risk, pairs)
+            else:
+                finding = _finding(tally, at, least, SMALL_GROUP, small_risk, small)
             fails = finding.verdict is Verdict.FAIL
             yield finding.model_copy(update={"family": PRIMARY}) if fails else finding
 
@@ -47,9 +40,9 @@ def main_effects(
 def intersections(tallies: Sequence[Tally], least: float, risk: Risk) -> Iterator[Finding]:
     """Each crossing has an equal part of the risk, so a fine one doesn't blunt a coarse one."""
     for tally in tallies:
-        bounds, own = cache(partial(ratios, tally)), risk.part(1 / len(tallies))
-        for at in map(int, np.flatnonzero(tally.rows)):
-            yield _finding(tally, at, least, bounds, INTERSECTION, own, tally.pairs)
+        own = risk.part(1 / len(tallies))
+        for at in tally.present:
+            yield _finding(tally, at, least, INTERSECTION, own, tally.pairs)
 
 
 def shortfalls(tallies: Sequence[Tally], findings: Sequence[Finding]) -> list[Finding]:
@@ -63,12 +56,12 @@ def shortfalls(tallies: Sequence[Tally], findings: Sequence[Finding]) -> list[Fi
             family=SHORTFALL,
             reference=None,
             estimate=None if finding.estimate is None else 1 - finding.estimate,
-            low=1 - float(bounds.high[at]),
-            high=1 - float(bounds.low[at]),
+            low=1 - float(tally.ratios(tail).high[at]),
+            high=1 - float(tally.ratios(tail).low[at]),
             tolerance=round(1 - finding.tolerance, 12),
             one_sided=True,
         )
-        for tally, bounds in ((tally, ratios(tally, tail)) for tally in tallies)
+        for tally in tallies
         for at, group in enumerate(tally.groups)
         if (finding := own.get((tally.attribute, group)))
     ]
@@ -83,17 +76,9 @@ def growth_needed(tallies: Sequence[Tally], least: float, risk: Risk) -> float |
     return None
 
 
-def _finding(
-    tally: Tally,
-    at: int,
-    least: float,
-    bounds: Callable[[float], Bounds],
-    family: str,
-    risk: Risk,
-    pairs: int,
-) -> Finding:
+def _finding(tally: Tally, at: int, least: float, family: str, risk: Risk, pairs: int) -> Finding:
     tail = risk.fail_tail(pairs)
-    estimate = bounds(tail).at(at)[0]
+    estimate = tally.ratios(tail).at(at)[0]
     rate, rate_low, rate_high = tally.rates.limits(ALPHA / 2).at(at)
     highest = int(np.where(tally.can_lead, tally.rates.rate, -1).argmax())
     details: dict[str, JsonValue] = {
@@ -119,7 +104,7 @@ def _finding(
     )
     if estimate is None:
         return blank
-    finding = risk.judged(blank, estimate, pairs, lambda tail: bounds(tail).at(at)[1:])
+    finding = risk.judged(blank, estimate, pairs, lambda tail: tally.ratios(tail).at(at)[1:])
     if not finding.objects:
         return finding
     # The highest rate may be a lucky one, while the sure gap is to another and within tolerance.

@@ -5,18 +5,20 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from evenhand.audits.outcomes.entry import OutcomeOptions
 from evenhand.audits.outcomes.groups import Grouping, read_grouping
-from evenhand.audits.outcomes.other_columns import may_sort_rows
 from evenhand.audits.outcomes.people import People, read_people
 from evenhand.audits.outcomes.qualifications import Qualification, read_qualification
 from evenhand.audits.outcomes.selection import Codes, Selection, read_selection, read_truth
 from evenhand.audits.outcomes.strata import Strata, found_strata, named_strata
 from evenhand.audits.outcomes.tally import Tally, count
-from evenhand.files.columns import Columns, read_columns
+from evenhand.files.columns import Columns
+from evenhand.stats.ratios import Rates
 from evenhand.stats.within import Flags
 
 _MOST_CROSSED = 60
@@ -52,12 +54,12 @@ class Log:
         crossed = [each for each in self.intersections if len(each.groups) <= _MOST_CROSSED]
         return [(2 / 3, self.tallies), (1 / 3, crossed)] if crossed else [(1.0, self.tallies)]
 
+    def rates(self, tally: Tally, event: NDArray[Any]) -> Rates:
+        """The event's rate in each of the tally's groups."""
+        return self.people.count(tally.codes, len(tally.groups) + 1, event)[:-1]
+
     def attributes(self) -> Iterator[tuple[Grouping, Tally]]:
         return zip(self.groupings, self.tallies, strict=True)
-
-
-def read_log(path: Path, options: OutcomeOptions) -> Log:
-    return log_of(read_columns(path, options.columns, may_sort_rows), options)
 
 
 def log_of(table: Columns, options: OutcomeOptions) -> Log:
@@ -70,13 +72,11 @@ def log_of(table: Columns, options: OutcomeOptions) -> Log:
     people = read_people(person, table.others, named, groupings, states, options)
     strata = [named_strata(each, options) for each in named]
     taken = {people.column, *(each.name for each in named)}
-    qualifications = tuple(
-        read_qualification(column[name], options) for name in options.qualifications
-    )
+    adjusting = [column[name] for name in options.qualifications]
+    qualifications = tuple(read_qualification(each, options) for each in adjusting)
     numbers = [q for q in qualifications if q.levels is not None and q.name not in taken]
     taken |= {each.name for each in numbers}
-    rest = (*table.others, *(column[name] for name in options.qualifications))
-    rest = tuple(each for each in rest if each.name not in taken)
+    rest = tuple(each for each in (*table.others, *adjusting) if each.name not in taken)
     found, consequences = (
         found_strata(rest, numbers, states, options) if options.finds_strata else ([], [])
     )

@@ -27,9 +27,7 @@ class Pairs:
     subject: str | None = None
 
     def ratios(self, *, is_harm: bool = False) -> Iterator[Finding]:
-        for at in np.flatnonzero(self.tally.rows):
-            if finding := self.ratio(int(at), is_harm=is_harm):
-                yield finding
+        return filter(None, (self.ratio(at, is_harm=is_harm) for at in self.tally.present))
 
     def ratio(self, at: int, *, is_harm: bool = False) -> Finding | None:
         """The group against the rival that it most surely trails, and not a tiny, lucky one.

@@ -1,17 +1,15 @@
 """The columns to adjust for, as the terms of a regression."""
 
-from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
 from evenhand.audits.outcomes.entry import OutcomeOptions
-from evenhand.audits.outcomes.groups import is_unknown
+from evenhand.audits.outcomes.groups import is_unknown, known_labels
 from evenhand.core.errors import InputError
 from evenhand.files import numbers
 from evenhand.files.columns import Column
-from evenhand.files.table import spellings
 from evenhand.stats.within import Floats, Ints
 
 MOST_CATEGORIES = 300
@@ -78,9 +76,7 @@ def _of_categories(column: Column, options: OutcomeOptions) -> Qualification:
             f'"{column.name}" has more than {MOST_CATEGORIES} values that are not numbers. Merge '
             "them, or name it with --strata in place of --qualifications."
         )
-    label = spellings(
-        Counter({c: n for c, n in column.counts.items() if not is_unknown(c, options)})
-    )
+    label = known_labels(column, options)
     place: dict[str | None, int] = {}
     codes = column.coded(lambda cell: place.setdefault(label.get(cell), len(place)))
     return Qualification(column.name, codes.astype(np.intp), _one_each(len(place)))

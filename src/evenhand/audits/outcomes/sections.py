@@ -18,6 +18,7 @@ from evenhand.stats.ratios import Rates
 from evenhand.verdicts import families
 
 _MOST_IN_TERMINAL = 40
+_JUDGEMENT = ("Interval", "Verdict")
 _PLOTS = {
     SELECTION: (
         "Gaps in selection rates",
@@ -100,7 +101,7 @@ def ratio_tables(log: Log, findings: Sequence[Finding]) -> Iterator[Section]:
         yield Section(
             title=f"{kind} rates and impact ratios by {tally.attribute}",
             text=text,
-            columns=("Group", unit, "Selected", "Rate", "Ratio", "Interval", "Verdict"),
+            columns=("Group", unit, "Selected", "Rate", "Ratio", *_JUDGEMENT),
             rows=tuple(rows),
             in_terminal=len(rows) <= _MOST_IN_TERMINAL,
             collapsed=len(rows) > _MOST_IN_TERMINAL,
@@ -110,28 +111,18 @@ def ratio_tables(log: Log, findings: Sequence[Finding]) -> Iterator[Section]:
 def adjusted_table(findings: Sequence[Finding]) -> Iterator[Section]:
     raw = {(f.attribute, f.group): f for f in findings if f.metric == IMPACT.gap}
     own = [finding for finding in findings if finding.metric == adjusted.METRIC]
+
+    def row(f: Finding) -> tuple[str, ...]:
+        ratio, rate = IMPACT.number(raw[f.attribute, f.group].estimate), f.details.get("rate")
+        return f"{f.attribute}: {f.group}", ratio, _percent(rate), *_judgement(f)
+
     if own:
         yield Section(
             title=f"Impact ratios {own[0].subject}",
             text="The adjusted rate is the group's if it had everybody's qualifications, by a "
             "logistic regression. A pass needs both ratios to pass, and either can fail the run.",
-            columns=(
-                "Group",
-                "Raw ratio",
-                "Adjusted rate",
-                "Adjusted ratio",
-                "Interval",
-                "Verdict",
-            ),
-            rows=tuple(
-                (
-                    f"{f.attribute}: {f.group}",
-                    IMPACT.number(raw[f.attribute, f.group].estimate),
-                    _percent(f.details.get("rate")),
-                    *_judgement(f),
-                )
-                for f in own
-            ),
+            columns=("Group", "Raw ratio", "Adjusted rate", "Adjusted ratio", *_JUDGEMENT),
+            rows=tuple(map(row, own)),
             in_terminal=len(own) <= _MOST_IN_TERMINAL,
         )
 
@@ -146,15 +137,8 @@ def part_tables(findings: Sequence[Finding]) -> Iterator[Section]:
         yield Section(
             title=title,
             text=text,
-            columns=("Finding", "Rate", "Other's", "Ratio", "Interval", "Verdict"),
-            rows=tuple(
-                (
-                    f.full_title,
-                    *(_percent(f.details[key]) for key in ("rate", "reference_rate")),
-                    *_judgement(f),
-                )
-                for f in sorted(own, key=lambda finding: not stands_out(finding))
-            ),
+            columns=("Finding", "Rate", "Other's", "Ratio", *_JUDGEMENT),
+            rows=tuple(map(_part_row, sorted(own, key=lambda finding: not stands_out(finding)))),
             in_terminal=is_news and len(own) <= _MOST_IN_TERMINAL,
             collapsed=not is_news or len(own) > _MOST_IN_TERMINAL,
         )
@@ -186,23 +170,21 @@ def truth_tables(log: Log, rates: Sequence[GroupRates]) -> Iterator[Section]:
     for tally in log.tallies:
         own = [r for r in rates if r.tally is tally and r.family != SELECTION]
         if own:
+            rows = ((tally.groups[at], *(_share(r.rates, at) for r in own)) for at in tally.present)
             yield Section(
                 title=f"Error rates by {tally.attribute}",
                 text=f"Predicted positive: {log.selection.positive}. Truly positive: "
                 f'"{log.options.truth}" says so. Each rate has its own 95% interval.',
                 columns=("Group", "False positive rate", "False negative rate", "Precision"),
-                rows=tuple(
-                    (tally.groups[at], *(_share(r.rates, at) for r in own))
-                    for at in map(int, np.flatnonzero(tally.rows))
-                ),
+                rows=tuple(rows),
                 in_terminal=len(tally.groups) <= _MOST_IN_TERMINAL,
             )
 
 
 def plots(findings: Sequence[Finding]) -> Iterator[Section]:
-    families = {finding.family for finding in findings}
+    present = {finding.family for finding in findings}
     for family, (title, text) in _PLOTS.items():
-        if family in families:
+        if family in present:
             yield Section(title=title, text=text, plot=family)
 
 
@@ -219,7 +201,7 @@ def calibration_table(found: Calibration) -> Section:
         columns=("Group", *found.bins),
         rows=tuple(
             (found.tally.groups[at], *(cell(at, place) for place in range(len(found.bins))))
-            for at in map(int, np.flatnonzero(found.tally.rows))
+            for at in found.tally.present
         ),
     )
 
@@ -273,6 +255,11 @@ def _ratio_row(tally: Tally, at: int, finding: Finding | None) -> tuple[str, ...
         f"{tally.selected[at] / decided:.1%}" if decided else "n/a",
         *_judgement(finding),
     )
+
+
+def _part_row(finding: Finding) -> tuple[str, ...]:
+    rates = (_percent(finding.details[key]) for key in ("rate", "reference_rate"))
+    return finding.full_title, *rates, *_judgement(finding)
 
 
 def _judgement(finding: Finding) -> tuple[str, str, str]:

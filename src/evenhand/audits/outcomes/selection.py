@@ -114,15 +114,11 @@ def _of_choices(
         )
     rest = [cell for key, cell in spelt.items() if key not in wanted]
     notes = _missing_note(column, [cell for cell in column.counts if cell not in cells])
-    if len(rest) > 1:
+    if len(rest) > 1 or (rest and fold(rest[0]) in _OUTCOMES_AFTER_ALL):
+        count, which = ("all count", "one") if len(rest) > 1 else ("counts", "it")
         notes += (
-            f"{_quoted(rest)} all count as unfavourable. If one means that there was no decision, "
-            "name it with --missing.",
-        )
-    elif rest and fold(rest[0]) in _OUTCOMES_AFTER_ALL:
-        notes += (
-            f"{_quoted(rest)} counts as unfavourable. If it means that there was no decision, "
-            "name it with --missing.",
+            f"{_quoted(rest)} {count} as unfavourable. If {which} means that there was no "
+            "decision, name it with --missing.",
         )
     states = column.coded(
         lambda cell: int(_key(cell) in wanted) if cell in cells else State.MISSING

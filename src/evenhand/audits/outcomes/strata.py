@@ -1,22 +1,20 @@
 """The columns that sort a log's rows, such as the department: those named, and those found."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
 from evenhand.audits.outcomes.entry import OutcomeOptions
-from evenhand.audits.outcomes.groups import is_unknown
+from evenhand.audits.outcomes.groups import known_labels, places_among
 from evenhand.audits.outcomes.other_columns import SETTINGS, last_word, sample_of, words_in
 from evenhand.audits.outcomes.qualifications import Qualification
 from evenhand.audits.outcomes.selection import Codes, State
 from evenhand.core.text import fold, shortened
 from evenhand.files.columns import Column
-from evenhand.files.table import spellings
 from evenhand.verdicts.doubts import is_enough
+from evenhand.verdicts.families import FOUND_STRATUM, STRATUM
 
 MOST_NAMED = 30_000
 _MOST_FOUND, _MOST_FOUND_IN_SETTINGS = 500, 5000
@@ -35,11 +33,15 @@ _PURE = 0.02
 class Strata:
     name: str
     values: tuple[str, ...]
-    codes: NDArray[np.int16]
+    codes: Codes
     """Each row's place among the values. One past the last is unknown."""
     is_named: bool
     may_explain: bool = True
     """False for a column that may be the outcome over again, within which any gap vanishes."""
+
+    @property
+    def family(self) -> str:
+        return STRATUM if self.is_named else FOUND_STRATUM
 
 
 def named_strata(column: Column, options: OutcomeOptions) -> Strata:
@@ -101,11 +103,9 @@ def _candidates(others: Sequence[Column], options: OutcomeOptions) -> Iterator[S
 
 
 def _read(column: Column, options: OutcomeOptions, *, is_named: bool) -> Strata:
-    known = {cell: n for cell, n in column.counts.items() if not is_unknown(cell, options)}
-    label = spellings(Counter(known))
+    label = known_labels(column, options)
     values = sorted(set(label.values()), key=fold)
-    place = {value: at for at, value in enumerate(values)}
-    codes = column.coded(lambda cell: place[label[cell]] if cell in label else len(values))
+    codes = places_among(values, column, label)
     return Strata(column.name, tuple(shortened(value, 60) for value in values), codes, is_named)
 
 

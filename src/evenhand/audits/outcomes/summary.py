@@ -1,37 +1,21 @@
 """From a counted log to its findings and its verdict."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-from evenhand.audits.outcomes import accuracy, doubts, impact, sections, wording
-from evenhand.audits.outcomes.accuracy import calibration_gaps, calibrations, same_score_gaps
-from evenhand.audits.outcomes.adjusted import adjusted_findings, unadjusted
+from evenhand.audits.outcomes import accuracy, adjusted, doubts, impact, sections, wording
 from evenhand.audits.outcomes.entry import OutcomeOptions
-from evenhand.audits.outcomes.log import Log, read_log
-from evenhand.audits.outcomes.within import (
-    family_of,
-    findings_of,
-    level_findings,
-    tail_findings,
-    within_strata,
-)
-from evenhand.core.finding import PRIMARY, Finding, Verdict
+from evenhand.audits.outcomes.log import Log, log_of
+from evenhand.audits.outcomes.other_columns import may_sort_rows
+from evenhand.audits.outcomes.within import level_findings, tail_findings, within_strata
+from evenhand.core.finding import PRIMARY, Verdict
 from evenhand.core.summary import Summary
 from evenhand.core.text import listed
+from evenhand.files.columns import read_columns
 from evenhand.files.text import located
 from evenhand.runs.forecast import Plan
 from evenhand.runs.session import Run, Session
+from evenhand.verdicts import families
 from evenhand.verdicts.conclusion import conclude
-from evenhand.verdicts.families import (
-    ADJUSTED,
-    FAMILIES,
-    FOUND_STRATUM,
-    INTERSECTION,
-    LEVEL,
-    SAME_SCORE,
-    SMALL_GROUP,
-    STRATUM,
-    TAIL,
-)
 from evenhand.verdicts.risk import Risk, Rules
 
 _CAPTION = (
@@ -39,37 +23,42 @@ _CAPTION = (
     "whichever group is truly highest. A ratio shows a difference and not its cause, and is no "
     "legal advice."
 )
+_NEAR_PASS = (
+    "A pass needs every ratio to pass, so it rests on each one's own lower bound, which may clear "
+    "the tolerance where the joint interval doesn't."
+)
 
 
 def on_outputs(session: Session[OutcomeOptions]) -> Run | Plan:
-    log = read_log(located(session.options.outputs), session.options)
-    return session.recorded(
-        {"outputs_hash": log.digest}, lambda *_: summarise(log, log.options.rules)
-    )
+    options = session.options
+    log = log_of(read_columns(located(options.outputs), options.columns, may_sort_rows), options)
+    return session.recorded({"outputs_hash": log.digest}, lambda *_: summarise(log, options.rules))
 
 
 def summarise(log: Log, rules: Rules) -> Summary:
     options, least, rows = log.options, log.options.least_ratio, len(log.selection.states)
-    rates, calibrated = accuracy.rates_of(log), calibrations(log)
+    rates, calibrated = accuracy.rates_of(log), list(accuracy.calibrations(log))
     risks = _risks(log, rates, rules)
-    main = list(impact.main_effects(log.tallies, least, risks[PRIMARY], risks[SMALL_GROUP]))
+    small_risk = risks[families.SMALL_GROUP]
+    main = list(impact.main_effects(log.tallies, least, risks[PRIMARY], small_risk))
     by_attribute, by_truth = doubts.attribute_doubts(log, main), doubts.truth_doubts(log)
     main = [f.withheld(next(iter(by_attribute[f.attribute]), None)) for f in main]
     primary = [finding for finding in main if finding.family == PRIMARY]
-    within = [own for f in (STRATUM, FOUND_STRATUM) for own in within_strata(log, f, risks[f])]
+    of_strata = (families.STRATUM, families.FOUND_STRATUM)
+    within = [own for f in of_strata for own in within_strata(log, f, risks[f])]
     gaps = (
         *accuracy.gaps(rates, options.widest_gap, risks),
-        *same_score_gaps(calibrated, options.widest_gap, risks[SAME_SCORE]),
-        *calibration_gaps(calibrated, options.widest_gap, Risk(rules)),
+        *accuracy.same_score_gaps(calibrated, options.widest_gap, risks[families.SAME_SCORE]),
+        *accuracy.calibration_gaps(calibrated, options.widest_gap, Risk(rules)),
     )
     findings = (
         *primary,
         *(finding for finding in main if finding.family != PRIMARY),
-        *impact.intersections(log.intersections, least, risks[INTERSECTION]),
-        *adjusted_findings(log, risks[ADJUSTED], risks[SMALL_GROUP]),
-        *level_findings(log, risks[LEVEL]),
-        *tail_findings(log, risks[TAIL]),
-        *findings_of(within),
+        *impact.intersections(log.intersections, least, risks[families.INTERSECTION]),
+        *adjusted.adjusted_findings(log, risks[families.ADJUSTED], small_risk),
+        *level_findings(log, risks[families.LEVEL]),
+        *tail_findings(log, risks[families.TAIL]),
+        *(f for own in within for f in (*own.pooled, *own.each, *own.either_way)),
         *(
             f if f.family == accuracy.SELECTION else f.withheld(by_truth.get(f.attribute))
             for f in gaps
@@ -81,10 +70,10 @@ def summarise(log: Log, rules: Rules) -> Summary:
             *doubts.log_doubts(log),
             *(doubt for own in by_attribute.values() for doubt in own),
             *doubts.intersection_doubts(log),
-            next(filter(None, unadjusted(log)), None),
+            next(filter(None, adjusted.unadjusted(log)), None),
             *(own.doubt for own in within),
             *by_truth.values(),
-            _reversed(log) if accuracy.is_worse_than_chance(rates) else None,
+            doubts.reversal(log) if accuracy.is_worse_than_chance(rates) else None,
         ),
     )
     headline = wording.headline(conclusion, within, least)
@@ -96,11 +85,14 @@ def summarise(log: Log, rules: Rules) -> Summary:
         growth = impact.growth_needed(log.tallies, least, risks[PRIMARY])
         details["needed"] = {"rows": growth and round(rows * growth)}
         notes.append(wording.advice(rows, growth))
+    caption = f"Selected: {log.selection.rule}. {_CAPTION}"
+    if any(f.verdict is Verdict.PASS and f.deciding_bounds for f in primary):
+        caption += f" {_NEAR_PASS}"
     return Summary(
         audit="outcomes",
         verdict=conclusion.verdict,
         headline=headline,
-        caption=" ".join((f"Selected: {log.selection.rule}.", _CAPTION, *_near_passes(primary))),
+        caption=caption,
         findings=(*findings, *impact.shortfalls(log.tallies, primary)),
         compared=impact.SHORTFALL,
         doubts=conclusion.doubts,
@@ -136,31 +128,16 @@ def _risks(log: Log, rates: Sequence[accuracy.GroupRates], rules: Rules) -> dict
     """Each family's part of the chance of a wrong fail."""
     has_scores = log.selection.scores is not None
     is_wanted = {
-        SMALL_GROUP: any(tally.rows[~tally.must_pass].any() for tally in log.tallies),
-        INTERSECTION: bool(log.intersections),
-        LEVEL: any(grouping.levels for grouping in log.groupings),
-        TAIL: has_scores,
-        SAME_SCORE: has_scores and log.truth is not None,
+        families.SMALL_GROUP: any(tally.rows[~tally.must_pass].any() for tally in log.tallies),
+        families.INTERSECTION: bool(log.intersections),
+        families.LEVEL: any(grouping.levels for grouping in log.groupings),
+        families.TAIL: has_scores,
+        families.SAME_SCORE: has_scores and log.truth is not None,
     }
-    families = {PRIMARY, *filter(is_wanted.get, is_wanted), *map(family_of, log.strata)}
-    families |= {each.family for each in rates}
-    risks = {family: Risk(rules).of_family(family, families) for family in FAMILIES}
+    wanted = {PRIMARY, *filter(is_wanted.get, is_wanted)}
+    wanted |= {each.family for each in log.strata} | {each.family for each in rates}
+    risks = {family: Risk(rules).of_family(family, wanted) for family in families.FAMILIES}
     if log.qualifications:  # Each of these now holds raw and adjusted ratios.
-        risks |= {family: risks[family].part(0.5) for family in (PRIMARY, ADJUSTED, SMALL_GROUP)}
+        for family in (PRIMARY, families.ADJUSTED, families.SMALL_GROUP):
+            risks[family] = risks[family].part(0.5)
     return risks | {accuracy.SELECTION: Risk(rules)}
-
-
-def _reversed(log: Log) -> str:
-    return (
-        f'the decisions agree with "{log.options.truth}" less than chance would; '
-        "check --favourable, "
-        f"and that its yes means the same as: {log.selection.positive}"
-    )
-
-
-def _near_passes(primary: Sequence[Finding]) -> Iterator[str]:
-    if any(f.verdict is Verdict.PASS and f.deciding_bounds for f in primary):
-        yield (
-            "A pass needs every ratio to pass, so it rests on each one's own lower bound, which "
-            "may clear the tolerance where the joint interval doesn't."
-        )

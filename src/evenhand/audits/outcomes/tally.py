@@ -1,16 +1,16 @@
 """Counts by group and outcome, for one attribute or the intersections of several."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 
 from evenhand.audits.outcomes.groups import Grouping
 from evenhand.audits.outcomes.people import People
 from evenhand.audits.outcomes.selection import Codes
-from evenhand.stats.ratios import Rates
+from evenhand.stats.ratios import Bounds, Rates, ratios_to_highest
 from evenhand.stats.within import Flags, Floats, Ints
 
 JOIN = " & "
@@ -40,6 +40,11 @@ class Tally:
     @property
     def rows(self) -> Floats:
         return self.sizes[:-1]
+
+    @property
+    def present(self) -> list[int]:
+        """The places of the groups that have rows."""
+        return list(map(int, np.flatnonzero(self.rows)))
 
     @property
     def selected(self) -> Floats:
@@ -82,6 +87,12 @@ class Tally:
         """How many pairs of groups have one that must pass."""
         large, every = int(self.must_pass.sum()), int(np.count_nonzero(self.rows)) + self.unlisted
         return math.comb(every, 2) - math.comb(every - large, 2)
+
+    @cached_property
+    def ratios(self) -> Callable[[float], Bounds]:
+        """From a tail's chance to each group's ratio to the highest rate."""
+        hits, trials = self.rates.effective_hits, self.rates.effective
+        return cache(partial(ratios_to_highest, hits, trials, self.can_lead))
 
     def rivals_of(self, at: int) -> Ints:
         """The groups that this one is held against, in a part of the log."""

@@ -17,7 +17,7 @@ from evenhand.core.finding import Finding, Verdict
 from evenhand.stats.ratios import Rates, behind_and_ahead, pooled, ratios_up_to_one
 from evenhand.stats.within import Floats, Ints
 from evenhand.verdicts.doubts import too_little
-from evenhand.verdicts.families import FOUND_STRATUM, LEVEL, STRATUM, TAIL
+from evenhand.verdicts.families import LEVEL, TAIL
 from evenhand.verdicts.risk import Risk
 
 _SHARES = (0.1, 0.25)
@@ -42,7 +42,7 @@ def level_findings(log: Log, risk: Risk) -> Iterator[Finding]:
         both, own = _joined(levels, bands), risk.part(1 / len(banded))
         least = log.options.least_ratio
         pairs = Pairs(both, both.rates, "level_ratio", LEVEL, least, own, both.pairs)
-        yield from filter(None, (pairs.ratio(int(at)) for at in np.flatnonzero(levels.rows)))
+        yield from filter(None, map(pairs.ratio, levels.present))
 
 
 def _joined(levels: Tally, bands: Tally) -> Tally:
@@ -76,7 +76,7 @@ def tail_findings(log: Log, risk: Risk) -> Iterator[Finding]:
         for share, tallies in log.views():
             own, count = risk.part(share), len(tails) * sum(tally.pairs for tally in tallies)
             for tally in tallies:
-                rates = log.people.count(tally.codes, len(tally.groups) + 1, inside)[:-1]
+                rates = log.rates(tally, inside)
                 least = log.options.least_ratio
                 pairs = Pairs(tally, rates, "tail_ratio", TAIL, least, own, count, subject)
                 found = pairs.ratios(is_harm=is_harm)
@@ -130,7 +130,7 @@ class Within:
 
 def within_strata(log: Log, family: str, risk: Risk) -> list[Within]:
     """Each column has an equal part of the risk."""
-    columns = [each for each in log.strata if family_of(each) == family]
+    columns = [each for each in log.strata if each.family == family]
     return [
         _within(log, strata, tally, risk.part(share / len(columns)), sum(t.pairs for t in tallies))
         for strata in columns
@@ -139,28 +139,13 @@ def within_strata(log: Log, family: str, risk: Risk) -> list[Within]:
     ]
 
 
-def family_of(strata: Strata) -> str:
-    return STRATUM if strata.is_named else FOUND_STRATUM
-
-
-def findings_of(found: Sequence[Within]) -> Iterator[Finding]:
-    return (finding for own in found for finding in (*own.pooled, *own.each, *own.either_way))
-
-
 def _within(log: Log, strata: Strata, tally: Tally, risk: Risk, pairs: int) -> Within:
     rates = _counted(log, strata, tally)[0]
     shared = np.flatnonzero(np.count_nonzero(rates.trials, axis=1) > 1)
     rates = rates[shared]
-    together = Pairs(
-        tally,
-        pooled(rates, tally.rates),
-        _METRIC,
-        family_of(strata),
-        log.options.least_ratio,
-        risk.part(_POOLED),
-        pairs,
-        f"people of the same {strata.name}",
-    )
+    subject, least = f"people of the same {strata.name}", log.options.least_ratio
+    pool, part = pooled(rates, tally.rates), risk.part(_POOLED)
+    together = Pairs(tally, pool, _METRIC, strata.family, least, part, pairs, subject)
     overall = _marked(list(together.ratios()), strata, None)
     apart = replace(together, risk=risk.part(_EACH), comparisons=pairs * len(shared))
     each = []

@@ -148,11 +148,8 @@ def reading_notes(log: Log, findings: Sequence[Finding]) -> Iterator[str]:
 def _found_notes(log: Log) -> Iterator[str]:
     people, rows = log.people, len(log.selection.states)
     if people.number is not None:
-        off = (
-            ""
-            if log.options.named_person
-            else " Name another column with --person, or give --person none."
-        )
+        hint = " Name another column with --person, or give --person none."
+        off = "" if log.options.named_person else hint
         yield (
             f'By "{people.column}", the {rows:,} rows are of {people.number:,} people. Each '
             f"person's rows are one cluster in every interval.{off}"
