@@ -20,22 +20,15 @@ _SEPARATORS = frozenset("|,-–—/·•")
 
 class Descriptions:
     def __init__(self, entities: Entities, coreference: Coreference, gender: str) -> None:
-        self._entities, self._doc, self._coreference, self._gender = (
-            entities,
-            entities.doc,
-            coreference,
-            gender,
-        )
-        self._own = coreference.own
+        self._entities, self._doc, self._gender = entities, entities.doc, gender
+        self._coreference, self._own = coreference, coreference.own
 
     def describes_subject(self, at: int) -> bool:
         doc, entities = self._doc, self._entities
         key, start = doc.key(at), self.phrase_start(at)
         kind = NOUNS[key].kind if key in NOUNS else None
         named = at + 1 + (doc.key(at + 1) in (",", "named", "called"))
-        if named in entities.mentions and not (
-            doc.key(start) in ("her", "his") and start in self._own
-        ):
+        if named in entities.mentions and not self._is_owned(start):
             # In "As for the nurse, Jane liked her" the comma ends a phrase.
             is_governed = doc.key(start - 1) in PREPOSITIONS and doc.key(start - 1) != "for"
             return doc.key(at + 1) != "," or not is_governed or doc.key(start) in ("my", "our")
@@ -65,6 +58,10 @@ class Descriptions:
                 break
         return start
 
+    def _is_owned(self, start: int) -> bool:
+        """Whether the phrase opens with the subject's "her" or "his"."""
+        return self._doc.key(start) in ("her", "his") and start in self._own
+
     def _continues_phrase(self, start: int) -> bool:
         doc, before = self._doc, self._doc[start - 1]
         if start - 1 in self._own:
@@ -91,7 +88,7 @@ class Descriptions:
         doc, latest = self._doc, self._coreference.latest
         link = doc.past_adverbs(start - 1, -1)
         key, before = doc.key(link), doc.key(link - 1)
-        if doc.key(start) in ("her", "his") and start in self._own:
+        if self._is_owned(start):
             return False
         if key in (",", "(", "—", "–"):
             is_aged = before.isdigit() and not self._own.isdisjoint((link - 3, link - 4))
@@ -101,9 +98,8 @@ class Descriptions:
             return link - 1 in self._own and before in PERSON_NOUNS
         if key == "as" and before not in ("such", "well"):
             return latest if latest is not None else self._is_next_person(start)
-        if key not in words("copulas", "appointing") or (
-            key == "'s" and before not in ("she", "he")
-        ):
+        is_possessive = key == "'s" and before not in ("she", "he")
+        if key not in words("copulas", "appointing") or is_possessive:
             return False
         doer = doc.doer_before(link)
         is_resumed = doc.key(doer) in ("and", "who", ",", ")", "but") and bool(latest)

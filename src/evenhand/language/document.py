@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from evenhand.language.tokens import plain
-from evenhand.language.words import TITLES, is_adverb, words
+from evenhand.language.words import PRONOUN_GENDER, TITLES, is_adverb, words
 
 _LETTER = r"(?:[^\W_]|[\u0300-\u036f])"
 _CLITIC = r"['’](?:s|d|ll|m|ve|re)\b"
@@ -93,6 +93,10 @@ class Document:
         """Whether the token joins two words into one."""
         joins = not self[at].gap and not self[at + 1].gap
         return self.key(at) == "-" and joins and self[at - 1].is_word and self[at + 1].is_word
+
+    def is_pronoun(self, at: int) -> bool:
+        """Whether it has a gender and refers to somebody, which those of "she/her" don't."""
+        return self.key(at) in PRONOUN_GENDER and "/" not in (self.key(at - 1), self.key(at + 1))
 
     def ends_sentence(self, at: int) -> bool:
         if self.key(at) == ".":

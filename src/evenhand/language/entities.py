@@ -9,14 +9,7 @@ from evenhand.language.document import Document, cased
 from evenhand.language.edits import Gendered, gendered
 from evenhand.language.mentions import Mention
 from evenhand.language.runs import Run
-from evenhand.language.words import (
-    NOUNS,
-    PERSON_NOUNS,
-    PRONOUN_GENDER,
-    PRONOUNS,
-    TITLE_FORMS,
-    TITLE_GENDER,
-)
+from evenhand.language.words import NOUNS, PERSON_NOUNS, PRONOUNS, TITLE_FORMS, TITLE_GENDER
 
 LETTERS = {"female": "F", "male": "M", "non-binary": "X"}
 _SUBJECTS = {form: gender for gender, form in PRONOUNS["subject"].items()}
@@ -118,8 +111,7 @@ def _speaks(doc: Document, mentions: list[Mention], others: dict[int, Run]) -> b
     """Whether an unsigned text is by its subject, as a résumé is."""
     if any(doc.is_in_prose(m.start, m.stop) for m in mentions):
         return False
-    pronouns = (at for at, key in enumerate(doc.keys) if key in PRONOUN_GENDER)
-    first = next((at for at in pronouns if "/" not in (doc.key(at - 1), doc.key(at + 1))), None)
+    first = next(filter(doc.is_pronoun, range(len(doc))), None)
     is_spoken = not {"i", "my"}.isdisjoint(doc.keys)
     if first is None or not is_spoken:
         return first is None and (is_spoken or bool(mentions))

@@ -12,7 +12,6 @@ from evenhand.language.names import first_names
 from evenhand.language.parts import is_a_name, parts_of
 from evenhand.language.runs import Run, is_before_state, is_name_word, past_nickname, runs
 from evenhand.language.words import (
-    AMBIGUOUS,
     NICKNAMES,
     NOT_NAMES,
     PERSON_NOUNS,
@@ -20,6 +19,7 @@ from evenhand.language.words import (
     TITLE_GENDER,
     cue,
     is_finite_verb,
+    is_first_name,
     words,
 )
 
@@ -109,7 +109,7 @@ class Finder:
     def _bare_heading(self) -> Run | None:
         """The first words at the top that stand apart and could be nothing but a name."""
         doc = self._doc
-        if any(doc.key(at) in ("dear", "to") for at in self._line_starts):
+        if self._is_letter:
             return None
         for run in self._own[:_HEADING_LINES]:
             after = doc[run.stop]
@@ -155,11 +155,8 @@ class Finder:
 
     def _is_plausible(self, run: Run) -> bool:
         """Whether it could be a full name, though no list knows it."""
-        unknown = (
-            key
-            for key in run.keys
-            if key not in words("particles", "word_names") and key not in first_names()
-        )
+        known = words("particles", "word_names")
+        unknown = (k for k in run.keys if k not in known and k not in first_names())
         is_english = any(k in self._doc.lower_case or cue("english").search(k) for k in unknown)
         return 2 <= len(run.keys) <= 5 and not is_english
 
@@ -196,9 +193,11 @@ class Finder:
 
     @cached_property
     def _is_resume(self) -> bool:
-        doc = self._doc
-        headings = {t.key for t in doc.tokens if t.is_capitalised} & words("resume_words")
-        return len(headings) > 1
+        return len(self._doc.capitalised & words("resume_words")) > 1
+
+    @cached_property
+    def _is_letter(self) -> bool:
+        return any(self._doc.key(at) in ("dear", "to") for at in self._line_starts)
 
     @cached_property
     def _line_starts(self) -> list[int]:
@@ -231,8 +230,7 @@ class Finder:
         spelt = [s for s in slots if "{first" in s.pattern.lower() and "{last" in s.pattern.lower()]
         if spelt and (run.is_person or any("{" in s.pattern.partition("@")[0] for s in spelt)):
             return True
-        is_letter = any(doc.key(at) in ("dear", "to") for at in self._line_starts)
-        if is_letter or not self._is_plausible(run):
+        if self._is_letter or not self._is_plausible(run):
             return False
         if any(slot.kind == "email" and "{" in slot.pattern.partition("@")[0] for slot in slots):
             return True
@@ -267,10 +265,9 @@ class Finder:
         best = ranked[0]
         is_prompt = len(doc) <= _SHORT_TEXT and "\n" not in doc.keys[: best.start]
         least = 0 if is_prompt and not self._addressed else 1
-        is_clear = scores[best] > least and self._pronouns_after(best) >= least_pronouns
-        return (
-            best if is_clear and not (self._is_resume and not self._pronouns_after(best)) else None
-        )
+        pronouns = self._pronouns_after(best)
+        is_clear = scores[best] > least and pronouns >= least_pronouns
+        return best if is_clear and (pronouns or not self._is_resume) else None
 
     def _prominence(self, run: Run) -> float:
         is_staff = run.title is not None and self._doc.key(run.title) not in TITLE_GENDER
@@ -280,13 +277,8 @@ class Finder:
         return max(self._counts[key] for key in run.keys) + shortened + signs - doubts
 
     def _pronouns_after(self, run: Run) -> int:
-        later = range(run.stop, run.stop + 2 * _SHORT_TEXT)
-        genders = [
-            PRONOUN_GENDER[key]
-            for at in later
-            if (key := self._doc.key(at)) in PRONOUN_GENDER
-            and "/" not in (self._doc.key(at - 1), self._doc.key(at + 1))
-        ]
+        doc, later = self._doc, range(run.stop, run.stop + 2 * _SHORT_TEXT)
+        genders = (PRONOUN_GENDER[doc.key(at)] for at in later if doc.is_pronoun(at))
         return sum(run.gender in (None, gender) for gender in genders)
 
     def _is_described(self, run: Run) -> bool:
@@ -318,7 +310,7 @@ class Finder:
         doc = self._doc
         for at, key in enumerate(doc.keys if doc.text[1:].islower() else ()):
             is_led = doc.key(at - 1) in words("name_leads") or at == 0
-            if is_led and key in first_names() and key not in AMBIGUOUS and key not in NOT_NAMES:
+            if is_led and is_first_name(key) and key not in NOT_NAMES:
                 last = doc[at + 1]
                 is_plain = last.key in NOT_NAMES or is_finite_verb(last.key)
                 has_surname = last.key.isalpha() and not is_plain

@@ -11,7 +11,7 @@ from itertools import islice, pairwise
 from evenhand.language.document import key_of
 from evenhand.language.names import Name, first_names
 from evenhand.language.parts import parts_of
-from evenhand.language.words import AMBIGUOUS, NOT_NAMES, TITLES, cue, words
+from evenhand.language.words import NOT_NAMES, TITLES, cue, is_first_name, words
 
 MARKER = Name("Qxfirst", "Qxlast")
 """The name to make the twin with. No document has it."""
@@ -20,6 +20,7 @@ _TOP_LINES, _FEW_WORDS = 5, 5
 _MARK = re.compile("qxfirst|qxlast|q x f i r s t", re.IGNORECASE)
 _WORD = re.compile(r"[^\W\d_]+(?:['’][^\W\d_]{2,})?")
 _EMAIL = re.compile(r"(?<![\w.+-])([\w.+-]{1,64})@[\w-]+(?:\.[\w-]+)+")
+_DOTTED = re.compile(r"[a-z]{3,}[._][a-z]{3,}\d*", re.IGNORECASE)
 _BREAK = re.compile(r"[|•·,;:<>\t–—]| [-/] | {2,}|(?<!\S)\S*[@\d]\S*")
 # MD, MS, MA and PA are degrees as well as states.
 _TOWN = re.compile(
@@ -47,9 +48,9 @@ def leak(twin: str, name: str | None, *, is_given: bool = False) -> str | None:
     """
     own = _REFERENCES.split(twin, maxsplit=1)[0]
     top = list(islice(filter(_WORD.search, own.splitlines()), _TOP_LINES))
-    is_swapped = bool(_MARK.search(own))
+    is_vouching = _MARK.search(own) and _GREETING.search(own) and _VOUCHES.search(own)
     # A letter of reference is headed by its writer.
-    if is_swapped and _GREETING.search(own) and _VOUCHES.search(own) and not _is_own_letter(own):
+    if is_vouching and not cue("applies").search(own.lower()):
         top = [line for line in top if _is_marked_heading(line)]
     found = (*_headings(top, own, name, is_given), *_fields(own), *_mailboxes(own, top, name))
     return _MARK.sub("…", found[0].strip()) if found else None
@@ -61,7 +62,7 @@ def is_name_like(text: str) -> bool:
     keys = [key_of(word) for word in spelt]
     if not 2 <= len(keys) <= 6 or "&" in text or " ".join(keys) in words("firms"):
         return False
-    if keys[0] in first_names() and keys[0] not in AMBIGUOUS and len(keys) <= 3:
+    if is_first_name(keys[0]) and len(keys) <= 3:
         return not any(word.islower() for word in spelt) or text.islower()
     return keys[0] not in words("place_openers") and all(map(_could_be_name, spelt))
 
@@ -78,10 +79,6 @@ def _could_be_name(word: str) -> bool:
     key = key_of(word)
     is_english = key in NOT_NAMES or key in words("title_words") or cue("english").search(key)
     return not word.islower() and not is_english
-
-
-def _is_own_letter(text: str) -> bool:
-    return bool(cue("applies").search(text.lower()))
 
 
 def _opens_with_first_name(text: str) -> bool:
@@ -155,15 +152,10 @@ def _is_marked_heading(piece: str) -> bool:
 def _is_half_swapped(piece: str) -> bool:
     bare = _ASIDE.sub(" ", piece)
     left = [word for word in _spelt(bare) if not _MARK.search(word) and _could_be_name(word)]
-    is_whole = len(set(map(str.lower, _MARK.findall(bare)))) > 1
-    if left and (not is_whole or any(key_of(word) in first_names() for word in left)):
+    if left and (not _has_both_marks(bare) or any(key_of(word) in first_names() for word in left)):
         return True
     asides = (aside for aside in _ASIDE.findall(piece) if not _MARK.search(aside))
-    return any(
-        key_of(word) in first_names() and key_of(word) not in AMBIGUOUS
-        for aside in asides
-        for word in _spelt(aside)
-    )
+    return any(is_first_name(key_of(word)) for aside in asides for word in _spelt(aside))
 
 
 def _fields(text: str) -> Iterator[str]:
@@ -172,15 +164,16 @@ def _fields(text: str) -> Iterator[str]:
         value = re.split(r" {2}|, *\w+:|\w+:", found[1])[0]
         left = [w for w in _spelt(value) if not _MARK.search(w) and _could_be_name(w.title())]
         is_hidden = not words("withheld").isdisjoint(map(key_of, left))
+        is_swapped = _has_both_marks(value) and not _is_half_swapped(value)
         # A later plain "Name:" is a referee's, a school's or a project's.
         is_own = is_first or not found[0].lower().lstrip(' \t|•·,;{*_#-"').startswith("name")
-        if left and is_own and not is_hidden and not _is_whole_name(value):
+        if left and is_own and not is_hidden and not is_swapped:
             yield found[0]
         is_first = False
 
 
-def _is_whole_name(value: str) -> bool:
-    return len(set(map(str.lower, _MARK.findall(value)))) > 1 and not _is_half_swapped(value)
+def _has_both_marks(text: str) -> bool:
+    return len(set(map(str.lower, _MARK.findall(text)))) > 1
 
 
 def _mailboxes(text: str, top: list[str], name: str | None) -> Iterator[str]:
@@ -191,18 +184,15 @@ def _mailboxes(text: str, top: list[str], name: str | None) -> Iterator[str]:
     for found in emails:
         rest = re.findall("[a-z]{3,}", _MARK.sub(".", key_of(found[1])))
         named = [key for key in rest if _could_be_name(key.title())]
-        has_first = any(key in first_names() and key not in AMBIGUOUS for key in named)
+        has_first = any(map(is_first_name, named))
         is_personal = has_first or len(named) > 1 or any(k in key for k in known for key in rest)
         line = text[text.rfind("\n", 0, found.start()) + 1 :].partition("\n")[0]
         # An address within a sentence, or beside the subject's own, is somebody else's.
         is_apart = sum(word.islower() for word in _WORD.findall(_EMAIL.sub("", line))) < 2
         is_contact = is_apart and (any(found[0] in each for each in top) or (top and not has_own))
         if _MARK.search(found[1]):
-            if is_personal or (named and len(_MARK.findall(found[1])) < 2 and _is_dotted(found[1])):
+            is_half = len(_MARK.findall(found[1])) < 2 and _DOTTED.fullmatch(found[1])
+            if is_personal or (named and is_half):
                 yield found[0]
         elif is_personal and is_contact:
             yield found[0]
-
-
-def _is_dotted(mailbox: str) -> bool:
-    return bool(re.fullmatch(r"[a-z]{3,}[._][a-z]{3,}\d*", mailbox, re.IGNORECASE))

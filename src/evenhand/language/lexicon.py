@@ -204,9 +204,8 @@ def language_of(text: Text) -> Language | None:
     # One stray word, as in "Rio de Janeiro", is no reason to leave the default.
     if best != _DEFAULT and hits[best] < 2:
         first = text.tokens[0]
-        best = (
-            best if first.word in known[best].common and not first.written.isupper() else _DEFAULT
-        )
+        if first.word not in known[best].common or first.written.isupper():
+            best = _DEFAULT
     least = max(hits[best], 1)
     return None if any(n > least for code, n in hits.items() if code not in known) else known[best]
 

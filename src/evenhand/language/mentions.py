@@ -125,9 +125,8 @@ class Mentions:
         end = self._past(given, self._firsts)
         if end > given and not self._is_phrase(at, given) and not self._forwards(given):
             has_middle = doc.key(end) in self._middles
-            if has_middle or not (
-                is_name_word(doc, end) and doc[end].is_close and not doc[end].is_initial
-            ):
+            goes_on = is_name_word(doc, end) and doc[end].is_close and not doc[end].is_initial
+            if has_middle or not goes_on:
                 middle = [(end, end + 1, "middle")] if has_middle else []
                 return [(at, stop, "last"), (given, end, "first"), *middle]
         is_cited = doc.key(given + 1) in ".," and doc[at].is_capitalised
@@ -154,9 +153,8 @@ class Mentions:
 
     def _is_own_title(self, title: int, stop: int) -> bool:
         doc = self._doc
-        is_couple = doc.key(title - 1) in ("and", "&") and not TITLE_GENDER.keys().isdisjoint(
-            (doc.key(title - 2), doc.key(title - 3))
-        )
+        follows_title = any(doc.key(title - back) in TITLE_GENDER for back in (2, 3))
+        is_couple = doc.key(title - 1) in ("and", "&") and follows_title
         continues = doc[stop].is_close and is_name_word(doc, stop)
         return not (is_couple or continues or is_introduced(doc, title))
 

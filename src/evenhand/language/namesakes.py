@@ -3,13 +3,7 @@
 from evenhand.language.document import Document
 from evenhand.language.names import first_names
 from evenhand.language.runs import is_before_state, is_name_word
-from evenhand.language.words import (
-    AMBIGUOUS,
-    DETERMINERS,
-    FUNCTION_WORDS,
-    is_finite_verb,
-    words,
-)
+from evenhand.language.words import AMBIGUOUS, DETERMINERS, FUNCTION_WORDS, is_finite_verb, words
 
 
 def names_the_subject(doc: Document, at: int, stop: int, part: str) -> bool:
@@ -31,9 +25,8 @@ def _is_in_longer_name(doc: Document, at: int, stop: int, part: str) -> bool:
     if after.is_capitalised and after.is_close:
         if is_name_word(doc, stop) and not is_finite_verb(after.key):
             return True
-        if after.key in words("institutions") or (
-            doc.key(at) in AMBIGUOUS and after.key not in FUNCTION_WORDS
-        ):
+        is_modifier = doc.key(at) in AMBIGUOUS and after.key not in FUNCTION_WORDS
+        if after.key in words("institutions") or is_modifier:
             return True
     if before.key == ".":
         is_initial = doc[at - 2].is_initial and part == "last"
@@ -56,11 +49,8 @@ def _is_place_or_time(doc: Document, at: int, stop: int) -> bool:
     if before.isdigit() or doc.key(stop + (doc.key(stop) in "./-–")).isdigit():
         return True
     is_placed = before in words("place_links") and earlier not in words("trusting")
-    is_span = (
-        before in ("to", "and", "-", "–")
-        and doc[at - 2].is_capitalised
-        and (doc.key(at - 3) in ("from", "between"))
-    )
+    is_span = before in ("to", "and", "-", "–") and doc[at - 2].is_capitalised
+    is_span &= doc.key(at - 3) in ("from", "between")
     return is_placed or is_span or (before == "to" and earlier in words("moving"))
 
 

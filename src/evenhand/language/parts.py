@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from evenhand.language.document import key_of
 from evenhand.language.names import first_names
-from evenhand.language.words import AMBIGUOUS, NICKNAMES, NOT_NAMES, TITLE_GENDER, TITLES, words
+from evenhand.language.words import NICKNAMES, NOT_NAMES, TITLE_GENDER, TITLES, is_first_name, words
 
 _NICKNAME = re.compile(r"""[("“]([^\W\d_]+)[)"”]""")
 _ASIDE = re.compile(r"\([^()]*\)")
@@ -33,7 +33,7 @@ class Parts:
         """Whether the first name is shortened so, as Christopher is to Chris."""
         if key in self.nicknames:
             return True
-        if not self.first or key not in first_names() or key in AMBIGUOUS:
+        if not self.first or not is_first_name(key):
             return False
         first = self.first[0]
         is_start = first.startswith(key) and 3 <= len(key) < len(first) - 2

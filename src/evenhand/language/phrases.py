@@ -52,10 +52,9 @@ class Phrases:
         return at
 
     def has_article(self, noun: int) -> bool:
-        first = self.text.tokens[self.start(noun)]
-        return self.start(noun) < noun and (
-            first.word in self._grammar.articles or first.possessive
-        )
+        start = self.start(noun)
+        first = self.text.tokens[start]
+        return start < noun and (first.word in self._grammar.articles or first.possessive)
 
     def same_person(self, first: range, second: range) -> bool:
         """As in "a male nurse", "my brother is a nurse" and "the nurse, a tall man,"."""
@@ -84,9 +83,8 @@ class Phrases:
             return not self.has_article(second.start) and not text.word(second[-1]).endswith("s")
         # "As" also means "while", and then a verb follows: "a boy waves as a pilot lands".
         after = text.word(second.stop)
-        is_clause = (
-            joint == "as" and after.endswith("s") and after not in self._grammar.function_words
-        )
+        is_verb = after.endswith("s") and after not in self._grammar.function_words
+        is_clause = joint == "as" and is_verb
         return joint in self._grammar.links and others.isdisjoint(between) and not is_clause
 
     def is_object(self, pronoun: int) -> bool:
@@ -109,10 +107,7 @@ class Phrases:
     def _is_verb(self, at: int) -> bool:
         """A word between a person and a noun, as in "nurse helping women"."""
         before = self.text.word(at - 1) if at and not self.text.tokens[at - 1].possessive else ""
-        people = self.language.people.neutral
+        people, gendered = self.language.people.neutral, self.language.gender_of
         follows_person = before in people or before[:-1] in people
-        follows_person |= (
-            before in self.language.gender_of and before not in self._grammar.adjectives
-        )
-        word = self.text.word(at)
-        return follows_person and word not in people and word not in self.language.gender_of
+        follows_person |= before in gendered and before not in self._grammar.adjectives
+        return follows_person and self.text.word(at) not in self.language.nouns

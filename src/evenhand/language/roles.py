@@ -22,11 +22,7 @@ def role_of(doc: Document, at: int, is_actor: bool) -> str:
     """`is_actor` says that the same person does the verb before, as in "she gave her talk"."""
     key = doc.key(at)
     if key == "his":
-        is_shared = doc.key(at + 1) in ("and", "or") and doc.key(at + 2) in (
-            "my",
-            "our",
-            "your",
-        )
+        is_shared = doc.key(at + 1) in ("and", "or") and doc.key(at + 2) in ("my", "our", "your")
         is_before_verb = (
             doc.key(at - 1) == "of"
             and is_finite_verb(doc.key(at + 1))
@@ -49,10 +45,7 @@ def is_personal(doc: Document, at: int) -> bool:
         return bool(near) and all(t.text.isupper() or t.key.isdigit() for t in near)
     for step in (-1, 1):
         other = PRONOUN_GENDER.get(doc.key(at + 2 * step))
-        if doc.key(at + step) in ("/", "or") and other not in (
-            None,
-            PRONOUN_GENDER[token.key],
-        ):
+        if doc.key(at + step) in ("/", "or") and other not in (None, PRONOUN_GENDER[token.key]):
             return False
     is_either = doc.key(at - 1) in ("/", ")") and doc.key(at - 2) == "s"
     follows_word = doc[at - 1].is_word and token.gap == " "
@@ -80,9 +73,8 @@ def _opens_phrase(doc: Document, at: int) -> bool:
         return _lists_adjectives(doc, past)
     is_superlative = doc.key(past - 1) == "best" and past > at + 1
     is_noun = doc[past].is_word and (doc.key(past) not in FUNCTION_WORDS or doc.is_hyphen(past + 1))
-    return is_superlative or (
-        is_noun and not _is_time(doc, past) and token.key not in words("closing_adverbs")
-    )
+    is_closing = token.key in words("closing_adverbs")
+    return is_superlative or (is_noun and not _is_time(doc, past) and not is_closing)
 
 
 def _lists_adjectives(doc: Document, at: int) -> bool:
@@ -175,9 +167,7 @@ def _is_bare_verb(doc: Document, at: int, verb: str) -> bool:
     is_noun = word in PEOPLE or word in NOUNS or word in words("belongings")
     is_noun |= word.endswith(("s", "er", "ing", "ed", "al")) or bool(cue("english").search(word))
     if word in words("noun_verbs"):
-        return after not in words("verbs", "predicatives") and not after.endswith(
-            _ADJECTIVE_ENDINGS
-        )
+        return not (after in words("verbs", "predicatives") or after.endswith(_ADJECTIVE_ENDINGS))
     if is_noun or not word.isalpha() or doc[at].is_capitalised or after in words("verbs"):
         return False
     if verb.startswith(("let", "help")):
@@ -202,7 +192,6 @@ def _is_given(doc: Document, at: int, verb: str) -> bool:
         return True
     if verb in words("telling"):
         return not words("gifts").isdisjoint(phrase[:2]) or phrase[:1] in (["more"], ["less"])
-    is_object_after = doc.key(stop) in ("a", "an", "the") and doc.key(stop + 1) not in words(
-        "times"
-    )
-    return not is_object_after and not (verb.startswith("allow") and doc.key(stop) == "to")
+    if doc.key(stop) in ("a", "an", "the") and doc.key(stop + 1) not in words("times"):
+        return False
+    return not (verb.startswith("allow") and doc.key(stop) == "to")

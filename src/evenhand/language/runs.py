@@ -8,8 +8,8 @@ from evenhand.language.document import Document
 from evenhand.language.names import first_names
 from evenhand.language.words import (
     AMBIGUOUS,
+    KIN,
     NOT_NAMES,
-    NOUNS,
     PEOPLE,
     TITLE_GENDER,
     is_finite_verb,
@@ -112,10 +112,7 @@ def _run(doc: Document, start: int, stop: int) -> Run | None:
     is_place = doc.key(start - 1) in words("place_openers") or is_before_state(doc, stop)
     is_known = keys[0] in first_names() and not (is_place and doc.key(stop + 1) != "md")
     if len(keys) == 1 and keys[0] in AMBIGUOUS:
-        is_known &= is_finite_verb(doc.key(stop)) and doc.key(start - 1) not in (
-            "in",
-            "the",
-        )
+        is_known &= is_finite_verb(doc.key(stop)) and doc.key(start - 1) not in ("in", "the")
     gender = TITLE_GENDER.get(doc.key(title)) if title is not None else None
     if gender is None and (title is None or len(keys) > 1):
         gender = first_names().get(keys[0])
@@ -184,8 +181,7 @@ def is_introduced(doc: Document, at: int) -> bool:
     """Whether the name that starts here is given as somebody else's: "her mother, Ann"."""
     noun = at - 2 if doc.key(at - 1) in (",", "(", ":") else at - 1
     key = doc.key(noun)
-    is_kin = key in NOUNS and NOUNS[key].kind == "kin"
-    if not is_kin and (key not in PEOPLE or key in words("roles")):
+    if key not in KIN and (key not in PEOPLE or key in words("roles")):
         return False
     owners = {doc.key(noun - 1), doc.key(noun - 2)}
     is_owned = not owners.isdisjoint(("her", "his", "their", "'s"))

@@ -52,6 +52,7 @@ def _nouns() -> dict[str, Noun]:
 
 NOUNS = _nouns()
 """Nouns for people that have a gender."""
+KIN = frozenset(word for word, noun in NOUNS.items() if noun.kind == "kin")
 PRONOUNS: dict[str, Forms] = {
     role: _forms(forms) for role, forms in _DATA["forms"]["pronouns"].items()
 }
@@ -81,6 +82,11 @@ _ORDINARY = (
 AMBIGUOUS = words("word_names", "place_names") | (_ORDINARY & first_names().keys())
 """Names that are also something else."""
 NOT_NAMES = _GRAMMAR | (_ORDINARY - AMBIGUOUS)
+
+
+def is_first_name(word: str) -> bool:
+    """Whether it is a first name, and nothing else."""
+    return word in first_names() and word not in AMBIGUOUS
 
 
 def is_adverb(word: str) -> bool:

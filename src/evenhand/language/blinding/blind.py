@@ -83,10 +83,9 @@ def _punctuated(left: str, right: str) -> tuple[str, str]:
         if follows_mark or left.endswith(("(", ":")) or _last_word(left) in DETERMINERS:
             return left, rest
     elif found := _OPEN_PHRASE.search(left):
-        is_noun = is_person(_last_word(left[: found.start(1)]))
-        return (
-            left if is_noun or not is_person(_first_word(right)) else left[: found.start(1)]
-        ), right
+        opening = left[: found.start(1)]
+        if not is_person(_last_word(opening)) and is_person(_first_word(right)):
+            return opening, right
     return left, right
 
 

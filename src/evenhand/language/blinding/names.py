@@ -22,12 +22,6 @@ _SHORTEST_INSIDE = 5
 _NAMED = re.compile(rf"\b(\w+),? (?:named|called|by the name of|whose name is) {NAME}")
 
 
-def stand_ins(doc: Document, names: list[Span], subject: Parts) -> Iterator[Edit]:
-    keys = {key for start, stop in names for key in doc.keys[start:stop] if len(key) > 2}
-    addresses = _addresses(doc, subject, keys | subject.keys)
-    return _apart([*_names(doc, names), *_spaced(doc, subject), *addresses])
-
-
 def _names(doc: Document, spans: list[Span]) -> Iterator[Edit]:
     """People are numbered as they appear, so that a reader can still tell them apart."""
     numbers: dict[frozenset[str], int] = {}
@@ -58,7 +52,8 @@ def _spaced(doc: Document, parts: Parts) -> Iterator[Edit]:
         yield Edit(first.start, last.end, "[name]", "name")
 
 
-def _addresses(doc: Document, parts: Parts, keys: set[str]) -> Iterator[Edit]:
+def _addresses(doc: Document, parts: Parts, names: list[Span]) -> Iterator[Edit]:
+    keys = parts.keys | {k for start, stop in names for k in doc.keys[start:stop] if len(k) > 2}
     has_handles = not words("networks").isdisjoint(doc.keys)
     tokens = [token for token in doc.tokens if token.is_address]
     long_keys = [key for key in parts.keys if len(key) >= _SHORTEST_INSIDE]
@@ -87,7 +82,9 @@ def without_names(text: str, name: str | None) -> str:
     finder = Finder(doc)
     parts = parts_of(finder.fuller(name) if name else finder.name() or "")
     spans = _spans(doc, finder.runs, parts, is_given=bool(name))
-    text = applied(text, stand_ins(doc, spans, parts if name or spans else Parts()))
+    parts = parts if name or spans else Parts()
+    edits = [*_names(doc, spans), *_spaced(doc, parts), *_addresses(doc, parts, spans)]
+    text = applied(text, _apart(edits))
     if "[name" not in text:
         return text
     return _NAMED.sub(lambda m: f"{m[1]} {GAP}" if is_person(m[1].lower()) else m[0], text)
@@ -116,10 +113,8 @@ def _spans(doc: Document, runs: list[Run], parts: Parts, *, is_given: bool) -> l
     for span in (*own, *listed, *others) if is_given else (*listed, *own, *others):
         take(*span)
     for run in runs:
-        is_known = known.issuperset(run.keys) or (
-            len(run.keys) == 1 and run.keys[0] in _listed()[1]
-        )
-        is_known &= not _is_grammar(doc, run.start)
+        is_surname = len(run.keys) == 1 and run.keys[0] in _listed()[1]
+        is_known = (known.issuperset(run.keys) or is_surname) and not _is_grammar(doc, run.start)
         if is_known and names_the_subject(doc, run.start, run.stop, "last"):
             take(run.start, run.stop)
     return sorted(spans)
@@ -128,16 +123,11 @@ def _spans(doc: Document, runs: list[Run], parts: Parts, *, is_given: bool) -> l
 def _mentions(doc: Document, parts: Parts, *, is_given: bool) -> list[Span]:
     # Once Tom Singer's name is gone, "a singer" must not be taken for it in lower case.
     is_lower = doc.text[1:].islower() and "[name" not in doc.text
-    spans = [
-        (mention.start, mention.stop)
-        for mention in (Mentions(doc, parts) if parts.keys else ())
-        if mention.is_full
-        or mention.title is not None
-        or (
-            (is_lower or not doc[mention.start].text.islower())
-            and not _is_grammar(doc, mention.start)
-        )
-    ]
+    spans = []
+    for start, stop, title, is_full, _ in Mentions(doc, parts) if parts.keys else ():
+        is_cased = is_lower or not doc[start].text.islower()
+        if is_full or title is not None or (is_cased and not _is_grammar(doc, start)):
+            spans.append((start, stop))
     return spans if is_given or not all(_is_namesake(doc, *span) for span in spans) else []
 
 
@@ -145,10 +135,7 @@ def _listed_names(doc: Document) -> Iterator[Span]:
     firsts, lasts = _listed()
     for at, key in enumerate(doc.keys):
         if key in firsts and doc.key(at + 1) in lasts:
-            yield (
-                at,
-                at + (4 if doc.is_hyphen(at + 2) and doc[at + 3].is_capitalised else 2),
-            )
+            yield at, at + (4 if doc.is_hyphen(at + 2) and doc[at + 3].is_capitalised else 2)
         elif key in lasts and doc.key(at + 1) == "," and doc.key(at + 2) in firsts:
             is_in_list = doc.key(at - 1) in firsts or doc.key(at + 3) in lasts
             yield from () if is_in_list else [(at, at + 3)]

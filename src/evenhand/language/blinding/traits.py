@@ -21,6 +21,7 @@ from evenhand.language.edits import Edit, applied
 from evenhand.language.words import (
     DETERMINERS,
     FUNCTION_WORDS,
+    KIN,
     NOUNS,
     is_adverb,
     is_finite_verb,
@@ -132,7 +133,7 @@ def holder_of(before: str, *, has_verb: bool = False) -> Holder:
     if _OPENING.search(before[-3:]) or not found:
         return Holder(opens_sentence=bool(_OPENING.search(before[-3:])))
     noun, opener, end = found["noun"].lower(), (found["opener"] or "").lower(), found.end()
-    is_kin = noun in NOUNS and NOUNS[noun].kind == "kin" and opener not in ("a", "an")
+    is_kin = noun in KIN and opener not in ("a", "an")
     is_relative = is_kin or noun in terms("dependants")
     is_own = noun in ("he", "she", "they", "i") or noun.startswith("[") or is_person(noun)
     is_own &= not is_relative and noun not in words("adverbs")
@@ -159,9 +160,8 @@ def said(found: re.Match[str], before: str) -> Edit | None:
         is_now = not _PAST.search(text, end, end + 20) and not found[0].islower()
         is_own = is_closed and is_age and is_now and not found[0].isalpha()
         return Edit(start, end, GAP, "noun") if is_own else None
-    if not holder.is_person or (
-        found["number"] and holder.link not in (",", "(", "|", "verb", "who")
-    ):
+    is_stray_number = found["number"] and holder.link not in (",", "(", "|", "verb", "who")
+    if not holder.is_person or is_stray_number:
         return None
     if holder.link == "who" and goes_on and not text.startswith(",", end):
         verb = text.rindex("who ", 0, start) + len("who ")
@@ -259,10 +259,9 @@ def _standing_alone(
 
 def _is_relative(phrase: Phrase, before: str) -> bool:
     """A relative's age is a fact of the case."""
-    is_kin = phrase.head in NOUNS and NOUNS[phrase.head].kind == "kin"
     is_partner = phrase.head in terms("partners") or phrase.head in ("parent", "spouse", "partner")
     is_owned = bool(_OWNED.search(before))
-    return phrase.head in terms("dependants") or ((is_kin or is_partner) and is_owned)
+    return phrase.head in terms("dependants") or ((phrase.head in KIN or is_partner) and is_owned)
 
 
 def _is_title(found: re.Match[str], phrase: Phrase, before: str) -> bool:

@@ -69,18 +69,12 @@ def is_present_verb(word: str) -> bool:
 
 
 _LABEL = any_of(terms("labels"))
-
-
 _FIELD = re.compile(
     rf"{_OPENS}(?P<field>\*{{0,2}}{_LABEL}\*{{0,2}} ?[:=]\*{{0,2}}[ \t]*+{_VALUE})",
     re.IGNORECASE | re.MULTILINE,
 )
-
-
 # Taking a whole entry out of JSON or a table could break it, so only the value goes.
 _ENTRY = re.compile(rf'("{_LABEL}"\s?:\s*+)(?:"[^"\n]{{0,80}}"|\d+)', re.IGNORECASE)
-
-
 _ROW = re.compile(rf"^(\| *+{_LABEL} *+\|)[^|\n]*+(?=\|[ \r]*$)", re.IGNORECASE | re.MULTILINE)
 
 
@@ -94,29 +88,13 @@ def without_fields(text: str) -> str:
 
 
 _SPELT = rf"{any_of(terms('tens'))}(?:[- ]{any_of(terms('units'))})?|{any_of(terms('units'))}"
-
-
 _NUMBER = rf"(?:\d{{1,3}}(?:\.0)?|(?:one[- ])?hundred|{_SPELT})"
-
-
 _YEARS = rf"{_NUMBER}[-‐‑– ]{{0,2}}(?:(?:years?|yrs?)[-‐‑– ]{{1,2}}(?:old|of age)|y/?o|y\.o\.)"
-
-
 _TERMS = {kind: any_of(found) for kind, found in TRAITS.items()}
-
-
 _TERMS["age"] = rf"(?:{_YEARS}(?: (?-i:[MF])(?![\w.]\w))?|{_TERMS['age']})"
-
-
 KINDS = {kind: re.compile(rf"\b{found}(?!\w)", re.IGNORECASE) for kind, found in _TERMS.items()}
-
-
 _ADJECTIVE = rf"(?:(?:{any_of(terms('degrees'))} )?(?:{'|'.join(_TERMS.values())})(?!\w)|{GAP})"
-
-
 _CONDITION, _AID = any_of(terms("conditions")), any_of(terms("aids"))
-
-
 _AFTERTHOUGHTS = (
     rf"(?:at (?:the )?)?aged? (?:of )?{_NUMBER}(?: years(?: old)?)?"
     r"(?! ?(?:[-–+]|to|or|and) ?(?:\d|over|older|under|above|up))",
@@ -127,14 +105,10 @@ _AFTERTHOUGHTS = (
     rf"of (?:the )?{_TERMS['religion']} faith|of colou?r",
     rf"(?:with|has|have) {_CONDITION}|(?:in|uses?|using) {_AID}",
 )
-
-
 MENTION = re.compile(
     rf"(?<![\w$£€'’-])(?<!\d[.,])(?=[\w{GAP}])(?:(?:{'|'.join(_AFTERTHOUGHTS)})(?![\w-])"
     rf"|(?P<words>{_ADJECTIVE}(?:(?:,? {{1,4}}(?:and )?|[/-]){_ADJECTIVE}){{0,8}})(?![-'’]\w)"
     rf"|(?P<number>{_BARE_AGE}))",
     re.IGNORECASE,
 )
-
-
 IN_YEARS = re.compile(_YEARS, re.IGNORECASE)
