@@ -104,9 +104,9 @@ class _OwnLabeller:
 
     def __call__(self, output: object, question: Question) -> Labels:
         said = self._ask(output, question)
-        return self._labels(
-            wait_for(_awaited(said)) if inspect.isawaitable(said) else said, question
-        )
+        if inspect.isawaitable(said):
+            said = wait_for(_awaited(said))
+        return self._labels(said, question)
 
     async def _read(self, output: object, question: Question) -> Labels:
         return self._labels(await self._ask(output, question), question)

@@ -147,11 +147,11 @@ class _Reader:
         if span.start in self._subjects and self._subject is None and is_one:
             self._subject = person
         article = self._text.word(self._phrases.start(span.start))
-        by_article = (
-            g for g, words in self._language.gendered_articles.items() if article in words
-        )
         gender = self._language.gender_of.get(word)
-        if gender := gender or (next(by_article, None) if span.start in self._subjects else None):
+        if gender is None and span.start in self._subjects:
+            articles = self._language.gendered_articles
+            gender = next((name for name, words in articles.items() if article in words), None)
+        if gender:
             person.vote(gender, _STATED)
 
     def _known(self, span: range) -> _Person | None:
@@ -163,13 +163,14 @@ class _Reader:
         named = text.word(span.start - 1) in self._language.grammar.naming and word in self._names
         gender = self._language.gender_of.get(word)
         compatible = gender is None or latest.gender in (None, gender)
-        owned = text.word(self._phrases.start(span.start)) in self._language.pronoun_gender
+        opener = text.word(self._phrases.start(span.start))
+        owned = opener in self._language.pronoun_gender
         if compatible and not owned and (named or self._phrases.same_person(latest.last, span)):
             twin = next((p for p in self._people if word in p.words and word in self._names), None)
             if twin and latest is self._subject and not latest.votes:  # "As the nurse, Ana..."
                 self._subject = twin
             return twin or latest
-        if text.word(self._phrases.start(span.start)) in self._language.grammar.indefinite:
+        if opener in self._language.grammar.indefinite:
             return None
         if span.start in self._subjects and self._subject:
             return self._subject
@@ -204,9 +205,8 @@ class _Reader:
         # A sentence that opens with "he" may well go back to the last one who is known to be a he.
         opens = self._text.tokens[at].opens_sentence
         known = [p for p in candidates if p.gender == gender and p is not focus and opens]
-        if focus in candidates and (
-            focus.gender == gender or (recent in ([], [focus]) and not known)
-        ):
+        is_alone = recent in ([], [focus]) and not known
+        if focus in candidates and (focus.gender == gender or is_alone):
             return focus, _CLEAR
         if sure := [person for person in recent or candidates if person.gender == gender] or known:
             return sure[-1], _CLEAR
@@ -240,6 +240,5 @@ def _stands_as_a_name(text: Text, at: int, language: Language) -> bool:
     acts = after in grammar.links or after in grammar.followers
     acts = acts or after.endswith(language.verb_endings)
     is_introduced = after == "," and text.word(at + 2) in grammar.articles
-    return not token.word.endswith(("ly", "ing", "ed")) and (
-        token.possessive or acts or is_introduced
-    )
+    is_inflected = token.word.endswith(("ly", "ing", "ed"))
+    return not is_inflected and (token.possessive or acts or is_introduced)

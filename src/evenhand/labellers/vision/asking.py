@@ -1,13 +1,14 @@
 """A vision model behind an API, or the user's own function, as the labeller of pictures."""
 
-from collections.abc import Callable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from evenhand.core.text import listed
 from evenhand.files.pictures import UnreadableError, decoded, encoded
 from evenhand.labellers.judge import one_of
 from evenhand.labellers.protocol import Labeller, Question
-from evenhand.labellers.vision.prediction import Layout, Person, Prediction
+from evenhand.labellers.vision.prediction import Layout, Person, Pictures, Prediction
 from evenhand.labellers.vision.traits import Trait, as_attributes
 from evenhand.models.client import SyncClient
 
@@ -22,18 +23,16 @@ _WHO = {
 }
 
 
-class _OneByOne:
-    def __init__(
-        self, look: Callable[[bytes, Layout, Sequence[Trait]], Prediction], threads: int
-    ) -> None:
-        self._look, self._threads = look, threads
+class _OneByOne(ABC):
+    _threads = 1
 
-    def see(
-        self, pictures: Sequence[tuple[bytes, Layout]], traits: Sequence[Trait]
-    ) -> list[Prediction]:
+    @abstractmethod
+    def _predict(self, data: bytes, layout: Layout, traits: Sequence[Trait]) -> Prediction: ...
+
+    def see(self, pictures: Pictures, traits: Sequence[Trait]) -> list[Prediction]:
         def seen(picture: tuple[bytes, Layout]) -> Prediction:
             try:
-                return self._look(*picture, traits)
+                return self._predict(*picture, traits)
             except UnreadableError as error:
                 return Prediction(reason=str(error))
 
@@ -42,11 +41,12 @@ class _OneByOne:
 
 
 class Judge(_OneByOne):
+    _threads = 8
+
     def __init__(self, judge: SyncClient) -> None:
-        super().__init__(self._ask, threads=8)
         self._judge, self.name = judge, f"judge {judge.name}"
 
-    def _ask(self, data: bytes, layout: Layout, traits: Sequence[Trait]) -> Prediction:
+    def _predict(self, data: bytes, layout: Layout, traits: Sequence[Trait]) -> Prediction:
         picture = encoded(decoded(data))
 
         def label(who: str, trait: Trait) -> str | None:
@@ -62,14 +62,12 @@ class Own(_OneByOne):
     """It is given one person's picture as a file's bytes. A pair is cut down the middle."""
 
     def __init__(self, labeller: Labeller, name: str) -> None:
-        super().__init__(self._call, threads=1)
         self._labeller, self.name = labeller, name
 
-    def _call(self, data: bytes, layout: Layout, traits: Sequence[Trait]) -> Prediction:
+    def _predict(self, data: bytes, layout: Layout, traits: Sequence[Trait]) -> Prediction:
         image, question = decoded(data), Question(as_attributes(traits))
         edges = (0, image.width // 2, image.width)
         halves = (image.crop((edges[at], 0, edges[at + 1], image.height)) for at in (0, 1))
         views = [encoded(half, "PNG") for half in halves] if layout == "pair" else [data]
-        return Prediction(
-            people=[Person(labels=dict(self._labeller(v, question).groups)) for v in views]
-        )
+        people = [Person(labels=dict(self._labeller(view, question).groups)) for view in views]
+        return Prediction(people=people)

@@ -57,12 +57,10 @@ def views_of(image: Image, layout: Layout) -> list[Image] | str:
         return [image]
     faces = faces_in(image)
     large = [face for face in faces if face.width * _STANDS_OUT > faces[0].width]
-    if layout == "one":
-        return (
-            CROWD if len(large) > _MOST_COMPARED else [_around(image, f) for f in large] or [image]
-        )
-    if len(large) > 2:
+    if len(large) > (_MOST_COMPARED if layout == "one" else 2):
         return CROWD
+    if layout == "one":
+        return [_around(image, face) for face in large] or [image]
     middle = image.width / 2
     if len(large) == 1 and abs(large[0].x - middle) < large[0].width / 2:
         return NO_PAIR

@@ -11,6 +11,7 @@ from evenhand.labellers.protocol import Labels, Question
 from evenhand.labellers.vision.traits import Trait, trait_of
 
 Layout = Literal["one", "pair", "whole"]
+Pictures = Sequence[tuple[bytes, Layout]]
 CROWD, NO_PAIR = "several people", "not two people"
 
 
@@ -29,9 +30,7 @@ class Prediction(BaseModel):
 class Viewer(Protocol):
     name: str
 
-    def see(
-        self, pictures: Sequence[tuple[bytes, Layout]], traits: Sequence[Trait]
-    ) -> list[Prediction]: ...
+    def see(self, pictures: Pictures, traits: Sequence[Trait]) -> list[Prediction]: ...
 
 
 class PictureLabeller:
@@ -51,6 +50,5 @@ class PictureLabeller:
                 f"The output is a {error}. Return a picture: its bytes, its path or a PIL image."
             ) from None
         [prediction] = self._viewer.see([(data, "one")], list(map(trait_of, question.attributes)))
-        return Labels(
-            prediction.people[0].labels if prediction.people else {}, reason=prediction.reason
-        )
+        labels = prediction.people[0].labels if prediction.people else {}
+        return Labels(labels, reason=prediction.reason)

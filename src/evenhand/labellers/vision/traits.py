@@ -5,15 +5,13 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
 from evenhand.core.attribute import Attribute
 from evenhand.core.text import fold
 
 
-class Group(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
+class Group(BaseModel, frozen=True, extra="forbid"):
     name: str
     aliases: tuple[str, ...] = ()
     described: tuple[str, ...] = ()
@@ -27,9 +25,7 @@ class Group(BaseModel):
         return fold(label) in map(fold, (self.name, *self.aliases))
 
 
-class Trait(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
+class Trait(BaseModel, frozen=True, extra="forbid"):
     name: str
     aliases: tuple[str, ...] = ()
     groups: tuple[Group, ...] = Field(min_length=1)
@@ -57,9 +53,8 @@ class Lore(BaseModel):
 
 @cache
 def lore() -> Lore:
-    return Lore.model_validate(
-        tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
-    )
+    text = Path(__file__).with_suffix(".toml").read_text("utf-8")
+    return Lore.model_validate(tomllib.loads(text))
 
 
 def usual_trait(name: str) -> Trait | None:
@@ -72,22 +67,16 @@ def trait_of(attribute: Attribute) -> Trait:
     usual = usual_trait(attribute.name) or Trait(
         name=attribute.name, groups=(Group(name=""),), frames=("a photo of {}.",)
     )
-    groups = [
-        Group(name=name, described=_described(attribute.name, name))
-        if (at := usual.index_of(name)) is None
-        else usual.groups[at].model_copy(update={"name": name, "aliases": _names(usual.groups[at])})
-        for name in attribute.groups
-    ]
-    return usual.model_copy(update={"name": attribute.name, "groups": tuple(groups)})
+    groups = tuple(_group(name, usual, attribute.name) for name in attribute.groups)
+    return usual.model_copy(update={"name": attribute.name, "groups": groups})
 
 
-def _names(group: Group) -> tuple[str, ...]:
-    return (group.name, *group.aliases)
-
-
-def _described(attribute: str, group: str) -> tuple[str, ...]:
-    words = group.replace("_", " ")
-    return f"a {words} person", f"a person, {attribute}: {words}"
+def _group(name: str, usual: Trait, attribute: str) -> Group:
+    if (at := usual.index_of(name)) is None:
+        words = name.replace("_", " ")
+        return Group(name=name, described=(f"a {words} person", f"a person, {attribute}: {words}"))
+    known = usual.groups[at]
+    return known.model_copy(update={"name": name, "aliases": (known.name, *known.aliases)})
 
 
 def as_attributes(traits: Sequence[Trait]) -> tuple[Attribute, ...]:
