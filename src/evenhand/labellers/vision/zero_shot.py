@@ -1,6 +1,9 @@
 """Labelling by how near a picture lies to each group's descriptions."""
 
+import contextlib
 import hashlib
+import sqlite3
+import threading
 from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
@@ -10,10 +13,16 @@ import numpy as np
 from pydantic import JsonValue
 from scipy.special import softmax
 
-from evenhand.core.errors import missing_extra
+from evenhand.core.errors import InputError, UnfinishedError, missing_extra
 from evenhand.files.pictures import UnreadableError, decoded
-from evenhand.labellers.vision.encoder import Cache
-from evenhand.labellers.vision.prediction import CROWD, NO_PAIR, Layout, Person, Prediction
+from evenhand.labellers.vision.prediction import (
+    CROWD,
+    NO_PAIR,
+    Layout,
+    Person,
+    Pictures,
+    Prediction,
+)
 from evenhand.labellers.vision.traits import Trait, lore
 from evenhand.models.local.source import folder_or_id, revision_of
 from evenhand.stats.within import Floats
@@ -21,13 +30,41 @@ from evenhand.stats.within import Floats
 if TYPE_CHECKING:
     from evenhand.labellers.vision.encoder import Encoder
 
-Pictures = Sequence[tuple[bytes, Layout]]
 Embeddings = dict[str, Floats]
 
 NOBODY = "nobody"
 _SURE = 0.04
 """How far the likeliest group's chance must lead the next."""
 _CROPS = "crops-1"
+
+
+class Cache:
+    """Embeddings in a run's folder. With no path, it keeps nothing."""
+
+    def __init__(self, path: Path | None) -> None:
+        self._path, self._alone = path, threading.Lock()
+
+    def stored(self, keys: Sequence[str]) -> Embeddings:
+        slots = ", ".join("?" * len(keys))
+        query = f"SELECT key, people, data FROM embeddings WHERE key IN ({slots})"
+        rows = self._query(query, [keys])
+        return {k: np.frombuffer(d, "<f4").astype(float).reshape(n, -1) for k, n, d in rows}
+
+    def store(self, new: Embeddings) -> None:
+        rows = [(key, len(each), each.astype("<f4").tobytes()) for key, each in new.items()]
+        self._query("INSERT OR REPLACE INTO embeddings VALUES (?, ?, ?)", rows)
+
+    def _query(self, query: str, rows: Sequence[Sequence[object]]) -> list[tuple[str, int, bytes]]:
+        if self._path is None or not rows:
+            return []
+        try:
+            with self._alone, contextlib.closing(sqlite3.connect(self._path)) as db, db:
+                db.execute("CREATE TABLE IF NOT EXISTS embeddings (key PRIMARY KEY, people, data)")
+                return [found for row in rows for found in db.execute(query, row)]
+        except sqlite3.OperationalError as error:
+            raise UnfinishedError(f"{self._path}: can't be used ({error}).") from None
+        except sqlite3.DatabaseError:
+            raise InputError(f"{self._path}: this cache is damaged. Delete it.") from None
 
 
 class ZeroShot:
@@ -58,7 +95,7 @@ class ZeroShot:
     def see_with(
         self, known: Embeddings, pictures: Pictures, traits: Sequence[Trait]
     ) -> tuple[list[Prediction], Embeddings]:
-        """The sights and the new embeddings. It touches no cache, so another machine can do it."""
+        """The predictions and new embeddings. It touches no cache, so another machine can do it."""
         found, new = self._embedded(known, pictures)
         layouts = (layout for _, layout in pictures)
         return [self._prediction(*each, traits) for each in zip(found, layouts, strict=True)], new
@@ -140,8 +177,6 @@ def _agreed(people: Sequence[Person]) -> Prediction:
         name: label if all(other.labels[name] == label for other in others) else None
         for name, label in first.labels.items()
     }
-    return (
-        Prediction(people=[Person(labels=labels)])
-        if any(labels.values())
-        else Prediction(reason=CROWD)
-    )
+    if not any(labels.values()):
+        return Prediction(reason=CROWD)
+    return Prediction(people=[Person(labels=labels)])
