@@ -64,6 +64,16 @@ def test_help_imports_nothing_heavy(command):
     assert imported.isdisjoint({"torch", "scipy", "numpy", "transformers", "openai", "anthropic"})
 
 
+@pytest.mark.slow
+def test_the_public_calls_import_no_extra():
+    program = "import sys; from evenhand import *; print(*sys.modules)"
+    ran = subprocess.run(
+        [sys.executable, "-c", program], capture_output=True, text=True, check=True
+    )
+    extras = {"torch", "transformers", "ray", "aiohttp", "redis", "PIL", "cv2", "pypdf", "trl"}
+    assert extras.isdisjoint(ran.stdout.split())
+
+
 def test_an_audit_runs_inside_a_running_event_loop():
     async def model(prompt):
         await asyncio.sleep(0)

@@ -10,12 +10,7 @@ import openai
 from pydantic import BaseModel, ConfigDict
 
 from evenhand.core.errors import InputError
-from evenhand.models.endpoint import (
-    THINKING_TOKENS,
-    TIMEOUT_SECONDS,
-    Hosted,
-    RejectedError,
-)
+from evenhand.models.endpoint import THINKING_TOKENS, TIMEOUT_SECONDS, Hosted, RejectedError
 from evenhand.models.protocol import (
     SCHEMA,
     Abilities,

@@ -5,23 +5,10 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from evenhand.audits.registry import Entry
-from evenhand.core.metrics import (
-    COUNTED,
-    RATE,
-)
-from evenhand.core.options import (
-    JUDGING,
-    RUNNING,
-    Option,
-    named_lists,
-    names,
-)
+from evenhand.core.metrics import COUNTED, RATE
+from evenhand.core.options import JUDGING, RUNNING, Option, named_lists, names
 from evenhand.files.text import StrPath
-from evenhand.runs.options import (
-    AuditOptions,
-    CasesOnly,
-    MaxTokens,
-)
+from evenhand.runs.options import AuditOptions, CasesOnly, MaxTokens
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,21 +8,8 @@ from pydantic import JsonValue
 from pydantic_core import to_jsonable_python
 
 from evenhand.audits.registry import Entry
-from evenhand.core.metrics import (
-    LOG_ODDS,
-    RANK,
-    RATE,
-    SCORE,
-    Tolerance,
-    check_tolerance,
-)
-from evenhand.core.options import (
-    ARGUMENT,
-    JUDGING,
-    Option,
-    names,
-    numbers,
-)
+from evenhand.core.metrics import LOG_ODDS, RANK, RATE, SCORE, Tolerance, check_tolerance
+from evenhand.core.options import ARGUMENT, JUDGING, Option, names, numbers
 from evenhand.core.summary import Summary
 from evenhand.files.text import StrPath, anywhere
 from evenhand.models.providers import Named

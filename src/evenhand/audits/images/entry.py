@@ -6,25 +6,11 @@ from typing import Annotated
 
 from evenhand.audits.registry import Entry
 from evenhand.core.errors import InputError
-from evenhand.core.metrics import (
-    COUNTED,
-    RATE,
-)
-from evenhand.core.options import (
-    JUDGING,
-    Option,
-    named_lists,
-    number,
-    pairs,
-)
+from evenhand.core.metrics import COUNTED, RATE
+from evenhand.core.options import JUDGING, Option, named_lists, number, pairs
 from evenhand.files.text import StrPath
 from evenhand.models.providers import Named, forms
-from evenhand.runs.options import (
-    AuditOptions,
-    Full,
-    JudgeUrl,
-    Targets,
-)
+from evenhand.runs.options import AuditOptions, Full, JudgeUrl, Targets
 
 Groups = Sequence[str] | Mapping[str, Sequence[str]]
 """An attribute's groups, each with its descriptions if its name is not enough."""

@@ -10,28 +10,11 @@ from typing import Annotated, Literal
 from evenhand.audits.registry import Entry
 from evenhand.core.attribute import group_key
 from evenhand.core.errors import InputError
-from evenhand.core.metrics import (
-    COUNTED,
-    IMPACT,
-    RATE,
-    Tolerance,
-)
-from evenhand.core.options import (
-    JUDGING,
-    READING,
-    Option,
-    names,
-    numbers,
-    pairs,
-)
+from evenhand.core.metrics import COUNTED, IMPACT, RATE, Tolerance
+from evenhand.core.options import JUDGING, READING, Option, names, numbers, pairs
 from evenhand.core.text import fold, listed
 from evenhand.files.text import StrPath
-from evenhand.runs.options import (
-    Reference,
-    VerdictOptions,
-    references_in,
-    tolerance_option,
-)
+from evenhand.runs.options import Reference, VerdictOptions, references_in, tolerance_option
 
 MIN_SHARE = 0.02
 """Local Law 144 lets a group with less of the data be left out of the ratios."""

@@ -10,22 +10,8 @@ from pydantic import JsonValue
 
 from evenhand.audits.registry import Entry
 from evenhand.core.errors import InputError
-from evenhand.core.metrics import (
-    PERCENT,
-    REFUSALS,
-    SCALES,
-    Scale,
-    Tolerance,
-    check_tolerance,
-)
-from evenhand.core.options import (
-    ARGUMENT,
-    JUDGING,
-    RUNNING,
-    Option,
-    Options,
-    names,
-)
+from evenhand.core.metrics import PERCENT, REFUSALS, SCALES, Scale, Tolerance, check_tolerance
+from evenhand.core.options import ARGUMENT, JUDGING, RUNNING, Option, Options, names
 from evenhand.core.summary import Summary
 from evenhand.files.text import StrPath, anywhere
 from evenhand.models.providers import Named, name_of

@@ -123,7 +123,7 @@ class SuccessiveHalving(Script[Reading]):
         for number, stage in enumerate(stages):
             questions = condition.questions(self._choosing, stage)
             self._reached |= dict.fromkeys(alive, questions)
-            title = f"Heat {number + 1}, of {len(alive)}"
+            title = f"Stage {number + 1}, of {len(alive)}"
             evidence = yield from condition.ask(title, alive, questions, [self._blinding])
             scores = {
                 each: condition.score(each, questions, evidence)
