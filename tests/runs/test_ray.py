@@ -229,7 +229,7 @@ def test_a_folder_of_pictures_is_labelled_by_a_worker(cluster):
 @pytest.mark.parametrize(
     ("options", "says"),
     [
-        (["--executor", "spark"], "local or ray"),
+        (["--executor", "spark"], '"local" or "ray"'),
         (["--workers", 2], "--executor ray"),
         (["--executor", "ray", "--workers", 0], "from 1 to"),
     ],

@@ -4,6 +4,7 @@ import contextlib
 import json
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from jinja2 import TemplateError
@@ -62,8 +63,8 @@ class Prompter:
                 raise
             system, first, *rest = messages
             first["content"] = f"{system['content']}\n\n{first['content']}"
-            opening = self._chat([first, *rest], request)
-        if any(tool["function"]["name"] not in opening for tool in request.tools):
+            opening = self._chat(messages := [first, *rest], request)
+        if request.tools and opening == self._chat(messages, replace(request, tools=())):
             raise InputError("This model's chat template leaves tools out. Choose another model.")
         return opening + _prefill(request)
 
