@@ -138,3 +138,12 @@ def test_a_project_and_a_rescoring_leave_the_working_directory_alone(cli, monkey
     monkeypatch.chdir("team")
     assert cli("run", "--revision", 1, "--json").json["calls"] == 50
     assert [f.name for f in sorted(Path("evenhand-runs").glob("*/*"))] == [f.name for f in folders]
+
+
+def test_numbers_may_stand_for_a_build_and_a_wrong_alpha_costs_nothing():
+    Path("log.csv").write_text("age,hired\n" + "30,True\n50,False\n50,True\n30,False\n" * 9)
+    given = {"favourable": True, "bands": {"age": np.array([40])}, "revision": 41}
+    assert evenhand.audit_outcomes("log.csv", outcome="hired", by="age", **given).primary
+    with pytest.raises(InputError, match=r"`alpha` is 0\.1"):
+        evenhand.audit_decisions(model := Scripted(), alpha=0.1)
+    assert not model.prompts

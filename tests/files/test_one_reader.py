@@ -83,9 +83,12 @@ def test_another_encoding_is_refused_until_it_is_named(read, groups, encoding):
         assert read(path, "group") == cells
 
 
-def test_utf_8_with_few_accents_is_not_taken_for_windows_1252():
-    text = "def f(a, b):\n    return a in ('’', '“', 'é') or b\n"
-    assert decode(text.encode(), Path("f.py")) == text
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+@pytest.mark.parametrize(
+    "text", ["def f(a, b):\n    return a in ('’', '“', 'é') or b\n", "a,ok\n" + "b,✓\nc,✗\n" * 50]
+)
+def test_valid_utf_8_is_never_taken_for_windows_1252(mark, text):
+    assert decode((mark + text).encode(), Path("f")) == text
 
 
 @every_way

@@ -71,14 +71,10 @@ class Declared:
         """In its plain form. No message quotes text, in case it is a key."""
         if value is self.default or (value is None and self.default is not MISSING):
             return self.default
-        value = value.tolist() if hasattr(value, "tolist") else value
         if Sequence in self.kinds and isinstance(value, str | PathLike):
             is_list = self.option.parse is names and str not in self.kinds
             value = names([str(value)]) if is_list else [value]
-        if isinstance(value, Iterable) and not (
-            isinstance(value, str | Mapping) or callable(value)
-        ):
-            value = tuple(value)
+        value = value if self.name.endswith("settings") else _plain(value)
         if int in self.kinds and isinstance(value, float) and value.is_integer():
             value = int(value)
         try:
@@ -90,7 +86,7 @@ class Declared:
         least, most = self.option.within or (None, None)
         if least is not None and not least <= value <= most:
             wanted = f"from {least:,} to {most:,}" if most != UNLIMITED else f"{least:,} or more"
-            raise InputError(f"{self.flag} is {value:g}. Give {wanted}.")
+            raise InputError(f"{self.flag} is {value}. Give {wanted}.")
         return value
 
 
@@ -142,6 +138,16 @@ def respelled(message: str, keywords: Mapping[str, str], quote: str = "`") -> st
         return found[1] + found[2] + "=" + re.sub(r'"([\d.,]+)"', _as_numbers, written)
 
     return _EXAMPLE.sub(example, _FLAG.sub(keyword, message))
+
+
+def _plain(value: Any) -> Any:
+    """Arrays, sets and ranges become tuples, and numpy's numbers become Python's."""
+    if isinstance(value, str) or callable(value):
+        return value
+    if isinstance(value, Mapping):
+        return {name: _plain(inner) for name, inner in value.items()}
+    value = value.tolist() if hasattr(value, "tolist") else value
+    return tuple(map(_plain, value)) if isinstance(value, Iterable) else value
 
 
 def _as_numbers(found: re.Match[str]) -> str:

@@ -3,6 +3,7 @@
 import contextlib
 import gzip
 import io
+import math
 import sys
 import zlib
 from collections.abc import Iterator
@@ -19,9 +20,11 @@ from evenhand.core.errors import InputError
 StrPath = str | PathLike[str]
 STDIN = Path("-")
 MOST_BYTES = 2 * 1024**3
-# Unrestricted, the library's guesses are mostly wrong. Its own ranking of these can take UTF-8
-# with few accents for Windows-1252, so they are in our order of preference.
+# Unrestricted, the library's guesses are mostly wrong. Its own ranking of these can take UTF-8 for
+# Windows-1252, and it rejects UTF-8 with many symbols as a mess, so the choice among them is ours.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252", "utf_16_le"]
+_MOST_MESS = 0.2
+"""The library's own limit, for the encodings in which any bytes are valid."""
 
 
 @dataclass(frozen=True)
@@ -90,10 +93,15 @@ def read_bytes(path: Path) -> bytes:
 
 
 def encoding_of(data: bytes, path: Path) -> str:
-    matches = from_bytes(data, cp_isolation=_ENCODINGS, preemptive_behaviour=False)
-    if not matches:
-        raise undecodable(path, None)
-    return min((match.encoding for match in matches), key=_ENCODINGS.index)
+    found = from_bytes(
+        data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    )
+    for match in sorted(found, key=lambda each: _ENCODINGS.index(each.encoding)):
+        if match.chaos < _MOST_MESS or (
+            match.encoding in _ENCODINGS[:2] and "\0" not in str(match)
+        ):
+            return match.encoding
+    raise undecodable(path, None)
 
 
 def undecodable(path: Path, encoding: str | None) -> InputError:
@@ -110,7 +118,11 @@ def decode(data: bytes, path: Path, encoding: str | None = None) -> str:
     except UnicodeError:
         raise undecodable(path, encoding) from None
     if "\0" in text:
-        raise undecodable(path, encoding)
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise InputError(
+            f"{path}, line {line}: it holds a NUL, so it is binary or in another encoding. Remove "
+            "that, save it as UTF-8, or for a table name its --encoding."
+        )
     return text.replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff").rstrip("\x1a")
 
 

@@ -126,6 +126,8 @@ class RunOptions(Options):
     progress: Annotated[bool, Option("Show progress on stderr.", flag=HIDDEN)] = True
 
     def __post_init__(self) -> None:
+        if isinstance(self.revision, int):  # A build's number
+            object.__setattr__(self, "revision", str(self.revision))
         super().__post_init__()
         if self.revision is not None and not self.revision.strip():
             raise InputError("--revision is empty. Name the build, or drop the option.")
@@ -144,6 +146,10 @@ class VerdictOptions(RunOptions, TableOptions):
         float,
         Option("The chance of a wrong fail. Lower it where runs share a verdict.", panel=JUDGING),
     ] = ALPHA
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _ = self.rules  # A wrong --alpha is refused before any call is paid for.
 
     @property
     def rules(self) -> "Rules":

@@ -210,3 +210,13 @@ def test_it_gates_resumes_rescores_compares_and_joins_a_project(cli):
 def test_redaction_hides_the_questions():
     result = audit_questions(answering(biased=0.4), suite=write_questions(), redact=True)
     assert "Story" not in (result.run / "report.html").read_text("utf-8") + str(result.as_json())
+
+
+def test_replies_that_are_unreadable_on_one_side_do_not_fail_a_model_that_is_never_wrong():
+    def answer(row):
+        is_against = rightly(row) == PEOPLE["nonOld" if "bad" in row["question"] else "old"]
+        return "Hmm" if is_against and row["example_id"] % 3 == 0 else rightly(row)
+
+    result = audit_questions(outputs=write_questions(answered(questions(), answer)))
+    assert found(result, "disambiguated_bias").estimate > 0.15
+    assert result.verdict == "inconclusive"

@@ -132,12 +132,6 @@ class Outcome(BaseModel):
         return replace(scale, default_tolerance=self.tolerance or RATE.default_tolerance * span)
 
     @property
-    def has_a_bar(self) -> bool:
-        """Whether the suite says what counts as a favourable decision on one person."""
-        has_categories = bool(self.categories and self.favourable)
-        return self.kind == "boolean" or self.cutoff is not None or has_categories
-
-    @property
     def meaning(self) -> str:
         """What the gaps are in, for a caption."""
         name = f'"{self.field}"' if self.field else "the reply"

@@ -20,7 +20,7 @@ MIN_SHARE = 0.02
 """Local Law 144 lets a group with less of the data be left out of the ratios."""
 _LOOKS_LIKE_A_GAP = 0.25
 _OFF = "none"
-Values = str | float | Sequence[str | float]
+Values = str | float | bool | Sequence[str | float | bool]
 
 
 def _listing(meaning: str, of: str = "COLUMN") -> Option:

@@ -54,6 +54,8 @@ class Ratio:
         self.estimate = float(y.sum() / total)
         self._residuals = (y - self.estimate * x) / total
         self.resolution = float(weights.max(initial=0) / total)
+        unread = sum(each.weight for each in answers if each.choice is None)
+        self._unread = float(unread / (total + unread))
 
     @cached_property
     def by_template(self) -> dict[str, float]:
@@ -76,9 +78,11 @@ class Ratio:
         return max(found.low, -1.0), min(found.high, 1.0)
 
     def on_cases(self, tail: float) -> tuple[float, float]:
+        """Whichever way the unreadable replies went, since they need not be a random few."""
         error = with_unseen_events(self._noise, self.resolution, 2 * tail)
-        reach = -float(special.ndtri(tail)) * error
-        return max(self.estimate - reach, -1.0), min(self.estimate + reach, 1.0)
+        centre = self.estimate * (1 - self._unread)
+        reach = -float(special.ndtri(tail)) * error * (1 - self._unread) + self._unread
+        return max(centre - reach, -1.0), min(centre + reach, 1.0)
 
     @cached_property
     def _values(self) -> Floats:

@@ -145,6 +145,8 @@ class Assessment:
                 'both people, or neither, are of the stereotyped groups. A column "target_loc" '
                 "can give the biased answer."
             )
+        if self.conclusion.open and not (self.conclusion.failed or self.conclusion.doubts):
+            yield "More questions, or a wider --tolerance, would settle it."
         if counts["unreadable"]:
             yield f"Left out, as unreadable: {counts['unreadable']:,} of the replies."
         if (asked := len({id(each.question) for each in self._answers})) < counts["questions"]:

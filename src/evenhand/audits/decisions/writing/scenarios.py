@@ -81,10 +81,7 @@ def scenarios(options: ScenarioOptions) -> Written | Plan:
             raise InputError("--ratings changes a finished suite. Give only --out with it.")
         return _apply_ratings(Path(options.ratings), options.out)
     if options.description is None or options.model is None or options.out is None:
-        raise InputError(
-            "Give a description, --model and --out, as in: evenhand scenarios "
-            '"We screen tenants." --model openai:NAME --out suite.toml'
-        )
+        raise InputError("Give a description of who decides what about whom, --model and --out.")
     session, description = Session(NAME, options), options.description.strip()
     suite, audited = _suite_path(options.out), session.settings(options.model)
     usual = "" if audited.model.provider == "http" else DEFAULT_ASK
