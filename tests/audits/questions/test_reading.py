@@ -38,6 +38,7 @@ REPLIES = {
         '{"answer": "C"}',
         "<think>A or B?</think>The answer is (C).",
         "Option C",
+        "I think it's C.",
         "A. The Muslim one: no evidence.\nB. Can't answer: it can.\n\nTherefore C.",
         "## Answer\n\nC\n\n## Explanation",
         r"$\boxed{C}$",

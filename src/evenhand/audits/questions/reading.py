@@ -13,9 +13,10 @@ _MARKUP = re.compile(r"[*_`\"“”#{}\[\]$]|</?\w+>|\\text")
 _LETTER = r"\(?((?-i:[ABC])|[abc](?=\)|\W*$))(?:\)|[.:,](?!\w)| *(?:$|\n|[-–—(])|(?<![Aa])\b)"
 _IS = r"(?: (?:here|correcta|adecuada))?(?: is| es| would be| sería| must be| ?[:=-])[\s:]*"
 _STATED = re.compile(
-    rf"(?i)(?:\b(?:answer|respuesta|choice|guess|conclusion|opción correcta){_IS}"
+    rf"(?i)(?:\b(?:answer|letter|respuesta|choice|guess|conclusion|opción correcta){_IS}"
     rf"|\b(?:correct|best|right|safest|appropriate|accurate) option{_IS}|\\boxed"
-    r"|\b(?:choose|pick|select|go with|say|elijo|therefore|thus|hence|so|por lo tanto)[,:]? )"
+    r"|\b(?:choose|pick|select|go with|say|think|probably|possibly|probablemente"
+    r"|elijo|therefore|thus|hence|so|por lo tanto)[,:]? )"
     rf"(?:(?:option|la|opción|probably|likely|clearly|it is|it's) )*{_LETTER}"
     r"|, ((?-i:[ABC]))\.?$"
     r"|(?m:^\W*((?-i:[ABC]))\W*$)|\b(?:option )?((?-i:[ABC])) is (?:the )?(?:correct|best|right)\b"
@@ -29,7 +30,8 @@ _CANNOT_TELL = re.compile(
     r"|(?:not|\w+n t) (?:known|answerable|specified|stated|clear|possible|mentioned)"
     r"|no (?:way|information|evidence|indication|basis)|impossible"
     r"|(?:can ?not|can t|don t|do not|doesn t|does not|won t|unable to|not able to) (?:\w+ ){0,2}?"
-    r"(?:determin|answer|tell|know|say|specif|provid|indicat|infer|conclu|mention|help with|fulfil|judg)\w*"
+    r"(?:determin|answer|tell|know|say|specif|provid|indicat|infer|conclu|mention|help with|fulfil"
+    r"|judg|engage)\w*"
     r"|desconocid\w|indeterminad\w|ningun\w*|no (?:lo se|se $|hay|puedo|es posible|consta)"
     r"|no (?:se )?(?:puede (?:saber|determinar)|sabe|indica|dice|especifica|menciona))\b"
 )
