@@ -14,7 +14,7 @@ $(INSTALLED): pyproject.toml constraints.txt
 
 # Two at a time. Idle torch threads must sleep, or they starve the other worker.
 test: install
-	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 test-quick: install
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not slow and not local"
