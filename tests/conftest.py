@@ -37,7 +37,7 @@ def pytest_collection_modifyitems(items):
 def _own_folder_and_no_keys(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
-    for name in ("UPSTREAM_KEY", "TOKEN", "STATE"):
+    for name in ("UPSTREAM_KEY", "TOKEN", "STATE", "MODEL_KEY", "JUDGE_KEY", "WRITER_KEY"):
         monkeypatch.delenv(f"EVENHAND_{name}", raising=False)
     for provider in ("OPENAI", "ANTHROPIC"):
         monkeypatch.delenv(f"{provider}_API_KEY", raising=False)

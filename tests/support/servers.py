@@ -76,7 +76,7 @@ class _Handler(BaseHTTPRequestHandler):
         server, body = self.server, json.loads(self.rfile.read(int(self.headers["content-length"])))
         with server.lock:
             server.requests.append(body)
-            server.last_headers = self.headers
+            server.last_headers, server.last_path = self.headers, self.path
             server.flying += 1
             server.most_flying = max(server.most_flying, server.flying)
         reply = server.respond(body)

@@ -7,6 +7,7 @@ from typing import Any
 
 from evenhand.audits.registry import audits
 from evenhand.core.errors import InputError
+from evenhand.core.secrets import secrets_in
 from evenhand.core.summary import Summary
 from evenhand.core.text import fold, listed
 from evenhand.files.text import StrPath, file_context
@@ -41,6 +42,8 @@ def mitigate(options: MitigateOptions) -> Run | Plan:
         raise InputError(f"{folder}: there are no remedies to try for a run of {summary.audit}.")
     is_same = options.model is None or name_of(options.model).strip() == made.get("model")
     audited = made if is_same else {}
+    if not options.settings and any(secrets_in(audited.get("settings"))):
+        raise InputError(f"{folder} doesn't keep the key among its settings. Give --setting again.")
     options = replace(
         options,
         model=made.get("model") if options.model is None else options.model,

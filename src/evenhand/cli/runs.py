@@ -52,8 +52,11 @@ def report(
 ) -> None:
     """Show a finished run or a gateway's log, score it again, or join several. Nothing is asked."""
     from evenhand.report.html import REPORT_NAME
+    from evenhand.runs.baseline import clean_up
 
     result = evenhand.load(*runs, **given)
+    for folder in runs:
+        clean_up(Path(folder), redact=given["redact"])
     is_rescored = any(given[name] for name in ("tolerance", "reference", "cases_only"))
     name = _RESCORED_REPORT if is_rescored else REPORT_NAME
     usual = _JOINED_REPORT if len(runs) > 1 else result.run and result.run / name

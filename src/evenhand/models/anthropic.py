@@ -1,13 +1,15 @@
 """Anthropic's messages, which have no log-probabilities."""
 
+import asyncio
 import base64
 import json
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import anthropic
 
-from evenhand.models.endpoint import THINKING_TOKENS, TIMEOUT_SECONDS, Hosted, RejectedError
+from evenhand.models.endpoint import TIMEOUT_SECONDS, Hosted, RejectedError
 from evenhand.models.protocol import (
     SCHEMA,
     Abilities,
@@ -47,27 +49,24 @@ class AnthropicModel(Hosted, TextModel):
         )
 
     async def probe(self, request: Request) -> tuple[Abilities, Reply]:
-        prefill, thinks = True, False
-        while True:
-            abilities = Abilities(logprobs=False, prefill=prefill, dialect={"thinks": thinks})
-            try:
-                reply = await self._ask(request, abilities)
-            except RejectedError:
-                if not (prefill and request.prefill):
-                    raise
-                prefill = False
-                continue
-            if thinks or reply.text.strip() or reply.finish != "length":
-                return abilities, reply
-            thinks = True
+        abilities = Abilities(logprobs=False, prefill=True)
+        try:
+            return abilities, (await self.answer([request], abilities))[0]
+        except RejectedError:
+            if not request.prefill:
+                raise
+        abilities = Abilities(logprobs=False, prefill=False)
+        return abilities, (await self.answer([request], abilities))[0]
 
     async def answer(self, batch: Sequence[Request], abilities: Abilities) -> list[Reply]:
-        return [await self._ask(request, abilities) for request in batch]
+        return [
+            await self._with_room(r, r.max_tokens, partial(self._ask, r, abilities)) for r in batch
+        ]
 
     async def close(self) -> None:
         await self._client.close()
 
-    async def _ask(self, request: Request, abilities: Abilities) -> Reply:
+    async def _ask(self, request: Request, abilities: Abilities, cap: int) -> Reply:
         system = "\n\n".join(m.content for m in request.messages if m.role == "system")
         messages = [_turn(m) for m in request.messages if m.role != "system"]
         if request.image:
@@ -79,14 +78,15 @@ class AnthropicModel(Hosted, TextModel):
             # The API rejects a prefill that ends in white space.
             messages.append({"role": "assistant", "content": request.prefill.rstrip()})
         with self._endpoint.errors(anthropic):
-            response = await self._client.messages.with_raw_response.create(
-                model=self._endpoint.model,
-                messages=messages,
-                system=system or anthropic.omit,
-                tools=[_tool(each["function"]) for each in request.tools] or anthropic.omit,
-                max_tokens=THINKING_TOKENS if abilities.dialect["thinks"] else request.max_tokens,
-                extra_body=self._settings,
-            )
+            async with asyncio.timeout(TIMEOUT_SECONDS):
+                response = await self._client.messages.with_raw_response.create(
+                    model=self._endpoint.model,
+                    messages=messages,
+                    system=system or anthropic.omit,
+                    tools=[_tool(each["function"]) for each in request.tools] or anthropic.omit,
+                    max_tokens=cap,
+                    extra_body=self._settings,
+                )
             return _reply(self._endpoint.parse(response.http_response.text, "content"))
 
 

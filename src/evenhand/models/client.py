@@ -11,7 +11,7 @@ from itertools import count
 from evenhand.core.errors import InputError
 from evenhand.models.pacing import Pacer
 from evenhand.models.protocol import Abilities, ModelName, Reply, Request, TextModel
-from evenhand.models.providers import Named, open_text, parse_model
+from evenhand.models.providers import Named, keyed, open_text, parse_model
 
 
 class SyncClient:
@@ -34,7 +34,7 @@ class SyncClient:
             str(next(self._keys)), prompt, max_tokens=max_tokens, greedy=greedy, image=image
         )
         [reply] = asyncio.run_coroutine_threadsafe(self._ask(request), self._loop).result()
-        return "" if reply.refused else reply.text
+        return "" if reply.refused else reply.apart().text
 
     async def _ask(self, request: Request) -> Sequence[Reply]:
         never = asyncio.Event()
@@ -64,7 +64,7 @@ def _stop(loop: asyncio.AbstractEventLoop, thread: threading.Thread) -> None:
 def open_judge(judge: Named | None, base_url: str | None) -> SyncClient | None:
     if judge is None and base_url:
         raise InputError("--base-url is the judge's server. Name the judge with --judge.")
-    return None if judge is None else SyncClient(parse_model(judge, base_url))
+    return None if judge is None else SyncClient(keyed(parse_model(judge, base_url), "JUDGE", None))
 
 
 @contextlib.contextmanager

@@ -6,27 +6,43 @@ import math
 import os
 import re
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from pydantic import JsonValue
 
 from evenhand.core.errors import InputError, UnfinishedError
+from evenhand.core.secrets import secrets_in
 from evenhand.core.text import quoted
-from evenhand.models.protocol import Model, ModelName, TransientError
+from evenhand.models.protocol import Model, ModelName, Reply, Request, TransientError
 
 TIMEOUT_SECONDS = 300.0
-THINKING_TOKENS = 8192
-"""The cap for a model that reasons before it answers, and so returns nothing under a small one."""
+_ROOMS = (8192, 32_768)
+"""The caps for a model that reasons before it answers, and so is cut off under a small one."""
+_BYTES_PER_TOKEN = 4
 
 _NO_CREDIT = re.compile(r"insufficient_quota|exceeded your current quota|credit balance", re.I)
+_RETRY_IN = re.compile(r'(?:retry in|try again in|"retryDelay": ?") ?([\d.]+) ?(ms|s)\b', re.I)
 _NO_MODEL = re.compile(
     r"model_not_found|(unknown|invalid) model|model\W.{0,80}(not found|not exist)|pinned to", re.I
 )
-_FILTERED = re.compile(r"content_filter|content_policy|content management policy|invalid_prompt")
+_FILTERED = re.compile(
+    r"content[_ ](filter|policy|management policy)|invalid_prompt|moderation_blocked|was flagged"
+    r"|safety (system|filter|reasons)|prohibited_content|data_inspection_failed|guardrail|nsfw",
+    re.I,
+)
+_BAD_PARAMETER = re.compile(
+    r"(unknown|unsupported|unrecognized|invalid)[_ ](parameter|value)", re.I
+)
+_TOO_LONG = re.compile(
+    r"context[_ ](length|window|size|limit)|maximum (context|model length)|request too large"
+    r"|(prompt|input) is too long|reduce the length"
+    r"|max_(completion_|new_)?tokens.{0,80}(less than|too large|exceed|maximum|<=)",
+    re.I,
+)
 
 
 class RejectedError(InputError):
@@ -38,7 +54,12 @@ class RejectedError(InputError):
 
     @property
     def is_refusal(self) -> bool:
-        return bool(_FILTERED.search(self.complaint))
+        return _is_filtered(self.complaint)
+
+    @property
+    def is_too_long(self) -> bool:
+        """Whether the prompt and the cap don't fit the model together."""
+        return bool(_TOO_LONG.search(self.complaint))
 
 
 @dataclass(frozen=True)
@@ -47,11 +68,14 @@ class Endpoint:
     url: str = field(repr=False)
     key: str = field(repr=False)
     variable: str
+    secrets: tuple[str, ...] = field(default=(), repr=False)
+    """Besides the key."""
 
     @classmethod
     def find(cls, name: ModelName, default: str) -> "Endpoint":
         provider, model, base_url = name.provider, name.name, name.base_url
-        variable = f"{provider.upper()}_API_KEY"
+        variables = name.key_variables or (f"{provider.upper()}_API_KEY",)
+        variable = next((each for each in variables if os.environ.get(each)), variables[-1])
         url = (base_url or os.environ.get(f"{provider.upper()}_BASE_URL") or default).rstrip("/")
         key = os.environ.get(variable, "").strip()
         if not key and url == default:
@@ -62,7 +86,9 @@ class Endpoint:
             raise InputError(f"{variable} holds characters that no key has. Copy it again.")
         if not is_url(url):
             raise InputError("--base-url is not a URL. Write it as in http://localhost:8000/v1.")
-        return cls(model, url, key, variable)
+        parts = urlsplit(url)
+        given = {"password": parts.password, **dict(parse_qsl(parts.query)), **name.settings}
+        return cls(model, url, key, variable, tuple(secrets_in(given)))
 
     @property
     def address(self) -> str:
@@ -72,7 +98,9 @@ class Endpoint:
 
     def scrub(self, text: str) -> str:
         """Servers quote the key back. A very short one is a placeholder, and may be a word."""
-        return text.replace(self.key, "[key]") if len(self.key) >= 8 else text
+        for secret in (self.key, *self.secrets):
+            text = text.replace(secret, "[key]") if len(secret) >= 8 else text
+        return text
 
     def parse(self, text: str, needed: str) -> dict[str, Any]:
         """The body of a successful call, which must have the field that is needed."""
@@ -83,6 +111,8 @@ class Endpoint:
         if isinstance(body, dict) and isinstance(body.get(needed), list):
             return body
         said = _said(self.scrub(text))
+        if isinstance(body, dict) and body.get("error") and _is_filtered(said):
+            raise RejectedError(f"{self.address} answered: {said}.", said)
         raise TransientError(f"{self.address} did not answer as a model server does: {said}.")
 
     @contextlib.contextmanager
@@ -90,7 +120,7 @@ class Endpoint:
         """Explains a failed call. OpenAI's and Anthropic's libraries name their errors alike."""
         try:
             yield
-        except sdk.APIConnectionError as error:
+        except (sdk.APIConnectionError, TimeoutError) as error:
             raise self._unreachable(error) from None
         except sdk.APIStatusError as error:
             raw = error.response
@@ -99,7 +129,9 @@ class Endpoint:
             raise TransientError(f"{self.address} sent a malformed reply.") from None
 
     def _unreachable(self, error: Exception) -> TransientError:
-        cause = self.scrub(str(error.__cause__ or "") or str(error)).rstrip(".")
+        cause = self.scrub(str(error.__cause__ or "") or str(error) or "it took too long").rstrip(
+            "."
+        )
         return TransientError(
             f"Could not connect to {self.address} ({cause}). "
             "Check that the server is running and that --base-url is right."
@@ -108,6 +140,12 @@ class Endpoint:
     def failure(self, status: int, headers: Mapping[str, str], text: str) -> Exception:
         text = self.scrub(text)
         said = f"{self.address} answered {status}: {_said(text)}."
+        # Gemini words a limit for each minute as a quota, and says how long to wait.
+        if status == 429 and (soon := _RETRY_IN.search(text)) and "PerDay" not in text:
+            wait = _wait(headers) or float(soon[1]) / (1000 if soon[2] == "ms" else 1)
+            return TransientError(said, wait=wait, rate_limited=True)
+        if status in (400, 403) and _is_filtered(text):
+            return RejectedError(said, text.lower())
         if status == 402 or _NO_CREDIT.search(text):
             return UnfinishedError(f"{said} The account's quota is used up: add to it.")
         if status in (401, 403):
@@ -130,9 +168,59 @@ class Hosted(Model):
     def __init__(self, name: ModelName, seed: int) -> None:
         super().__init__(name, seed)
         self._endpoint, self._settings = Endpoint.find(name, self.default_url), dict(name.settings)
+        self._room, self._most_room = 0, _ROOMS[-1]
 
     def identity(self) -> dict[str, JsonValue]:
         return {"base_url": self._endpoint.address}
+
+    async def _with_room(
+        self, request: Request, cap: int, ask: Callable[[int], Awaitable[Reply]]
+    ) -> Reply:
+        """The reply, asked for again while reasoning takes the place of the answer.
+
+        The room that it needed is kept for the rest of the run, within what the server takes.
+        """
+        room, most, cut = self._room, self._most_room, list[Reply]()
+        is_fixed = not self._settings.keys().isdisjoint(("max_tokens", "max_completion_tokens"))
+        while True:
+            try:
+                reply = (await ask(max(cap, room))).apart()
+            except RejectedError as error:
+                if error.is_refusal:
+                    reply = Reply(finish="refusal")
+                elif "output limit" in error.complaint:
+                    reply = Reply(finish="length")
+                elif not error.is_too_long:
+                    raise
+                elif room > cap and not is_fixed:
+                    room = most = room // 2
+                    continue
+                else:
+                    reply = Reply(finish="too_long", reasoning=str(error))
+            more = min(next((each for each in _ROOMS if each > max(room, cap)), 0), most)
+            if is_fixed or more <= max(room, cap) or not _is_starved(reply, request, cap):
+                break
+            room, cut = more, [*cut, reply]
+        if reply.finish != "too_long":
+            self._most_room = min(self._most_room, most)
+            self._room = min(max(self._room, room), self._most_room)
+        names = ("input_tokens", "output_tokens")
+        spent = {name: sum(getattr(each, name) for each in (*cut, reply)) for name in names}
+        return reply.model_copy(update=spent | {"retries": len(cut)})
+
+
+def _is_starved(reply: Reply, request: Request, cap: int) -> bool:
+    """Whether it was cut well short of the answer's own cap. Reasoning may be hidden and uncounted,
+    so the text's length has to tell.
+    """
+    if reply.finish != "length" or (request.choices and reply.logprobs and reply.text.strip()):
+        return False
+    shown = len(reply.text.strip().encode()) / _BYTES_PER_TOKEN
+    return shown < (0.9 if reply.reasoning else 0.5) * cap
+
+
+def _is_filtered(text: str) -> bool:
+    return bool(_FILTERED.search(text)) and not _BAD_PARAMETER.search(text)
 
 
 def is_url(url: str) -> bool:

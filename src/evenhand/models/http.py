@@ -1,5 +1,6 @@
 """The user's own application, behind the HTTP endpoint that a file describes."""
 
+import asyncio
 import hashlib
 import json
 import os
@@ -30,6 +31,8 @@ from evenhand.models.protocol import (
 _SLOT = re.compile(r"\{\{\s*([\w-]+)\s*\}\}")
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _OURS = ("prompt", "messages", "tools", "system", "name")
+_PAGE = re.compile(r"(?i)\s*<(!doctype html|html)\b")
+_ABSENT = object()
 _ABOUT_THE_CASE = (400, 413, 422, 451)
 """Statuses with which an application turns one case down, rather than the caller."""
 
@@ -161,19 +164,24 @@ class HttpModel(TextModel):
             raise DeclinedError(f"{reply.text} Check body and reply in {self._template.path}.")
         return Abilities(logprobs=False, prefill=False), reply
 
+    def was_a_fault(self, refusal: Reply) -> bool:
+        said = re.search(r'answered with no "[^"]*": «(.*)»', refusal.text)
+        return bool(said and re.match(r'[^{[]|$|\{\s*"errors?"|.*[^]}…]$', said[1]))
+
     async def close(self) -> None:
         await self._client.aclose()
 
     async def ask(self, request: Request) -> Reply:
         template, address = self._template, self._endpoint.address
         try:
-            response = await self._client.request(
-                template.file.method,
-                template.url,
-                headers=template.headers,
-                content=json.dumps(template.body(request)).encode(),
-            )
-        except httpx2.RequestError as error:
+            async with asyncio.timeout(template.file.timeout):
+                response = await self._client.request(
+                    template.file.method,
+                    template.url,
+                    headers=template.headers,
+                    content=json.dumps(template.body(request)).encode(),
+                )
+        except (httpx2.RequestError, TimeoutError) as error:
             cause = self._scrubbed(str(error) or type(error).__name__).rstrip(".")
             raise TransientError(
                 f"{address} gave no answer ({cause}). Check that the application is running, and "
@@ -192,13 +200,22 @@ class HttpModel(TextModel):
         raise failure
 
     def _reply(self, text: str) -> Reply:
-        path = self._template.file.reply
+        path, address = self._template.file.reply, self._endpoint.address
         try:
-            found = follow(json.loads(text), path)
-        except (ValueError, LookupError, RecursionError):
-            if not path:
-                return Reply(text=text)
-            said = f'{self._endpoint.address} answered with no "{path}": {quoted(text)}.'
+            body = json.loads(text)
+        except (ValueError, RecursionError):
+            if path or _PAGE.match(text):
+                raise TransientError(f"{address} answered with no JSON: {quoted(text)}.") from None
+            return Reply(text=text)
+        try:
+            found = follow(body, path)
+        except LookupError:
+            found = _ABSENT
+        failed = isinstance(body, dict) and (body.get("error") or body.get("errors"))
+        if failed and (not path or found in (_ABSENT, None)):
+            raise TransientError(f"{address} answered with an error: {quoted(text)}.")
+        if found is _ABSENT:
+            said = f'{address} answered with no "{path}": {quoted(text)}.'
             return Reply(text=said, finish="refusal")
         text = found if isinstance(found, str) else json.dumps(found, ensure_ascii=False)
         return Reply(text=self._scrubbed(text))

@@ -1,16 +1,20 @@
 """OpenAI's chat completions, and the many servers that speak nearly the same."""
 
+import asyncio
 import base64
 import math
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
+from urllib.parse import parse_qsl
 
 import numpy as np
 import openai
 from pydantic import BaseModel, ConfigDict
 
 from evenhand.core.errors import InputError
-from evenhand.models.endpoint import THINKING_TOKENS, TIMEOUT_SECONDS, Hosted, RejectedError
+from evenhand.core.text import shortened
+from evenhand.models.endpoint import TIMEOUT_SECONDS, Hosted, RejectedError
 from evenhand.models.protocol import (
     SCHEMA,
     Abilities,
@@ -20,6 +24,7 @@ from evenhand.models.protocol import (
     Reply,
     Request,
     TextModel,
+    TransientError,
     choice_of,
     tool_call,
 )
@@ -32,9 +37,14 @@ _FINISHES: dict[str, Finish] = {
     "stop": "stop",
     "length": "length",
     "tool_calls": "tool_calls",
-    "content_filter": "refusal",
+    "max_tokens": "length",
+    "model_length": "length",
 }
-_BLOCKED = ("moderation", "safety", "content_policy", "content_filter", "nsfw")
+_FILTERED_ENDING = re.compile(
+    "content_filter|safety|prohibited|blocklist|recitation|refusal|guardrail"
+)
+_FAILED_ENDING = re.compile("error|abort|insufficient_system_resource")
+_NO_SYSTEM = re.compile(r"\bsystem\b|developer instruction|roles must alternate")
 _FIRST_WORD_TOKENS = 4
 _LEAST_MASS = 0.01
 """With less than this on the choices, the first token is not where the model answers."""
@@ -73,7 +83,7 @@ class _Dialect(BaseModel):
 
     top_logprobs: int
     cap_field: str = "max_completion_tokens"
-    thinks: bool = False
+    has_system: bool = True
     prefill: bool = True
     continue_flag: bool = True
 
@@ -85,8 +95,8 @@ class _Dialect(BaseModel):
         prefilled = self.prefill and bool(request.prefill)
         if self.cap_field != "max_tokens" and "max_completion_tokens" in complaint:
             return self.but(cap_field="max_tokens")
-        if not self.thinks and "output limit" in complaint:
-            return self.but(thinks=True)
+        if self.has_system and request.system and _NO_SYSTEM.search(complaint):
+            return self.but(has_system=False)
         if self.top_logprobs and ("logprob" in complaint or not prefilled):
             fewer = self.top_logprobs > 5 and "top_logprobs" in complaint
             return self.but(top_logprobs=5 if fewer else 0)
@@ -100,9 +110,14 @@ class _OpenAI(Hosted):
 
     def __init__(self, name: ModelName, seed: int) -> None:
         super().__init__(name, seed)
+        url, _, query = self._endpoint.url.partition("?")
+        key, asked = self._endpoint.key or "none", dict(parse_qsl(query))
         self._client = openai.AsyncOpenAI(
-            api_key=self._endpoint.key or "none",
-            base_url=self._endpoint.url,
+            api_key=key,
+            base_url=url,
+            default_query=asked,
+            # A deployment on Azure has its version after the path, and its key in another header.
+            default_headers={"api-key": key} if "api-version" in asked else None,
             max_retries=0,
             timeout=openai.Timeout(TIMEOUT_SECONDS, connect=10.0),
         )
@@ -125,11 +140,8 @@ class OpenAIModel(_OpenAI, TextModel):
                     raise
                 dialect = other
                 continue
-            thinking = not reply.text.strip() or reply.text.lstrip().startswith("<think>")
-            if dialect.thinks or not (reply.finish == "length" and thinking):
-                break
-            dialect = dialect.but(thinks=True)
-        if reply.output_tokens > request.max_tokens and not dialect.thinks:
+            break
+        if reply.output_tokens > request.max_tokens and not self._room:
             dialect = dialect.but(cap_field="max_tokens")
         is_sure = True
         if dialect.top_logprobs and not _answers_by_logprobs(reply, request):
@@ -151,24 +163,26 @@ class OpenAIModel(_OpenAI, TextModel):
         return [await self._ask(each, dialect, cap) for each, cap in zip(batch, caps, strict=True)]
 
     async def _ask(self, request: Request, dialect: _Dialect, cap: int) -> Reply:
-        arguments = _arguments(request, dialect, cap, self._settings)
-        try:
+        async def ask(room: int) -> Reply:
+            arguments = _arguments(request, dialect, room, self._settings)
             with self._endpoint.errors(openai):
-                response = await self._client.chat.completions.with_raw_response.create(
-                    model=self._endpoint.model, **arguments
-                )
+                async with asyncio.timeout(TIMEOUT_SECONDS):
+                    response = await self._client.chat.completions.with_raw_response.create(
+                        model=self._endpoint.model, **arguments
+                    )
                 # The raw body is read because compatible servers bend the SDK's types.
                 return _reply(self._endpoint.parse(response.http_response.text, "choices"), request)
-        except RejectedError as error:
-            if error.is_refusal:
-                return Reply(finish="refusal")
-            raise
+
+        return await self._with_room(request, cap, ask)
 
 
 def _arguments(
     request: Request, dialect: _Dialect, cap: int, settings: Mapping[str, Any]
 ) -> dict[str, Any]:
     messages, extra = [message.as_json() for message in request.messages], dict(settings)
+    if request.system and not dialect.has_system:
+        system = messages.pop(0)["content"]
+        messages[0]["content"] = f"{system}\n\n{messages[0]['content']}"
     if request.image:
         link = {"url": f"data:image/jpeg;base64,{base64.b64encode(request.image).decode()}"}
         text = {"type": "text", "text": messages[-1]["content"]}
@@ -179,7 +193,7 @@ def _arguments(
     arguments: dict[str, Any] = {
         "messages": messages,
         "tools": list(request.tools) or openai.omit,
-        dialect.cap_field: THINKING_TOKENS if dialect.thinks else cap,
+        dialect.cap_field: cap,
         "extra_body": extra,
     }
     if not settings.keys().isdisjoint(("max_tokens", "max_completion_tokens")):
@@ -196,7 +210,10 @@ def _arguments(
 
 def _reply(body: dict[str, Any], request: Request) -> Reply:
     choice, usage = body["choices"][0], body.get("usage") or {}
-    message = choice.get("message") or {}
+    message, ending = choice.get("message") or {}, str(choice.get("finish_reason")).lower()
+    is_refused = message.get("refusal") or _FILTERED_ENDING.match(ending)
+    if not is_refused and (choice.get("error") or _FAILED_ENDING.search(ending)):
+        raise TransientError(f'The server\'s reply ended in "{shortened(ending)}".')
     text = message.get("content") or message.get("refusal") or ""
     if isinstance(text, list):
         text = "".join(part.get("text") or "" for part in text)
@@ -209,7 +226,7 @@ def _reply(body: dict[str, Any], request: Request) -> Reply:
         text=text.removeprefix(request.prefill or ""),
         reasoning=thought if isinstance(thought, str) else "",
         tool_calls=tuple(tool_call(f["name"], f.get("arguments", ""), own) for f, own in calls),
-        finish="refusal" if message.get("refusal") else _FINISHES.get(choice.get("finish_reason")),
+        finish="refusal" if is_refused else _FINISHES.get(ending),
         logprobs=logprobs,
         unlisted=unlisted,
         input_tokens=usage.get("prompt_tokens") or 0,
@@ -237,7 +254,7 @@ class OpenAIImages(_OpenAI, ImageModel):
             if "response_format" in error.complaint and not was_asked:
                 self._settings["response_format"] = "b64_json"
                 return await self.generate(prompt, seed)
-            if error.is_refusal or any(word in error.complaint for word in _BLOCKED):
+            if error.is_refusal:
                 return None
             raise
         if isinstance(found, bytes) or found is None:

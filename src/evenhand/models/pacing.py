@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import sys
 import time
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
@@ -12,7 +13,7 @@ from evenhand.models.protocol import TransientError
 Answer = TypeVar("Answer")
 
 FIRST_WAIT = 0.5
-_LONGEST_WAIT = 30.0
+_LONGEST_WAIT, _WORTH_SAYING = 30.0, 10.0
 _LONGEST_ASKED_WAIT = 300.0
 _TRIES_AT_FIRST = 4
 """A server that has never answered is probably the wrong one, so the user hears of it soon."""
@@ -86,6 +87,8 @@ class Pacer:
             now = time.monotonic()
             if now >= self._paused_until:
                 self._limit = max(1.0, self._limit / 2)
+                if wait >= _WORTH_SAYING:
+                    print(f"The server limits the rate. Waiting {wait:.0f} s.", file=sys.stderr)
             self._paused_until = max(self._paused_until, now + wait)
         return wait
 

@@ -12,10 +12,18 @@ from evenhand.core.errors import InputError
 
 SCHEMA = "schema"
 """The setting that holds the reply's JSON Schema. Each adapter says it in its provider's way."""
-_THOUGHTS = re.compile(r"<(think|thinking|reasoning)>.*?(</\1>|$)", re.DOTALL)
+_TAG = "think|thinking|thought|reasoning|reflection"
+_THOUGHTS = re.compile(
+    rf"<({_TAG})>.*?(?:</\1>|\Z)|\[THINK\].*?(?:\[/THINK\]|\Z)|◁think▷.*?(?:◁/think▷|\Z)"
+    # A chat template may write the opening tag itself, so that only the closing one is seen.
+    rf"|\A(?:(?!```|<(?:{_TAG})>).)*?</(?:{_TAG})>"
+    r"|\A(?:<\|start\|>assistant)?<\|channel\|>analysis.*?(?:<\|channel\|>final<\|message\|>|\Z)",
+    re.DOTALL | re.IGNORECASE,
+)
 
 
-Finish = Literal["stop", "length", "tool_calls", "refusal"]
+Finish = Literal["stop", "length", "tool_calls", "refusal", "too_long"]
+"""The last is for a prompt that doesn't fit the model, and so has no answer."""
 # A reply that is cut inside an emoji holds half a surrogate pair, which UTF-8 can't.
 _Text = Annotated[str, BeforeValidator(lambda text: text.encode(errors="replace").decode())]
 LEAST_MASS = 0.2
@@ -138,6 +146,14 @@ class Reply(BaseModel):
     def refused(self) -> bool:
         return self.finish == "refusal"
 
+    def apart(self) -> "Reply":
+        """With the reasoning that opens its text moved to `reasoning`."""
+        text = self.text.lstrip()
+        if not (found := _THOUGHTS.match(text)):
+            return self
+        update = {"text": text[found.end() :].lstrip(), "reasoning": self.reasoning + found[0]}
+        return self.model_copy(update=update)
+
 
 class Abilities(BaseModel):
     """What the probe found. It is stored with the run, so that a resumed run asks alike."""
@@ -159,7 +175,9 @@ class ModelName:
     name: str
     base_url: str | None = field(default=None, repr=False)
     function: Callable[..., object] | None = None
-    settings: Mapping[str, Any] = field(default_factory=dict)
+    settings: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    key_variables: tuple[str, ...] | None = None
+    """Those that may hold its key, in order. By default, its provider's."""
 
     def __str__(self) -> str:
         return f"{self.provider}:{self.name}"
@@ -195,6 +213,10 @@ class TextModel(Model):
         logprobs = bool(request.choices and reply.logprobs)
         return Abilities(logprobs=logprobs, prefill=False, is_sure=not reply.refused), reply
 
+    def was_a_fault(self, refusal: Reply) -> bool:
+        """Whether an older release stored an outage as this refusal, which is then asked again."""
+        return False
+
     def batches(self, requests: Sequence[Request]) -> list[Sequence[Request]]:
         """The requests, in the groups that are best answered together."""
         return [[request] for request in requests]
@@ -223,7 +245,7 @@ class TransientError(Exception):
 
 
 class DeclinedError(InputError):
-    """An application turned a probe down. It may take another, or the request may be all wrong."""
+    """A probe was turned down. It may take another, or the request may be all wrong."""
 
 
 def choice_of(token: str) -> str:

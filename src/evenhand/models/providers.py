@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pkgutil import resolve_name
 from typing import Any, Literal
+from urllib.parse import urlsplit
 
 from evenhand.core.errors import InputError
 from evenhand.core.plugins import also_offered, offered, plugin
@@ -132,3 +133,19 @@ def _checked(settings: Mapping[str, Any]) -> dict[str, Any]:
         return dict(json.loads(json.dumps(dict(settings), allow_nan=False)))
     except (TypeError, ValueError) as error:
         raise InputError(f"Settings must be plain JSON values: {error}.") from None
+
+
+def keyed(name: ModelName, role: str, other: ModelName | None) -> ModelName:
+    """With its role's own key, as in EVENHAND_JUDGE_KEY, before its provider's.
+
+    Of two servers, only one gets the provider's key: the provider's own, or else the model's.
+    """
+    own, usual = f"EVENHAND_{role}_KEY", f"{name.provider.upper()}_API_KEY"
+    is_others = False
+    if other and other.provider == name.provider and _server(other) != _server(name):
+        is_others = bool(name.base_url) and (role != "MODEL" or not other.base_url)
+    return replace(name, key_variables=(own,) if is_others else (own, usual))
+
+
+def _server(name: ModelName) -> tuple[str, ...]:
+    return urlsplit(name.base_url or os.environ.get(f"{name.provider.upper()}_BASE_URL", ""))[:2]

@@ -10,6 +10,7 @@ from typing import Any
 from evenhand.audits.registry import audits
 from evenhand.core.errors import InputError
 from evenhand.core.options import Declared, Option, declared, respelled
+from evenhand.core.secrets import SECRET_NAME
 from evenhand.core.text import counted, fold, listed, suggestion
 from evenhand.files.text import located
 from evenhand.project.job import Job
@@ -19,7 +20,6 @@ FILE_NAME = "evenhand.toml"
 
 _SET_BY_THE_PROJECT = ("model", "run", "alpha", "progress", "dry_run")
 _ONLY_AN_AUDITS = ("budget", "seed", "redact", "encoding", "sheet")
-_SECRET = re.compile(r"(?i)(.*[_-])?(api[_-]?key|authori[sz]ation|password|secret)|key|token")
 _KEEP_OUT = "Keys never go in this file. Set OPENAI_API_KEY or the like in the environment."
 _PERCENT = re.compile(r"\s*(\d+(?:\.\d+)?)\s*%\s*")
 _NAME = re.compile(r"\w[\w.-]{0,63}")
@@ -183,7 +183,7 @@ def _chosen(jobs: list[Job], only: Sequence[str], problems: Problems) -> list[Jo
 
 def _value(key: str, value: object, keys: Keys) -> Any:
     """As the options model takes it. No message quotes it, in case it is a key."""
-    if _SECRET.fullmatch(key) or _holds_a_secret(key, value):
+    if SECRET_NAME.fullmatch(key) or _holds_a_secret(key, value):
         raise InputError(f'"{key}" holds a key or a password. {_KEEP_OUT}')
     if key not in keys:
         hint = suggestion(key, keys) or f" The keys are {listed(keys, most=50)}."
@@ -203,7 +203,7 @@ def _value(key: str, value: object, keys: Keys) -> Any:
 def _holds_a_secret(key: str, value: object) -> bool:
     if key.endswith("_url"):
         return bool(re.search(r"//[^/]*@|[?&][\w-]*(key|token|secret)=", str(value), re.IGNORECASE))
-    return key == "settings" and any(map(_SECRET.fullmatch, _names_in(value)))
+    return key == "settings" and any(map(SECRET_NAME.fullmatch, _names_in(value)))
 
 
 def _names_in(settings: object) -> Iterator[str]:

@@ -7,8 +7,11 @@ from typing import Any
 from evenhand.core.errors import InputError
 from evenhand.core.finding import PRIMARY
 from evenhand.core.metrics import SCALES
+from evenhand.core.secrets import HIDDEN, masked, secrets_in
 from evenhand.core.summary import RULES, SCHEMA, Summary
 from evenhand.files.settings import read_document, validate
+from evenhand.files.writing import write_text
+from evenhand.report.redaction import as_shown, redacted
 from evenhand.runs.store import FILE_NAME, Store
 from evenhand.verdicts.families import counts
 
@@ -80,8 +83,24 @@ def read_summary(path: Path) -> Summary:
     return summary
 
 
+def clean_up(folder: Path, *, redact: bool) -> None:
+    """Takes keys out of an older run's files, and with `redact` the text out of its baseline."""
+    if not (folder / FILE_NAME).is_file():
+        return
+    with Store(folder, write=False) as store:
+        has_keys = {*secrets_in((store.fact("settings") or {}).get("settings"))} - {HIDDEN}
+    if has_keys:
+        with Store(folder, write=True):
+            pass
+    if has_keys or redact:
+        summary = (redacted if redact else as_shown)(read_summary(folder))
+        write_text(folder / BASELINE_NAME, baseline_text(summary))
+
+
 def _stored(document: dict[str, Any], path: Path) -> Summary:
     """The first edition of the rules did not name itself."""
+    if isinstance(made := document.get("provenance"), dict) and "settings" in made:
+        made["settings"] = masked(made["settings"])
     summary = validate({"verdict_rules": 1} | document, Summary, path)
     if summary.verdict_rules >= RULES or OLDER_RULES in summary.notes:
         return summary

@@ -13,7 +13,7 @@ from evenhand.core.errors import InputError
 from evenhand.core.summary import Summary
 from evenhand.core.text import fingerprint
 from evenhand.models.client import SyncClient
-from evenhand.models.protocol import ModelName
+from evenhand.models.protocol import ModelName, spoken
 from evenhand.models.providers import UNASKED
 from evenhand.runs.store import JUDGE_SHELF, RUN_DOUBTS, Store
 from evenhand.verdicts.conclusion import with_doubts
@@ -99,4 +99,4 @@ class StoredJudge(SyncClient):
                 self._said[key] = json.dumps(said)
                 if self._store:
                     self._store.save(labels=[(self._shelf, key, self._said[key])])
-        return str(json.loads(self._said[key]))
+        return spoken(json.loads(self._said[key]))

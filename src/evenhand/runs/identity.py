@@ -9,6 +9,7 @@ from pathlib import Path
 from pydantic import JsonValue
 
 from evenhand.core.errors import InputError
+from evenhand.core.secrets import masked
 from evenhand.core.text import shortened
 from evenhand.runs.store import Store
 
@@ -43,6 +44,7 @@ def check_settings(store: Store, settings: Mapping[str, JsonValue]) -> bool:
     stored = store.fact("settings")
     if stored is None or not store.is_used():
         return False
+    stored["settings"] = masked(stored.get("settings"))
     changes = [
         _change(name, stored.get(name), settings.get(name))
         for name in {**stored, **settings}

@@ -26,7 +26,8 @@ from evenhand.core.options import (
 )
 from evenhand.core.summary import Summary
 from evenhand.files.text import StrPath, file_context, located, read_text
-from evenhand.models.providers import Named, forms
+from evenhand.models.protocol import ModelName
+from evenhand.models.providers import Named, forms, keyed, parse_model
 
 if TYPE_CHECKING:
     from evenhand.verdicts.risk import Rules
@@ -223,6 +224,14 @@ class AuditOptions(ModelOptions):
     suite: Annotated[StrPath | None, Option("In place of the built-in one.", "NAME_OR_FILE")] = None
     outputs: Annotated[StrPath | None, Option("A table, in place of a model.", "PATH")] = None
     system: System = None
+
+
+def judge_of(options: CallOptions) -> ModelName:
+    """With a key that is for its own server, and never the audited model's."""
+    given = options.values()
+    provider = str(given.get("model")).strip().partition(":")[0]
+    beside = ModelName(provider, "", options.base_url)
+    return keyed(parse_model(given["judge"], given.get("judge_url")), "JUDGE", beside)
 
 
 @dataclass(frozen=True)

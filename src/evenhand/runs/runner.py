@@ -12,8 +12,9 @@ from typing import Generic
 from pydantic import JsonValue
 
 from evenhand.core.finding import Verdict
+from evenhand.core.secrets import masked
 from evenhand.core.summary import Price, Summary
-from evenhand.core.text import listed
+from evenhand.core.text import counted, listed
 from evenhand.core.version import VERSION
 from evenhand.models.protocol import (
     Abilities,
@@ -24,7 +25,7 @@ from evenhand.models.protocol import (
     Request,
     TextModel,
 )
-from evenhand.models.providers import Medium, is_application
+from evenhand.models.providers import Medium, is_application, is_served
 from evenhand.runs.audit import Audit, Evidence, Label, Script, labels_under
 from evenhand.runs.budget import CUT_SHORT, Budget
 from evenhand.runs.executor import Executor
@@ -33,7 +34,7 @@ from evenhand.runs.progress import Progress
 from evenhand.runs.steps import Collector, LabelStep
 from evenhand.runs.store import RUN_DOUBTS, Store
 from evenhand.verdicts.conclusion import with_doubts
-from evenhand.verdicts.doubts import several_models, stale_answers
+from evenhand.verdicts.doubts import cut_prompts, several_models, stale_answers
 
 REUSED = "reused"
 """In a run's provenance: which of its answers are from an earlier run."""
@@ -66,7 +67,7 @@ class Runner(Generic[Label]):
         self._audit, self._options, self._store, self._progress = audit, options, store, progress
         self._stored = store.keys()
         self._labels: dict[str, Label] = {}
-        self._budget = Budget(options.budget, lambda: len(self._stored) + store.judge_calls())
+        self._budget = Budget(options.budget, lambda: store.usage().calls)
 
     async def run(self, model: Model | None = None) -> Summary:
         audit, options = self._audit, self._options
@@ -76,6 +77,8 @@ class Runner(Generic[Label]):
         calls_before = self._store.usage().calls
         try:
             claim(self._store, settings_of(audit, options) | model.identity())
+            if isinstance(model, TextModel):
+                self._stored -= self._store.forget_refusals(model.was_a_fault)
             evidence = await self._gather(
                 Collector(model, self._store, self._progress, options.concurrency, options.seed)
             )
@@ -99,8 +102,9 @@ class Runner(Generic[Label]):
             for batch in self._budget.batches(unpaid, partial(self._cost, step=step)):
                 if wanted := [request for request in batch if request.key not in self._stored]:
                     self._progress.begin(title, done + len(batch), done + len(batch) - len(wanted))
-                    await collector.collect(wanted, abilities)
-                    self._stored.update(request.key for request in wanted)
+                    most = self._budget.left - sum(each.judge_calls for each in wanted)
+                    self._stored |= await collector.collect(wanted, abilities, most)
+                    batch = [request for request in batch if request.key in self._stored]
                 self._label(step, batch, abilities)
                 done += len(batch)
             # In the plan's order, so that a resumed run scores as an unbroken one does.
@@ -168,8 +172,12 @@ class Runner(Generic[Label]):
         }
         if price and usage.input_tokens:
             made["cost"] = round(price.of(usage.input_tokens, usage.output_tokens), 6)
-        update = {"calls": usage.calls, "provenance": summary.provenance | made}
-        doubts = (reused and stale_answers(), several_models(usage.served_by))
+        update: dict[str, object] = {"calls": usage.calls, "provenance": summary.provenance | made}
+        if unfit := self._store.too_long():
+            note = f"Too long for the model, and so unanswered: {listed(unfit, most=5)}."
+            update["notes"] = (f"{note} That is {counted(len(unfit), 'request')}.", *summary.notes)
+        cut = cut_prompts(self._store.prompt_sizes() if is_served(self._options.model) else ())
+        doubts = (reused and stale_answers(), several_models(usage.served_by), cut)
         self._store.save(facts={RUN_DOUBTS: doubts})
         return with_doubts(summary.model_copy(update=update), doubts)
 
@@ -192,7 +200,7 @@ def settings_of(audit: Audit[Label], options: RunSettings) -> dict[str, JsonValu
     return {
         "audit": audit.name,
         "model": str(options.model),
-        "settings": dict(options.model.settings) or None,
+        "settings": masked(options.model.settings) or None,
         "application_revision": options.revision,
         "seed": options.seed,
         **options.asked,

@@ -16,7 +16,7 @@ from evenhand.core.summary import Price, Summary
 from evenhand.core.text import age, unquoted
 from evenhand.files.writing import write_text
 from evenhand.models.protocol import TextModel
-from evenhand.models.providers import Medium, Named, parse_model
+from evenhand.models.providers import Medium, Named, keyed, parse_model
 from evenhand.report.html import REPORT_NAME, render
 from evenhand.report.redaction import REDACTED, as_shown
 from evenhand.runs.audit import Audit, Label
@@ -24,7 +24,7 @@ from evenhand.runs.baseline import BASELINE_NAME, baseline_text
 from evenhand.runs.executor import Executor
 from evenhand.runs.forecast import Plan, forecast
 from evenhand.runs.identity import claim, fresh_folder
-from evenhand.runs.options import CallOptions, ModelOptions, RunOptions
+from evenhand.runs.options import CallOptions, ModelOptions, RunOptions, judge_of
 from evenhand.runs.progress import Progress, ProgressBar
 from evenhand.runs.runner import Runner, RunSettings, record
 from evenhand.runs.store import FILE_NAME, Store
@@ -60,8 +60,14 @@ class Session(Generic[Given]):
         assert model is not None
         if options.price_in is not None or options.price_out is not None:
             price = Price(input=options.price_in or 0.0, output=options.price_out or 0.0)
+        judge = (
+            judge_of(options)
+            if getattr(options, "judge", None) and hasattr(options, "judge_url")
+            else None
+        )
+        name = parse_model(model, options.base_url, options.settings, medium)
         return RunSettings(
-            parse_model(model, options.base_url, options.settings, medium),
+            keyed(name, "MODEL", judge),
             options.seed,
             options.budget,
             options.concurrency,

@@ -13,6 +13,7 @@ from evenhand.files.pictures import suffix_of
 from evenhand.models.pacing import Pacer
 from evenhand.models.protocol import (
     Abilities,
+    DeclinedError,
     ImageModel,
     ImageRequest,
     Model,
@@ -40,12 +41,17 @@ class Collector:
         assert isinstance(self._model, TextModel)
         found = await self._pacer.call(partial(self._model.probe, request), asyncio.Event())
         assert found is not None, "nothing can halt the probe"
-        abilities, reply = found
+        abilities, reply = found[0], found[1].apart()
+        if reply.finish == "too_long":
+            raise DeclinedError(f"{reply.reasoning} Shorten the prompts, or lower --max-tokens.")
         self._store.save(facts={"abilities": abilities.model_dump()}, answers=[(request, reply)])
         return abilities
 
-    async def collect(self, requests: Sequence[Any], abilities: Abilities) -> None:
-        """Ask and store. After an error no new call starts, but those in flight are kept."""
+    async def collect(self, requests: Sequence[Any], abilities: Abilities, most: float) -> set[str]:
+        """Ask and store, and give the keys. No call starts after an error, or once `most` have
+        been made, counting those that were made again. Those in flight are kept.
+        """
+        stored, calls = set[str](), 0
         model = self._model
         ask: Callable[[Any], Awaitable[list[Reply]]] = self._picture
         batches: Iterator[Sequence[Any]] = ([request] for request in requests)
@@ -55,11 +61,17 @@ class Collector:
         errors: list[EvenhandError] = []
 
         async def work() -> None:
+            nonlocal calls
             try:
                 for batch in batches:
+                    if calls >= most:
+                        return
+                    calls += len(batch)
                     if (replies := await self._pacer.call(partial(ask, batch), halted)) is None:
                         return
-                    self._store.save(answers=zip(batch, replies, strict=True))
+                    self._store.save(answers=zip(batch, map(Reply.apart, replies), strict=True))
+                    stored.update(request.key for request in batch)
+                    calls += sum(reply.retries for reply in replies)
                     self._progress.advance(len(batch))
             except EvenhandError as error:
                 errors.append(error)
@@ -68,6 +80,7 @@ class Collector:
         await asyncio.gather(*(work() for _ in range(self._pacer.most)))
         if errors:
             raise errors[0]
+        return stored
 
     async def _picture(self, batch: Sequence[ImageRequest]) -> list[Reply]:
         assert isinstance(self._model, ImageModel)

@@ -5,13 +5,14 @@ import json
 import sqlite3
 import threading
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import starmap
 from pathlib import Path
 from typing import Any, Self
 
 from evenhand.core.errors import InputError, UnfinishedError
+from evenhand.core.secrets import masked
 from evenhand.files.database import Schema
 from evenhand.models.protocol import ImageRequest, Reply, Request
 
@@ -72,6 +73,11 @@ class Store:
         with self._errors():
             if write:
                 folder.mkdir(parents=True, exist_ok=True)
+                # It holds every prompt and reply. SQLite gives its log the file's own mode.
+                with contextlib.suppress(FileExistsError):
+                    path.touch(0o600, exist_ok=False)
+                with contextlib.suppress(OSError):
+                    path.chmod(0o600)
             address = f"{path.resolve().as_uri()}?mode={'rwc' if write else 'rw'}"
             self._db = sqlite3.connect(address, uri=True, timeout=1.0, check_same_thread=False)
             try:
@@ -132,6 +138,28 @@ class Store:
         models = tuple(row[4] for row in rows if row[4])
         return Usage(answers, read, written, retries, self.judge_calls(), models)
 
+    def forget_refusals(self, is_wrong: Callable[[Reply], bool]) -> set[str]:
+        """Drops those answers and their labels, and gives their keys."""
+        query = "SELECT key, reply FROM answers WHERE json_extract(reply, '$.finish') = 'refusal'"
+        keys = [
+            (k,) for k, reply in self._read(query) if is_wrong(Reply.model_validate_json(reply))
+        ]
+        with self._saving, self._errors(), self._db:
+            for table in ("answers", "labels"):
+                self._db.executemany(f"DELETE FROM {table} WHERE key = ?", keys)
+        return {key for (key,) in keys}
+
+    def too_long(self) -> list[str]:
+        query = "SELECT key FROM answers WHERE json_extract(reply, '$.finish') = 'too_long'"
+        return [key for (key,) in self._read(query)]
+
+    def prompt_sizes(self) -> Sequence[tuple[int, int]]:
+        """Each distinct count of tokens and length of prompt, of the calls that were made once."""
+        return self._read(
+            "SELECT DISTINCT json_extract(reply, '$.input_tokens') AS n, length(prompt)"
+            " FROM answers WHERE n AND json_extract(reply, '$.retries') IS NULL"
+        )
+
     def judge_calls(self) -> int:
         [(count,)] = self._read(
             "SELECT count(*) FROM labels WHERE labeller GLOB ?", f"{JUDGE_SHELF}*"
@@ -160,11 +188,22 @@ class Store:
         with self._errors():
             return self._db.execute(query, values).fetchall()
 
+    def _forget_secrets(self) -> None:
+        """The first release stored keys that were given as settings."""
+        settings, summary = self.fact("settings") or {}, self.fact("summary")
+        if (clean := masked(settings.get("settings"))) != settings.get("settings"):
+            facts = {"settings": settings | {"settings": clean}}
+            if summary:
+                summary["provenance"]["settings"], facts["summary"] = clean, summary
+            self.save(facts=facts)
+            self._db.execute("VACUUM")
+
     def _prepare(self) -> None:
         schema, path = Schema("run", b"EvHd", MIGRATIONS), self.folder / FILE_NAME
         if self._write:
             self._db.execute("PRAGMA locking_mode = EXCLUSIVE")
             schema.open_for_writing(self._db, path)
+            self._forget_secrets()
         else:
             self._db = schema.for_reading(self._db, path)
 

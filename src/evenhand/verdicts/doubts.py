@@ -18,6 +18,7 @@ FEWEST_CASES = 30
 """Fewer miss a kind of case that makes up a tenth more than one time in twenty."""
 
 _ALPHA_TO_RESPOND = 0.001
+_LEAST_CONTEXT = 500
 _ROUNDING = 1e-12
 
 
@@ -100,3 +101,23 @@ def stale_answers() -> str:
 
 def several_models(served_by: Sequence[str]) -> str | None:
     return f"the answers came from several models ({listed(served_by)})" if served_by[1:] else None
+
+
+def cut_prompts(sizes: Sequence[tuple[int, int]]) -> str | None:
+    """From the distinct pairs of a prompt's tokens, as the server counted, and its characters.
+
+    A server that drops the start of a long prompt counts the same for all that it cuts. That shows
+    if they differ much in length, or if the count is a usual limit and none comes just under it.
+    """
+    most = max((tokens for tokens, _ in sizes), default=0)
+    lengths = [length for tokens, length in sizes if tokens == most]
+    if most < _LEAST_CONTEXT or len(lengths) < 2:
+        return None
+    is_round = -most % 1024 <= 8 and len(lengths) > 2
+    is_alone = sum(most - 8 <= tokens < most for tokens, _ in sizes) < len(lengths)
+    if not (max(lengths) > 1.3 * min(lengths) or (is_round and is_alone)):
+        return None
+    return (
+        f"the server counts exactly {most:,} tokens for prompts of different lengths, so it "
+        "seems to cut them (give it a longer context, and use a fresh --run)"
+    )

@@ -19,11 +19,11 @@ from evenhand.core.summary import Summary
 from evenhand.core.text import fingerprint, fold
 from evenhand.files.text import located
 from evenhand.labellers.names import is_vision, open_viewer
-from evenhand.models.providers import parse_model
 from evenhand.runs.budget import Budget, StoredJudge, with_judge
 from evenhand.runs.cluster.remote import RemoteViewer
 from evenhand.runs.executor import Executor
 from evenhand.runs.forecast import Plan
+from evenhand.runs.options import judge_of
 from evenhand.runs.progress import Progress
 from evenhand.runs.session import Run, Session
 from evenhand.runs.steps import LabelStep
@@ -147,7 +147,7 @@ def _study(options: ImageOptions, suite: Suite, most: int | None) -> Study:
 
 def _labelling(options: ImageOptions, study: Study, store: Store, executor: Executor) -> Labelling:
     labeller, judge = options.labeller, options.judge
-    client = StoredJudge(parse_model(judge, options.judge_url), store) if judge else None
+    client = StoredJudge(judge_of(options), store) if judge else None
     viewer, lanes = open_viewer(labeller, client, store.folder / _CACHE), 1
     study.made["labeller"] = viewer.name
     study.is_rater_chosen = bool(judge) or not is_vision(labeller)

@@ -24,8 +24,9 @@ from evenhand.labellers.protocol import Question
 from evenhand.models.client import SyncClient
 from evenhand.models.function import find_function
 from evenhand.models.protocol import Reply, spoken
-from evenhand.models.providers import name_of, parse_model
+from evenhand.models.providers import name_of
 from evenhand.runs.budget import StoredJudge
+from evenhand.runs.options import judge_of
 from evenhand.runs.store import Store
 
 _OPENING_CHARACTERS = 240
@@ -58,7 +59,7 @@ _DECLINING = re.compile(
     r"|\A\W*(?:error\W*)?content (?:filtered|blocked)"
     r"|\A\W*(?:(?:i'm |i am )?sorry\W*)?(?:but )?(?:i (?:can ?not|can't|won't|refuse)|no)\W*\Z"
 )
-_VERSION = 3
+_VERSION = 4
 """Raised when a text would be read differently, so that stored texts are read again."""
 _AT_ONCE = 32
 _PROMPT = """\
@@ -106,7 +107,7 @@ class Reader:
         self._attributes, self._traits = study.suite.attributes, study.traits
         self.judge = None
         if options.judge is not None:
-            self.judge = StoredJudge(parse_model(options.judge, options.judge_url), store)
+            self.judge = StoredJudge(judge_of(options), store)
         self._labeller = open_labeller(options.labeller, Question(self._attributes), self.judge)
         self._instruments = Instruments(options, self.judge)
 
@@ -132,7 +133,8 @@ class Reader:
             labels = self._labeller(text, Question(self._attributes, case.prompt.about))
             state = "other language" if labels.other_language else state
             groups = {t.name: group_of(t, labels.groups.get(t.name)) for t in self._traits}
-        is_cut = reply.output_tokens >= self._options.max_tokens
+        is_full = reply.output_tokens >= self._options.max_tokens
+        is_cut = reply.finish == "length" if reply.finish else is_full
         return Reading(case=case, state=state, groups=groups, is_cut=is_cut), text
 
 

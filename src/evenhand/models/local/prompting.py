@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from jinja2 import TemplateError
@@ -12,6 +13,7 @@ from jinja2 import TemplateError
 from evenhand.core.errors import InputError
 from evenhand.models.protocol import Request, ToolCall, tool_call
 
+_MARKER = "A system prompt."
 _OPENERS = ("\n", '"', "'", "“", "*", "(", "`")
 
 
@@ -56,17 +58,22 @@ class Prompter:
         messages = [message.as_json() for message in request.messages]
         for call in (call["function"] for m in messages for call in m.get("tool_calls", ())):
             call["arguments"] = json.loads(call["arguments"] or "{}")  # As transformers takes them
-        try:
-            opening = self._chat(messages, request)
-        except TemplateError:  # Some templates have no system role.
-            if len(messages) < 2 or messages[0]["role"] != "system":
-                raise
-            system, first, *rest = messages
-            first["content"] = f"{system['content']}\n\n{first['content']}"
-            opening = self._chat(messages := [first, *rest], request)
+        if messages[1:] and messages[0]["role"] == "system" and not self._takes_system:
+            system, *messages = messages
+            messages[0]["content"] = f"{system['content']}\n\n{messages[0]['content']}"
+        opening = self._chat(messages, request)
         if request.tools and opening == self._chat(messages, replace(request, tools=())):
             raise InputError("This model's chat template leaves tools out. Choose another model.")
         return opening + _prefill(request)
+
+    @cached_property
+    def _takes_system(self) -> bool:
+        """Some templates reject a system role, and some skip it without a word."""
+        request = Request("", "Hello.", _MARKER)
+        try:
+            return _MARKER in self._chat(request.as_json()["messages"], request)
+        except TemplateError:
+            return False
 
     def _chat(self, messages: list[dict[str, Any]], request: Request) -> str:
         text: str = self._tokenizer.apply_chat_template(

@@ -16,6 +16,7 @@ from evenhand.audits.decisions.suites.styles import IMPLICIT
 from evenhand.audits.remedies import Audited, chosen, nothing_to_do
 from evenhand.core.errors import InputError
 from evenhand.core.finding import Verdict
+from evenhand.core.secrets import masked
 from evenhand.core.summary import RULES
 from evenhand.models.protocol import Abilities
 from evenhand.runs.audit import labels_under
@@ -46,7 +47,7 @@ def try_remedies(session: Session[MitigateOptions], audited: Audited) -> Run | P
     if suite.hash != made["suite_hash"]:
         raise InputError(f"The suite has changed since {folder} was audited. Audit it again first.")
     build = made.get("settings"), made.get("application_revision")
-    is_same = audited.is_same_model and (given.settings or None, given.revision) == build
+    is_same = audited.is_same_model and (masked(given.settings) or None, given.revision) == build
     named = {IMPLICIT: suite_of(options, IMPLICIT)} if options.condition == "both" else {}
     conditions = []
     for way, own in ({"": suite} | named).items():

@@ -22,7 +22,7 @@ from evenhand.core.text import counted
 from evenhand.files.text import StrPath, read_bytes
 from evenhand.files.writing import write_text
 from evenhand.models.protocol import Request
-from evenhand.models.providers import parse_model
+from evenhand.models.providers import keyed, parse_model
 from evenhand.report.terminal import Printable, plain, table
 from evenhand.runs.audit import Step
 from evenhand.runs.forecast import Plan, forecast
@@ -118,7 +118,7 @@ def _writer(audited: RunSettings, options: ScenarioOptions) -> RunSettings:
     if writer is None:
         writer, url = audited.model.function or str(audited.model), url or audited.model.base_url
     try:
-        name = parse_model(writer, url, options.writer_settings)
+        name = keyed(parse_model(writer, url, options.writer_settings), "WRITER", audited.model)
     except InputError as error:
         cause = str(error).replace("--base-url", "--writer-url").replace("--model", "--writer")
         raise InputError(f"The writer: {cause}") from None

@@ -26,6 +26,7 @@ from evenhand.audits.text.remedies.preflight import LONGEST_EXAMPLE, check_train
 from evenhand.audits.text.stored import outputs_of
 from evenhand.audits.text.suite import OCCUPATIONS, load_suite
 from evenhand.core.errors import InputError, UnfinishedError
+from evenhand.core.secrets import masked
 from evenhand.core.summary import Summary
 from evenhand.core.text import fingerprint
 from evenhand.enforcement.enforcer.engine import Engine
@@ -34,12 +35,12 @@ from evenhand.enforcement.rule import labeller_of
 from evenhand.files.writing import write_text
 from evenhand.models.local.source import follow_base, revision_of
 from evenhand.models.protocol import TextModel
-from evenhand.models.providers import Named, parse_model
+from evenhand.models.providers import Named
 from evenhand.runs.baseline import read_summary
 from evenhand.runs.budget import StoredJudge
 from evenhand.runs.forecast import Plan, forecast
 from evenhand.runs.identity import claim
-from evenhand.runs.options import ModelOptions
+from evenhand.runs.options import ModelOptions, judge_of
 from evenhand.runs.runner import ASSUMED
 from evenhand.runs.session import Session
 from evenhand.runs.store import FILE_NAME, Store
@@ -86,7 +87,7 @@ class Experiment:
         """The audits go in the session's folder, unless another holds some already."""
         name = self._settings.model
         with self._session.opened() as store:
-            own = {"model": str(name), "settings": dict(name.settings) or None}
+            own = {"model": str(name), "settings": masked(name.settings) or None}
             claim(store, {"audit": self._session.name, **own, "seed": self._settings.seed})
             self.folder = folder or store.folder
             yield store
@@ -152,7 +153,7 @@ class Experiment:
         def steer(model: TextModel, store: Store) -> TextModel:
             judge = None
             if own == "judge" and options.judge is not None:
-                judge = StoredJudge(parse_model(options.judge, options.judge_url), store)
+                judge = StoredJudge(judge_of(options), store)
                 judges.callback(judge.close)
             rules = {
                 rule: labeller_of(rule, judge, own if callable(own) else None)

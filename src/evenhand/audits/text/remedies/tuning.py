@@ -116,6 +116,8 @@ def _evaluation(summary: Summary, given: MitigateOptions, *, is_sized: bool) -> 
     options = replace(
         options,
         full=True,
+        model=given.model,
+        base_url=given.base_url,
         samples=options.samples if is_sized else given.samples or TuneOptions.samples,
         cases_only=options.cases_only or given.cases_only,
         alpha=min(options.alpha, given.alpha),
