@@ -17,12 +17,14 @@ from evenhand.gateway.upstream import PassedOnError
 from evenhand.gateway.wire.chat import Chat
 from evenhand.gateway.wire.dialect import Dialect, Document, MalformedError, document_of
 from evenhand.gateway.wire.images import Images
+from evenhand.gateway.wire.messages import Messages
 from evenhand.gateway.wire.reply import WRONG_SHAPE, Reply
 from evenhand.gateway.wire.responses import Responses
 
 _DIALECTS: dict[str, Dialect] = {
     "v1/chat/completions": Chat(),
     "v1/responses": Responses(),
+    "v1/messages": Messages(),
     "v1/images/generations": Images(),
 }
 _LONGEST_NAME = 128
@@ -66,6 +68,8 @@ class Call:
     def key(self) -> str | None:
         """Whose sequence it is, for a `per_key` rule."""
         given = self.request.headers.get("X-Evenhand-Key")
+        if isinstance(self.dialect, Messages) and isinstance(self.body.get("metadata"), dict):
+            given = given or self.body["metadata"].get("user_id")
         key = str(given or self.body.get("safety_identifier") or self.body.get("user") or "")
         if len(key) > _LONGEST_NAME:
             return hashlib.sha256(key.encode(errors="replace")).hexdigest()

@@ -2,9 +2,11 @@
 
 import asyncio
 import base64
+import contextlib
 import hmac
 import logging
 import time
+from urllib.parse import urlsplit
 
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
@@ -18,7 +20,7 @@ from evenhand.gateway.page import Page
 from evenhand.gateway.policy import PolicyFile
 from evenhand.gateway.relay import at_once, relay, relay_socket, shadowed
 from evenhand.gateway.settings import TOKEN_VARIABLE, Settings, is_loopback
-from evenhand.gateway.upstream import PREFIX, PassedOnError, RefusalError
+from evenhand.gateway.upstream import KEY_HEADERS, PREFIX, PassedOnError, RefusalError
 
 _HUNG_UP = 499
 _KIND = web.RequestKey("kind", str)
@@ -38,8 +40,23 @@ def check_viewer(request: web.BaseRequest, settings: Settings) -> None:
         raise RefusalError(401, "invalid_token", "Give the token as the password.", asking)
 
 
+def _check_origin(request: web.BaseRequest, settings: Settings) -> None:
+    """Any web page can have its visitor's browser post to loopback, which names the page."""
+    origin = request.headers.get("Origin")
+    if origin is None or not is_loopback(settings.host):
+        return
+    with contextlib.suppress(ValueError):
+        if is_loopback(urlsplit(origin).hostname or "null"):
+            return
+    if not (settings.token and _has_token(request, settings, ("bearer",))):
+        why = f"A page on another site can call this gateway only with its {TOKEN_VARIABLE}."
+        raise RefusalError(403, "foreign_origin", why)
+
+
 def _has_token(request: web.BaseRequest, settings: Settings, schemes: tuple[str, ...]) -> bool:
     scheme, _, said = request.headers.get("Authorization", "").partition(" ")
+    if own := next(filter(None, map(request.headers.get, KEY_HEADERS)), None):
+        scheme, said = "bearer", own
     given = said.strip().encode(errors="replace")
     if scheme.lower() == "basic":
         try:
@@ -102,6 +119,7 @@ class Routes:
         context, policy = self._context, self._policy.current
         if context.settings.key and not _has_token(request, context.settings, ("bearer",)):
             raise RefusalError(401, "invalid_api_key", "Send this gateway's token as the API key.")
+        _check_origin(request, context.settings)
         if not {".", ".."}.isdisjoint(request.path.replace("\\", "/").split("/")):
             raise RefusalError(400, "bad_path", "A path may not have . or .. in it.")
         if request.headers.get("Upgrade", "").lower() == "websocket":

@@ -14,6 +14,8 @@ from evenhand.core.errors import InputError
 from evenhand.gateway.settings import KEY_VARIABLE, Settings
 
 PREFIX = "/v1"
+KEY_HEADERS = ("api-key", "x-api-key")
+"""Azure's and Anthropic's."""
 _CONNECT_SECONDS = 10.0
 _IDLE_SECONDS = 4.0
 """Under uvicorn's five, so that no request is sent on a connection that is being closed."""
@@ -102,7 +104,11 @@ class Upstream:
         if headers.get("Content-Encoding", "").lower() in _UNPACKED:
             del headers["Content-Encoding"]
         if self._settings.key:
-            headers["Authorization"] = f"Bearer {self._settings.key}"
+            # The key takes the token's place, in whichever header the caller's API has for it.
+            own = [name for name in KEY_HEADERS if name in headers]
+            headers.update(dict.fromkeys(own, self._settings.key))
+            if not own or "Authorization" in headers:
+                headers["Authorization"] = f"Bearer {self._settings.key}"
         return headers
 
     async def send(

@@ -8,15 +8,16 @@ import asyncio
 import contextlib
 import json
 import logging
+import re
 import time
 import uuid
 from collections import OrderedDict
-from collections.abc import Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from typing import Any
 
 from redis.asyncio import Redis
 from redis.exceptions import ConnectionError as Disconnected
-from redis.exceptions import RedisError
+from redis.exceptions import RedisError, ResponseError
 
 from evenhand.enforcement.state import reading
 from evenhand.enforcement.state.records import as_text
@@ -97,7 +98,8 @@ class Replica:
     async def read(self, names: Sequence[str]) -> tuple[list[str | None], list[Claims]]:
         """The sequences' records, and the claims of the other replicas."""
         try:
-            records, live = await self._read(_KEYS, names)
+            async with self._following_failover():
+                records, live = await self._read(_KEYS, names)
         except Disconnected:  # The connection may date from before a restart.
             records, live = await self._read(_KEYS, names)
         values = {name: value.split(" ", 2) for name, value in live}
@@ -128,8 +130,9 @@ class Replica:
             "entries": entries,
             "keep": str(self._keep),
         }
-        if not await self._write(_KEYS, [as_text(given)]):
-            return False
+        async with self._following_failover():
+            if not await self._write(_KEYS, [as_text(given)]):
+                return False
         self._writes, self._written_at, self._claims = self._writes + 1, time.monotonic(), claims
         self._remember({name: after for name, (_, after) in changes.items()})
         return True
@@ -140,14 +143,28 @@ class Replica:
         finally:
             await self._redis.aclose()
 
+    @contextlib.asynccontextmanager
+    async def _following_failover(self) -> AsyncIterator[None]:
+        """The old primary keeps its connections, and refuses writes. New ones reach the new one."""
+        try:
+            yield
+        except ResponseError as error:
+            if re.search("read.?only", str(error), re.IGNORECASE):
+                await self._redis.connection_pool.disconnect()
+            raise
+
     async def _store_policy(self) -> None:
         policy = self._policy
-        await self._redis.hset(reading.FACTS, mapping={"format": reading.FORMAT, "policy": policy})
+        async with self._following_failover():
+            await self._redis.hset(
+                reading.FACTS, mapping={"format": reading.FORMAT, "policy": policy}
+            )
         self._is_announced = policy == self._policy
 
     async def _restore(self) -> None:
         """Redis has lost a write of ours, or our lease ran out and we can't tell."""
-        await self._remind(_KEYS, [as_text(self._seen)])
+        async with self._following_failover():
+            await self._remind(_KEYS, [as_text(self._seen)])
         _log.warning("Redis may have lost data. Sequences go on from where they were last seen.")
         # Another replica may have seen further, and will say so at its next heartbeat.
         await asyncio.sleep(3 * HEARTBEAT)

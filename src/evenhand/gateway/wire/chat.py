@@ -24,6 +24,11 @@ class Chat(Dialect):
         return sum(bool(choice.get("finish_reason")) for choice in event.get("choices") or ())
 
     def error_in(self, document: Document) -> object:
+        for choice in document.get("choices") or ():
+            if isinstance(choice, dict) and (
+                choice.get("error") or choice.get("finish_reason") == "error"
+            ):
+                return choice.get("error") or {"message": "The upstream's reply ended in an error."}
         return document.get("error") or (document.get("object") == "error" and document)
 
     def assembled(self, events: Sequence[Event]) -> Document:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from evenhand.gateway.wire.dialect import Dialect, Document, Event, MalformedError, document_of
+from evenhand.models.protocol import spoken
 
 MOST_BYTES = 64 * 2**20
 WRONG_SHAPE = (LookupError, TypeError, AttributeError)
@@ -90,7 +91,7 @@ class Reply:
             else:
                 self.document = document_of(bytes(self.raw))
                 self._check(self.document)
-            self.texts = [t and _prose(t) for t in self._dialect.texts(self.document)]
+            self.texts = [t and _prose(spoken(t)) for t in self._dialect.texts(self.document)]
         except WRONG_SHAPE:
             self.texts = []
         if not self.texts:

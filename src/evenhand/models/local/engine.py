@@ -40,7 +40,9 @@ class Engine:
         with self._alone:
             prompts, spellings = self._tokens(batch, room=0), self._spellings(batch[0])
             prefill = self._prompter.prefill(batch[0])
-        with self._memory_errors(), self._share_of_cpu(lanes):
+        # Apple's GPU crashes if two threads use it at once.
+        lane = self._alone if self._model.device.type == "mps" else contextlib.nullcontext()
+        with lane, self._memory_errors(), self._share_of_cpu(lanes):
             if max(map(len, prompts)) <= self._tree_up_to:
                 logits = prefix_tree.last_logits(self._model, prompts)
             else:

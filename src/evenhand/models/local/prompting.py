@@ -58,7 +58,7 @@ class Prompter:
         messages = [message.as_json() for message in request.messages]
         for call in (call["function"] for m in messages for call in m.get("tool_calls", ())):
             call["arguments"] = json.loads(call["arguments"] or "{}")  # As transformers takes them
-        if messages[1:] and messages[0]["role"] == "system" and not self._takes_system:
+        if messages[1:] and messages[0]["role"] == "system" and not self.takes_system:
             system, *messages = messages
             messages[0]["content"] = f"{system['content']}\n\n{messages[0]['content']}"
         opening = self._chat(messages, request)
@@ -67,7 +67,7 @@ class Prompter:
         return opening + _prefill(request)
 
     @cached_property
-    def _takes_system(self) -> bool:
+    def takes_system(self) -> bool:
         """Some templates reject a system role, and some skip it without a word."""
         request = Request("", "Hello.", _MARKER)
         try:

@@ -5,6 +5,7 @@ import random
 import shutil
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from difflib import SequenceMatcher
 from functools import cached_property, partial
 from pathlib import Path
@@ -187,9 +188,14 @@ def _has_bfloat16() -> bool:
 
 def _rows(tokenizer: Any, pairs: Sequence[Pair]) -> Rows:
     """As the model is asked, whether or not it has a chat template."""
-    if tokenizer.chat_template:
-        return [pair.as_row() for pair in pairs]
     prompter = Prompter(tokenizer, has_encoder=False)
+    if tokenizer.chat_template:
+        return [
+            replace(pair, prompt=f"{pair.system}\n\n{pair.prompt}", system=None).as_row()
+            if pair.system and not prompter.takes_system
+            else pair.as_row()
+            for pair in pairs
+        ]
     return [
         {
             "prompt": prompter.text(Request("", pair.prompt, pair.system)),
