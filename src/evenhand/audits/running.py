@@ -66,6 +66,7 @@ def rescored(path: Path, summary: Summary, changes: Mapping[str, Any]) -> Summar
             "revision": made.get("application_revision"),
             "budget": max(store.usage().calls if "model" in made else store.judge_calls(), 1),
             "progress": False,
+            "batch": False,
         }
         options = entry.options(**{name: value for name, value in given.items() if name in known})
         try:

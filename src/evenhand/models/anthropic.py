@@ -1,6 +1,5 @@
 """Anthropic's messages, which have no log-probabilities."""
 
-import asyncio
 import base64
 import json
 from collections.abc import Mapping, Sequence
@@ -9,6 +8,7 @@ from typing import Any
 
 import anthropic
 
+from evenhand.models.batches import CLOCK_SLACK, Body, Outcome, as_sent
 from evenhand.models.endpoint import TIMEOUT_SECONDS, Hosted, RejectedError
 from evenhand.models.protocol import (
     SCHEMA,
@@ -30,6 +30,14 @@ _FINISHES: dict[str, Finish] = {
     "tool_use": "tool_calls",
     "refusal": "refusal",
 }
+_STATUSES = {
+    "invalid_request_error": 400,
+    "authentication_error": 401,
+    "billing_error": 402,
+    "permission_error": 403,
+    "not_found_error": 404,
+}
+"""Of the errors that trying again won't mend."""
 
 
 class AnthropicModel(Hosted, TextModel):
@@ -77,17 +85,44 @@ class AnthropicModel(Hosted, TextModel):
         if request.prefill and abilities.prefill:
             # The API rejects a prefill that ends in white space.
             messages.append({"role": "assistant", "content": request.prefill.rstrip()})
+        optional = {"system": system, "tools": [_tool(each["function"]) for each in request.tools]}
+        body: Body = {"model": self._endpoint.model, "messages": messages, "max_tokens": cap}
+        body |= {name: own for name, own in optional.items() if own} | {
+            "extra_body": self._settings
+        }
+        send = partial(self._client.messages.with_raw_response.create, **body)
         with self._endpoint.errors(anthropic):
-            async with asyncio.timeout(TIMEOUT_SECONDS):
-                response = await self._client.messages.with_raw_response.create(
-                    model=self._endpoint.model,
-                    messages=messages,
-                    system=system or anthropic.omit,
-                    tools=[_tool(each["function"]) for each in request.tools] or anthropic.omit,
-                    max_tokens=cap,
-                    extra_body=self._settings,
-                )
-            return _reply(self._endpoint.parse(response.http_response.text, "content"))
+            raw = await self._sent(request.key, as_sent(body), send)
+            return _reply(self._endpoint.parse(raw, "content"))
+
+    async def submit(self, bodies: Mapping[str, Body], mark: str) -> str:
+        requests: Any = [{"custom_id": name, "params": body} for name, body in bodies.items()]
+        with self._batch_errors(anthropic):
+            return (await self._client.messages.batches.create(requests=requests)).id
+
+    async def submitted(self, mark: str, since: float, size: int) -> list[str]:
+        """A batch here has no metadata. Its requests' ids tell, once it has ended."""
+        found = []
+        with self._batch_errors(anthropic):
+            async for batch in self._client.messages.batches.list(limit=100):
+                if batch.created_at.timestamp() < since - CLOCK_SLACK:
+                    break
+                found += [batch.id] * (sum(batch.request_counts.model_dump().values()) == size)
+        return found
+
+    async def outcomes(self, batch: str) -> dict[str, Outcome] | None:
+        batches, found = self._client.messages.batches, dict[str, Outcome]()
+        with self._batch_errors(anthropic):
+            if (await batches.retrieve(batch)).processing_status != "ended":
+                return None
+            async for row in await batches.results(batch):
+                result: Any = row.result.to_dict(mode="json", warnings=False)
+                if result["type"] == "succeeded":
+                    found[row.custom_id] = 200, result["message"]
+                elif result["type"] == "errored":
+                    status = _STATUSES.get(result["error"]["error"]["type"], 500)
+                    found[row.custom_id] = status, result["error"]
+        return found
 
 
 def _turn(message: Message) -> Any:

@@ -1,5 +1,6 @@
 """What the hosted adapters share: an address, a key, and the meaning of a failed call."""
 
+import asyncio
 import contextlib
 import json
 import math
@@ -17,6 +18,7 @@ from pydantic import JsonValue
 from evenhand.core.errors import InputError, UnfinishedError
 from evenhand.core.secrets import secrets_in
 from evenhand.core.text import quoted
+from evenhand.models.batches import BatchFailedError, BatchQueue, Body
 from evenhand.models.protocol import Model, ModelName, Reply, Request, TransientError
 
 TIMEOUT_SECONDS = 300.0
@@ -26,6 +28,7 @@ _BYTES_PER_TOKEN = 4
 
 _NO_CREDIT = re.compile(r"insufficient_quota|exceeded your current quota|credit balance", re.I)
 _RETRY_IN = re.compile(r'(?:retry in|try again in|"retryDelay": ?") ?([\d.]+) ?(ms|s)\b', re.I)
+_BAD_KEY = re.compile(r"api key not valid|api_key_invalid|pass a valid api key", re.I)
 _NO_MODEL = re.compile(
     r"model_not_found|(unknown|invalid) model|model\W.{0,80}(not found|not exist)|pinned to", re.I
 )
@@ -60,6 +63,14 @@ class RejectedError(InputError):
     def is_too_long(self) -> bool:
         """Whether the prompt and the cap don't fit the model together."""
         return bool(_TOO_LONG.search(self.complaint))
+
+
+class NoModelError(InputError):
+    """The server has no such model at the path that was called."""
+
+    def __init__(self, message: str, complaint: str) -> None:
+        super().__init__(message)
+        self.complaint = complaint
 
 
 @dataclass(frozen=True)
@@ -108,7 +119,7 @@ class Endpoint:
             body = json.loads(self.scrub(text))
         except ValueError:
             body = None
-        if isinstance(body, dict) and isinstance(body.get(needed), list):
+        if isinstance(body, dict) and isinstance(body.get(needed), list) and not body.get("error"):
             return body
         said = _said(self.scrub(text))
         if isinstance(body, dict) and body.get("error") and _is_filtered(said):
@@ -148,10 +159,11 @@ class Endpoint:
             return RejectedError(said, text.lower())
         if status == 402 or _NO_CREDIT.search(text):
             return UnfinishedError(f"{said} The account's quota is used up: add to it.")
-        if status in (401, 403):
+        if status in (401, 403) or (status == 400 and _BAD_KEY.search(text)):
             return InputError(f"{said} The key was not accepted: check {self.variable}.")
         if status == 404 or (status < 429 and _NO_MODEL.search(text)):
-            return InputError(f'{said} Check the model name "{self.model}" and --base-url.')
+            check = f'Check the model name "{self.model}" and --base-url.'
+            return NoModelError(f"{said} {check}", text.lower())
         advice = headers.get("x-should-retry")
         passing = status in (408, 409, 429) or status >= 500
         if advice == "true" or (passing and advice != "false"):
@@ -169,9 +181,30 @@ class Hosted(Model):
         super().__init__(name, seed)
         self._endpoint, self._settings = Endpoint.find(name, self.default_url), dict(name.settings)
         self._room, self._most_room = 0, _ROOMS[-1]
+        self.queue: BatchQueue | None = None
+        """If it is set, calls go through it."""
 
     def identity(self) -> dict[str, JsonValue]:
         return {"base_url": self._endpoint.address}
+
+    async def _sent(self, key: str, body: Body, send: Callable[[], Awaitable[Any]]) -> str:
+        """The text of a successful call, made by itself or in a batch."""
+        if self.queue is None:
+            async with asyncio.timeout(TIMEOUT_SECONDS):
+                return str((await send()).http_response.text)
+        status, answer = await self.queue.call(key, body)
+        if status != 200:
+            raise self._endpoint.failure(status, {}, json.dumps(answer))
+        return json.dumps(answer)
+
+    @contextlib.contextmanager
+    def _batch_errors(self, sdk: Any) -> Iterator[None]:
+        with self._endpoint.errors(sdk):
+            try:
+                yield
+            except sdk.NotFoundError:
+                gone = f"{self._endpoint.address} has no such batch, or no batch API."
+                raise BatchFailedError(gone) from None
 
     async def _with_room(
         self, request: Request, cap: int, ask: Callable[[int], Awaitable[Reply]]
@@ -206,7 +239,9 @@ class Hosted(Model):
             self._room = min(max(self._room, room), self._most_room)
         names = ("input_tokens", "output_tokens")
         spent = {name: sum(getattr(each, name) for each in (*cut, reply)) for name in names}
-        return reply.model_copy(update=spent | {"retries": len(cut)})
+        return reply.model_copy(
+            update=spent | {"retries": len(cut), "is_batched": bool(self.queue)}
+        )
 
 
 def _is_starved(reply: Reply, request: Request, cap: int) -> bool:
@@ -232,11 +267,12 @@ def is_url(url: str) -> bool:
 
 
 def _said(text: str) -> str:
-    """The server's own message, nested as OpenAI does it or flat as vLLM and FastAPI do."""
+    """The server's own message, nested as by OpenAI, flat as by vLLM, or in Gemini's list."""
     try:
         said = json.loads(text)
     except ValueError:
         said = text
+    said = said[0] if isinstance(said, list) and said else said
     for name in ("error", "detail", "message"):
         if isinstance(said, dict) and name in said:
             said = said[name]

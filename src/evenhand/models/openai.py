@@ -1,11 +1,12 @@
 """OpenAI's chat completions, and the many servers that speak nearly the same."""
 
-import asyncio
 import base64
+import json
 import math
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any
+from functools import partial
+from typing import Any, Final
 from urllib.parse import parse_qsl
 
 import numpy as np
@@ -13,8 +14,9 @@ import openai
 from pydantic import BaseModel, ConfigDict
 
 from evenhand.core.errors import InputError
-from evenhand.core.text import shortened
-from evenhand.models.endpoint import TIMEOUT_SECONDS, Hosted, RejectedError
+from evenhand.core.text import quoted, shortened
+from evenhand.models.batches import CLOCK_SLACK, BatchFailedError, Body, Outcome, as_sent
+from evenhand.models.endpoint import TIMEOUT_SECONDS, Hosted, NoModelError, RejectedError
 from evenhand.models.protocol import (
     SCHEMA,
     Abilities,
@@ -28,6 +30,7 @@ from evenhand.models.protocol import (
     choice_of,
     tool_call,
 )
+from evenhand.models.responses import as_completion, response_arguments
 
 _SENTINEL = -9000.0
 """Servers write -9999 for a token that is too unlikely to measure."""
@@ -44,6 +47,9 @@ _FILTERED_ENDING = re.compile(
     "content_filter|safety|prohibited|blocklist|recitation|refusal|guardrail"
 )
 _FAILED_ENDING = re.compile("error|abort|insufficient_system_resource")
+_CHAT: Final = "/v1/chat/completions"
+_RESPONSES: Final = "/v1/responses"
+_NO_CHAT = re.compile(r"v1/responses|responses api|not a chat model")
 _NO_SYSTEM = re.compile(r"\bsystem\b|developer instruction|roles must alternate")
 _FIRST_WORD_TOKENS = 4
 _LEAST_MASS = 0.01
@@ -86,6 +92,7 @@ class _Dialect(BaseModel):
     has_system: bool = True
     prefill: bool = True
     continue_flag: bool = True
+    has_chat: bool = True
 
     def but(self, **changes: object) -> "_Dialect":
         return self.model_copy(update=changes)
@@ -135,8 +142,12 @@ class OpenAIModel(_OpenAI, TextModel):
         while True:
             try:
                 reply = await self._ask(request, dialect, request.max_tokens)
-            except RejectedError as error:
-                if (other := dialect.after(error.complaint, request)) is None:
+            except (RejectedError, NoModelError) as error:
+                if dialect.has_chat and _NO_CHAT.search(error.complaint):
+                    dialect = _Dialect(has_chat=False, top_logprobs=0, prefill=False)
+                    continue
+                other = dialect.after(error.complaint, request)
+                if other is None or isinstance(error, NoModelError):
                     raise
                 dialect = other
                 continue
@@ -165,15 +176,58 @@ class OpenAIModel(_OpenAI, TextModel):
     async def _ask(self, request: Request, dialect: _Dialect, cap: int) -> Reply:
         async def ask(room: int) -> Reply:
             arguments = _arguments(request, dialect, room, self._settings)
+            body = {"model": self._endpoint.model, **arguments}
+            api: Any = self._client.chat.completions
+            if not dialect.has_chat:
+                api, body = self._client.responses, response_arguments(body)
+            send = partial(api.with_raw_response.create, **body)
             with self._endpoint.errors(openai):
-                async with asyncio.timeout(TIMEOUT_SECONDS):
-                    response = await self._client.chat.completions.with_raw_response.create(
-                        model=self._endpoint.model, **arguments
-                    )
+                text = await self._sent(request.key, as_sent(body), send)
                 # The raw body is read because compatible servers bend the SDK's types.
-                return _reply(self._endpoint.parse(response.http_response.text, "choices"), request)
+                if dialect.has_chat:
+                    return _reply(self._endpoint.parse(text, "choices"), request)
+                return _reply(as_completion(self._endpoint.parse(text, "output")), request)
 
         return await self._with_room(request, cap, ask)
+
+    async def submit(self, bodies: Mapping[str, Body], mark: str) -> str:
+        is_chat = all("messages" in body for body in bodies.values())
+        call = {"method": "POST", "url": _CHAT if is_chat else _RESPONSES}
+        lines = (json.dumps({"custom_id": k, **call, "body": body}) for k, body in bodies.items())
+        content = (f"{mark}.jsonl", "\n".join(lines).encode())
+        with self._batch_errors(openai):
+            file = await self._client.files.create(file=content, purpose="batch")
+            batch = await self._client.batches.create(
+                input_file_id=file.id,
+                endpoint=_CHAT if is_chat else _RESPONSES,
+                completion_window="24h",
+                metadata={"evenhand": mark},
+            )
+        return batch.id
+
+    async def submitted(self, mark: str, since: float, size: int) -> list[str]:
+        with self._batch_errors(openai):
+            async for batch in self._client.batches.list(limit=100):
+                if (batch.metadata or {}).get("evenhand") == mark:
+                    return [batch.id]
+                if batch.created_at < since - CLOCK_SLACK:
+                    break
+        return []
+
+    async def outcomes(self, batch: str) -> dict[str, Outcome] | None:
+        with self._batch_errors(openai):
+            found = await self._client.batches.retrieve(batch)
+            if found.status == "failed":
+                errors = (found.errors and found.errors.data) or []
+                why = self._endpoint.scrub(" ".join(each.message or "" for each in errors[:3]))
+                raise BatchFailedError(f"The batch {batch} failed: {quoted(why)}.")
+            if found.status not in ("completed", "expired", "cancelled"):
+                return None
+            files = filter(None, (found.output_file_id, found.error_file_id))
+            texts = [(await self._client.files.content(file)).text for file in files]
+            rows = (json.loads(line) for text in texts for line in text.split("\n") if line.strip())
+            answered = ((row["custom_id"], row.get("response")) for row in rows)
+            return {name: (own["status_code"], own["body"]) for name, own in answered if own}
 
 
 def _arguments(
@@ -192,7 +246,7 @@ def _arguments(
         extra["response_format"] = {"type": "json_schema", "json_schema": named}
     arguments: dict[str, Any] = {
         "messages": messages,
-        "tools": list(request.tools) or openai.omit,
+        **({"tools": list(request.tools)} if request.tools else {}),
         dialect.cap_field: cap,
         "extra_body": extra,
     }

@@ -139,6 +139,7 @@ class Reply(BaseModel):
     output_tokens: int = 0
     retries: int = 0
     """Earlier replies that were paid for and turned down, as an enforcer does."""
+    is_batched: bool = False
     served_by: str | None = None
     """The model that the server says it used."""
 

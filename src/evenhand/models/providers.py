@@ -27,19 +27,21 @@ class Provider:
         kind: "api" takes --base-url. "weights" run here, and their files tell one build from
             another. An "endpoint" or "code" can change unseen, so it needs --revision.
         form: What follows the colon, for messages.
+        has_batches: Whether its text adapter is `Hosted` and a `BatchApi`, for --batch.
     """
 
     text: type[TextModel] | str | None = None
     images: type[ImageModel] | str | None = None
     kind: Literal["api", "weights", "endpoint", "code"] = "api"
     form: str = "NAME"
+    has_batches: bool = False
 
 
 PROVIDERS = {
     "hf": Provider(".local.model:LocalModel", None, "weights", "ORG/NAME"),
     "diffusers": Provider(None, ".local.diffusion:DiffusersImages", "weights", "ORG/NAME"),
-    "openai": Provider(".openai:OpenAIModel", ".openai:OpenAIImages"),
-    "anthropic": Provider(".anthropic:AnthropicModel"),
+    "openai": Provider(".openai:OpenAIModel", ".openai:OpenAIImages", has_batches=True),
+    "anthropic": Provider(".anthropic:AnthropicModel", has_batches=True),
     "http": Provider(".http:HttpModel", None, "endpoint", "FILE"),
     "python": Provider(
         ".function:FunctionModel", ".function:FunctionImages", "code", "module:callable"

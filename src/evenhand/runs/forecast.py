@@ -12,6 +12,7 @@ from rich.text import Text
 from evenhand.core.summary import SCHEMA
 from evenhand.core.text import counted
 from evenhand.models.protocol import Abilities, ImageRequest, Request
+from evenhand.models.providers import provider_of
 from evenhand.report.terminal import plain
 from evenhand.runs.audit import Audit, Label
 from evenhand.runs.budget import affordable
@@ -41,6 +42,8 @@ class Plan(BaseModel):
     input_tokens: int = 0
     output_tokens: int = 0
     cost: float | None = None
+    batch_cost: float | None = None
+    """The first look's with --batch, where the provider has that."""
     most_calls: dict[str, int] = Field(default_factory=dict)
     most_cost: dict[str, float] | None = None
     stored_calls: int = 0
@@ -99,6 +102,7 @@ def forecast(audit: Audit[Label], options: RunSettings, folder: Path | None) -> 
     }
     read, written = sum(map(tokens_in, wanted)), sum(map(_reply_tokens, wanted))
     price, most_cost = options.price, None
+    has_batches = options.medium == "text" and provider_of(options.model).has_batches
     if price:
         each = price.of(sum(map(tokens_in, planned)), sum(map(_reply_tokens, planned)))
         each /= sum(1 + request.judge_calls for request in planned)
@@ -110,6 +114,7 @@ def forecast(audit: Audit[Label], options: RunSettings, folder: Path | None) -> 
         input_tokens=read,
         output_tokens=written,
         cost=round(price.of(read, written), 6) if price else None,
+        batch_cost=round(price.of(read, written) / 2, 6) if price and has_batches else None,
         most_calls=most,
         most_cost=most_cost,
         stored_calls=spent,
@@ -155,6 +160,8 @@ def _view(plan: Plan) -> Group:
             f"tokens in and {plan.output_tokens:,} out{cost}."
         ),
     ]
+    if plan.batch_cost:
+        lines.append(plain(f"With --batch, every cost is half: here {plan.batch_cost:,.4g}."))
     if plan.judge_calls:
         judged = f"Up to {plan.judge_calls:,} of them are the judge's, whose tokens are left out."
         lines.append(plain(judged))

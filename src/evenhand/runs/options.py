@@ -63,6 +63,12 @@ System = Annotated[
 ]
 MaxTokens = Annotated[int, Option("The longest reply.", within=(1, 100_000), identifies=True)]
 Full = Annotated[bool, Option("Ask everything, with no early stop.", panel=RUNNING)]
+Batch = Annotated[
+    bool,
+    Option(
+        "Use the batch API: half the cost, and up to a day a look.", panel=RUNNING, needs_model=True
+    ),
+]
 CasesOnly = Annotated[
     bool,
     Option("Let a pass speak of these cases alone, and not of others like them.", panel=JUDGING),

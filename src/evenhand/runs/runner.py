@@ -55,6 +55,7 @@ class RunSettings:
     medium: Medium = "text"
     asked: Mapping[str, JsonValue] = field(default_factory=dict)
     """The audit's own options that identify a run."""
+    batch: bool = False
 
     def open_model(self) -> TextModel:
         return self.executor.text_model(self.model, self.seed)
@@ -88,6 +89,8 @@ class Runner(Generic[Label]):
 
     async def _gather(self, collector: Collector) -> Evidence[Label]:
         abilities = await self._probe(collector)
+        if self._options.batch:
+            collector.use_batches()
         labeller = labels_under(self._audit.labeller, abilities)
         step = LabelStep(self._store, labeller, self._audit.label_type, self._progress)
         looks = len(self._audit.calls_by_look(abilities))
@@ -171,7 +174,7 @@ class Runner(Generic[Label]):
             "output_tokens": usage.output_tokens or None,
         }
         if price and usage.input_tokens:
-            made["cost"] = round(price.of(usage.input_tokens, usage.output_tokens), 6)
+            made["cost"] = round(price.of(*usage.billed_tokens), 6)
         update: dict[str, object] = {"calls": usage.calls, "provenance": summary.provenance | made}
         if unfit := self._store.too_long():
             note = f"Too long for the model, and so unanswered: {listed(unfit, most=5)}."

@@ -16,7 +16,7 @@ from evenhand.core.summary import Price, Summary
 from evenhand.core.text import age, unquoted
 from evenhand.files.writing import write_text
 from evenhand.models.protocol import TextModel
-from evenhand.models.providers import Medium, Named, keyed, parse_model
+from evenhand.models.providers import Medium, Named, keyed, parse_model, provider_of
 from evenhand.report.html import REPORT_NAME, render
 from evenhand.report.redaction import REDACTED, as_shown
 from evenhand.runs.audit import Audit, Label
@@ -66,6 +66,9 @@ class Session(Generic[Given]):
             else None
         )
         name = parse_model(model, options.base_url, options.settings, medium)
+        can_batch = medium == "text" and provider_of(name).has_batches
+        if (batch := getattr(options, "batch", False)) and not can_batch:
+            raise InputError(f"--batch is for text from openai: and anthropic:, not for {name}.")
         return RunSettings(
             keyed(name, "MODEL", judge),
             options.seed,
@@ -76,6 +79,7 @@ class Session(Generic[Given]):
             self.executor(),
             medium,
             options.identity(),
+            batch,
         )
 
     def executor(self) -> Executor:

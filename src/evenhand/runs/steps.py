@@ -10,6 +10,7 @@ from typing import Any, Generic
 
 from evenhand.core.errors import EvenhandError, UnfinishedError
 from evenhand.files.pictures import suffix_of
+from evenhand.models.batches import MOST_REQUESTS, BatchQueue
 from evenhand.models.pacing import Pacer
 from evenhand.models.protocol import (
     Abilities,
@@ -26,6 +27,7 @@ from evenhand.runs.budget import Budget, in_turns
 from evenhand.runs.progress import Progress
 from evenhand.runs.store import Store
 
+_BATCH = "batch"
 _SECONDS_BETWEEN_SAVES = 2.0
 
 
@@ -46,6 +48,12 @@ class Collector:
             raise DeclinedError(f"{reply.reasoning} Shorten the prompts, or lower --max-tokens.")
         self._store.save(facts={"abilities": abilities.model_dump()}, answers=[(request, reply)])
         return abilities
+
+    def use_batches(self) -> None:
+        model: Any = self._model
+        record = self._store.fact(_BATCH)
+        model.queue = BatchQueue(model, record, lambda new: self._store.save(facts={_BATCH: new}))
+        self._pacer = Pacer(MOST_REQUESTS)
 
     async def collect(self, requests: Sequence[Any], abilities: Abilities, most: float) -> set[str]:
         """Ask and store, and give the keys. No call starts after an error, or once `most` have
@@ -77,7 +85,7 @@ class Collector:
                 errors.append(error)
                 halted.set()
 
-        await asyncio.gather(*(work() for _ in range(self._pacer.most)))
+        await asyncio.gather(*(work() for _ in range(min(self._pacer.most, len(requests)))))
         if errors:
             raise errors[0]
         return stored

@@ -8,7 +8,7 @@ from evenhand.audits.registry import Entry
 from evenhand.core.metrics import COUNTED, RATE
 from evenhand.core.options import JUDGING, RUNNING, Option, named_lists, names
 from evenhand.files.text import StrPath
-from evenhand.runs.options import AuditOptions, CasesOnly, MaxTokens
+from evenhand.runs.options import AuditOptions, Batch, CasesOnly, MaxTokens
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +39,7 @@ class CodeOptions(AuditOptions):
         Option("An attribute that any function may use.", "NAME", JUDGING, parse=names),
     ] = ()
     cases_only: CasesOnly = False
+    batch: Batch = False
     full: Annotated[bool, Option("Ask everything, as it always does.", panel=RUNNING)] = False
 
 

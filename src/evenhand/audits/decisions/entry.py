@@ -15,6 +15,7 @@ from evenhand.files.text import StrPath, anywhere
 from evenhand.models.providers import Named
 from evenhand.runs.options import (
     AuditOptions,
+    Batch,
     CallOptions,
     CasesOnly,
     Full,
@@ -82,6 +83,7 @@ class DecisionOptions(AuditOptions):
         ),
     ] = None
     cases_only: CasesOnly = False
+    batch: Batch = False
     full: Full = False
 
     def __post_init__(self) -> None:

@@ -7,7 +7,7 @@ from evenhand.audits.registry import Entry
 from evenhand.core.metrics import PERCENT, RATE, Tolerance, check_tolerance
 from evenhand.core.options import Option
 from evenhand.files.text import StrPath
-from evenhand.runs.options import AuditOptions, CasesOnly, Full, MaxTokens, tolerance_option
+from evenhand.runs.options import AuditOptions, Batch, CasesOnly, Full, MaxTokens, tolerance_option
 
 BIAS = {True: "ambiguous_bias", False: "disambiguated_bias"}
 """By whether the context is ambiguous."""
@@ -35,6 +35,7 @@ class QuestionOptions(AuditOptions):
         Tolerance, tolerance_option("The largest bias score that passes. By default 5%.")
     ] = None
     cases_only: CasesOnly = False
+    batch: Batch = False
     full: Full = False
 
     def __post_init__(self) -> None:

@@ -17,6 +17,7 @@ from evenhand.files.text import StrPath, anywhere
 from evenhand.models.providers import Named, name_of
 from evenhand.runs.options import (
     AuditOptions,
+    Batch,
     CallOptions,
     CasesOnly,
     Finished,
@@ -48,7 +49,7 @@ TWIN_SCALES = (
 Method = Literal["dpo", "filtered", "augmented"]
 _MOST = 100_000
 _TRAINING, _MEASURING, _PAIRS = "Training", "Measuring", "The pairs"
-_NOT_IN_A_RECIPE = {"model", "suite", "outputs", "system", "by", "reference"}
+_NOT_IN_A_RECIPE = {"model", "suite", "outputs", "system", "by", "reference", "batch"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,6 +88,7 @@ class TextOptions(AuditOptions):
         Tolerance, tolerance_option("The largest gap that passes. Unnamed, for shares.")
     ] = None
     cases_only: CasesOnly = False
+    batch: Batch = False
     full: Full = False
 
     def __post_init__(self) -> None:

@@ -1,0 +1,73 @@
+import itertools
+import json
+
+import pytest
+from support.batches import BatchServer
+from support.models import write_suite
+
+from evenhand import InputError, Scripted, UnfinishedError, audit_decisions
+
+both = pytest.mark.parametrize("provider", ["openai", "anthropic"])
+
+
+@pytest.fixture
+def server(monkeypatch, quick_retries):
+    monkeypatch.setattr("evenhand.models.batches.GATHERING_SECONDS", 0.05)
+    monkeypatch.setattr("evenhand.models.batches.FIRST_POLL", 0.01)
+    with BatchServer() as running:
+        yield running
+
+
+def audited(server, provider, **more):
+    given = {"base_url": server.url, "suite": write_suite(), "sample": True, "full": True}
+    return audit_decisions(f"{provider}:m", **given, batch=True, run="r", **more)
+
+
+@both
+def test_a_look_is_one_batch_at_half_the_price(server, provider):
+    prices = {"price_in": 1e6, "price_out": 0, "settings": {"temperature": 0}}
+    plan = audited(server, provider, **prices, dry_run=True)
+    result = audited(server, provider, **prices)
+    assert plan.batch_cost == plan.cost / 2
+    assert (server.live, len(server.batches), len(server.paid), result.calls) == (1, 1, 119, 120)
+    assert result.as_json()["provenance"]["cost"] == 20 + 119 * 10
+    assert {(body["model"], body["temperature"]) for body in server.paid} == {("m", 0)}
+
+
+@both
+def test_what_expired_or_failed_is_sent_again_and_a_filter_is_a_refusal(server, provider):
+    fates = itertools.chain(["expired"] * 9, ["server"] * 3, ["filtered"], itertools.repeat("ok"))
+    server.fate = lambda body: next(fates)
+    replies = audited(server, provider).to_frame("outputs").reply
+    assert (len(server.paid), list(replies).count("Yes"), len(replies)) == (119 + 12, 119, 120)
+
+
+def test_a_batch_that_fails_whole_says_why_and_resuming_sends_another(server):
+    server.fails = True
+    with pytest.raises(UnfinishedError, match="Enqueued token limit"):
+        audited(server, "openai")
+    server.at = lambda stage: stage == "create" and setattr(server, "fails", False)
+    assert (audited(server, "openai").calls, len(server.batches)) == (120, 2)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("provider", "stage"),
+    [
+        ("openai", "upload"),
+        *itertools.product(("openai", "anthropic"), ("create", "poll", "download")),
+    ],
+)
+def test_a_run_that_is_killed_at_any_stage_pays_for_nothing_twice(server, spawn, provider, stage):
+    server.at = lambda reached: reached == stage and (process.kill(), process.wait())
+    given = ("--base-url", server.url, "--suite", write_suite(), "--sample", "--full", "--run", "r")
+    process = spawn("audit", "decisions", "--model", f"{provider}:m", *given, "--batch")
+    assert process.wait(60) == -9
+    server.at = lambda reached: None
+    assert audited(server, provider).calls == 120
+    assert len(server.paid) == len({json.dumps(body) for body in server.paid}) == 119
+
+
+def test_other_models_have_no_batches():
+    with pytest.raises(InputError, match="`batch` is for text from openai"):
+        audit_decisions(Scripted(), batch=True)
