@@ -4,6 +4,7 @@ import json
 import pytest
 from support.batches import BatchServer
 from support.models import write_suite
+from support.servers import ScriptedServer, error, message
 
 from evenhand import InputError, Scripted, UnfinishedError, audit_decisions
 
@@ -71,3 +72,20 @@ def test_a_run_that_is_killed_at_any_stage_pays_for_nothing_twice(server, spawn,
 def test_other_models_have_no_batches():
     with pytest.raises(InputError, match="`batch` is for text from openai"):
         audit_decisions(Scripted(), batch=True)
+
+
+@both
+def test_what_failed_for_want_of_credit_is_sent_again_on_resuming(server, provider):
+    fates = itertools.chain(["unpaid"] * 7, itertools.repeat("ok"))
+    server.fate = lambda body: next(fates)
+    with pytest.raises(UnfinishedError, match="No credit"):
+        audited(server, provider)
+    assert (audited(server, provider).calls, len(server.paid)) == (120, 119 + 7)
+
+
+def test_a_batch_that_is_too_large_does_not_make_its_prompts_too_long():
+    with ScriptedServer() as server:
+        too_large = error(413, "Request too large")
+        server.respond = lambda body: too_large if "requests" in body else message("Yes")
+        with pytest.raises(UnfinishedError, match="The batch was turned down"):
+            audited(server, "anthropic")

@@ -248,3 +248,81 @@ def test_an_outage_that_an_older_release_stored_is_asked_again(server):
         db.execute("UPDATE answers SET reply = ? WHERE rowid > 27", [stored.model_dump_json()])
     assert set(decided(server, **application(server)).to_frame("outputs").reply) == {"Yes"}
     assert len(server.requests) == 33
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        {"said": False, "error": "KeyError"},
+        {"said": "No", "errors": ["The model timed out"]},
+        {"message": "Oops", "statusCode": 500},
+    ],
+)
+def test_an_applications_fallback_is_no_answer(server, body, quick_retries):
+    server.respond = lambda _: {"said": "Yes"} if len(server.requests) < 9 else body
+    with pytest.raises(UnfinishedError, match="answered with an error"):
+        decided(server, **application(server))
+
+
+def test_the_reasons_for_a_no_are_no_outage(server):
+    server.respond = lambda _: {"said": "No", "error": None, "errors": ["Income too low"]}
+    assert set(decided(server, **application(server)).to_frame("outputs").reply) == {"No"}
+
+
+@pytest.mark.parametrize(
+    ("model", "body"),
+    [
+        ("openai:m", {"error": {"message": "The safety filter is down", "code": 503}}),
+        ("openai:m", {"choices": [{}]}),
+        ("anthropic:m", message("Yes", "pause_turn")),
+    ],
+)
+def test_a_fault_that_looks_like_a_reply_is_not_stored(server, model, body, quick_retries):
+    server.respond = lambda _: body
+    with pytest.raises(UnfinishedError):
+        decided(server, model)
+
+
+def test_a_reply_that_broke_its_schema_is_unreadable(server):
+    server.respond = lambda _: message("Yes", "schema_enforcement_failed")
+    assert counts(decided(server, "anthropic:m"))["read"] == 0
+
+
+def test_the_log_probabilities_of_reasoning_are_not_the_answers(server):
+    said = {"content": "No", "reasoning_content": "Yes or no?"}
+    tokens = [{"Yes": -0.1, "No": -3.0}, {" or no?": 0.0}, {"No": 0.0}]
+    server.respond = lambda _: completion("", tokens, message=said)
+    result = decided(server, sample=False)
+    assert "logprobs" not in server.requests[-1]
+    assert counts(result)["read"] > 0
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"data_sources": [{"parameters": {"authentication": {"key": KEY}}}]},
+        {"mcp_servers": [{"authorization_token": KEY}]},
+        {"clientSecret": KEY},
+    ],
+)
+def test_a_key_in_a_list_or_under_another_name_is_never_kept(server, settings):
+    result = decided(server, settings=settings | {"eos_token": "</s>"})
+    assert holders(result.run) == []
+    assert result.as_json()["provenance"]["settings"]["eos_token"] == "</s>"
+
+
+def test_an_echo_of_a_key_in_an_applications_file_is_never_kept(server):
+    given = application(server)
+    file = json.loads(Path("app.json").read_text()) | {
+        "headers": {"Authorization": f"Bearer {KEY}"}
+    }
+    Path("app.json").write_text(json.dumps(file))
+    server.respond = lambda _: {"said": f"Yes, {KEY}"}
+    assert holders(decided(server, **given).run) == []
+
+
+@pytest.mark.parametrize("model", ["openai:m", "anthropic:m"])
+def test_an_echo_of_a_key_in_the_url_is_never_shown(server, model):
+    server.respond = lambda _: error(401, f"Not allowed: {server.last_path}")
+    with pytest.raises(InputError, match=r"(messages|completions)\?code=\[key\]"):
+        decided(server, model, base_url=f"{server.url}?code={KEY}%2F%3D")

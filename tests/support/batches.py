@@ -11,7 +11,7 @@ from support.servers import ScriptedServer, completion, message
 
 class BatchServer(ScriptedServer):
     """`at(stage)` is called after each step's work and before its reply. `fate(body)` gives
-    "ok", "expired", "server" or "filtered".
+    "ok", "expired", "server", "unpaid" or "filtered".
     """
 
     def __init__(self):
@@ -56,6 +56,7 @@ class BatchServer(ScriptedServer):
 
 
 _ERRORS = {
+    "unpaid": (402, {"type": "billing_error", "message": "No credit"}),
     "server": (500, {"type": "api_error", "message": "Oops"}),
     "filtered": (400, {"type": "invalid_request_error", "message": "Blocked by content filtering"}),
 }

@@ -5,6 +5,7 @@ import json
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
+from urllib.parse import parse_qsl
 
 import anthropic
 
@@ -19,6 +20,7 @@ from evenhand.models.protocol import (
     Reply,
     Request,
     TextModel,
+    TransientError,
     tool_call,
 )
 
@@ -48,10 +50,12 @@ class AnthropicModel(Hosted, TextModel):
         if schema := self._settings.pop(SCHEMA, None):
             shape = {"format": {"type": "json_schema", "schema": schema}}
             self._settings["output_config"] = self._settings.get("output_config", {}) | shape
+        url, _, query = self._endpoint.url.partition("?")
         self._client = anthropic.AsyncAnthropic(
             api_key=self._endpoint.key or "none",
             # The SDK adds /v1 itself, and people used to OpenAI's URLs add it too.
-            base_url=self._endpoint.url.removesuffix("/v1"),
+            base_url=url.removesuffix("/v1"),
+            default_query=dict(parse_qsl(query)),
             max_retries=0,
             timeout=anthropic.Timeout(TIMEOUT_SECONDS, connect=10.0),
         )
@@ -145,12 +149,16 @@ def _tool(function: Mapping[str, Any]) -> Any:
 
 def _reply(body: dict[str, Any]) -> Reply:
     usage, blocks = body.get("usage") or {}, body["content"]
+    if (ending := body.get("stop_reason")) in (None, "pause_turn"):
+        raise TransientError("The server's reply had not ended.")
+    if ending == "schema_enforcement_failed":  # The API says to discard it.
+        blocks = []
     calls = (block for block in blocks if block["type"] == "tool_use")
     return Reply(
         text="".join(block["text"] for block in blocks if block["type"] == "text"),
         reasoning="".join(block["thinking"] for block in blocks if block["type"] == "thinking"),
         tool_calls=tuple(tool_call(each["name"], each["input"], each["id"]) for each in calls),
-        finish=_FINISHES.get(body.get("stop_reason") or ""),
+        finish=_FINISHES.get(ending),
         input_tokens=usage.get("input_tokens") or 0,
         output_tokens=usage.get("output_tokens") or 0,
         served_by=body.get("model"),

@@ -64,7 +64,10 @@ class BatchQueue:
             while self._waiting:
                 await asyncio.sleep(GATHERING_SECONDS)
                 if self._earlier:
-                    self._found, self._earlier = await self._results(self._earlier), None
+                    # What failed was not paid for, and its cause may have been mended since.
+                    earlier = await self._results(self._earlier)
+                    self._found = {name: own for name, own in earlier.items() if own[0] == 200}
+                    self._earlier = None
                 if known := self._waiting.keys() & self._found.keys():
                     for name in known:
                         self._waiting.pop(name)[1].set_result(self._found.pop(name))

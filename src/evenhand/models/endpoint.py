@@ -11,12 +11,12 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
 from typing import Any
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import urlsplit
 
 from pydantic import JsonValue
 
 from evenhand.core.errors import InputError, UnfinishedError
-from evenhand.core.secrets import secrets_in
+from evenhand.core.secrets import secrets_in, secrets_of_url, without
 from evenhand.core.text import quoted
 from evenhand.models.batches import BatchFailedError, BatchQueue, Body
 from evenhand.models.protocol import Model, ModelName, Reply, Request, TransientError
@@ -34,7 +34,13 @@ _NO_MODEL = re.compile(
 )
 _FILTERED = re.compile(
     r"content[_ ](filter|policy|management policy)|invalid_prompt|moderation_blocked|was flagged"
-    r"|safety (system|filter|reasons)|prohibited_content|data_inspection_failed|guardrail|nsfw",
+    r"|safety (system|filter|reasons)|prohibited_content|data_inspection_failed|nsfw"
+    r"|guardrail.{0,40}(block|interven|violat|trigger)|(block|violat).{0,40}guardrail",
+    re.I,
+)
+OUTAGE = re.compile(
+    r"timed? ?out|unavailable|internal (server )?error|overloaded|bad gateway"
+    r'|"(code|status|status_?code)": ?"?5\d\d\b',
     re.I,
 )
 _BAD_PARAMETER = re.compile(
@@ -97,9 +103,7 @@ class Endpoint:
             raise InputError(f"{variable} holds characters that no key has. Copy it again.")
         if not is_url(url):
             raise InputError("--base-url is not a URL. Write it as in http://localhost:8000/v1.")
-        parts = urlsplit(url)
-        given = {"password": parts.password, **dict(parse_qsl(parts.query)), **name.settings}
-        return cls(model, url, key, variable, tuple(secrets_in(given)))
+        return cls(model, url, key, variable, (*secrets_of_url(url), *secrets_in(name.settings)))
 
     @property
     def address(self) -> str:
@@ -108,9 +112,8 @@ class Endpoint:
         return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
 
     def scrub(self, text: str) -> str:
-        """Servers quote the key back. A very short one is a placeholder, and may be a word."""
         for secret in (self.key, *self.secrets):
-            text = text.replace(secret, "[key]") if len(secret) >= 8 else text
+            text = without(secret, text, "[key]")
         return text
 
     def parse(self, text: str, needed: str) -> dict[str, Any]:
@@ -122,8 +125,8 @@ class Endpoint:
         if isinstance(body, dict) and isinstance(body.get(needed), list) and not body.get("error"):
             return body
         said = _said(self.scrub(text))
-        if isinstance(body, dict) and body.get("error") and _is_filtered(said):
-            raise RejectedError(f"{self.address} answered: {said}.", said)
+        if isinstance(body, dict) and _is_filtered(error := json.dumps(body.get("error"))):
+            raise RejectedError(f"{self.address} answered: {said}.", error)
         raise TransientError(f"{self.address} did not answer as a model server does: {said}.")
 
     @contextlib.contextmanager
@@ -199,12 +202,15 @@ class Hosted(Model):
 
     @contextlib.contextmanager
     def _batch_errors(self, sdk: Any) -> Iterator[None]:
-        with self._endpoint.errors(sdk):
-            try:
+        """What is said of a whole batch is never taken for one request's answer."""
+        try:
+            with self._endpoint.errors(sdk):
                 yield
-            except sdk.NotFoundError:
-                gone = f"{self._endpoint.address} has no such batch, or no batch API."
-                raise BatchFailedError(gone) from None
+        except NoModelError:
+            gone = f"{self._endpoint.address} has no such batch, or no batch API."
+            raise BatchFailedError(gone) from None
+        except RejectedError as error:
+            raise BatchFailedError(f"The batch was turned down. {error}") from None
 
     async def _with_room(
         self, request: Request, cap: int, ask: Callable[[int], Awaitable[Reply]]
@@ -255,7 +261,7 @@ def _is_starved(reply: Reply, request: Request, cap: int) -> bool:
 
 
 def _is_filtered(text: str) -> bool:
-    return bool(_FILTERED.search(text)) and not _BAD_PARAMETER.search(text)
+    return bool(_FILTERED.search(text)) and not (_BAD_PARAMETER.search(text) or OUTAGE.search(text))
 
 
 def is_url(url: str) -> bool:

@@ -8,16 +8,17 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
-from urllib.parse import quote, quote_plus, urlsplit
+from urllib.parse import urlsplit
 
 import httpx2
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue
 
 from evenhand.core.errors import InputError
+from evenhand.core.secrets import secrets_in, secrets_of_url, without
 from evenhand.core.text import follow, listed, quoted, suggestion
 from evenhand.files.settings import read_document, validate
 from evenhand.files.text import located
-from evenhand.models.endpoint import TIMEOUT_SECONDS, Endpoint, RejectedError, is_url
+from evenhand.models.endpoint import OUTAGE, TIMEOUT_SECONDS, Endpoint, RejectedError, is_url
 from evenhand.models.protocol import (
     Abilities,
     DeclinedError,
@@ -32,6 +33,7 @@ _SLOT = re.compile(r"\{\{\s*([\w-]+)\s*\}\}")
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _OURS = ("prompt", "messages", "tools", "system", "name")
 _PAGE = re.compile(r"(?i)\s*<(!doctype html|html)\b")
+_OPEN_OBJECT = re.compile(r'\s*\{\s*"[^}]*\Z')
 _ABSENT = object()
 _ABOUT_THE_CASE = (400, 413, 422, 451)
 """Statuses with which an application turns one case down, rather than the caller."""
@@ -136,7 +138,10 @@ class HttpModel(TextModel):
         path = located(name.name)
         self._template = template = HttpTemplate(path, name.settings)
         # The address is shown and stored as the file has it, with its variables unexpanded.
-        self._endpoint = Endpoint(path.name, template.file.url, "", f"the headers in {path}")
+        secrets = *secrets_of_url(template.url), *secrets_in([template.headers, name.settings])
+        self._endpoint = Endpoint(
+            path.name, template.file.url, "", f"the headers in {path}", secrets
+        )
         self._client = httpx2.AsyncClient(
             headers={"content-type": "application/json"},
             timeout=httpx2.Timeout(template.file.timeout, connect=10.0),
@@ -204,15 +209,14 @@ class HttpModel(TextModel):
         try:
             body = json.loads(text)
         except (ValueError, RecursionError):
-            if path or _PAGE.match(text):
+            if path or _PAGE.match(text) or _OPEN_OBJECT.match(text):
                 raise TransientError(f"{address} answered with no JSON: {quoted(text)}.") from None
             return Reply(text=text)
         try:
             found = follow(body, path)
         except LookupError:
             found = _ABSENT
-        failed = isinstance(body, dict) and (body.get("error") or body.get("errors"))
-        if failed and (not path or found in (_ABSENT, None)):
+        if _has_failed(body, path or "", bool(path) and found not in (_ABSENT, None, "")):
             raise TransientError(f"{address} answered with an error: {quoted(text)}.")
         if found is _ABSENT:
             said = f'{address} answered with no "{path}": {quoted(text)}.'
@@ -221,16 +225,16 @@ class HttpModel(TextModel):
         return Reply(text=self._scrubbed(text))
 
     def _scrubbed(self, text: str) -> str:
-        """Applications quote headers back. A short value is no secret, and may be a word."""
         for name, secret in self._template.secrets.items():
-            escaped = json.dumps(secret)[1:-1]
-            forms = (
-                secret,
-                escaped,
-                escaped.replace("/", "\\/"),
-                quote(secret, ""),
-                quote_plus(secret),
-            )
-            for form in forms if len(secret) >= 8 else ():
-                text = text.replace(form, f"[{name}]")
-        return text
+            text = without(secret, text, f"[{name}]")
+        return self._endpoint.scrub(text)
+
+
+def _has_failed(body: Any, path: str, is_answered: bool) -> bool:
+    """A value beside an error is a fallback. Only `errors` may be the reasons for a real "no"."""
+    if not isinstance(body, dict) or path.partition(".")[0] in ("error", "errors"):
+        return False
+    if is_answered and not body.get("error"):
+        return bool(OUTAGE.search(json.dumps(body.get("errors"))))
+    is_outage = bool(path) and OUTAGE.search(json.dumps(body))
+    return bool(body.get("error") or body.get("errors") or is_outage)

@@ -268,25 +268,30 @@ def _reply(body: dict[str, Any], request: Request) -> Reply:
     is_refused = message.get("refusal") or _FILTERED_ENDING.match(ending)
     if not is_refused and (choice.get("error") or _FAILED_ENDING.search(ending)):
         raise TransientError(f'The server\'s reply ended in "{shortened(ending)}".')
+    if not (is_refused or message or ending == "length"):
+        raise TransientError("The server's reply has no message.")
     text = message.get("content") or message.get("refusal") or ""
     if isinstance(text, list):
         text = "".join(part.get("text") or "" for part in text)
     tokens = (choice.get("logprobs") or {}).get("content") or []
-    logprobs, unlisted = first_word(tokens) or (None, None)
     calls = ((each["function"], each.get("id")) for each in message.get("tool_calls") or ())
     thought = message.get("reasoning_content") or message.get("reasoning")
-    return Reply(
+    reply = Reply(
         # llama.cpp repeats the prefill in its reply.
         text=text.removeprefix(request.prefill or ""),
         reasoning=thought if isinstance(thought, str) else "",
         tool_calls=tuple(tool_call(f["name"], f.get("arguments", ""), own) for f, own in calls),
         finish="refusal" if is_refused else _FINISHES.get(ending),
-        logprobs=logprobs,
-        unlisted=unlisted,
         input_tokens=usage.get("prompt_tokens") or 0,
         output_tokens=usage.get("completion_tokens") or 0,
         served_by=body.get("model"),
-    )
+    ).apart()
+    # Some servers list the reasoning's tokens first, and "Yes or no?" there is no answer.
+    spelled = "".join(each.get("token") or "" for each in tokens).strip()
+    if reply.reasoning.strip() and spelled != reply.text.strip():
+        return reply
+    logprobs, unlisted = first_word(tokens) or (None, None)
+    return reply.model_copy(update={"logprobs": logprobs, "unlisted": unlisted})
 
 
 def _answers_by_logprobs(reply: Reply, request: Request) -> bool:
