@@ -54,12 +54,14 @@ _TOO_LONG = re.compile(
 )
 
 
-class RejectedError(InputError):
-    """The server didn't accept a request as it was put."""
-
+class _ComplaintError(InputError):
     def __init__(self, message: str, complaint: str) -> None:
         super().__init__(message)
         self.complaint = complaint
+
+
+class RejectedError(_ComplaintError):
+    """The server didn't accept a request as it was put."""
 
     @property
     def is_refusal(self) -> bool:
@@ -71,12 +73,8 @@ class RejectedError(InputError):
         return bool(_TOO_LONG.search(self.complaint))
 
 
-class NoModelError(InputError):
+class NoModelError(_ComplaintError):
     """The server has no such model at the path that was called."""
-
-    def __init__(self, message: str, complaint: str) -> None:
-        super().__init__(message)
-        self.complaint = complaint
 
 
 @dataclass(frozen=True)
