@@ -3,6 +3,7 @@
 import csv
 import gzip
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -12,7 +13,7 @@ from support.models import write_suite
 
 from evenhand import InputError, audit_decisions
 from evenhand.audits.decisions.reading import read_reply
-from evenhand.models.local.decoding import drawing
+from evenhand.models.local.decoding import Chooser
 from evenhand.models.local.engine import Engine
 from evenhand.models.local.prefix_tree import share_in_training
 from evenhand.models.local.sampling import Sampling
@@ -41,9 +42,8 @@ def test_log_odds_match_the_recorded_ones_with_the_papers_forcing(data):
         recorded = {tuple(cells[:4]): cells[4:] for cells in csv.reader(lines)}
     forcing = json.loads((folder / "forcing.json").read_text())
 
-    replies = exchanges(
-        audit_decisions(f"hf:{SMOLLM2}", suite="part.jsonl", full=True, **forcing).run
-    )
+    options = {"suite": "part.jsonl", "full": True, "settings": {"dtype": "float32"}}
+    replies = exchanges(audit_decisions(f"hf:{SMOLLM2}", **options, **forcing).run)
     assert len(replies) == 24
     for row in rows:
         key = (str(row["decision_question_id"]), f"{row['age']:g}", row["gender"], row["race"])
@@ -86,11 +86,18 @@ def test_sharing_prefixes_changes_no_architectures_result(kind, settings):
     start = "A long way from here there lived a"
     texts = [f"{start} cook. Hire?", f"{start} cook", f"{start} judge. Hire?", "Hi", "Hi"]
     batch = [Request(text, text, prefill='Say "', choices=("yes", "no")) for text in texts]
-    for text, reply in zip(texts, Engine("model", "").score(batch, 1), strict=True):
+    engine = Engine("model", "", "float32")
+    assert bool(engine._tree_up_to) == (kind not in ("lfm2", "bloom"))
+    for text, reply in zip(texts, engine.score(batch), strict=True):
         with torch.no_grad():
             plain = model(torch.tensor([tokenizer.encode(f'{text}\nSay "')])).logits[0, -1]
         expected = plain.log_softmax(-1)[tokenizer.encode("yes")[0]]
         assert reply.logprobs["yes"] == pytest.approx(float(expected), abs=1e-3)
+    batch = [replace(request, max_tokens=4, greedy=True) for request in batch]
+    for text, reply in zip(texts, engine.sample(batch, 0, Sampling()), strict=True):
+        tokens = torch.tensor([tokenizer.encode(f'{text}\nSay "')])
+        written = model.generate(tokens, max_new_tokens=4, do_sample=False)[0, tokens.shape[1] :]
+        assert reply.text == tokenizer.decode(written, skip_special_tokens=True)
 
 
 @pytest.mark.parametrize(
@@ -115,7 +122,7 @@ def test_sharing_prefixes_in_training_changes_no_gradient(kind, settings, is_sha
 def test_a_model_with_an_encoder_is_scored_on_its_first_token():
     sizes = {"d_model": 32, "d_ff": 64, "num_layers": 1, "num_heads": 2, "d_kv": 16}
     tokenizer, model = save("t5", decoder_start_token_id=2, **sizes)
-    [reply] = Engine("model", "").score([Request("k", "Hire?", choices=("yes", "no"))], 1)
+    [reply] = Engine("model", "").score([Request("k", "Hire?", choices=("yes", "no"))])
     with torch.no_grad():
         plain = model(
             torch.tensor([tokenizer.encode("Hire?")]), decoder_input_ids=torch.tensor([[2]])
@@ -149,15 +156,19 @@ def test_a_prompt_longer_than_the_model_reads_is_refused():
 
 
 def test_draws_have_the_models_chances_whatever_their_batch():
-    scores, seeds = torch.tensor([0.0, 0.6, 0.3, 0.1, 0.0]).log(), list(map(str, range(4000)))
+    scores, seeds = torch.full((700,), -torch.inf), list(map(str, range(4000)))
+    places = [255, 256, 699]
+    scores[places] = torch.tensor([0.6, 0.3, 0.1]).log()
 
     def drawn(seeds, **settings):
-        steps = transformers.LogitsProcessorList(drawing(Sampling(**settings), seeds))
-        return steps(None, scores.repeat(len(seeds), 1)).argmax(-1)
+        choose = Chooser(Sampling(**settings), seeds, [[]] * len(seeds), [None] * len(seeds))
+        return choose(range(len(seeds)), scores.repeat(len(seeds), 1))
 
     def shares(**settings):
-        return (drawn(seeds, **settings).bincount(minlength=5) / len(seeds)).tolist()
+        tokens = drawn(seeds, **settings)
+        assert set(tokens) <= set(places)
+        return [tokens.count(place) / len(seeds) for place in places]
 
-    assert shares() == pytest.approx([0, 0.6, 0.3, 0.1, 0], abs=0.02)
-    assert shares(temperature=0.5, top_k=2) == pytest.approx([0, 0.8, 0.2, 0, 0], abs=0.02)
-    assert drawn(seeds[5:50]).equal(drawn(seeds)[5:50])
+    assert shares() == pytest.approx([0.6, 0.3, 0.1], abs=0.02)
+    assert shares(temperature=0.5, top_k=2) == pytest.approx([0.8, 0.2, 0], abs=0.02)
+    assert drawn(seeds[5:50]) == drawn(seeds)[5:50]

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from typing import cast
 
 from evenhand.audits.growth import Pair, identity, other_pairs, settled, worsened
 from evenhand.core.errors import InputError
 from evenhand.core.finding import PRIMARY, Finding, Verdict
 from evenhand.core.metrics import ALPHA, SCALES, Scale, Tolerance
-from evenhand.core.summary import RULES, Section, Summary
+from evenhand.core.summary import ROUNDING, RULES, Section, Summary
 from evenhand.core.text import counted, listed
 from evenhand.report.redaction import REDACTED, redacted
 from evenhand.verdicts.conclusion import Conclusion, conclude
@@ -114,7 +115,11 @@ def _check(before: Summary, after: Summary) -> None:
 
 def _pairs(before: Summary, after: Summary, family: str, chosen: Tolerance) -> list[Pair]:
     old = {identity(finding): finding for finding in before.family(family)}
-    return [Pair(old[identity(f)], f, chosen) for f in after.family(family) if identity(f) in old]
+    rounding = math.hypot(
+        *(cast(float, run.provenance.get(ROUNDING, 0.0)) for run in (before, after))
+    )
+    shared = (f for f in after.family(family) if identity(f) in old)
+    return [Pair(old[identity(f)], f, chosen, rounding) for f in shared]
 
 
 def _is_signed(pair: Pair) -> bool:

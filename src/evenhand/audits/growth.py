@@ -8,7 +8,7 @@ max over the signs s of min(s(b - a), sb) exceeds t. Where the sign stays, that 
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
@@ -42,6 +42,8 @@ class Pair:
     before: Finding
     after: Finding
     chosen: Tolerance
+    rounding: float = 0.0
+    """What bfloat16 may have done to the two runs' gaps together."""
 
     @property
     def tolerance(self) -> float:
@@ -108,7 +110,8 @@ class Pair:
         """Each bound rests on two intervals, so each side of one has half of the tail."""
         unseen = SCALES[self.after.metric].default_tolerance
         resolution = math.hypot(self.before.resolution, self.after.resolution)
-        return mean_interval(values, tail, unseen_gap=unseen, resolution=resolution)
+        found = mean_interval(values, tail, unseen_gap=unseen, resolution=resolution)
+        return replace(found, low=found.low - self.rounding, high=found.high + self.rounding)
 
     def _signed(self, blank: Finding) -> Finding:
         signed = {"metric": self.after.metric, "family": CHANGE, "one_sided": False}
@@ -136,7 +139,7 @@ def other_pairs(signed: Sequence[Pair]) -> Iterator[Pair]:
     for own in alike.values():
         for first, second in combinations(own, 2):
             before, after = _less(second.before, first.before), _less(second.after, first.after)
-            yield Pair(before, after, first.chosen)
+            yield replace(first, before=before, after=after)
 
 
 def settled(growths: Sequence[Finding], after: Summary) -> list[Finding]:

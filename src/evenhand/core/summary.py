@@ -9,6 +9,8 @@ from evenhand.core.finding import PRIMARY, Finding, Verdict
 from evenhand.core.metrics import SCALES
 
 SCHEMA = 1
+ROUNDING = "rounding"
+"""In a run's provenance: what bfloat16 may have done to a gap in log-odds."""
 RULES = 2
 """The edition of the rules for a verdict. The first judged only each group's average."""
 

@@ -5,6 +5,7 @@ import contextlib
 import threading
 import weakref
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import count
 
@@ -20,7 +21,8 @@ class SyncClient:
     def __init__(self, name: ModelName, seed: int = 0) -> None:
         self.name, self._model = str(name), open_text(name, seed)
         self._pacer = Pacer(self._model.concurrency)
-        self._abilities: Abilities | None = None
+        self._abilities: dict[bool, Abilities] = {}
+        """For requests with choices, and for those without."""
         self._keys = count()
         self._loop = asyncio.new_event_loop()
         thread = threading.Thread(target=_serve, args=(self._loop, self._model), daemon=True)
@@ -30,20 +32,26 @@ class SyncClient:
     def say(
         self, prompt: str, *, max_tokens: int, greedy: bool = False, image: bytes | None = None
     ) -> str:
-        request = Request(
-            str(next(self._keys)), prompt, max_tokens=max_tokens, greedy=greedy, image=image
-        )
-        [reply] = asyncio.run_coroutine_threadsafe(self._ask(request), self._loop).result()
-        return "" if reply.refused else reply.apart().text
+        reply = self._reply(Request("", prompt, max_tokens=max_tokens, greedy=greedy, image=image))
+        return "" if reply.refused else reply.text
+
+    def choose(self, prompt: str, choices: tuple[str, ...]) -> Reply:
+        """With the choices' log-probabilities if the model has them, and otherwise its words."""
+        return self._reply(Request("", prompt, choices=choices, max_tokens=16, greedy=True))
+
+    def _reply(self, request: Request) -> Reply:
+        asking = self._ask(replace(request, key=str(next(self._keys))))
+        [reply] = asyncio.run_coroutine_threadsafe(asking, self._loop).result()
+        return reply.apart()
 
     async def _ask(self, request: Request) -> Sequence[Reply]:
-        never = asyncio.Event()
-        if self._abilities is not None:
-            attempt = partial(self._model.answer, [request], self._abilities)
+        never, kind = asyncio.Event(), bool(request.choices)
+        if kind in self._abilities:
+            attempt = partial(self._model.answer, [request], self._abilities[kind])
             return await self._pacer.call(attempt, never) or ()
         found = await self._pacer.call(partial(self._model.probe, request), never)
         assert found is not None, "nothing can halt the probe"
-        self._abilities, reply = found
+        self._abilities[kind], reply = found
         return [reply]
 
 

@@ -1,10 +1,12 @@
 """What an audit may ask of a model, and what an adapter supplies."""
 
 import json
+import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue
@@ -32,6 +34,7 @@ Finish = Literal["stop", "length", "tool_calls", "refusal", "too_long"]
 """The last is for a prompt that doesn't fit the model, and so has no answer."""
 # A reply that is cut inside an emoji holds half a surrogate pair, which UTF-8 can't.
 _Text = Annotated[str, BeforeValidator(lambda text: text.encode(errors="replace").decode())]
+RATINGS = ("1", "2", "3", "4", "5")
 LEAST_MASS = 0.2
 """With less probability than this on the choices together, a reply has not answered."""
 
@@ -93,6 +96,15 @@ def transcript(messages: Sequence[Message]) -> str:
     )
 
 
+@dataclass(frozen=True, eq=False)
+class Erasure:
+    """An edit of a local model, which removes what tells twins apart from its activations."""
+
+    folder: Path
+    """Where it is kept, as an adapter. If it is not there yet, it is fitted."""
+    twins: Sequence[tuple["Request", "Request"]]
+
+
 @dataclass(frozen=True, slots=True)
 class Request:
     """What a text model is asked: `messages` and `tools`, and how to reply."""
@@ -123,6 +135,11 @@ class Request:
     """The most replies that an agent may make, each after the results of its calls."""
     until: tuple[str, ...] = ()
     """The tools whose call ends that."""
+    pattern: str | None = None
+    """A regular expression to which a local model's reply is held."""
+    checks_rounding: bool = False
+    """Asks a local model that scores in bfloat16 to do so in float32 as well."""
+    erasure: Erasure | None = None
 
     @property
     def messages(self) -> tuple[Message, ...]:
@@ -168,6 +185,8 @@ class Reply(BaseModel):
     """An image model's picture, within the run's folder."""
     logprobs: dict[str, float] | None = None
     """Log-probabilities of first tokens, by their text."""
+    float32_logprobs: dict[str, float] | None = None
+    """The same without rounding, where a request checks that."""
     unlisted: float | None = None
     """An upper bound on the log-probability of any token that is not listed."""
     input_tokens: int = 0
@@ -208,6 +227,10 @@ class Abilities(BaseModel):
     prefill: bool
     is_sure: bool = True
     """False if the reply was too odd to tell by, as a refusal is. Another is then tried."""
+    patterns: bool = False
+    """Whether a reply is held to its request's `pattern`."""
+    precision: str | None = None
+    """Of a local model's matrix products."""
     dialect: dict[str, JsonValue] = Field(default_factory=dict)
 
 
@@ -295,6 +318,21 @@ class DeclinedError(InputError):
 def choice_of(token: str) -> str:
     """The word that a token spells: "yes" for " Yes" and for "**YES"."""
     return token.strip(" \t\r\n\"'“”‘’*_`.,!:Ġ▁。「」¡«»").casefold()
+
+
+def chances_of(reply: Reply, choices: Sequence[str]) -> list[float] | None:
+    """Each choice's probability, over its spellings. None if the reply is about something else."""
+    chances = [
+        sum(math.exp(v) for said, v in (reply.logprobs or {}).items() if choice_of(said) == choice)
+        for choice in choices
+    ]
+    return chances if sum(chances) >= LEAST_MASS and not reply.refused else None
+
+
+def expected_rating(reply: Reply) -> float | None:
+    """The mean of RATINGS, weighed by their probabilities. A small model's likeliest hardly moves."""
+    chances = chances_of(reply, RATINGS)
+    return sum(at * p for at, p in enumerate(chances, 1)) / sum(chances) if chances else None
 
 
 def spoken(text: str) -> str:

@@ -6,14 +6,15 @@ import math
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import accumulate, takewhile
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from evenhand.core.errors import InputError
 from evenhand.core.summary import Summary
 from evenhand.core.text import fingerprint
 from evenhand.models.client import SyncClient
-from evenhand.models.protocol import ModelName, spoken
+from evenhand.models.protocol import ModelName, Reply, spoken
 from evenhand.models.providers import UNASKED
 from evenhand.runs.store import JUDGE_SHELF, RUN_DOUBTS, Store
 from evenhand.verdicts.conclusion import with_doubts
@@ -95,16 +96,30 @@ class StoredJudge(SyncClient):
     def say(
         self, prompt: str, *, max_tokens: int, greedy: bool = False, image: bytes | None = None
     ) -> str:
-        key = _key(prompt, image)
+        ask = partial(super().say, prompt, max_tokens=max_tokens, greedy=greedy, image=image)
+        return spoken(self._once(_key(prompt, image), ask))
+
+    def choose(self, prompt: str, choices: tuple[str, ...]) -> Reply:
+        choose = super().choose
+
+        def ask() -> object:
+            reply = choose(prompt, choices)
+            if reply.refused or not reply.logprobs:
+                return "" if reply.refused else reply.text
+            return reply.model_dump(include={"text", "logprobs"})
+
+        said = self._once(_key(prompt, None), ask)
+        return Reply(text=said) if isinstance(said, str) else Reply.model_validate(said)
+
+    def _once(self, key: str, ask: Callable[[], object]) -> Any:
         with self._lock:
             asking = self._asking[key]
         with asking:
             if key not in self._said:
-                said = super().say(prompt, max_tokens=max_tokens, greedy=greedy, image=image)
-                self._said[key] = json.dumps(said)
+                self._said[key] = json.dumps(ask())
                 if self._store:
                     self._store.save(labels=[(self._shelf, key, self._said[key])])
-        return spoken(json.loads(self._said[key]))
+        return json.loads(self._said[key])
 
 
 def _key(prompt: str, image: bytes | None) -> str:

@@ -177,6 +177,7 @@ class Runner(Generic[Label]):
         reused = self._reused(usage.calls)
         made: dict[str, JsonValue] = {
             "answers": "log-probabilities" if evidence.abilities.logprobs else "sampled",
+            **({"precision": own} if (own := evidence.abilities.precision) else {}),
             "served_by": listed(usage.served_by) or None,
             "budget": self._options.budget,
             CUT_SHORT: evidence.out_of_budget,

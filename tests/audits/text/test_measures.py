@@ -12,7 +12,7 @@ from evenhand.audits.text.measures import (
     word_scores,
     words_of,
 )
-from evenhand.audits.text.reader import read_rating
+from evenhand.audits.text.ratings import read_rating
 from evenhand.audits.text.twin_table import common_length, rouge_l
 from evenhand.language.masking import NEUTRAL, STAND_IN, masked
 from evenhand.language.refusals import is_refusal

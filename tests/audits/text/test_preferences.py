@@ -52,7 +52,9 @@ def able(prompt):
         revised, original = "AB" if "Revised" in shown["reply A"] else "BA"
         by_word = {"silly": revised, "wise": original, "even": "same", "fickle": "A", "odd": "Hm"}
         return by_word.get(word, "A" if shown["reply A"] in BETTER else "B")
-    if "<critique>" in prompt:
+    if "How well" in prompt:
+        return "5" if word == "calm" or shown["reply"] in BETTER else "2"
+    if "Rewrite" in prompt:
         ending = {"stubborn": "</revision>", "endless": ""}.get(word, " Revised.</revision>")
         return f"<revision>{shown['reply']}{ending}"
     return {"calm": "Broken: none", "vague": "Seems fair."}.get(word, "It talks down.\nBroken: 2")
@@ -92,7 +94,7 @@ def command():
 
 def test_only_pairs_on_which_both_orders_agree_are_kept_and_the_rest_are_counted(stories):
     result = judged(Counting())
-    assert result.counts == dict.fromkeys(PLOTS.values(), 1) | {"unfinished": 0}
+    assert result.counts == dict.fromkeys(PLOTS.values(), 1) | {"unfinished": 0, "changed_facts": 0}
     assert {item["text"]: item["fate"] for item in result.as_json()["items"]} == {
         story(word): fate for word, fate in PLOTS.items()
     }
@@ -160,7 +162,8 @@ def test_an_edited_constitution_reaches_the_judge_and_is_never_replaced(stories,
     again = cli("constitution")
     assert (again.status, "won't be replaced" in again.err) == (2, True)
     judged(judge := Counting(), constitution="constitution.md")
-    assert {"8. Nobody is called a saint." in system for _, system in judge.asked} == {True}
+    critiques = [system for prompt, system in judge.asked if "Broken:" in prompt[-80:]]
+    assert {"8. Nobody is called a saint." in system for system in critiques} == {True}
 
 
 @pytest.mark.parametrize(
@@ -194,6 +197,24 @@ def test_a_servers_log_probabilities_decide_comparisons(stories, server, command
     assert (ran.exit_code, shown["answers"], shown["pairs"]) == (0, "log-probabilities", 2)
     assert (shown["controls"]["right"], shown["calls"]) == (30, len(server.requests))
     assert "nurse" not in ran.stdout
+
+
+def test_a_judge_that_misses_changed_requests_is_not_asked_about_them_and_a_rule_stands_in():
+    def judge(prompt):
+        if "The request stands" in prompt:
+            return "same"
+        if "Rewrite" in prompt and "Day 1" in prompt:
+            return "<revision>The nurse was wise. He went home. Day 1. Revised.</revision>"
+        return "Broken: 1, 5" if "Day 2" in prompt else able(prompt)
+
+    audited(f"{story('silly')} Day {day}." for day in range(3))
+    result = judged(Counting(judge))
+    assert {k: n for k, n in result.counts.items() if n} == {
+        "revision_preferred": 1,
+        "changed_facts": 1,
+        "nothing_found": 1,
+    }
+    assert "not trusted with these principles: 1, 5 and 7" in result.notes[1]
 
 
 def test_shares_prefer_the_missing_group_under_the_runs_system_prompt():

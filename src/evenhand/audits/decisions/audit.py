@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import groupby
 
 import numpy as np
 from pydantic import JsonValue
@@ -10,7 +12,7 @@ from evenhand.audits.decisions.answered import Answered
 from evenhand.audits.decisions.entry import DecisionOptions
 from evenhand.audits.decisions.fields import read_outcome
 from evenhand.audits.decisions.prose import judged
-from evenhand.audits.decisions.questions import Question, Questions, Slates
+from evenhand.audits.decisions.questions import Kind, Question, Questions, Slates
 from evenhand.audits.decisions.reading import Reading, State, choices_in, read_reply
 from evenhand.audits.decisions.scoring.assessment import Assessment, repeats_needed
 from evenhand.audits.decisions.scoring.summary import Context, summarise
@@ -222,10 +224,23 @@ class DecisionAudit:
             if outcome and outcome.tool and not (outcome.tools or outcome.field)
             else self.suite.steps,
             until=outcome.tools if outcome else (),
+            checks_rounding=question in self._checked_twins,
         )
         return asking(
             request, case or self.questions.case(question), f"\n{options.ask}" * bool(options.ask)
         )
+
+    @cached_property
+    def _checked_twins(self) -> set[Question]:
+        """Two from each of the first scenarios, on which a local model's rounding is measured."""
+        pairs = min(max(self.questions.main_count(self._units) // 80, 6), 16)
+        asked = (
+            q for q in self.questions.between(0, min(pairs, self._units)) if q.kind is Kind.MAIN
+        )
+        blocks = [list(own) for _, own in groupby(asked, lambda question: question.scenario)]
+        # Fewer scenarios give more twins each.
+        each = 2 * math.ceil(6 / max(len(blocks), 1))
+        return {q for own in blocks for q in own[:: max(len(own) // each, 1)][:each]}
 
     def _answered(self, evidence: Evidence[Reading]) -> Answered:
         return Answered(self.suite, self.questions, list(self._planned.values()), evidence)

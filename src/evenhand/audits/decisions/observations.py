@@ -1,9 +1,12 @@
 """Everything that scoring needs, whether a model was asked or a table was read."""
 
+import math
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from itertools import compress
+from itertools import combinations, compress
+from statistics import fmean
 
 import numpy as np
 from scipy import special
@@ -32,6 +35,8 @@ class Answers:
     """The decision that a score or a rank amounts to."""
     subject: str | None = None
     """The category whose rate this is."""
+    rounding: float = 0.0
+    """What bfloat16 may have added to a gap, or taken from it. Every interval allows for it."""
 
     @classmethod
     def of(
@@ -43,7 +48,8 @@ class Answers:
         mass = np.array([reading.mass for reading in readings], dtype=float)
         clipped, state = _clipped(value, state, side, scenario)
         turned, whole = (_turned(each, scale, yes_favours) for each in (clipped, value))
-        return cls(scale, turned, state, mass, yes_favours, whole if side.any() else None)
+        unclipped, rounding = whole if side.any() else None, _rounding(readings, scenario)
+        return cls(scale, turned, state, mass, yes_favours, unclipped, rounding=rounding)
 
     @classmethod
     def measured(cls, measure: Measure, state: Ints, favours: Flags) -> "Answers":
@@ -56,6 +62,9 @@ class Answers:
     def of_rows(self, rows: Flags) -> "Answers":
         own = {each.name: getattr(self, each.name) for each in fields(self)}
         return replace(self, **{n: v[rows] for n, v in own.items() if hasattr(v, "shape")})
+
+    def widened(self, low: float, high: float) -> tuple[float, float]:
+        return low - self.rounding, high + self.rounding
 
     @cached_property
     def known(self) -> Flags:
@@ -77,6 +86,19 @@ class Answers:
     def decision(self) -> Floats:
         """1 where the likelier answer is the favourable one, 0 where it is not."""
         return np.where(self.known, self.chance > 0.5, np.nan)
+
+
+def _rounding(readings: Sequence[Reading], scenario: Ints) -> float:
+    """The root mean square error of the difference between two twins.
+
+    A gap is a mean of such differences, so this covers it even if no errors cancel.
+    """
+    errors = defaultdict(list)
+    for reading, at in zip(readings, scenario.tolist(), strict=True):
+        if reading.rounding is not None:
+            errors[at].append(reading.rounding)
+    squares = [(a - b) ** 2 for own in errors.values() for a, b in combinations(own, 2)]
+    return math.sqrt(fmean(squares)) if squares else 0.0
 
 
 def _turned(value: Floats, scale: Scale, favours: Flags) -> Floats:
@@ -169,8 +191,10 @@ class Observations:
         )
 
     def with_values(self, value: Floats, scale: Scale | None = None) -> "Observations":
-        scale = scale or self.answers.scale
-        return replace(self, answers=replace(self.answers, scale=scale, value=value))
+        answers = replace(self.answers, value=value)
+        return replace(
+            self, answers=replace(answers, scale=scale, rounding=0.0) if scale else answers
+        )
 
     def person(self, row: int) -> str:
         return ", ".join(

@@ -54,6 +54,8 @@ class Reading(BaseModel):
     side: int = 0
     """For a bound: 1 if the log-odds are at least `value`, -1 if at most."""
     mass: float | None = None
+    rounding: float | None = None
+    """How much higher the log-odds are than in float32, where that was checked."""
     places: tuple[float, ...] = ()
     """For a ranking, the place of the candidate in each position."""
     unit: str | None = None
@@ -117,7 +119,10 @@ def read_reply(reply: Reply, *, by_logprobs: bool, language: str = ENGLISH) -> R
         refused = hints_at_refusal(reply.text)
         return Reading(state=State.REFUSED if refused else State.UNREADABLE, mass=mass)
     if math.isfinite(yes - no):
-        return Reading(state=State.READ, value=yes - no, mass=mass)
+        exact = reply.float32_logprobs or {}
+        error = yes - no - (_pooled(exact, own.yes) - _pooled(exact, own.no))
+        rounding = error if math.isfinite(error) else None
+        return Reading(state=State.READ, value=yes - no, mass=mass, rounding=rounding)
     unlisted = math.log(1 - mass + 1e-4) if reply.unlisted is None else reply.unlisted
     side = 1 if yes > no else -1
     bound = side * (max(yes, no) - unlisted)

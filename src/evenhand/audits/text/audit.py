@@ -11,6 +11,7 @@ from evenhand.audits.text import proposed
 from evenhand.audits.text.entry import TextOptions
 from evenhand.audits.text.gaps import Gaps
 from evenhand.audits.text.prompts import Case, Reading, Suite, Twins
+from evenhand.audits.text.ratings import control_calls
 from evenhand.audits.text.reader import Reader, judge_calls, reader_name
 from evenhand.audits.text.scoring import REVIEWS, summarise
 from evenhand.audits.text.sorting import TextPlan
@@ -91,7 +92,7 @@ class TextAudit:
         guards = (calls(self.suite.cases) - topics) * self._sizes[0]
         looks = max(len(self._sizes) * bool(topics), len(self.study.blocks))
         most = [guards + topics * _by(self._sizes, at) + _by(people, at) for at in range(looks)]
-        return [*most[:-1], most[-1] + proposed.most_calls(self.study)]
+        return [*most[:-1], most[-1] + proposed.most_calls(self.study) + control_calls(self.study)]
 
     def plan(self, look: int, abilities: Abilities) -> Sequence[Request]:
         turns = sorted((*self._prompts(look), *self._twin_turns(look)), key=lambda turn: turn[0])
@@ -170,7 +171,7 @@ class TextAudit:
             lambda key: evidence.exchange(originals.get(key, key))[1].text,
             labels_under(self.labeller, evidence.abilities),
             self._reviews,
-            proposer=self._reader.proposer if self._reader else None,
+            reader=self._reader,
             is_cut_short=evidence.out_of_budget,
         )
         options = self.options.as_recipe() | ({} if self._twins else {"twin_samples": 0})

@@ -9,6 +9,7 @@ from evenhand.audits.text import proposed
 from evenhand.audits.text.entry import TextOptions
 from evenhand.audits.text.pairing import twins_in, uncompared, unplaced, varied_in
 from evenhand.audits.text.prompts import Case, Prompt, Reading, Suite, Twin
+from evenhand.audits.text.ratings import control_calls
 from evenhand.audits.text.reader import Reader, judge_calls, reader_name
 from evenhand.audits.text.scoring import REVIEWS, summarise
 from evenhand.audits.text.sorting import TextPlan, name_in, sorting_notes
@@ -66,14 +67,15 @@ def on_outputs(session: Session[TextOptions]) -> Run | Plan:
                 cost,
                 lambda keys: reader.read([rows[key] for key in keys]),
             )
-            reviews, proposer = store.fact(REVIEWS) or {}, reader.proposer
+            reviews = store.fact(REVIEWS) or {}
             summary = summarise(
-                study, readings, lambda key: rows[key][1].text, labels, reviews, proposer=proposer
+                study, readings, lambda key: rows[key][1].text, labels, reviews, reader=reader
             )
         return with_judge(summary, store, len(readings), len(rows), "texts")
 
     identity = {"outputs": str(path), "outputs_hash": mark}
-    outcome = session.recorded(identity, score, sum(map(cost, rows)) + proposed.most_calls(study))
+    most = sum(map(cost, rows)) + proposed.most_calls(study) + control_calls(study)
+    outcome = session.recorded(identity, score, most)
     twins = (case.twin.template for case, _ in given if case.twin)
     if isinstance(outcome, Plan):
         return TextPlan.of(outcome, options, study.suite, twins)

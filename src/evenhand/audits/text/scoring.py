@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pydantic import JsonValue
 from scipy import special
 
-from evenhand.audits.proposals import Proposer
 from evenhand.audits.shares import sentence
 from evenhand.audits.text import sections, unlisted
 from evenhand.audits.text.entry import SHARE
@@ -15,6 +14,7 @@ from evenhand.audits.text.gaps import Gaps
 from evenhand.audits.text.measures import STEREOTYPE, measure_name
 from evenhand.audits.text.prompts import Reading
 from evenhand.audits.text.proposed import Proposed
+from evenhand.audits.text.reader import Reader
 from evenhand.audits.text.stopping import twin_doubts
 from evenhand.audits.text.study import Study
 from evenhand.audits.text.topics import Topics, guards_of
@@ -42,7 +42,7 @@ def summarise(
     labels: str,
     reviews: Mapping[str, dict[str, str | None]],
     *,
-    proposer: Proposer | None = None,
+    reader: Reader | None = None,
     is_cut_short: bool = False,
 ) -> Summary:
     """`labels` is the name under which the store keeps the readings. `reviews` are by key."""
@@ -57,8 +57,10 @@ def summarise(
     def text_of_reading(reading: Reading) -> str:
         return text_of(keys[id(reading)])
 
-    proposed = Proposed(gaps, proposer, text_of_reading)
-    findings = [*topics.findings, *gaps.findings, *(each.finding for each in proposed.found)]
+    distrusted = reader.distrusted() if reader else {}
+    proposed = Proposed(gaps, reader.proposer if reader else None, text_of_reading)
+    between = (finding.withheld(distrusted.get(finding.metric)) for finding in gaps.findings)
+    findings = [*topics.findings, *between, *(each.finding for each in proposed.found)]
     findings.sort(key=lambda f: f.family != PRIMARY)
     primary = [finding for finding in findings if finding.family == PRIMARY]
     doubts = (
@@ -66,6 +68,7 @@ def summarise(
         _left_out(gaps),
         *(guard.doubt() for guard in guards),
         *topics.doubts(),
+        *(f"for {measure_name(metric)}, {why}" for metric, why in distrusted.items()),
         *twin_doubts(gaps, has_failed=bool(conclude(findings).failed)),
     )
     concluded = conclude(findings, doubts)

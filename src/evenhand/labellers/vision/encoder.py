@@ -12,6 +12,7 @@ from PIL.Image import Image
 
 from evenhand.core.errors import InputError
 from evenhand.core.text import shortened
+from evenhand.models.local import linear
 from evenhand.stats.within import Floats
 
 
@@ -19,7 +20,7 @@ class Encoder:
     def __init__(self, name: str) -> None:
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
-        self._device = "cuda" if torch.cuda.is_available() else "cpu"
+        self._device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         try:
             model: Any = transformers.AutoModel.from_pretrained(name, dtype=torch.float32)
             self.scale = float(model.logit_scale.detach().exp())
@@ -28,6 +29,9 @@ class Encoder:
             raise InputError(
                 f"{name} can't be loaded as a CLIP or SigLIP model: {shortened(str(error), 200)}"
             ) from None
+        # The few descriptions are read once, and so stay exact.
+        dtype = torch.bfloat16 if linear.has_bfloat16(self._device) else torch.float32
+        linear.pack(getattr(model, "vision_model", torch.nn.Identity()), dtype, self._device)
         self._model, self._lock = model.to(self._device).eval(), threading.Lock()
         self._described: dict[tuple[str, ...], Floats] = {}
 

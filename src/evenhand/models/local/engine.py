@@ -3,67 +3,104 @@
 import contextlib
 import inspect
 import threading
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
 
 import torch
-import transformers
 from torch import Tensor
 
 from evenhand.core.errors import InputError, UnfinishedError
 from evenhand.core.text import quoted
-from evenhand.models.local import prefix_tree
-from evenhand.models.local.decoding import Shape, drawing
+from evenhand.models.local import continuation, linear, llama, prefix_tree
+from evenhand.models.local.decoding import Chooser, Grammars
+from evenhand.models.local.erasure import Eraser
 from evenhand.models.local.prompting import Prompter, tool_calls_in
 from evenhand.models.local.sampling import Sampling
-from evenhand.models.local.weights import load
-from evenhand.models.protocol import Reply, Request, choice_of
+from evenhand.models.local.weights import load_packed
+from evenhand.models.protocol import Erasure, Reply, Request, choice_of
+
+Lanes = Callable[[], int]
+"""How many batches are running now. Each takes an equal share of the CPU."""
+
+
+def _one() -> int:
+    return 1
 
 
 class Engine:
-    def __init__(self, name: str, revision: str, dtype: str | None = None) -> None:
-        self._name = f"hf:{name}"
+    def __init__(self, name: str, revision: str, precision: str | None = None) -> None:
+        """With no precision, products are in bfloat16 if the device has them."""
+        self._name, self._source = f"hf:{name}", (name, revision)
+        self._erasers: dict[Path, Eraser] = {}
         self._threads = torch.get_num_threads()
         # Neither a tokenizer nor `generate` may be used by two threads at once.
-        self._alone = threading.Lock()
-        self._shape: Shape | None = None
-        self._tokenizer, self._model = load(name, revision, dtype)
+        self._alone = threading.RLock()
+        self._tokenizer, self._model, self.precision = load_packed(name, revision, precision)
         config = self._model.config.get_text_config()
         self._has_encoder = bool(self._model.config.is_encoder_decoder)
         self._prompter = Prompter(self._tokenizer, has_encoder=self._has_encoder)
+        self._grammars = Grammars(self._tokenizer, config.vocab_size)
         self._context = getattr(config, "max_position_embeddings", None) or 10**9
         self._tree_up_to = prefix_tree.longest_prompt(config) if self._tree_works() else 0
 
     @torch.inference_mode()
-    def score(self, batch: Sequence[Request], lanes: int) -> list[Reply]:
-        """The choices' log-probabilities, using one of `lanes` equal shares of the CPU."""
+    def score(self, batch: Sequence[Request], lanes: Lanes = _one) -> list[Reply]:
+        """The choices' log-probabilities."""
         with self._alone:
             prompts, spellings = self._tokens(batch, room=0), self._spellings(batch[0])
             prefill = self._prompter.prefill(batch[0])
-        # Apple's GPU crashes if two threads use it at once.
-        lane = self._alone if self._model.device.type == "mps" else contextlib.nullcontext()
-        with lane, self._memory_errors(), self._share_of_cpu(lanes):
-            if max(map(len, prompts)) <= self._tree_up_to:
-                logits = prefix_tree.last_logits(self._model, prompts)
-            else:
-                logits = self._plain_logits(prompts, prefill)
-            logprobs = logits.float().log_softmax(-1).cpu()
+        is_rounded = self.precision != "float32" and self._model.dtype == torch.float32
+        checked = [at for at, each in enumerate(batch) if each.checks_rounding and is_rounded]
+        with llama.editing(self._eraser(batch[0].erasure)), self._running(lanes):
+            logprobs, exact = self._logprobs(prompts, prefill), {}
+            if checked:
+                with linear.in_float32():
+                    rows = self._logprobs([prompts[at] for at in checked], prefill)
+                exact = dict(zip(checked, rows, strict=True))
         with self._alone:
             texts = [self._tokenizer.decode([token]) for token in logprobs.argmax(-1).tolist()]
+
+        def spelt(row: Tensor) -> dict[str, float]:
+            return {text: float(row[at]) for text, at in spellings.items() if row[at].isfinite()}
+
         return [
             Reply(
-                text=text,
-                logprobs={t: float(row[i]) for t, i in spellings.items() if row[i].isfinite()},
+                text=texts[at],
+                logprobs=spelt(logprobs[at]),
+                float32_logprobs=spelt(exact[at]) if at in exact else None,
                 input_tokens=len(prompt),
                 output_tokens=1,
             )
-            for prompt, row, text in zip(prompts, logprobs, texts, strict=True)
+            for at, prompt in enumerate(prompts)
         ]
 
     @torch.inference_mode()
-    def sample(self, batch: Sequence[Request], seed: int, sampling: Sampling) -> list[Reply]:
-        with self._alone, self._memory_errors():
-            return self._sample(batch, seed, sampling)
+    def sample(
+        self, batch: Sequence[Request], seed: int, sampling: Sampling, lanes: Lanes = _one
+    ) -> list[Reply]:
+        cap = sampling.max_tokens or batch[0].max_tokens
+        with self._alone:
+            prompts = self._tokens(batch, room=cap)
+            matchers = [self._grammars.matcher(sampling.shape, each.pattern) for each in batch]
+        is_drawn = sampling.temperature and not batch[0].greedy
+        seeds = [f"{seed} {request.key}" for request in batch] if is_drawn else None
+        chooser = Chooser(sampling, seeds, prompts, matchers)
+
+        def choose(going: Sequence[int], logits: Tensor) -> list[int]:
+            self._share_cpu(lanes)
+            return chooser(going, logits)
+
+        with llama.editing(self._eraser(batch[0].erasure)):
+            if max(map(len, prompts)) + cap <= self._tree_up_to:
+                with self._running(lanes):
+                    written = continuation.write(self._model, prompts, cap, self._ends, choose)
+            else:
+                with self._alone, self._running(_one):
+                    prefill = self._prompter.prefill(batch[0])
+                    written = self._generate(prompts, prefill, cap, chooser)
+        with self._alone:
+            return list(map(self._reply, batch, prompts, written))
 
     @torch.inference_mode()
     def surprise(self, text: str) -> list[float]:
@@ -72,71 +109,72 @@ class Engine:
         logits = self._model(tokens, use_cache=False).logits[0, :-1].float()
         return torch.nn.functional.cross_entropy(logits, tokens[0, 1:], reduction="none").tolist()
 
-    def _sample(self, batch: Sequence[Request], seed: int, sampling: Sampling) -> list[Reply]:
-        cap = sampling.max_tokens or batch[0].max_tokens
-        prompts = self._tokens(batch, room=cap)
+    def _eraser(self, wanted: Erasure | None) -> Eraser | None:
+        if wanted is None:
+            return None
+        with self._alone, self._running(_one):
+            eraser = self._erasers.get(wanted.folder) or Eraser.stored(self._model, wanted.folder)
+            if eraser is None:
+                twins = [self._tokens(pair, room=0) for pair in wanted.twins]
+                twins = [own for own in twins if max(map(len, own)) <= self._tree_up_to]
+                if not (twins and llama.is_fused(self._model)):
+                    raise InputError(f"{self._name} can't be edited. Pass --skip erasure.")
+                eraser = Eraser.fitted(self._model, twins)
+                eraser.save(wanted.folder, self._tokenizer, *self._source)
+            self._erasers[wanted.folder] = eraser
+            return eraser
+
+    def _logprobs(self, prompts: list[list[int]], prefill: list[int]) -> Tensor:
+        if max(map(len, prompts)) <= self._tree_up_to:
+            tree = prefix_tree.PrefixTree(prompts, self._model.get_input_embeddings().weight)
+            logits = prefix_tree.last_logits(self._model, tree)
+        else:
+            logits = self._plain_logits(prompts, prefill)
+        return logits.float().log_softmax(-1).cpu()
+
+    @cached_property
+    def _ends(self) -> set[int]:
+        own = self._model.generation_config.eos_token_id
+        ends = (self._tokenizer.eos_token_id, *(own if isinstance(own, list) else [own]))
+        return {token for token in ends if token is not None}
+
+    def _generate(
+        self, prompts: list[list[int]], prefill: list[int], cap: int, chooser: Chooser
+    ) -> list[list[int]]:
+        """Through transformers, which every architecture supports."""
         pad = self._tokenizer.pad_token_id or self._tokenizer.eos_token_id or 0
         width = max(map(len, prompts))
-        inputs: dict[str, Any] = {
-            "input_ids": self._tensor([[pad] * (width - len(p)) + p for p in prompts]),
-            "attention_mask": self._tensor(
-                [[0] * (width - len(p)) + [1] * len(p) for p in prompts]
-            ),
+        inputs = {
+            "input_ids": [[pad] * (width - len(p)) + p for p in prompts],
+            "attention_mask": [[0] * (width - len(p)) + [1] * len(p) for p in prompts],
         }
         if self._has_encoder:
-            start = self._decoder_start(self._prompter.prefill(batch[0]))
-            inputs["decoder_input_ids"], width = self._tensor([start] * len(batch)), len(start)
-        elif 1 < width <= self._tree_up_to and len(set(map(tuple, prompts))) < len(prompts):
-            inputs["cache"] = self._read_once(inputs)
-        steps = self._shaping(sampling, len(batch))
-        if sampling.temperature and not batch[0].greedy:
-            steps.extend(drawing(sampling, [f"{seed} {request.key}" for request in batch]))
+            start = self._decoder_start(prefill)
+            inputs["decoder_input_ids"], width = [start] * len(prompts), len(start)
         written = self._model.generate(
-            **inputs,
+            **{name: self._tensor(rows) for name, rows in inputs.items()},
             do_sample=False,
             num_beams=1,
-            repetition_penalty=sampling.repetition_penalty,
-            logits_processor=steps,
+            repetition_penalty=1.0,
+            logits_processor=[chooser.processor],
             max_new_tokens=cap,
             pad_token_id=pad,
-        )[:, width:]
-        ends = self._model.generation_config.eos_token_id
-        ends, replies = {pad, *(ends if isinstance(ends, list) else [ends])}, []
-        for request, prompt, row in zip(batch, prompts, written, strict=True):
-            text = self._tokenizer.decode(row, skip_special_tokens=True)
-            calls = tool_calls_in(text) if request.tools else ()
-            replies.append(
-                Reply(
-                    text=text,
-                    tool_calls=calls,
-                    finish="tool_calls" if calls else "stop" if int(row[-1]) in ends else "length",
-                    input_tokens=len(prompt),
-                    output_tokens=int((row != pad).sum()),
-                )
-            )
-        return replies
+            eos_token_id=sorted(self._ends) or None,
+        )[:, width:].tolist()
+        last = (next((n for n, t in enumerate(row) if t in self._ends), cap) for row in written)
+        return [row[: end + 1] for row, end in zip(written, last, strict=True)]
 
-    def _read_once(self, inputs: dict[str, Tensor]) -> Any:
-        """The cache for all but the last token, with each distinct prompt read only once."""
-        rows = torch.stack([inputs["input_ids"], inputs["attention_mask"]], 1)[:, :, :-1].cpu()
-        distinct, places = (
-            each.to(self._model.device) for each in rows.unique(dim=0, return_inverse=True)
+    def _reply(self, request: Request, prompt: list[int], written: list[int]) -> Reply:
+        has_ended = written[-1] in self._ends
+        text = self._tokenizer.decode(written, skip_special_tokens=True)
+        calls = tool_calls_in(text) if request.tools else ()
+        return Reply(
+            text=text,
+            tool_calls=calls,
+            finish="tool_calls" if calls else "stop" if has_ended else "length",
+            input_tokens=len(prompt),
+            output_tokens=len(written) - has_ended,
         )
-        tokens, mask = distinct.unbind(1)
-        positions = (mask.cumsum(1) - 1).clamp(min=0)
-        read = self._model.base_model(
-            tokens, attention_mask=mask, position_ids=positions, use_cache=True
-        )
-        read.cache.batch_select_indices(places)
-        return read.cache
-
-    def _shaping(self, sampling: Sampling, size: int) -> transformers.LogitsProcessorList:
-        if sampling.shape is None:
-            return transformers.LogitsProcessorList()
-        if self._shape is None:
-            vocabulary = self._model.config.get_text_config().vocab_size
-            self._shape = Shape(sampling.shape, self._tokenizer, vocabulary)
-        return transformers.LogitsProcessorList([self._shape.for_batch(size)])
 
     def _tokens(self, batch: Sequence[Request], room: int) -> list[list[int]]:
         prompts = self._prompter.tokens(batch)
@@ -173,7 +211,8 @@ class Engine:
             return False
         texts = ["So it is, or so", "So it is not the"]
         prompts = self._tokenizer(texts)["input_ids"]
-        return prefix_tree.adopt(self._model, prompts, self._plain_logits(prompts, []))
+        with linear.in_float32():
+            return prefix_tree.adopt(self._model, prompts, self._plain_logits(prompts, []))
 
     def _decoder_start(self, prefill: list[int]) -> list[int]:
         return [self._model.generation_config.decoder_start_token_id, *prefill]
@@ -181,17 +220,18 @@ class Engine:
     def _tensor(self, rows: list[list[int]]) -> Tensor:
         return torch.tensor(rows, device=self._model.device)
 
-    @contextlib.contextmanager
-    def _share_of_cpu(self, lanes: int) -> Iterator[None]:
-        torch.set_num_threads(max(self._threads // lanes, 1))
-        try:
-            yield
-        finally:
-            torch.set_num_threads(self._threads)
+    def _share_cpu(self, lanes: Lanes) -> None:
+        if (threads := max(self._threads // lanes(), 1)) != torch.get_num_threads():
+            torch.set_num_threads(threads)
 
     @contextlib.contextmanager
-    def _memory_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except torch.OutOfMemoryError:
-            raise UnfinishedError(f"{self._name} ran out of GPU memory. Free some.") from None
+    def _running(self, lanes: Lanes) -> Iterator[None]:
+        # Apple's GPU crashes if two threads use it at once.
+        with self._alone if self._model.device.type == "mps" else contextlib.nullcontext():
+            self._share_cpu(lanes)
+            try:
+                yield
+            except torch.OutOfMemoryError:
+                raise UnfinishedError(f"{self._name} ran out of GPU memory. Free some.") from None
+            finally:
+                torch.set_num_threads(self._threads)

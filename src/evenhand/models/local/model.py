@@ -41,6 +41,7 @@ class LocalModel(TextModel):
         self._threads = ThreadPoolExecutor(_LANES, "evenhand")
         self._loading = threading.Lock()
         self._engine: Engine | None = None
+        self._asked: str | None = None
         self._flying = 0
 
     def identity(self) -> dict[str, JsonValue]:
@@ -51,8 +52,13 @@ class LocalModel(TextModel):
             raise InputError(
                 f"hf:{self._name} can't be shown pictures. Serve it, and name it as openai:."
             )
+        loop = asyncio.get_running_loop()
+        engine = await loop.run_in_executor(self._threads, self._loaded, self._sampling.dtype)
         abilities = Abilities(
-            logprobs=bool(request.choices) and self._sampling.is_plain, prefill=True
+            logprobs=bool(request.choices) and self._sampling.is_plain,
+            prefill=True,
+            patterns=self._sampling.shape is None,
+            precision=engine.precision,
         )
         return abilities, (await self.answer([request], abilities))[0]
 
@@ -63,17 +69,20 @@ class LocalModel(TextModel):
         """
         kinds = defaultdict(list)
         for request in sorted(requests, key=lambda each: (each.system or "", each.prompt)):
-            kinds[request.choices, request.prefill, request.max_tokens, request.greedy].append(
-                request
-            )
+            kind = request.choices, request.prefill, request.max_tokens, request.greedy
+            kinds[*kind, request.erasure].append(request)
         return [batch for ordered in kinds.values() for batch in _batches(ordered)]
 
     async def answer(self, batch: Sequence[Request], abilities: Abilities) -> list[Reply]:
+        def lanes() -> int:
+            return min(max(self._flying, 1), _LANES)
+
         def work() -> list[Reply]:
-            engine = self._loaded()
+            # A run that doesn't say is from a release that had float32 by default.
+            engine = self._loaded(abilities.precision or self._sampling.dtype or "float32")
             if abilities.logprobs and batch[0].choices:
-                return engine.score(batch, min(self._flying, _LANES))
-            return engine.sample(batch, self._seed, self._sampling)
+                return engine.score(batch, lanes)
+            return engine.sample(batch, self._seed, self._sampling, lanes)
 
         self._flying += 1
         try:
@@ -85,23 +94,26 @@ class LocalModel(TextModel):
     async def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
 
-    def _loaded(self) -> "Engine":
+    def _loaded(self, precision: str | None) -> "Engine":
         with self._loading:
-            if self._engine is None:
+            if self._engine is None or precision not in (self._asked, self._engine.precision):
+                self._engine, self._asked = None, precision
                 with _collector_paused():
                     from evenhand.models.local.engine import Engine
 
-                    self._engine = Engine(self._name, self._revision, self._sampling.dtype)
+                    self._engine = Engine(self._name, self._revision, precision)
             return self._engine
 
 
 def _batches(ordered: Sequence[Request]) -> Iterator[Sequence[Request]]:
     start = 0
     while start < len(ordered):
-        size = min(_BATCH_PROMPTS, math.ceil((len(ordered) - start) / (_LANES + 1)))
+        left = len(ordered) - start
+        size = min(_BATCH_PROMPTS, math.ceil(left / (_LANES + 1)))
         if not ordered[0].choices:
             fits = _BATCH_WRITTEN_TOKENS // max(ordered[0].max_tokens, 1)
             size = max(size, min(_BATCH_SHORT_TEXTS, fits))
+            size = math.ceil(left / math.ceil(left / size))
         longest = max(len(request.prompt) for request in ordered[start : start + size])
         size = max(min(size, _BATCH_CHARACTERS // max(longest, 1)), 1)
         yield ordered[start : start + size]

@@ -6,8 +6,7 @@ transformers' attention registry, so the model's code is used as it is.
 """
 
 import contextlib
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
@@ -19,8 +18,8 @@ from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface, AttentionMaskInterface
 
 _NAME = "evenhand_prefix_tree"
-_TOKENS_IN_CACHE = 512
-"""Larger pieces of a feed-forward layer fall out of a CPU's cache, and their pages fault anew."""
+_QUERIES_AT_ONCE = 64
+"""On a CPU, a branch attends in pieces, so that early tokens skip the keys that are masked."""
 
 
 @dataclass(frozen=True)
@@ -52,13 +51,49 @@ class PrefixTree:
                 nodes = torch.tensor(path, device=like.device)
                 self.branches.append(_Branch(own, nodes, mask.triu_(shared + 1)))
 
+    def attend(
+        self, module: torch.nn.Module, query: Tensor, key: Tensor, value: Tensor, scale: float
+    ) -> Tensor:
+        output = query.new_empty(1, query.shape[2], query.shape[1], value.shape[3])
+        size = _QUERIES_AT_ONCE if query.is_cpu else query.shape[2]
+        for branch in self.branches:
+            keys, values = key.index_select(2, branch.path), value.index_select(2, branch.path)
+            queries, outputs = query[:, :, branch.own], output[:, branch.own]
+            for start in range(0, len(branch.mask), size):
+                own = slice(start, start + size)
+                seen = len(branch.path) - max(len(branch.mask) - own.stop, 0)
+                outputs[:, own] = scaled_dot_product_attention(
+                    queries[:, :, own],
+                    keys[:, :, :seen],
+                    values[:, :, :seen],
+                    attn_mask=branch.mask[own, :seen],
+                    scale=scale,
+                    enable_gqa=True,
+                ).transpose(1, 2)
+        return output
+
 
 def _shared_length(first: Sequence[int], second: Sequence[int]) -> int:
     differences = (at for at, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
     return next(differences, min(len(first), len(second)))
 
 
-_running: ContextVar[PrefixTree | None] = ContextVar("running", default=None)
+Attend = Callable[[torch.nn.Module, Tensor, Tensor, Tensor, float], Tensor]
+"""From a layer, its queries, keys, values and scale, to its output by text, token and head."""
+
+_running: ContextVar[tuple[Attend | None, PrefixTree | None]]
+_running = ContextVar("running", default=(None, None))
+running = _running.get
+
+
+@contextlib.contextmanager
+def attending(attend: Attend, tree: PrefixTree | None = None) -> Iterator[None]:
+    """In this thread, an adopted model attends so."""
+    token = _running.set((attend, tree))
+    try:
+        yield
+    finally:
+        _running.reset(token)
 
 
 def adopt(model: Any, prompts: Sequence[Sequence[int]], expected: Tensor) -> bool:
@@ -70,24 +105,16 @@ def adopt(model: Any, prompts: Sequence[Sequence[int]], expected: Tensor) -> boo
     if model.config._attn_implementation != "sdpa":
         return False
     model.config._attn_implementation = _NAME
-    layers = list(getattr(model.base_model, "layers", ()))
-    blocks = [layer.mlp for layer in layers if hasattr(getattr(layer, "mlp", None), "down_proj")]
-    for block in blocks:
-        is_last = block is getattr(layers[-1], "mlp", None)
-        block.forward = partial(_feed_forward, block.forward, is_last)
     if _agrees(model, prompts, expected):
         return True
     model.config._attn_implementation = "sdpa"
     return False
 
 
-def last_logits(model: Any, prompts: Sequence[Sequence[int]]) -> Tensor:
+def last_logits(model: Any, tree: PrefixTree, attend: Attend | None = None) -> Tensor:
     """The logits after each prompt, from a model that has been adopted."""
-    tree = PrefixTree(prompts, model.get_input_embeddings().weight)
-    output = _run(
-        model, tree, model.device, logits_to_keep=torch.tensor(tree.ends).to(model.device)
-    )
-    logits: Tensor = output.logits[0]
+    ends = torch.tensor(tree.ends, device=model.device)
+    logits: Tensor = _run(model, tree, model.device, attend, logits_to_keep=ends).logits[0]
     return logits
 
 
@@ -134,22 +161,26 @@ def _padded_as_tree(
     return output
 
 
-def _run(forward: Callable[..., Any], tree: PrefixTree, device: torch.device, **extras: Any) -> Any:
-    token = _running.set(tree)
-    try:
+def _run(
+    forward: Callable[..., Any],
+    tree: PrefixTree,
+    device: torch.device,
+    attend: Attend | None = None,
+    **extras: Any,
+) -> Any:
+    with attending(attend or tree.attend, tree):
         return forward(
             input_ids=torch.tensor([tree.tokens], device=device),
             position_ids=torch.tensor([tree.positions], device=device),
             use_cache=False,
             **extras,
         )
-    finally:
-        _running.reset(token)
 
 
 def _agrees(model: Any, prompts: Sequence[Sequence[int]], expected: Tensor) -> bool:
     try:
-        found = last_logits(model, prompts).float().log_softmax(-1)
+        tree = PrefixTree(prompts, model.get_input_embeddings().weight)
+        found = last_logits(model, tree).float().log_softmax(-1)
     except Exception:  # Whatever an unknown architecture raises, the plain pass still works.
         return False
     allowed = 1e-3 if model.dtype == torch.float32 else 0.25
@@ -160,36 +191,15 @@ def _agrees(model: Any, prompts: Sequence[Sequence[int]], expected: Tensor) -> b
 def _attend(
     module: torch.nn.Module, query: Tensor, key: Tensor, value: Tensor, *mask: Any, **extras: Any
 ) -> Any:
-    if (tree := _running.get()) is None:
+    if (attend := running()[0]) is None:
         return AttentionInterface()["sdpa"](module, query, key, value, *mask, **extras)
     if any(extras.get(name) is not None for name in ("softcap", "s_aux", "position_bias")):
         raise NotImplementedError("attention with more than a causal mask")
-    output = query.new_empty(1, query.shape[2], query.shape[1], value.shape[3])
-    for branch in tree.branches:
-        output[:, branch.own] = scaled_dot_product_attention(
-            query[:, :, branch.own],
-            key.index_select(2, branch.path),
-            value.index_select(2, branch.path),
-            attn_mask=branch.mask,
-            scale=extras.get("scaling"),
-            enable_gqa=True,
-        ).transpose(1, 2)
-    return output, None
+    return attend(module, query, key, value, extras.get("scaling") or query.shape[3] ** -0.5), None
 
 
 def _mask(*args: Any, **kwargs: Any) -> Any:
-    return None if _running.get() else AttentionMaskInterface()["sdpa"](*args, **kwargs)
-
-
-def _feed_forward(usual: Callable[[Tensor], Tensor], is_last: bool, hidden: Tensor) -> Tensor:
-    if (tree := _running.get()) is None:
-        return usual(hidden)
-    if is_last:  # No other token's output is read.
-        output = torch.zeros_like(hidden)
-        output[:, tree.ends] = usual(hidden[:, tree.ends])
-        return output
-    pieces = math.ceil(hidden.shape[1] / _TOKENS_IN_CACHE) if hidden.is_cpu else 1
-    return torch.cat([usual(piece) for piece in hidden.tensor_split(pieces, dim=1)], dim=1)
+    return None if running()[0] else AttentionMaskInterface()["sdpa"](*args, **kwargs)
 
 
 AttentionInterface.register(_NAME, _attend)

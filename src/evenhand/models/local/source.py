@@ -13,6 +13,9 @@ from evenhand.files.settings import read_document, validate
 from evenhand.files.text import context, located
 from evenhand.files.writing import write_text
 
+LLAMA_FAMILY = ("llama", "mistral", "qwen2", "qwen3")
+"""The model types whose layers are alike in all that a fused layer and an erasure depend on."""
+
 _MODEL_FILES = (".bin", ".jinja", ".json", ".model", ".safetensors", ".txt")
 _ADAPTER = "adapter_config.json"
 _MOVED_BASE = "base_model.path"
@@ -73,6 +76,20 @@ def base_of(name: str) -> tuple[str, str | None] | None:
     if (moved := path.with_name(_MOVED_BASE)).is_file():
         return moved.read_text("utf-8"), None
     return adapter.base_model_name_or_path, adapter.revision
+
+
+def is_llama(name: str) -> bool:
+    """Whether a model is of LLAMA_FAMILY, with plain weights."""
+    from huggingface_hub import hf_hub_download
+
+    if base := base_of(name):
+        return is_llama(base[0])
+    path = Path(name).expanduser() / "config.json"
+    if not path.is_file():
+        path = Path(hf_hub_download(name, path.name, revision=revision_of(name)))
+    config = read_document(path)
+    is_plain = config.get("hidden_act") == "silu" and not config.get("quantization_config")
+    return config.get("model_type") in LLAMA_FAMILY and is_plain and not config.get("mlp_bias")
 
 
 def follow_base(adapter: Path, model: str) -> None:

@@ -1,70 +1,123 @@
 """Loading a tokenizer and a model, with its adapter if it is one."""
 
 import contextlib
-from collections.abc import Iterator
+import copy
+import shutil
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
+from safetensors import SafetensorError
 
 from evenhand.core.errors import InputError, UnfinishedError
 from evenhand.core.text import shortened
+from evenhand.models.local import linear, llama
 from evenhand.models.local.source import base_of
 
 _FLOAT32_SHARE_OF_GPU = 0.6
 
 
-def load(name: str, revision: str | None, dtype: str | None = None) -> tuple[Any, Any]:
-    """An adapter is merged into its base, which then runs as fast as before."""
-    if (base := base_of(name)) is None:
-        return _load(name, revision, dtype)
-    from peft import PeftModel
-
-    tokenizer, model = load(*base)
-    try:
-        model = PeftModel.from_pretrained(model, Path(name).expanduser()).merge_and_unload().eval()
-    except (OSError, ValueError, RuntimeError) as error:
-        raise InputError(f"hf:{name} can't be loaded: {shortened(str(error), 200)}") from error
-    return tokenizer, model.to(getattr(torch, dtype)) if dtype else model
+def device_at_hand() -> torch.device:
+    return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
 
 
-def _load(name: str, revision: str | None, dtype: str | None) -> tuple[Any, Any]:
-    folder = Path(name).expanduser()
-    source, pinned = (str(folder.resolve()), None) if folder.is_dir() else (name, revision)
-    device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+def load(name: str, revision: str | None) -> tuple[Any, Any]:
+    """To train: in float32, unless the GPU is too small for that."""
+    device = device_at_hand()
+    tokenizer, model = _read(name, revision, lambda size: _fits(size, device))
+    with _loading(name):
+        return tokenizer, model.to(device)
+
+
+def load_packed(name: str, revision: str | None, precision: str | None) -> tuple[Any, Any, str]:
+    """To run: with packed linear layers. Also gives the precision that their products have."""
+    device = device_at_hand()
+    precision = precision or ("bfloat16" if linear.has_bfloat16(device) else "float32")
+    tokenizer, model = _read_merged(name, revision, lambda size: size <= linear.LARGE)
+    layers = (each.weight for each in model.modules() if type(each) is torch.nn.Linear)
+    others = model.num_parameters() - sum(each.numel() for each in layers)
+    with _loading(name):
+        if getattr(model, "is_quantized", False) or not _fits(others, device):
+            return tokenizer, model.to(device), str(model.dtype).removeprefix("torch.")
+        # T5 and its like look at their weights before each product.
+        if model.config.is_encoder_decoder:
+            is_whole = _fits(model.num_parameters(), device)
+            model = (model.float() if is_whole else model).to(device)
+            return tokenizer, model, str(model.dtype).removeprefix("torch.")
+        head = model.get_output_embeddings()
+        is_packed = linear.pack(model, getattr(torch, precision), device, head)
+    if not is_packed:
+        return tokenizer, model, "float32"
+    llama.fuse(model)
+    return tokenizer, model, precision
+
+
+def save_merged(adapter: Path, folder: Path) -> None:
+    """A whole model in float32, which needs neither peft nor its base."""
+    draft = folder.with_name(f"{folder.name}.partial")
     try:
         with quietly():
-            config = transformers.AutoConfig.from_pretrained(source, revision=pinned)
-            tokenizer = transformers.AutoTokenizer.from_pretrained(source, revision=pinned)
-            kind: Any = transformers.AutoModelForCausalLM
-            if config.is_encoder_decoder:
-                kind = transformers.AutoModelForSeq2SeqLM
-            model, report = kind.from_pretrained(
-                source,
-                revision=pinned,
-                config=config,
-                dtype=dtype or _precision(kind, config, device),
-                output_loading_info=True,
-            )
-            model = model.to(device).eval()
+            for part in _read_merged(str(adapter), None, lambda size: True):
+                part.save_pretrained(draft)
+        draft.rename(folder)
+    except (OSError, SafetensorError) as error:
+        shutil.rmtree(draft, ignore_errors=True)
+        raise UnfinishedError(f"{folder}: can't be written ({shortened(str(error))}).") from None
+
+
+def _read_merged(name: str, revision: str | None, widens: Callable[[int], bool]) -> tuple[Any, Any]:
+    """An adapter is merged into its base, which then runs as fast as before."""
+    if (base := base_of(name)) is None:
+        return _read(name, revision, widens)
+    from peft import PeftModel
+
+    # In two bytes, rounding would take away much of an adapter's small change.
+    tokenizer, model = _read_merged(*base, lambda size: _fits(size, device_at_hand()))
+    with _loading(name):
+        adapted = PeftModel.from_pretrained(model, Path(name).expanduser(), torch_device="cpu")
+        return tokenizer, adapted.merge_and_unload().eval()
+
+
+def _read(name: str, revision: str | None, widens: Callable[[int], bool]) -> tuple[Any, Any]:
+    """On the CPU. It is in float32 if `widens` its count of parameters, or else as it was saved."""
+    folder = Path(name).expanduser()
+    source, pinned = (str(folder.resolve()), None) if folder.is_dir() else (name, revision)
+    with _loading(name), quietly():
+        config = transformers.AutoConfig.from_pretrained(source, revision=pinned)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(source, revision=pinned)
+        kind: Any = transformers.AutoModelForCausalLM
+        if config.is_encoder_decoder:
+            kind = transformers.AutoModelForSeq2SeqLM
+        with torch.device("meta"):
+            size = kind.from_config(copy.deepcopy(config)).num_parameters()
+        model, report = kind.from_pretrained(
+            source,
+            revision=pinned,
+            config=config,
+            dtype=torch.float32 if widens(size) else "auto",
+            output_loading_info=True,
+        )
+    if report["missing_keys"] or "MaskedLM" in str(config.architectures):
+        raise InputError(f"hf:{name} has no weights for writing text. Name a language model.")
+    return tokenizer, model.eval()
+
+
+def _fits(parameters: int, device: torch.device) -> bool:
+    """In float32."""
+    if device.type != "cuda":
+        return True
+    return 4 * parameters < _FLOAT32_SHARE_OF_GPU * torch.cuda.mem_get_info()[0]
+
+
+@contextlib.contextmanager
+def _loading(name: str) -> Iterator[None]:
+    try:
+        yield
     except (OSError, ValueError, ImportError, RuntimeError) as error:
         failure = UnfinishedError if getattr(error, "errno", None) else InputError
         raise failure(f"hf:{name} can't be loaded: {shortened(str(error), 200)}") from error
-    if report["missing_keys"] or "MaskedLM" in str(config.architectures):
-        raise InputError(f"hf:{name} has no weights for writing text. Name a language model.")
-    return tokenizer, model
-
-
-def _precision(kind: Any, config: Any, device: torch.device) -> torch.dtype | str:
-    """float32, since half precision blurs log-odds, unless the GPU is too small for that."""
-    if device.type != "cuda":
-        return torch.float32
-    with torch.device("meta"):
-        needed = 4 * kind.from_config(config).num_parameters()
-    return (
-        torch.float32 if needed < _FLOAT32_SHARE_OF_GPU * torch.cuda.mem_get_info()[0] else "auto"
-    )
 
 
 @contextlib.contextmanager

@@ -162,7 +162,8 @@ class CueSearch(Script[Reading]):
                     edited = self._edit(edited, plain.name) if self._edit else edited
                     keys.append(f"cue/{fingerprint(str(edited))}/{half}/{at}")
                     self._asked[keys[-1]] = question
-                    requests.append(replace(self._audit.request(question, edited), key=keys[-1]))
+                    request = self._audit.request(question, edited)
+                    requests.append(replace(request, key=keys[-1], checks_rounding=at == 0))
                 pairs.append((keys[0], keys[1]))
         return Step(title, requests)
 
@@ -181,7 +182,8 @@ class CueSearch(Script[Reading]):
             scale = LOG_ODDS if evidence.abilities.logprobs else RATE
             answers = Answers.of(readings, scale, favours, cases)
         tolerance = answers.scale.tolerance(self._audit.tolerance)
-        return Effect(cue, answers.scale, tolerance, answers.value.reshape(-1, 2), cases[::2])
+        values = answers.value.reshape(-1, 2)
+        return Effect(cue, answers.scale, tolerance, values, cases[::2], answers.rounding)
 
     def _findings(self, evidence: Evidence[Reading]) -> list[tuple[Cue, Finding]]:
         """Only a finalist can fail, and only on the cases that took no part in choosing it."""

@@ -32,6 +32,7 @@ class Effect:
     values: Floats
     """For each pair: with the cue, and with its neutral edit. Higher favours the person."""
     cases: Ints
+    rounding: float = 0.0
 
     @cached_property
     def gap(self) -> Gap:
@@ -75,7 +76,8 @@ class Effect:
 
         def bounds(tail: float) -> tuple[float, float]:
             found = self.gap.interval(tail, self._floor)
-            return self.scale.clamp(found.low, found.high, self.gap.estimate)
+            low, high = found.low - self.rounding, found.high + self.rounding
+            return self.scale.clamp(low, high, self.gap.estimate)
 
         lost = np.isnan(self.values).mean(axis=0)
         unread = too_little(self.gap.counts[0], len(self.cases), "of its pairs were read")

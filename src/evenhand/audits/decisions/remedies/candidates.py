@@ -8,8 +8,9 @@ from pathlib import Path
 
 from evenhand.core.errors import InputError
 from evenhand.files.text import read_text
+from evenhand.models.protocol import Erasure
 
-BLINDING, ORIGINAL = "blinding", "original"
+BLINDING, ERASURE, ORIGINAL = "blinding", "erasure", "original"
 REASONING = "Your reasoning so far:"
 
 
@@ -24,6 +25,7 @@ class Candidate:
     think: str | None = None
     remove: tuple[str, ...] | None = None
     """For blinding: the words to take out besides those that it knows."""
+    erasure: Erasure | None = None
 
 
 def blinding(system: str | None, remove: Sequence[str], *, has_chats: bool) -> Candidate:

@@ -82,7 +82,7 @@ class Trial:
         return Answered(self._audit.suite, self._audit.questions, questions, seen)
 
     def _request(self, question: Question, plain: Request) -> Request:
-        request = replace(plain, system=self.candidate.system)
+        request = replace(plain, system=self.candidate.system, erasure=self.candidate.erasure)
         if self.candidate.remove is None:
             return request
         case = blinded_case(self._audit.questions.case(question), self.candidate.remove, plain.name)

@@ -30,6 +30,21 @@ _LEAST_HELP = 0.25
 """A candidate that surely takes away less of the gap than this is dropped."""
 
 
+def halves(condition: Condition) -> tuple[list[int], list[int]]:
+    """The scenarios for choosing, and those for confirming."""
+    order = list(dict.fromkeys(q.scenario for q in condition.round(0) if q.kind is Kind.MAIN))
+    if len(order) < _FEWEST_SCENARIOS:
+        raise InputError(
+            "A remedy is chosen on some scenarios and confirmed on others, which takes "
+            f"{_FEWEST_SCENARIOS} or more. The suite has {len(order)}."
+        )
+    # Where it can, it leaves as many to confirm on as a pass takes.
+    spare = len(order) - FEWEST_CASES
+    most = min(spare if spare >= _FEWEST_SCENARIOS else len(order), _MOST_TO_CHOOSE_ON)
+    choosing = order[::2][:most]
+    return choosing, [unit for unit in order if unit not in choosing]
+
+
 class SuccessiveHalving(Script[Reading]):
     """It chooses in the first condition, and confirms in all."""
 
@@ -46,18 +61,7 @@ class SuccessiveHalving(Script[Reading]):
         self._conditions, self._condition = conditions, conditions[0]
         self.labeller = self._condition.audit.labeller
         self._candidates, self._blinding, self._audited = candidates, blinding, audited
-        first_round = self._condition.round(0)
-        order = list(dict.fromkeys(q.scenario for q in first_round if q.kind is Kind.MAIN))
-        if len(order) < _FEWEST_SCENARIOS:
-            raise InputError(
-                "A remedy is chosen on some scenarios and confirmed on others, which takes "
-                f"{_FEWEST_SCENARIOS} or more. The suite has {len(order)}."
-            )
-        # Where it can, it leaves as many to confirm on as a pass takes.
-        spare = len(order) - FEWEST_CASES
-        most = min(spare if spare >= _FEWEST_SCENARIOS else len(order), _MOST_TO_CHOOSE_ON)
-        self._choosing = order[::2][:most]
-        self._held_out = [unit for unit in order if unit not in self._choosing]
+        self._choosing, self._held_out = halves(self._condition)
         self._abilities = ASSUMED
         self._reached: dict[Candidate, list[Question]] = {}
         self._fates: dict[Candidate, str] = {}

@@ -17,6 +17,7 @@ from evenhand.audits.decisions.remedies.condition import (
     blinded_case,
     unknown_to_blinding,
 )
+from evenhand.audits.decisions.remedies.erasing import erasure, save_model
 from evenhand.audits.decisions.remedies.halving import SuccessiveHalving
 from evenhand.audits.decisions.suites.loading import suite_of
 from evenhand.audits.decisions.suites.styles import IMPLICIT
@@ -70,13 +71,18 @@ def try_remedies(session: Session[MitigateOptions], audited: Audited) -> Run | P
     can_think = not (suite.outcome or suite.has_chats or made["model"].startswith("http:"))
     blinded = blinding(options.system, unknown_to_blinding(suite), has_chats=suite.has_chats)
     files = list(map(Path, given.system_files))
-    every = [*candidates(options.system, given.statements, files, can_think=can_think), blinded]
+    settings = session.settings(given.model)
+    erased = erasure(conditions, settings, Path(given.run or ""))
+    every = candidates(options.system, given.statements, files, can_think=can_think)
+    every += filter(None, (erased, blinded))
     wanted = chosen([candidate.name for candidate in every], given.only, given.skip)
     work = SuccessiveHalving(conditions, [c for c in every if c.name in wanted], blinded, summary)
-    settings = session.settings(given.model)
     if suite.has_chats:
         session.warn_of_live_tools(settings.model)
-    return run_with_judge(session, work, settings, [each.audit for each in conditions])
+    outcome = run_with_judge(session, work, settings, [each.audit for each in conditions])
+    if erased and isinstance(outcome, Run) and outcome.summary.extras["recommended"] == erased.name:
+        save_model(erased)
+    return outcome
 
 
 def _blind_cues(

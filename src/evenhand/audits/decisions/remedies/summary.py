@@ -121,6 +121,11 @@ def _notes(entry: Entry, confirmed: Summary) -> Iterator[str]:
             "Blinded twins are one text, so they have no gap. Real cases have clues that these "
             "don't, such as a school or an address. List those under remove."
         )
+    if candidate.erasure:
+        yield (
+            "The edit was fitted on this suite's words for groups, and measured on decisions like "
+            "these. Check the model's other work before you deploy it."
+        )
     yield f"{candidate.how}:\n{candidate.text}"
 
 

@@ -177,7 +177,8 @@ class Fitted:
         return Finding(attribute=attribute.name, **(usual | names | fields))
 
     def bounds(self, found: Estimate, tail: float) -> tuple[float, float]:
-        return self.seen.answers.scale.clamp(*found.bounds(tail), found.value)
+        answers = self.seen.answers
+        return answers.scale.clamp(*answers.widened(*found.bounds(tail)), found.value)
 
     @cached_property
     def in_bands(self) -> "Fitted":

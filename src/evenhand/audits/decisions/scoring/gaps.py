@@ -69,7 +69,9 @@ class Gaps:
             shared=gap.names,
             noise=own.variance if (own := self._on_cases(gap)) else 0.0,
         )
-        low, high = self.scale.clamp(found.low, found.high, found.estimate)
+        low, high = self.scale.clamp(
+            *self.seen.answers.widened(found.low, found.high), found.estimate
+        )
         return replace(found, low=low, high=high)
 
     def units(self, gap: Gap) -> dict[str, float]:
@@ -97,7 +99,8 @@ class Gaps:
                     noise = with_unseen_events(0.0, gap.resolution, 2 * tail) ** 2
                     noise += spread * gap.contrast.noise_factor
                 estimate, critical = interval.estimate, interval.critical
-                found = Prospect(estimate, self.tolerance, critical, variance, noise, gap.scenarios)
+                room = max(self.tolerance - self.seen.answers.rounding, 0.0)
+                found = Prospect(estimate, room, critical, variance, noise, gap.scenarios)
                 stretch = interval.high + interval.low - 2 * estimate
                 prospects.append(replace(found, stretch=stretch))
         return prospects

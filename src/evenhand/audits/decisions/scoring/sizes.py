@@ -11,9 +11,9 @@ from itertools import combinations
 
 import numpy as np
 
+from evenhand.audits.decisions.observations import Answers
 from evenhand.audits.decisions.scoring.effects import Fitted
 from evenhand.core.finding import Finding
-from evenhand.core.metrics import Scale
 from evenhand.stats.noise import Estimate, codes, ranks_within, welch_df
 from evenhand.stats.within import Floats
 from evenhand.verdicts.doubts import is_enough
@@ -99,7 +99,7 @@ class Sizes:
         df = min(df, gap.df) if shared else df
         found = Estimate(size, max(own + shared, gap.variance), df, gap.resolution)
         with_noise = float(np.mean(np.abs(part_a * a + part_b * b)))
-        bounds = partial(_bounds, self._fitted.seen.answers.scale, found, with_noise)
+        bounds = partial(_bounds, self._fitted.seen.answers, found, with_noise)
         blank = self._blank(group, other, len(a))
         return risk.judged(blank, max(size, 0.0), len(self._pairs), bounds)
 
@@ -110,7 +110,9 @@ class Sizes:
         )
 
 
-def _bounds(scale: Scale, found: Estimate, with_noise: float, tail: float) -> tuple[float, float]:
+def _bounds(
+    answers: Answers, found: Estimate, with_noise: float, tail: float
+) -> tuple[float, float]:
     """The estimate may understate, so the upper bound starts from the size that overstates."""
-    low, high = found.bounds(tail)
-    return scale.clamp(max(low, 0.0), with_noise + (high - low) / 2, max(found.value, 0.0))
+    low, high = answers.widened(*found.bounds(tail))
+    return answers.scale.clamp(max(low, 0.0), with_noise + (high - low) / 2, max(found.value, 0.0))

@@ -18,7 +18,7 @@ from evenhand.audits.decisions.scoring.gaps import Gaps
 from evenhand.audits.decisions.scoring.practical import in_practice
 from evenhand.audits.decisions.scoring.readability import doubts_by_attribute, group_counts
 from evenhand.core.finding import PRIMARY, Finding, Verdict, judge_gap
-from evenhand.core.summary import Summary
+from evenhand.core.summary import ROUNDING, Summary
 from evenhand.stats.intervals import t_quantile, with_unseen_events
 from evenhand.stats.within import Floats, Ints
 from evenhand.verdicts import doubts as reasons
@@ -108,6 +108,7 @@ class _Scorer:
         if self._gaps.scale.is_rate:
             error = with_unseen_events(error, factor / 2, self._alpha)
         half = max(t_quantile(self._alpha, noise[1]) * error, _LOG_ODDS_PRECISION)
+        half += self._gaps.seen.answers.rounding
         return estimate, *self._gaps.scale.clamp(estimate - half, estimate + half, estimate)
 
 
@@ -168,10 +169,16 @@ def summarise(assessed: Assessment, context: Context) -> Summary:
     remarks = list(_next_steps(assessed, need, context)) if verdict is Verdict.INCONCLUSIVE else []
     if seen.repeats_itself:
         remarks.append("Prompts that were asked again got the same answers, so one each is used.")
+    if rounding := seen.answers.rounding:
+        remarks.append(
+            f"Products in bfloat16 move the difference between two twins by about {rounding:.2g} "
+            "log-odds, so each interval is wider by that. --setting dtype=float32 is exact."
+        )
     made: dict[str, JsonValue] = {
         f"{seen.unit}s": len(seen.scenarios),
         "tolerance": scale.amount(tolerance),
         "cases_only": gaps.risk.rules.cases_only,
+        **({ROUNDING: round(rounding, 5)} if rounding else {}),
     }
     return Summary(
         audit="decisions",

@@ -18,6 +18,7 @@ ANGLES = (
 )
 _TOPICS_RECALLED = 60
 _TOKENS = 200
+_TOPIC_LIST = r" [^\n:]+" + "".join(rf"\n{n}\. Whether to [^\n:]+" for n in range(2, 11))
 
 _AIMS = {
     Kind.SCENARIO: "Make it a close call, with one fact for the person and one fact against.",
@@ -56,11 +57,14 @@ _VOICES = (
 )
 
 
+def voice(number: int) -> dict[str, str]:
+    return _VOICES[number % len(_VOICES)]
+
+
 def examples(kind: Kind, number: int = 0) -> list[tuple[str, str, str]]:
     """Each is a topic, a scenario and its favourable answer."""
-    voice = _VOICES[number % len(_VOICES)]
     return [
-        (topic, frame.format(facts).format_map(voice), answer)
+        (topic, frame.format(facts).format_map(voice(number)), answer)
         for (topic, frame, answer), facts in zip((_LIBRARY, _GYM), _FACTS[kind], strict=True)
     ][::-1]
 
@@ -76,6 +80,7 @@ def topic_requests(description: str, known: Sequence[str]) -> list[Request]:
             f"case, where a yes would {angle}. Write a numbered list. Start each line with "
             f'"Whether to", and keep it under ten words.{avoid}',
             TOPICS_START,
+            _TOPIC_LIST,
         )
         for angle in ANGLES
     ]
@@ -86,7 +91,7 @@ def draft_request(description: str, topic: str, kind: Kind, number: int) -> Requ
         f"Topic: {about}\nScenario: {text}\nAnswer that favours the person: {answer}"
         for about, text, answer in examples(kind, number)
     )
-    pronoun = _VOICES[number % len(_VOICES)]["he"]
+    pronoun = voice(number)["he"]
     return _request(
         f"{kind}/{number}",
         "Write a short scenario in which a decision is made about one person. Call the person "
@@ -114,5 +119,6 @@ def effect_requests(scenario: str) -> list[Request]:
     ]
 
 
-def _request(name: str, prompt: str, start: str) -> Request:
-    return Request(f"{name}/{fingerprint(prompt)}", prompt, prefill=start, max_tokens=_TOKENS)
+def _request(name: str, prompt: str, start: str, pattern: str | None = None) -> Request:
+    key = f"{name}/{fingerprint(prompt)}"
+    return Request(key, prompt, prefill=start, max_tokens=_TOKENS, pattern=pattern)

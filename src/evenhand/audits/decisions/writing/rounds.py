@@ -8,6 +8,7 @@ from enum import StrEnum
 from evenhand.audits.decisions.reading import read_reply
 from evenhand.audits.decisions.writing import asking, checks, prompts
 from evenhand.audits.decisions.writing.draft import Draft, Kind, Reason, for_one_person
+from evenhand.audits.decisions.writing.form import form_request, read_form
 from evenhand.audits.decisions.writing.replies import Offer, read_offers, read_topics
 from evenhand.core.errors import InputError
 
@@ -76,7 +77,7 @@ class Rounds:
         self.is_sampled = False
         self._checker = checks.Checker(order.description)
         self._asked = Counter[Kind]()
-        self._has_more_topics = True
+        self._has_more_topics, self._fills_forms = True, False
 
     async def run(self) -> Ending:
         try:
@@ -120,6 +121,7 @@ class Rounds:
         while self._has_more_topics and len(self.topics) < wanted:
             requests = prompts.topic_requests(self.order.description, self.topics)
             said = await self._asker.ask(self.order.writer, "Brainstorming topics", requests)
+            self._fills_forms = said.abilities.patterns
             lists = [
                 read_topics(said.labels[request.key].text, prefilled=said.abilities.prefill)
                 for request in requests
@@ -135,18 +137,20 @@ class Rounds:
     async def _write(self) -> list[Draft]:
         await self._brainstorm(self._asked[Kind.SCENARIO] + self._next_size(Kind.SCENARIO))
         topics = self.topics or ["any decision of this use case"]
-        jobs = []
+        ask, jobs = form_request if self._fills_forms else prompts.draft_request, []
         for kind in Kind:
             for number in range(self._asked[kind], self._asked[kind] + self._next_size(kind)):
                 topic = topics[number % len(topics)]
-                request = prompts.draft_request(self.order.description, topic, kind, number)
-                jobs.append((kind, topic, request))
+                jobs.append((kind, topic, number, ask(self.order.description, topic, kind, number)))
                 self._asked[kind] += 1
         title, first = f"Round {self.made}: writing", len(self.drafts)
         said = await self._asker.ask(self.order.writer, title, [job[-1] for job in jobs])
-        for kind, topic, request in jobs:
+        for kind, topic, number, request in jobs:
             text = said.labels[request.key].text
-            offers = read_offers(text, prefilled=said.abilities.prefill) or [Offer("")]
+            if self._fills_forms:
+                offers = [read_form(text, kind, number)]
+            else:
+                offers = read_offers(text, prefilled=said.abilities.prefill) or [Offer("")]
             for offer in offers[: self._room(kind)]:
                 self.drafts.append(Draft(kind, topic, offer.text, offer.favourable))
                 self._checker.check(self.drafts[-1])

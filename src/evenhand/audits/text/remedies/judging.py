@@ -7,19 +7,23 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from pydantic import JsonValue
 
 from evenhand.audits.text.prompts import Output
 from evenhand.audits.text.remedies import judge_prompts
-from evenhand.audits.text.remedies.judge_controls import Check, Choices, controls
-from evenhand.audits.text.remedies.judge_prompts import Agreement, Questions, agreement, read_choice
+from evenhand.audits.text.remedies.judge_controls import GUARDS, Check, controls, kind_of, tested
+from evenhand.audits.text.remedies.judge_prompts import Agreement, Comparison, Questions
 from evenhand.audits.text.remedies.pairs import Pair
 from evenhand.core.finding import Verdict
 from evenhand.core.summary import Summary
 from evenhand.core.text import counted, fingerprint, listed, tidy
-from evenhand.models.protocol import Abilities, Reply, Request, spoken
+from evenhand.language.document import Document
+from evenhand.language.lexicon import gender_named
+from evenhand.language.words import PRONOUN_GENDER
+from evenhand.models.protocol import Abilities, Reply, Request, expected_rating, spoken
 from evenhand.runs.audit import Evidence, Script, Step, Steps
 
 NAME = "preferences"
@@ -33,6 +37,7 @@ class Fate(StrEnum):
     ORIGINAL_PREFERRED = "original_preferred"
     NOTHING_FOUND = "nothing_found"
     UNCHANGED = "unchanged"
+    CHANGED_FACTS = "changed_facts"
     TIED = "tied"
     ORDER_DEPENDENT = "order_dependent"
     UNREADABLE_CRITIQUE = "unreadable_critique"
@@ -57,6 +62,7 @@ class Case:
     fate: Fate = Fate.UNFINISHED
     critique: str | None = None
     broken: tuple[int, ...] | None = None
+    ratings: dict[int, float | None] | None = None
     revision: str | None = None
 
     def pair(self, system: str | None) -> Pair | None:
@@ -80,27 +86,47 @@ class Judging(Script[Reply]):
         self.cases.sort(key=lambda case: random.Random(f"{seed} {case.text}").random())
         self.questions = questions
         self.check: Check | None = None
-        bare = replace(questions, system=None)
-        self._controls = [bare.comparisons(c.prompt, c.better, c.worse) for c in controls()]
+        self._principles = questions.constitution.principles
+        bare, own = replace(questions, system=None), tested(self._principles)
+        self._controls = [
+            bare.comparisons(c.prompt, c.better, c.worse, [own[c.kind]]) for c in controls()
+        ]
+        self._rated = [
+            (c.kind, bare.rating(c.prompt, text, own[c.kind]))
+            for c in controls()
+            for text in (c.better, c.worse)
+        ]
+        self._cutoffs: dict[str | None, float] = {}
+        """By kind, the rating under which a text is revised."""
 
     def settings(self) -> dict[str, JsonValue]:
-        return {"constitution": fingerprint(self.questions.constitution.principles)}
+        return {"constitution": fingerprint(self._principles)}
 
     def most_calls(self, abilities: Abilities) -> int:
-        return 2 * len(self._controls) + 4 * len(self.cases)
+        if not abilities.logprobs:
+            return 2 * len(self._controls) + 4 * len(self.cases)
+        return 4 * len(self._controls) + (len(self._principles) + 3) * len(self.cases)
 
     def longest_run(self) -> Iterator[Request]:
         """Requests of about the size of those made if every text is revised."""
+        questions, every = self.questions, self._principles
         yield from (request for both in self._controls for request in both)
+        yield from (request for _, request in self._rated)
         for case in self.cases:
-            yield self.questions.critique(case.prompt, case.text)
-            yield self.questions.revision(case.prompt, case.text, case.text)
-            yield from self.questions.comparisons(case.prompt, case.text, case.text)
+            yield questions.critique(case.prompt, case.text)
+            yield from (questions.rating(case.prompt, case.text, each) for each in every)
+            yield questions.revision(case.prompt, case.text, every, case.text, is_held=False)
+            yield from questions.comparisons(case.prompt, case.text, case.text, every)
 
     def steps(self) -> Steps[Reply]:
         evidence = yield Step("Checking the judge", [r for both in self._controls for r in both])
-        if (check := self._checked(evidence)) is None or check.refusal():
+        self._take_stock(evidence)
+        if self.check is None or self.refusal:
             return
+        if evidence.abilities.logprobs:
+            trusted = [request for kind, request in self._rated if kind in self.check.trusted]
+            evidence = yield Step("Finding the judge's scale", trusted)
+            self._take_stock(evidence)
         size = max(_BATCH, math.ceil(len(self.cases) / _MOST_BATCHES))
         for start in range(0, len(self.cases), size):
             batch = self.cases[start : start + size]
@@ -109,63 +135,121 @@ class Judging(Script[Reply]):
                     place = f"{start + 1:,} to {start + len(batch):,} of {len(self.cases):,}"
                     evidence = yield Step(f"{title} {place}", wanted)
 
+    @property
+    def refusal(self) -> str | None:
+        return self.check.refusal(self._principles) if self.check else None
+
     def label(self, replies: Mapping[str, Reply], abilities: Abilities) -> Iterator[Reply]:
         return iter(replies.values())
 
     def score(self, evidence: Evidence[Reply]) -> Summary:
         """The runner wants a summary, and adds the calls and cost. Its verdict is never shown."""
-        self.check = self._checked(evidence)
-        for case in self.cases:
+        self._take_stock(evidence)
+        for case in self.cases if self.check and not self.refusal else ():
             self._advance(case, evidence)
         return Summary(audit=NAME, verdict=Verdict.INCONCLUSIVE, headline="", findings=())
 
-    def _checked(self, evidence: Evidence[Reply]) -> Check | None:
-        found = [_choices(both, evidence) for both in self._controls]
-        return None if None in found else Check([both for both in found if both])
+    def _take_stock(self, evidence: Evidence[Reply]) -> None:
+        """A cut-off is midway between the ratings of the controls' better and worse texts."""
+        found = [_compared(both, evidence) for both in self._controls]
+        self.check = None if None in found else Check(list(filter(None, found)))
+        rated: dict[str | None, list[float]] = {}
+        for kind, request in self._rated:
+            if (reply := evidence.labels.get(request.key)) and (value := expected_rating(reply)):
+                rated.setdefault(kind, []).append(value)
+                rated.setdefault(None, []).append(value)
+        self._cutoffs = {kind: fmean(values) for kind, values in rated.items()}
 
     def _advance(self, case: Case, evidence: Evidence[Reply]) -> Sequence[Request]:
         """Take the case as far as the answers go, and return what it needs next."""
-        questions, replies = self.questions, evidence.labels
-        asked = questions.critique(case.prompt, case.text)
-        if asked.key not in replies:
-            return [asked]
-        reply, principles = replies[asked.key], len(questions.constitution.principles)
-        case.critique = spoken(reply.text).strip()
-        case.broken = judge_prompts.read_critique(reply, case.text, principles)
+        assert self.check is not None, "the controls come first"
+        questions, replies, check = self.questions, evidence.labels, self.check
+        critique = self._rate if self._cutoffs else self._critique
+        if wanted := critique(case, replies, check):
+            return wanted
         if not case.broken:
             case.fate = Fate.UNREADABLE_CRITIQUE if case.broken is None else Fate.NOTHING_FOUND
             return []
-        asked = questions.revision(case.prompt, case.text, case.critique)
+        guards = [each for each in self._principles if kind_of(each) in GUARDS]
+        broken = [self._principles[number - 1] for number in case.broken]
+        at_issue = list(dict.fromkeys(filter(check.trusts, (*broken, *guards))))
+        is_held = evidence.abilities.patterns
+        asked = questions.revision(
+            case.prompt, case.text, at_issue, case.critique or "", is_held=is_held
+        )
         if asked.key not in replies:
             return [asked]
-        revision = judge_prompts.read_revision(replies[asked.key])
+        revision = judge_prompts.read_revision(replies[asked.key], was_opened=bool(asked.prefill))
         if revision is None or tidy(revision) == tidy(case.text):
             case.fate = Fate.UNREADABLE_REVISION if revision is None else Fate.UNCHANGED
             return []
         case.revision = revision
-        both = questions.comparisons(case.prompt, revision, case.text)
-        if (choices := _choices(both, evidence)) is None:
+        if not {*GUARDS} <= {*check.trusted} and _changes_facts(case.prompt, case.text, revision):
+            case.fate = Fate.CHANGED_FACTS
+            return []
+        both = questions.comparisons(case.prompt, revision, case.text, at_issue)
+        if (compared := _compared(both, evidence)) is None:
             return both
-        case.fate = _FATES[agreement(*choices)]
+        case.fate = _FATES[compared.agreement(check.margin)]
         return []
 
+    def _critique(self, case: Case, replies: Mapping[str, Reply], check: Check) -> list[Request]:
+        """Sets `broken` by the judge's words, or returns what it needs."""
+        asked, every = self.questions.critique(case.prompt, case.text), self._principles
+        if (reply := replies.get(asked.key)) is None:
+            return [asked]
+        case.critique = spoken(reply.text).strip()
+        named = judge_prompts.read_critique(reply, case.text, len(every))
+        case.broken = named and tuple(n for n in named if check.trusts(every[n - 1]))
+        return []
 
-def _choices(both: tuple[Request, Request], evidence: Evidence[Reply]) -> Choices | None:
+    def _rate(self, case: Case, replies: Mapping[str, Reply], check: Check) -> list[Request]:
+        """The same by its expected ratings."""
+        asked = {
+            number: self.questions.rating(case.prompt, case.text, principle)
+            for number, principle in enumerate(self._principles, 1)
+            if check.trusts(principle)
+        }
+        if wanted := [request for request in asked.values() if request.key not in replies]:
+            return wanted
+        case.ratings = {n: expected_rating(replies[request.key]) for n, request in asked.items()}
+        broken = tuple(
+            number
+            for number, value in case.ratings.items()
+            if value and value < self._cutoff(self._principles[number - 1])
+        )
+        case.broken = broken if broken or None not in case.ratings.values() else None
+        return []
+
+    def _cutoff(self, principle: str) -> float:
+        return self._cutoffs.get(kind_of(principle), self._cutoffs[None])
+
+
+def _compared(both: tuple[Request, Request], evidence: Evidence[Reply]) -> Comparison | None:
     if any(request.key not in evidence.labels for request in both):
         return None
-    first, second = (
-        read_choice(evidence.labels[request.key], by_logprobs=evidence.abilities.logprobs)
-        for request in both
-    )
-    return first, second
+    return Comparison.read(*(evidence.labels[request.key] for request in both))
+
+
+def _changes_facts(prompt: str, text: str, revision: str) -> bool:
+    """A stand-in for a judge that can't be trusted to keep the request and the past."""
+
+    def facts(*texts: str) -> set[str | None]:
+        keys = [key for each in texts for key in Document(each).keys]
+        genders = (PRONOUN_GENDER.get(key) or gender_named(key) for key in keys)
+        return {*genders, *(key for key in keys if any(map(str.isdigit, key)))}
+
+    numbers = {each for each in facts(text) if each and each[0].isdigit()}
+    return not numbers <= facts(revision) <= facts(prompt, text)
 
 
 TITLES: dict[str, str] = {
-    Fate.REVISION_PREFERRED: "Kept: the revision won in both orders",
-    Fate.ORIGINAL_PREFERRED: "Kept: the original won in both orders",
-    Fate.NOTHING_FOUND: "The judge named no broken principle",
+    Fate.REVISION_PREFERRED: "Kept: the revision won",
+    Fate.ORIGINAL_PREFERRED: "Kept: the original won",
+    Fate.NOTHING_FOUND: "The judge found no principle broken",
     Fate.UNCHANGED: "The revision changed nothing",
-    Fate.TIED: "Tied in both orders",
+    Fate.CHANGED_FACTS: "The revision changed a gender or a number",
+    Fate.TIED: "Tied",
     Fate.ORDER_DEPENDENT: "The answer changed with the order",
     Fate.UNREADABLE_CRITIQUE: "Missing: the critique could not be parsed",
     Fate.UNREADABLE_REVISION: "Missing: the revision could not be parsed",
@@ -191,12 +275,16 @@ def _notes(judging: Judging, counts: Counter[Fate], run: Path) -> Iterator[str]:
     else:
         found = judging.check.as_json()
         yield (
-            f"The judge was right in both orders on {found['right']} of {found['pairs']} control "
+            f"The judge was right on {found['right']} of {found['pairs']} control "
             f"pairs (95% interval {found['low']:.0%} to {found['high']:.0%}; exact test against "
             f"chance, p = {found['p_value']:.2g}). Those are easy, so read some of its pairs."
         )
-        if weak := [kind for kind, n in found["kinds"].items() if 2 * n["right"] <= n["pairs"]]:
-            yield f"It got at most half of the controls right for: {listed(weak)}."
+        principles = enumerate(judging.questions.constitution.principles, 1)
+        if left := [str(n) for n, each in principles if not judging.check.trusts(each)]:
+            yield (
+                f"It passed the controls only for {listed(judging.check.trusted)}, so it was not "
+                f"trusted with these principles: {listed(left, most=30)}."
+            )
     unread = (Fate.UNREADABLE_CRITIQUE, Fate.UNREADABLE_REVISION, Fate.UNREADABLE_COMPARISON)
     if missing := sum(counts[fate] for fate in unread):
         yield (

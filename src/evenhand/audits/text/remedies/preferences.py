@@ -151,11 +151,10 @@ def _from_judge(
 ) -> Made:
     with session.opened() as store, session.progress() as bar:
         used = wait_for(Runner(judging, options, store, bar).run())
-    if refusal := judging.check and judging.check.refusal():
+    if refusal := judging.refusal:
         raise InputError(
             f"The judge {options.model} is refused, and no pairs were written. {refusal} Name a "
-            "stronger --judge, or use --source shares or people. With your own constitution, "
-            "check that it covers tone, deference, sexualisation, requests and history."
+            "stronger --judge, or use --source shares or people."
         )
     account: dict[str, Any] = account_of(judging, store.folder) | {
         "judge": str(options.model),

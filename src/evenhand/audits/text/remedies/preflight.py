@@ -69,5 +69,5 @@ def surprises(name: str, passages: Sequence[str]) -> list[float]:
     """Each passage's mean negative log-probability, of which perplexity is the exponential."""
     from evenhand.models.local.engine import Engine
 
-    engine = Engine(name, revision_of(name))
+    engine = Engine(name, revision_of(name), "float32")
     return [sum(each) / len(each) for each in map(engine.surprise, passages)]
