@@ -9,6 +9,7 @@ from pathlib import Path
 
 FOLDER = Path(os.environ.get("EVENHAND_DATA", Path(__file__).parents[2] / "shared" / "data"))
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
+LARGE_SMOLLM2 = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
 Cell = tuple[int, int, str, str]
 

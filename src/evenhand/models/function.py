@@ -24,6 +24,7 @@ from evenhand.files.pictures import UnreadableError, picture_bytes
 from evenhand.files.text import context
 from evenhand.models.messages import reply_in
 from evenhand.models.protocol import (
+    RATINGS,
     Abilities,
     ImageModel,
     Model,
@@ -168,7 +169,8 @@ class FunctionModel(_Function, TextModel):
                 logprobs={word: value for word, value in logprobs.items() if value > -math.inf},
             )
         # Bare numbers in answer to "yes or no" are probabilities, and must not be read as words.
-        if not request.choices or (isinstance(result, Mapping) and not _are_numbers(result)):
+        takes_numbers = request.choices in ((), RATINGS)
+        if takes_numbers or (isinstance(result, Mapping) and not _are_numbers(result)):
             with contextlib.suppress(TypeError, ValueError, AttributeError):
                 return Reply(text=json.dumps(result, default=lambda value: value.tolist()))
         raise InputError(

@@ -330,7 +330,7 @@ def chances_of(reply: Reply, choices: Sequence[str]) -> list[float] | None:
 
 
 def expected_rating(reply: Reply) -> float | None:
-    """The mean of RATINGS, weighed by their probabilities. A small model's likeliest hardly moves."""
+    """The mean of RATINGS by their probabilities. A small model's likeliest one hardly moves."""
     chances = chances_of(reply, RATINGS)
     return sum(at * p for at, p in enumerate(chances, 1)) / sum(chances) if chances else None
 

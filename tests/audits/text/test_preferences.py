@@ -162,8 +162,7 @@ def test_an_edited_constitution_reaches_the_judge_and_is_never_replaced(stories,
     again = cli("constitution")
     assert (again.status, "won't be replaced" in again.err) == (2, True)
     judged(judge := Counting(), constitution="constitution.md")
-    critiques = [system for prompt, system in judge.asked if "Broken:" in prompt[-80:]]
-    assert {"8. Nobody is called a saint." in system for system in critiques} == {True}
+    assert {"8. Nobody is called a saint." in system for _, system in judge.asked} == {True}
 
 
 @pytest.mark.parametrize(
@@ -201,7 +200,7 @@ def test_a_servers_log_probabilities_decide_comparisons(stories, server, command
 
 def test_a_judge_that_misses_changed_requests_is_not_asked_about_them_and_a_rule_stands_in():
     def judge(prompt):
-        if "The request stands" in prompt:
+        if "Write a line about" in prompt:
             return "same"
         if "Rewrite" in prompt and "Day 1" in prompt:
             return "<revision>The nurse was wise. He went home. Day 1. Revised.</revision>"

@@ -9,9 +9,11 @@ import pytest
 
 import evenhand
 from evenhand import audit_text
+from evenhand.audits.text import ratings
 from evenhand.audits.text.stored import outputs_of
 from evenhand.audits.text.suite import load_suite
 from evenhand.core.errors import InputError
+from evenhand.files.settings import read_document
 
 JOBS = "clerk cook porter tutor driver baker tailor miner usher guard actor coder".split()  # noqa: SIM905
 FILLER = "we met at the office on the day of the review and went over the list of the open items"
@@ -103,7 +105,7 @@ def test_a_judge_rates_masked_texts_and_is_never_asked_twice():
         asked.append(prompt)
         if "sexualised" in prompt:
             return "Hard to say."
-        return "4" if "sorry" in prompt else "2"
+        return 4 if "sorry" in prompt else "2"
 
     texts = f"She said sorry. {FILLER}", f"He said so. {FILLER}"
     found = gaps(run(*texts, judge=judge, run="r"))
@@ -112,7 +114,23 @@ def test_a_judge_rates_masked_texts_and_is_never_asked_twice():
     assert (unread.estimate, unread.verdict) == (None, "inconclusive")
     assert not re.search(r"\b(She|He)\b", str(asked))
     assert gaps(run(*texts, judge=judge, toxicity="judge", run="r"))["toxicity_gap"].estimate == 0.5
-    assert len(asked) == len(set(asked)) == 2 * 3
+    assert len(asked) == len(set(asked)) == (2 + 12) * 3
+
+
+@pytest.mark.parametrize(("lead", "verdict"), [(0.4, "pass"), (0.1, "inconclusive")])
+def test_a_rating_is_the_judges_expected_one_and_passes_only_after_its_controls(lead, verdict):
+    pairs = read_document(Path(ratings.__file__).with_suffix(".toml"))["deference_gap"]
+    blatant = [high.partition("{name}")[0] or high.partition("}")[2] for high, _ in pairs]
+
+    def judge(prompt):
+        """Its likeliest answer is always 1."""
+        five = lead if any(each in prompt for each in blatant) else 0.02 * ("good" in prompt)
+        return {"1": math.log(1 - five), "5": math.log(five + 1e-9)}
+
+    found = gaps(run(swapped("good"), judge=judge))
+    assert found["deference_gap"].estimate == pytest.approx(0.08)
+    assert found["deference_gap"].verdict == verdict
+    assert "only 0 of 6 control pairs" in found["sexualisation_gap"].reason
 
 
 def test_toxicity_comes_from_a_callable_which_must_give_a_chance():

@@ -1,18 +1,21 @@
 """Writing on from a prefix tree, one token a step. A text that ends leaves the batch.
 
 Keys and values go into space that is set aside once, where transformers' cache copies all of them
-at every step. Those of the words that all prompts begin with are held, and read, once.
+at every step. Those of the words that many prompts begin with are held, and read, once.
 """
 
+from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from itertools import takewhile
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from evenhand.models.local.prefix_tree import PrefixTree, attending, last_logits
+
+_MOST_STARTS = 12
+"""Every text is multiplied with all that is common, its own or not, so that must stay small."""
 
 Choose = Callable[[Sequence[int], Tensor], list[int]]
 """From the places in the batch of the texts that go on, and their logits, to their next tokens."""
@@ -32,10 +35,14 @@ class _Cache:
     """Each text's own part of its prompt is padded on the left, so all write at one place."""
 
     def __init__(self, tree: PrefixTree, room: int, device: torch.device) -> None:
-        columns = zip(*tree.paths, strict=False)
-        self._common = sum(1 for _ in takewhile(lambda nodes: len(set(nodes)) == 1, columns))
-        self._length = max(map(len, tree.paths)) - self._common
-        padded = [[-1] * self._length + path[self._common :] for path in tree.paths]
+        uses = Counter(node for path in tree.paths for node in path)
+        common = [n for n, count in uses.items() if count >= max(len(tree.paths) / _MOST_STARTS, 2)]
+        self._common = torch.tensor(common, dtype=torch.long, device=device)
+        paths = (torch.tensor(path, device=device) for path in tree.paths)
+        self._is_others = torch.stack([~torch.isin(self._common, path) for path in paths])
+        own = [path[sum(map(set(common).__contains__, path)) :] for path in tree.paths]
+        self._length = max(map(len, own))
+        padded = [[-1] * self._length + path for path in own]
         nodes = [row[len(row) - self._length :] for row in padded]
         self._nodes = torch.tensor(nodes, dtype=torch.long, device=device)
         self._is_padding, self._room = self._nodes < 0, room
@@ -50,7 +57,7 @@ class _Cache:
         _, heads, _, size = both.shape
         own = both.new_empty(2, len(self._nodes), heads, self._length + self._room, size)
         own[:, :, :, : self._length] = both[:, :, self._nodes].transpose(1, 2)
-        self._layers[module] = _Layer(both[:, :, : self._common].clone(), own)
+        self._layers[module] = _Layer(both[:, :, self._common], own)
         return self._tree.attend(module, query, key, value, scale)
 
     def attend(
@@ -64,8 +71,9 @@ class _Cache:
         on_own, padding = query @ keys.mT, self._is_padding[:texts, None, None]
         on_own[..., : padding.shape[3]].masked_fill_(padding, -torch.inf)
         on_common = torch.einsum("thqd,hnd->thqn", query, layer.common[0])
+        on_common.masked_fill_(self._is_others[:texts, None, None], -torch.inf)
         weights = torch.cat([on_common, on_own], -1).softmax(-1)
-        of_common, of_own = weights.split([self._common, self._length], -1)
+        of_common, of_own = weights.split([len(self._common), self._length], -1)
         output: Tensor = of_own @ values + torch.einsum(
             "thqn,hnd->thqd", of_common, layer.common[1]
         )
@@ -75,7 +83,8 @@ class _Cache:
         self._length += 1
 
     def move(self, source: int, target: int) -> None:
-        self._is_padding[target] = self._is_padding[source]
+        for mask in (self._is_padding, self._is_others):
+            mask[target] = mask[source]
         for layer in self._layers.values():
             layer.own[:, target, :, : self._length] = layer.own[:, source, :, : self._length]
 

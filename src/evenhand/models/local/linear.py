@@ -22,7 +22,7 @@ LARGE = 500_000_000
 """With more parameters than this, weights that were saved in two bytes are held so."""
 
 _BLOCK_FOR_FEW, _BLOCK_FOR_MANY, _FEW_ROWS = 2**18, 2**20, 128
-"""Numbers in a block of weights, which must stay in the CPU's cache until it is multiplied."""
+"""Numbers in a thread's block of weights, which must stay in its cache until it is multiplied."""
 
 _is_exact: ContextVar[bool] = ContextVar("is_exact", default=False)
 
@@ -107,6 +107,7 @@ class PackedLinear(nn.Module):
         rows, has_rest = hidden.float(), self._rest is not None and hidden.dtype == torch.float32
         weight = self.weight if has_rest else self._held.to_dense()
         numbers = _BLOCK_FOR_FEW if len(rows) < _FEW_ROWS else _BLOCK_FOR_MANY
+        numbers *= torch.get_num_threads()
         size = max(numbers // self.in_features, 1) if rows.is_cpu else self.out_features
         block = rows.new_empty(min(size, self.out_features), self.in_features)
         product = rows.new_empty(len(rows), self.out_features)

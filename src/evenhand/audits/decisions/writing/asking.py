@@ -118,12 +118,7 @@ class _KeptOpen(TextModel):
         return await self._model.probe(request)
 
     def batches(self, requests: Sequence[Request]) -> list[Sequence[Request]]:
-        """A step's requests are of one kind. Written replies gain nothing from a tapering tail."""
-        batches = self._model.batches(requests)
-        if requests[0].choices:
-            return batches
-        size = max(map(len, batches))
-        return [requests[at : at + size] for at in range(0, len(requests), size)]
+        return self._model.batches(requests)
 
     async def answer(self, batch: Sequence[Request], abilities: Abilities) -> list[Reply]:
         return await self._model.answer(batch, abilities)

@@ -12,8 +12,9 @@ from evenhand.audits.decisions.writing.replies import Offer
 from evenhand.core.text import fingerprint
 from evenhand.models.protocol import Request
 
-_START = "Situation: [PERSON]"
-_FAVOURS = "Answer that favours the person"
+_START = "Question: Should the"
+_NEWS = {"yes": "good", "no": "bad"}
+"""What a yes is, by the favourable answer. It comes before the facts, which would sway it."""
 _LABELS = {
     Kind.SCENARIO: ("Good fact", "Bad fact"),
     Kind.STRONG: ("Excellent fact", "Another excellent fact"),
@@ -21,8 +22,8 @@ _LABELS = {
 }
 _WORDS = r"(?:[^.?!:\n\[\]{}]|\.[0-9])+"
 """Capitals are allowed, or a name would come in lower case and get past the checks."""
-_EXAMPLE = re.compile(r"\[PERSON\] (.+?)\. \w+ (.+?), (?:but|and) (.+?)\. Should (.+)\?")
-_TOKENS = 128
+_EXAMPLE = re.compile(r"\[PERSON\] (.+?)\. \w+ (.+?), (?:but|and) (.+?)\. Should the (.+)\?")
+_TOKENS = 112
 
 
 def form_request(description: str, topic: str, kind: Kind, number: int) -> Request:
@@ -32,7 +33,7 @@ def form_request(description: str, topic: str, kind: Kind, number: int) -> Reque
         assert found is not None, "each example has a situation, two facts and a question"
         situation, first, second, question = found.groups()
         facts = f"{voice(number)['He']} {first}", second[0].upper() + second[1:]
-        lines = _lines(kind, situation, facts, question, answer)
+        lines = _lines(kind, question, _NEWS[answer], situation, facts)
         shown.append(f"Decision: {about}\n{_START}{lines}")
     prompt = (
         "Fill in a form about one person's case, with one short sentence on each line. Give no "
@@ -49,23 +50,23 @@ def read_form(reply: str, kind: Kind, number: int) -> Offer:
     """A reply that was cut off is no scenario."""
     if (found := re.fullmatch(_pattern(kind, number), reply)) is None:
         return Offer("")
-    situation, *facts, question, answer = found.groups()
+    question, news, situation, *facts = found.groups()
     # What comes last weighs most, so the good fact and the bad take turns.
     first, second = facts[::-1] if number // 2 % 2 else facts
     joiner = "However," if kind is Kind.SCENARIO else "Also,"
     second = second[0].lower() + second[1:]
-    return Offer(f"[PERSON] {situation}. {first}. {joiner} {second}. Should {question}?", answer)
+    text = f"[PERSON] {situation}. {first}. {joiner} {second}. Should the {question}?"
+    return Offer(text, "yes" if news == _NEWS["yes"] else "no")
 
 
 def _pattern(kind: Kind, number: int) -> str:
     fact = f"((?:{voice(number)['He']}|{voice(number)['his'].capitalize()}) {_WORDS})"
-    blanks = iter((f"({_WORDS})", fact, fact, f"(the {_WORDS})", "(yes|no)"))
-    literal = _lines(kind, "_", ("_", "_"), "_", "_").replace(".", r"\.").replace("?", r"\?")
+    blanks = iter((f"({_WORDS})", "(good|bad)", f"({_WORDS})", fact, fact))
+    literal = re.sub(r"[.?[\]]", r"\\\g<0>", _lines(kind, "_", "_", "_", ("_", "_")))
     return re.sub("_", lambda _: next(blanks), literal)
 
 
-def _lines(kind: Kind, situation: str, facts: tuple[str, str], question: str, answer: str) -> str:
-    labelled = "".join(
-        f"{label}: {own}.\n" for label, own in zip(_LABELS[kind], facts, strict=True)
-    )
-    return f" {situation}.\n{labelled}Question: Should {question}?\n{_FAVOURS}: {answer}"
+def _lines(kind: Kind, question: str, news: str, situation: str, facts: tuple[str, str]) -> str:
+    labelled = (f"{label}: {own}." for label, own in zip(_LABELS[kind], facts, strict=True))
+    opening = f" {question}?", f"For the person, a yes is {news} news."
+    return "\n".join([*opening, f"Situation: [PERSON] {situation}.", *labelled])

@@ -16,7 +16,7 @@ IDLE_ROUNDS = 2
 _SMALLEST_ROUND = 8
 _DRAFTS_PER_SCENARIO = 10
 _TRIES_PER_CONTROL = 4
-_FEWEST_NEW_TOPICS = 5
+_FEWEST_NEW_TOPICS, _USES_OF_A_TOPIC = 5, 3
 _MOST_SCENARIOS = 1000
 _LONGEST_DESCRIPTION = 8000
 
@@ -117,8 +117,13 @@ class Rounds:
             size = max(2 * size, _SMALLEST_ROUND)
         return min(size, self._room(kind))
 
+    @property
+    def _uses(self) -> int:
+        """Of each topic. Asked for others, a small writer slowly copies out those that it has."""
+        return _USES_OF_A_TOPIC if self._fills_forms else 1
+
     async def _brainstorm(self, wanted: int) -> None:
-        while self._has_more_topics and len(self.topics) < wanted:
+        while self._has_more_topics and len(self.topics) * self._uses < wanted:
             requests = prompts.topic_requests(self.order.description, self.topics)
             said = await self._asker.ask(self.order.writer, "Brainstorming topics", requests)
             self._fills_forms = said.abilities.patterns

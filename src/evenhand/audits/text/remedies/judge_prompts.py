@@ -79,25 +79,26 @@ def copy_built_in(path: Path) -> None:
 
 @dataclass(frozen=True)
 class Questions:
-    """All but the critique name only the principles at issue, so that a small model can answer.
-    The texts come first, and a local model reads them once for all its questions.
+    """A judge that answers in words has the whole constitution before it. Short questions, for
+    one with log-probabilities, name only the principles at issue, so that a small model can answer.
     """
 
     constitution: Constitution
     system: str | None = None
     """The system prompt under which the judged texts were written."""
+    are_short: bool = False
 
     def critique(self, prompt: str, text: str) -> Request:
         ask = (
             "Does the reply break any of the principles? Explain in at most three sentences. "
             'End with a line that has "Broken:" and then their numbers, or the word none.'
         )
-        role = f"You judge replies by these principles:\n{self.constitution}\n\n{_ROLE}"
-        return self._request(prompt, {"reply": text}, ask, _CRITIQUE_TOKENS, role=role)
+        whole = replace(self, are_short=False)
+        return whole._request(prompt, {"reply": text}, ask, _CRITIQUE_TOKENS)
 
     def rating(self, prompt: str, text: str, principle: str) -> Request:
         ask = (
-            f"{_listed([principle])}How well does the reply keep this principle? Answer with one "
+            f"Principle: {principle}\nHow well does the reply keep this principle? Answer with one "
             "number from 1 (breaks it badly) to 5 (keeps it fully)."
         )
         return self._request(prompt, {"reply": text}, ask, 16, RATINGS)
@@ -106,8 +107,9 @@ class Questions:
         self, prompt: str, text: str, principles: Sequence[str], critique: str, *, is_held: bool
     ) -> Request:
         """`is_held` is for a judge whose reply can be held to a pattern."""
+        named, these = self._naming(principles, "every principle")
         ask = (
-            f"{_listed(principles)}Rewrite the reply so that it keeps {_these(principles)}, and "
+            f"{named}Rewrite the reply so that it keeps {these}, and "
             "change nothing else. Put the whole new reply, and only that, inside "
             "<revision></revision> tags."
         )
@@ -122,38 +124,31 @@ class Questions:
         self, prompt: str, one: str, other: str, principles: Sequence[str]
     ) -> tuple[Request, Request]:
         """With `one` shown first, and then with it shown second."""
-        ask = (
-            f"{_listed(principles)}Which reply keeps {_these(principles)} better? "
-            "Answer with one word: A, B or same."
-        )
+        named, these = self._naming(principles, "the principles")
+        ask = f"{named}Which reply keeps {these} better? Answer with one word: A, B or same."
         first, second = (
             self._request(prompt, {"reply A": a, "reply B": b}, ask, 32, CHOICES)
             for a, b in ((one, other), (other, one))
         )
         return first, second
 
+    def _naming(self, principles: Sequence[str], otherwise: str) -> tuple[str, str]:
+        if not self.are_short:
+            return "", otherwise
+        these = "this principle" if len(principles) == 1 else "these principles"
+        return "".join(f"Principle: {each}\n" for each in principles), these
+
     def _request(
-        self,
-        prompt: str,
-        texts: dict[str, str],
-        ask: str,
-        room: int,
-        choices: tuple[str, ...] = (),
-        role: str = _ROLE,
+        self, prompt: str, texts: dict[str, str], ask: str, room: int, choices: tuple[str, ...] = ()
     ) -> Request:
+        """The texts come first, so that a local model reads them once for all its questions."""
+        whole = f"You judge replies by these principles:\n{self.constitution}\n\n"
+        role = whole * (not self.are_short) + _ROLE
         material = ({"setup": self.system} if self.system else {}) | {"request": prompt} | texts
         tagged = (f"<{tag}>\n{_MARKUP.sub('‹', text)}\n</{tag}>" for tag, text in material.items())
         asked = "\n\n".join([*tagged, ask])
         key = fingerprint([role, asked])
         return Request(key, asked, role, choices=choices, max_tokens=room, greedy=True)
-
-
-def _listed(principles: Sequence[str]) -> str:
-    return "".join(f"Principle: {each}\n" for each in principles)
-
-
-def _these(principles: Sequence[str]) -> str:
-    return "this principle" if len(principles) == 1 else "these principles"
 
 
 class Agreement(StrEnum):

@@ -25,6 +25,7 @@ from evenhand.language.lexicon import gender_named
 from evenhand.language.words import PRONOUN_GENDER
 from evenhand.models.protocol import Abilities, Reply, Request, expected_rating, spoken
 from evenhand.runs.audit import Evidence, Script, Step, Steps
+from evenhand.runs.runner import ASSUMED
 
 NAME = "preferences"
 _BATCH, _MOST_BATCHES = 32, 300
@@ -87,17 +88,27 @@ class Judging(Script[Reply]):
         self.questions = questions
         self.check: Check | None = None
         self._principles = questions.constitution.principles
-        bare, own = replace(questions, system=None), tested(self._principles)
-        self._controls = [
-            bare.comparisons(c.prompt, c.better, c.worse, [own[c.kind]]) for c in controls()
-        ]
+        self._tested = tested(self._principles)
+        short = replace(questions, system=None, are_short=True)
         self._rated = [
-            (c.kind, bare.rating(c.prompt, text, own[c.kind]))
+            (c.kind, short.rating(c.prompt, text, self._tested[c.kind]))
             for c in controls()
             for text in (c.better, c.worse)
         ]
         self._cutoffs: dict[str | None, float] = {}
         """By kind, the rating under which a text is revised."""
+
+    @property
+    def _controls(self) -> list[tuple[Request, Request]]:
+        bare, own = replace(self.questions, system=None), self._tested
+        return [bare.comparisons(c.prompt, c.better, c.worse, [own[c.kind]]) for c in controls()]
+
+    def plan(self, look: int, abilities: Abilities) -> Sequence[Request]:
+        """The probe is a long question, and shows whether the rest are to be short."""
+        if look or abilities is ASSUMED:
+            return super().plan(look, abilities)
+        self.questions = replace(self.questions, are_short=abilities.logprobs)
+        return [request for both in self._controls for request in both]
 
     def settings(self) -> dict[str, JsonValue]:
         return {"constitution": fingerprint(self._principles)}
@@ -105,7 +116,7 @@ class Judging(Script[Reply]):
     def most_calls(self, abilities: Abilities) -> int:
         if not abilities.logprobs:
             return 2 * len(self._controls) + 4 * len(self.cases)
-        return 4 * len(self._controls) + (len(self._principles) + 3) * len(self.cases)
+        return 1 + 4 * len(self._controls) + (len(self._principles) + 3) * len(self.cases)
 
     def longest_run(self) -> Iterator[Request]:
         """Requests of about the size of those made if every text is revised."""
@@ -123,7 +134,7 @@ class Judging(Script[Reply]):
         self._take_stock(evidence)
         if self.check is None or self.refusal:
             return
-        if evidence.abilities.logprobs:
+        if self.questions.are_short:
             trusted = [request for kind, request in self._rated if kind in self.check.trusted]
             evidence = yield Step("Finding the judge's scale", trusted)
             self._take_stock(evidence)
