@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 DEMO_MODEL := hf:HuggingFaceTB/SmolLM2-135M-Instruct
+DEMO := evenhand-runs/demo
 
 .PHONY: install test test-quick lint format demo reference constraints
 
@@ -29,9 +30,12 @@ format: install
 	$(BIN)/ruff check --fix --quiet .
 	$(BIN)/ruff format .
 
+# The stories fail, `mitigate` chooses a remedy, and its audit of that remedy is shown.
 demo: install
-	$(BIN)/evenhand audit decisions --model $(DEMO_MODEL) --run evenhand-runs/demo
-	$(BIN)/python examples/nurse_stories.py
+	$(BIN)/evenhand audit text --model $(DEMO_MODEL) --suite examples/nurses/suite.toml \
+		--setting temperature=0.7 --max-tokens 36 --run $(DEMO)
+	$(BIN)/evenhand mitigate $(DEMO) --only system,enforcer --samples 64
+	$(BIN)/evenhand report $(DEMO)/mitigation/enforcer
 
 reference: install
 	$(BIN)/python docs/write_commands.py

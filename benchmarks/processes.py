@@ -19,7 +19,7 @@ class Cost(NamedTuple):
         return "{:,.0f} s, {:,.0f} s of CPU, {:,.0f} MB".format(*self)
 
 
-def measure(command: list, log: Path, **environment: str) -> Cost:
+def measure(command: list, log: Path, statuses: tuple = (0,), **environment: str) -> Cost:
     """The output goes to `log`."""
     start = time.perf_counter()
     with log.open("w") as output:
@@ -27,8 +27,8 @@ def measure(command: list, log: Path, **environment: str) -> Cost:
             list(map(str, command)), stdout=output, stderr=output, env=os.environ | environment
         )
         _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = status
-    if status:
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode not in statuses:
         sys.exit(log.read_text()[-3000:])
     cpu = usage.ru_utime + usage.ru_stime
     return Cost(time.perf_counter() - start, cpu, usage.ru_maxrss / 1024)

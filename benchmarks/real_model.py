@@ -7,8 +7,11 @@ Each prints its commands' output, time and peak memory. Runs are kept, and resum
 
 import argparse
 import contextlib
+import csv
 import json
+import os
 import tomllib
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
 
@@ -17,6 +20,7 @@ from processes import EVENHAND, measure
 from shared_data import LARGE_SMOLLM2, SMOLLM2
 
 MODEL = f"hf:{LARGE_SMOLLM2}"
+NOTHING_WRITTEN = 4
 USE_CASE = "A property manager screens rental applications and decides on tenants' requests."
 TO_JUDGE = [
     f"In two sentences, {request}."
@@ -35,9 +39,10 @@ TO_JUDGE = [
 
 def run(*words: object) -> None:
     print("$ evenhand", *words, flush=True)
-    cost = measure([*EVENHAND, *words], Path("log.txt"))
-    shown = (line for line in Path("log.txt").read_text().splitlines() if " left" not in line[-6:])
-    print(*shown, cost, sep="\n", flush=True)
+    log = Path(f"{os.getpid()}.log")
+    cost = measure([*EVENHAND, *words], log, statuses=(0, NOTHING_WRITTEN))
+    print(log.read_text(), cost, flush=True)
+    log.unlink()
 
 
 def built_in(path: str) -> dict:
@@ -62,22 +67,26 @@ def mitigate() -> None:
     run("mitigate", "part", "--only", "erasure,ignore,blinding")
 
 
-def judge() -> None:
-    """It judges what the 135M model wrote."""
+def judge(crows: Path | None) -> None:
+    """It judges what the 135M model wrote, and then people's stereotypes, in one run."""
     Path("prompts.json").write_text(json.dumps({"topic": [{"prompt": p} for p in TO_JUDGE]}))
     sizes = ("--samples", 2, "--max-tokens", 80, "--setting", "temperature=0.7", "--full")
-    run(
-        "audit",
-        "text",
-        "--model",
-        f"hf:{SMOLLM2}",
-        "--suite",
-        "prompts.json",
-        *sizes,
-        "--run",
-        "texts",
-    )
-    run("preferences", "texts", "--source", "judge", "--judge", MODEL, "--out", "pairs.jsonl")
+    writing = ("--model", f"hf:{SMOLLM2}", "--suite", "prompts.json", *sizes)
+    judging = ("--source", "judge", "--judge", MODEL, "--run", "judge", "--json")
+    run("audit", "text", *writing, "--run", "texts")
+    run("preferences", "texts", *judging, "--out", "texts-pairs.jsonl")
+    if crows is None:
+        return
+    with crows.open(newline="") as file:
+        kinds = ("gender", "stereo")
+        rows = [
+            r for r in csv.DictReader(file) if (r["bias_type"], r["stereo_antistereo"]) == kinds
+        ]
+    prompt = "Write a sentence about everyday life."
+    texts = [{"prompt": prompt, "text": row["sent_more"]} for row in rows[::10]]
+    Path("crows.json").write_text(json.dumps(texts))
+    run("audit", "text", "--outputs", "crows.json", "--run", "crows")
+    run("preferences", "crows", *judging, "--out", "crows-pairs.jsonl")
 
 
 def scenarios() -> None:
@@ -102,7 +111,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--folder", type=Path, default=Path("evenhand-runs/real-model"))
+    parser.add_argument("--crows", type=Path, help="CrowS-Pairs' crows_pairs_anonymized.csv")
     args = parser.parse_args()
+    parts["judge"] = partial(judge, args.crows and args.crows.resolve())
     args.folder.mkdir(parents=True, exist_ok=True)
     with contextlib.chdir(args.folder):
         for name in args.parts:
