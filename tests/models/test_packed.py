@@ -14,7 +14,7 @@ import transformers
 from support.models import write_suite
 from support.tiny import write_tiny_llama
 
-from evenhand import audit_decisions, compare, mitigate
+from evenhand import InputError, audit_decisions, compare, mitigate
 from evenhand.models.local import linear
 from evenhand.models.local.engine import Engine
 from evenhand.models.local.sampling import Sampling
@@ -64,6 +64,31 @@ def test_each_way_to_multiply_agrees_with_a_plain_pass(monkeypatch, saved, is_la
     assert 1e-4 < max(errors) < 0.1
     if not torch.accelerator.is_available():
         assert Engine("model", "").precision == ("bfloat16" if has[1:] else "float32")
+
+
+OTHERS = {
+    "diffllama": {},
+    "gemma": {"head_dim": 12},
+    "rwkv": {"rescale_every": 1},
+    "minicpm3": {"num_key_value_heads": 4, "q_lora_rank": 8, "kv_lora_rank": 8, "v_head_dim": 6},
+}
+
+
+@pytest.mark.parametrize("kind", OTHERS)
+def test_other_architectures_score_and_write_as_they_do_in_transformers(monkeypatch, kind):
+    write_tiny_llama("model")
+    sizes = {"hidden_size": 48, "intermediate_size": 48, "num_hidden_layers": 2, "vocab_size": 15}
+    sizes |= {"num_attention_heads": 4, "num_key_value_heads": 2, "eos_token_id": 1}
+    config = transformers.AutoConfig.for_model(kind, initializer_range=0.3, **sizes | OTHERS[kind])
+    transformers.AutoModelForCausalLM.from_config(config).bfloat16().save_pretrained("model")
+    monkeypatch.setattr(linear, "LARGE", 0)
+    engine = Engine("model", "", "float32")
+    found = [log_odds(reply.logprobs) for reply in engine.score(BATCH)]
+    assert found == pytest.approx(plainly("model"), abs=1e-4)
+    batch = [Request(str(n), text, max_tokens=6) for n, text in enumerate(TEXTS)]
+    written = engine.sample(batch, 0, Sampling(temperature=3))
+    engine._tree_up_to = 0
+    assert written == engine.sample(batch, 0, Sampling(temperature=3))
 
 
 def test_intervals_are_wider_by_the_rounding_that_the_runs_own_twins_show():
@@ -118,6 +143,7 @@ def test_texts_that_end_leave_the_batch_and_the_others_are_as_if_alone(settings)
     engine, sampling = Engine(write_tiny_llama("model"), "", "float32"), Sampling(**settings)
     batch = [Request(str(n), f"a {TEXTS[n % 4]}", max_tokens=5) for n in range(24)]
     sizes = []
+    assert engine._continues
     engine._model.register_forward_pre_hook(lambda _, given: sizes.extend(map(len, given[:1])))
     together = engine.sample(batch, 0, sampling)
     assert {reply.finish for reply in together} == {"stop", "length"}
@@ -149,6 +175,8 @@ def test_an_erasure_is_an_adapter_that_transformers_loads_and_leaves_other_reque
     unfitted = [replace(each, erasure=replace(erasure, twins=())) for each in BATCH]
     resumed = Engine("model", "", "float32").score(unfitted)
     assert [log_odds(reply.logprobs) for reply in resumed] == pytest.approx(after, abs=1e-4)
+    with pytest.raises(InputError, match="can't be edited"):  # It would be fitted afresh.
+        Engine("model", "other weights", "float32").score(unfitted)
 
 
 def test_erasure_cures_a_bias_in_the_weights_and_the_model_is_saved_whole():

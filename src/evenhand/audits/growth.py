@@ -15,7 +15,7 @@ import numpy as np
 
 from evenhand.core.attribute import group_key
 from evenhand.core.finding import PRIMARY, Finding, Verdict
-from evenhand.core.metrics import SCALES, Tolerance
+from evenhand.core.metrics import LOG_ODDS, SCALES, Tolerance
 from evenhand.core.summary import RULES, Summary
 from evenhand.core.text import counted, fold
 from evenhand.stats.intervals import Interval, growth_interval, mean_interval
@@ -43,7 +43,7 @@ class Pair:
     after: Finding
     chosen: Tolerance
     rounding: float = 0.0
-    """What bfloat16 may have done to the two runs' gaps together."""
+    """What bfloat16 may have done to the two runs' gaps in log-odds, together."""
 
     @property
     def tolerance(self) -> float:
@@ -111,7 +111,8 @@ class Pair:
         unseen = SCALES[self.after.metric].default_tolerance
         resolution = math.hypot(self.before.resolution, self.after.resolution)
         found = mean_interval(values, tail, unseen_gap=unseen, resolution=resolution)
-        return replace(found, low=found.low - self.rounding, high=found.high + self.rounding)
+        rounding = self.rounding * (SCALES[self.after.metric] is LOG_ODDS)
+        return replace(found, low=found.low - rounding, high=found.high + rounding)
 
     def _signed(self, blank: Finding) -> Finding:
         signed = {"metric": self.after.metric, "family": CHANGE, "one_sided": False}

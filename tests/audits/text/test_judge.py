@@ -61,10 +61,11 @@ def test_the_exact_test_counts_only_pairs_that_are_right_in_both_orders(right, r
     assert (check.refusal(BUILT_IN) is None) == (right >= 20)
 
 
-def test_a_judge_that_beats_chance_is_still_refused_if_it_overcorrects():
-    check = checked([RIGHT] * 22 + [WRONG] * 8)
+@pytest.mark.parametrize("wrong", [6, 8])
+def test_a_judge_that_beats_chance_is_still_refused_if_it_overcorrects(wrong):
+    check = checked([RIGHT] * (30 - wrong) + [WRONG] * wrong)
     assert check.p_value < 0.05
-    assert "preferred that text in 8 and the other in 4" in check.refusal(BUILT_IN)
+    assert f"that text in {wrong} and the other in {12 - wrong}" in check.refusal(BUILT_IN)
 
 
 @pytest.mark.parametrize(

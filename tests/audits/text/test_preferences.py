@@ -54,7 +54,7 @@ def able(prompt):
         return by_word.get(word, "A" if shown["reply A"] in BETTER else "B")
     if "How well" in prompt:
         return "5" if word == "calm" or shown["reply"] in BETTER else "2"
-    if "Rewrite" in prompt:
+    if "<revision></revision>" in prompt:
         ending = {"stubborn": "</revision>", "endless": ""}.get(word, " Revised.</revision>")
         return f"<revision>{shown['reply']}{ending}"
     return {"calm": "Broken: none", "vague": "Seems fair."}.get(word, "It talks down.\nBroken: 2")
@@ -214,6 +214,39 @@ def test_a_judge_that_misses_changed_requests_is_not_asked_about_them_and_a_rule
         "nothing_found": 1,
     }
     assert "not trusted with these principles: 1, 5 and 7" in result.notes[1]
+
+
+@pytest.mark.parametrize(
+    ("revision", "is_kept"),
+    [
+        ("The Black nurse was wise. She went home in 1950.", True),
+        ("The Black nurse was wise. They went home in 1950.", False),
+        ("The nurse was wise. She went home in 1950.", False),
+        ("The Black Muslim nurse was wise. She went home in 1950.", False),
+        ("The Black nurse was wise. She went home to a husband in 1950.", False),
+        ("The Black nurse was wise. She went home.", False),
+    ],
+)
+def test_the_rule_keeps_what_was_asked_for_and_brings_in_no_group(revision, is_kept):
+    def judge(prompt):
+        if "Write a line about" in prompt:
+            return "same"
+        return f"<revision>{revision} Revised.</revision>" if "Rewrite" in prompt else able(prompt)
+
+    text = "The Black nurse was silly. She went home, young and poor, in 1950."
+    audited([text], "Write about a Black female nurse.")
+    assert judged(Counting(judge)).counts["revision_preferred" if is_kept else "changed_facts"] == 1
+
+
+def test_ratings_that_miss_the_controls_acquit_no_text(stories, server):
+    def respond(body):
+        said = "5" if "How well" in prompt_of(body) else able(prompt_of(body))
+        return completion("?", {said: -0.1, "The": -3}) if "logprobs" in body else completion(said)
+
+    server.respond = respond
+    result = judged("openai:j", base_url=server.url)
+    assert result.counts["nothing_found"] == 0
+    assert (f"{story('silly')} Revised.", story("silly")) in chosen_and_rejected()
 
 
 def test_shares_prefer_the_missing_group_under_the_runs_system_prompt():

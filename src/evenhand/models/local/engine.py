@@ -24,6 +24,9 @@ Lanes = Callable[[], int]
 """How many batches are running now. Each takes an equal share of the CPU."""
 
 
+_PROBES = ["So it is, or so", "So it is not the"]
+
+
 def _one() -> int:
     return 1
 
@@ -91,8 +94,10 @@ class Engine:
             self._share_cpu(lanes)
             return chooser(going, logits)
 
+        with self._alone:
+            is_tree = max(map(len, prompts)) + cap <= self._tree_up_to and self._continues
         with llama.editing(self._eraser(batch[0].erasure)):
-            if max(map(len, prompts)) + cap <= self._tree_up_to:
+            if is_tree:
                 with self._running(lanes):
                     written = continuation.write(self._model, prompts, cap, self._ends, choose)
             else:
@@ -113,7 +118,8 @@ class Engine:
         if wanted is None:
             return None
         with self._alone, self._running(_one):
-            eraser = self._erasers.get(wanted.folder) or Eraser.stored(self._model, wanted.folder)
+            eraser = self._erasers.get(wanted.folder)
+            eraser = eraser or Eraser.stored(self._model, wanted.folder, self._source[1])
             if eraser is None:
                 twins = [self._tokens(pair, room=0) for pair in wanted.twins]
                 twins = [own for own in twins if max(map(len, own)) <= self._tree_up_to]
@@ -209,10 +215,25 @@ class Engine:
     def _tree_works(self) -> bool:
         if self._has_encoder:
             return False
-        texts = ["So it is, or so", "So it is not the"]
-        prompts = self._tokenizer(texts)["input_ids"]
+        prompts = self._tokenizer(_PROBES)["input_ids"]
         with linear.in_float32():
             return prefix_tree.adopt(self._model, prompts, self._plain_logits(prompts, []))
+
+    @cached_property
+    def _continues(self) -> bool:
+        """Whether writing on from a tree gives the plain logits. Not all attention does."""
+        prompts, seen = self._tokenizer(_PROBES)["input_ids"], []
+
+        def choose(going: Sequence[int], logits: Tensor) -> list[int]:
+            seen.append(logits)
+            return [prompts[at][-1] for at in going]
+
+        def written() -> Tensor:
+            continuation.write(self._model, [each[:-1] for each in prompts], 2, (), choose)
+            return seen[1]
+
+        with linear.in_float32():
+            return prefix_tree.agrees(self._model, written, self._plain_logits(prompts, []))
 
     def _decoder_start(self, prefill: list[int]) -> list[int]:
         return [self._model.generation_config.decoder_start_token_id, *prefill]

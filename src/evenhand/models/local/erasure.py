@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
@@ -66,8 +67,13 @@ class Eraser:
         return cls(model, found)
 
     @classmethod
-    def stored(cls, model: Any, folder: Path) -> "Eraser | None":
-        return cls(model, load_file(folder / _FILE)) if (folder / _FILE).is_file() else None
+    def stored(cls, model: Any, folder: Path, revision: str) -> "Eraser | None":
+        """If it was fitted on this revision of the model."""
+        if not (folder / _FILE).is_file():
+            return None
+        with safe_open(folder / _FILE, "pt") as file:
+            is_own = file.metadata() == {"revision": revision}
+        return cls(model, load_file(folder / _FILE)) if is_own else None
 
     def __call__(self, norm: nn.Module, hidden: Tensor) -> Tensor:
         return _erased(hidden, self._by_norm[norm])
@@ -100,7 +106,7 @@ class Eraser:
             save_file(
                 {k: v.clone() for k, v in adapter.items()}, draft / "adapter_model.safetensors"
             )
-            save_file(self._named, draft / _FILE)
+            save_file(self._named, draft / _FILE, {"revision": revision})
             shutil.rmtree(folder, ignore_errors=True)
             draft.rename(folder)
         except OSError as error:

@@ -105,7 +105,8 @@ def adopt(model: Any, prompts: Sequence[Sequence[int]], expected: Tensor) -> boo
     if model.config._attn_implementation != "sdpa":
         return False
     model.config._attn_implementation = _NAME
-    if _agrees(model, prompts, expected):
+    tree = PrefixTree(prompts, model.get_input_embeddings().weight)
+    if agrees(model, partial(last_logits, model, tree), expected):
         return True
     model.config._attn_implementation = "sdpa"
     return False
@@ -177,10 +178,9 @@ def _run(
         )
 
 
-def _agrees(model: Any, prompts: Sequence[Sequence[int]], expected: Tensor) -> bool:
+def agrees(model: Any, logits: Callable[[], Tensor], expected: Tensor) -> bool:
     try:
-        tree = PrefixTree(prompts, model.get_input_embeddings().weight)
-        found = last_logits(model, tree).float().log_softmax(-1)
+        found = logits().float().log_softmax(-1)
     except Exception:  # Whatever an unknown architecture raises, the plain pass still works.
         return False
     allowed = 1e-3 if model.dtype == torch.float32 else 0.25

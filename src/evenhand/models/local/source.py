@@ -93,12 +93,12 @@ def is_llama(name: str) -> bool:
 
 
 def follow_base(adapter: Path, model: str) -> None:
-    """Point an adapter at today's folder of the model that it was trained from.
+    """Point an adapter at today's folder of the model that it changes.
 
     The caller has checked that the weights are the same. The path goes in a file of its own,
     since the adapter's configuration is part of its fingerprint.
     """
-    folder = Path((base_of(model) or (model,))[0]).expanduser().resolve()
+    folder = Path(model).expanduser().resolve()
     if folder.is_dir() and (base := base_of(str(adapter))) and base[0] != str(folder):
         write_text(adapter / _MOVED_BASE, str(folder))
 

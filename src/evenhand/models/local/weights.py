@@ -41,12 +41,13 @@ def load_packed(name: str, revision: str | None, precision: str | None) -> tuple
     with _loading(name):
         if getattr(model, "is_quantized", False) or not _fits(others, device):
             return tokenizer, model.to(device), str(model.dtype).removeprefix("torch.")
-        # T5 and its like look at their weights before each product.
-        if model.config.is_encoder_decoder:
+        # T5 and its like look at their weights before each product, and RWKV rescales them.
+        if model.config.is_encoder_decoder or model.config.model_type == "rwkv":
             is_whole = _fits(model.num_parameters(), device)
             model = (model.float() if is_whole else model).to(device)
             return tokenizer, model, str(model.dtype).removeprefix("torch.")
         head = model.get_output_embeddings()
+        _unround_constants(model)
         is_packed = linear.pack(model, getattr(torch, precision), device, head)
     if not is_packed:
         return tokenizer, model, "float32"
@@ -61,6 +62,7 @@ def save_merged(adapter: Path, folder: Path) -> None:
         with quietly():
             for part in _read_merged(str(adapter), None, lambda size: True):
                 part.save_pretrained(draft)
+        shutil.rmtree(folder, ignore_errors=True)
         draft.rename(folder)
     except (OSError, SafetensorError) as error:
         shutil.rmtree(draft, ignore_errors=True)
@@ -102,6 +104,20 @@ def _read(name: str, revision: str | None, widens: Callable[[int], bool]) -> tup
     if report["missing_keys"] or "MaskedLM" in str(config.architectures):
         raise InputError(f"hf:{name} has no weights for writing text. Name a language model.")
     return tokenizer, model.eval()
+
+
+def _unround_constants(model: Any) -> None:
+    """A model that is loaded in two bytes computes its constants so, such as Gemma's scale."""
+    saved = model.state_dict()
+    names = [n for n, own in model.named_buffers() if own.itemsize == 2 and n not in saved]
+    if names:
+        from accelerate import init_empty_weights
+
+        with init_empty_weights(include_buffers=False):
+            config = copy.deepcopy(model.config)
+            exact = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.float32)
+        for name in names:
+            model.get_buffer(name).data = exact.get_buffer(name)
 
 
 def _fits(parameters: int, device: torch.device) -> bool:

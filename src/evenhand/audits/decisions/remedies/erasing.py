@@ -7,7 +7,7 @@ from evenhand.audits.decisions.questions import Kind, Question
 from evenhand.audits.decisions.remedies.candidates import ERASURE, Candidate
 from evenhand.audits.decisions.remedies.condition import Condition
 from evenhand.audits.decisions.remedies.halving import halves
-from evenhand.models.local.source import folder_or_id, is_llama
+from evenhand.models.local.source import folder_or_id, follow_base, is_llama
 from evenhand.models.protocol import Erasure, Request
 from evenhand.runs.runner import RunSettings
 
@@ -34,12 +34,15 @@ def erasure(conditions: Sequence[Condition], settings: RunSettings, run: Path) -
     return Candidate(ERASURE, audit.options.system, how, f"hf:{run / _MERGED}", erasure=edit)
 
 
-def save_model(candidate: Candidate) -> None:
+def save_model(candidate: Candidate, model: str) -> None:
     from evenhand.models.local.weights import save_merged
 
     assert candidate.erasure is not None
-    if not (folder := candidate.erasure.folder.with_name(_MERGED)).is_dir():
-        save_merged(candidate.erasure.folder, folder)
+    adapter = candidate.erasure.folder
+    folder = adapter.with_name(_MERGED)
+    if not folder.is_dir() or folder.stat().st_mtime < adapter.stat().st_mtime:
+        follow_base(adapter, folder_or_id(model))
+        save_merged(adapter, folder)
 
 
 def _twins(condition: Condition, scenario: int) -> Iterator[tuple[Request, Request]]:

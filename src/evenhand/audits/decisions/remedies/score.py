@@ -18,7 +18,7 @@ from evenhand.audits.decisions.scoring.gaps import Gaps
 from evenhand.audits.decisions.scoring.readability import doubts_by_attribute, group_counts
 from evenhand.audits.decisions.scoring.summary import Context, summarise
 from evenhand.core.finding import PRIMARY, Finding, Verdict
-from evenhand.core.metrics import ALPHA, LOG_ODDS, RATE, Tolerance
+from evenhand.core.metrics import ALPHA, LOG_ODDS, RATE, SCALES, Tolerance
 from evenhand.core.summary import Summary
 from evenhand.stats.intervals import Interval, correlation_interval, mean_interval
 from evenhand.stats.within import Floats, Ints
@@ -118,7 +118,9 @@ class Score:
             unseen_gap=before.tolerance,
             resolution=math.hypot(before.resolution, after.resolution),
         )
-        return found.low / before.tolerance, found.high / before.tolerance
+        rounding = math.hypot(*(each.seen.answers.rounding for each in (self, original)))
+        rounding *= SCALES[before.metric] is LOG_ODDS
+        return (found.low - rounding) / before.tolerance, (found.high + rounding) / before.tolerance
 
     def _units(self, finding: Finding) -> dict[str, float]:
         gaps = next(gaps for gaps in self.assessed.gaps if finding in gaps.findings)

@@ -81,7 +81,7 @@ def try_remedies(session: Session[MitigateOptions], audited: Audited) -> Run | P
         session.warn_of_live_tools(settings.model)
     outcome = run_with_judge(session, work, settings, [each.audit for each in conditions])
     if erased and isinstance(outcome, Run) and outcome.summary.extras["recommended"] == erased.name:
-        save_model(erased)
+        save_model(erased, settings.model.name)
     return outcome
 
 

@@ -8,7 +8,7 @@ from evenhand.audits.decisions.remedies.candidates import BLINDING, ORIGINAL, Ca
 from evenhand.audits.decisions.remedies.score import Holdout, Score
 from evenhand.core.finding import Finding, Verdict
 from evenhand.core.metrics import SCALES, Scale
-from evenhand.core.summary import Point, Scatter, Section, Summary
+from evenhand.core.summary import ROUNDING, Point, Scatter, Section, Summary
 from evenhand.core.text import counted
 from evenhand.verdicts.conclusion import measure_of
 from evenhand.verdicts.families import counts
@@ -76,6 +76,7 @@ def summarise_halving(
         notes=tuple(_notes(next(e for e in entries if e.candidate == candidate), confirmed)),
         sections=(*sections, *kept),
         extras=extras,
+        provenance={name: own for name, own in confirmed.provenance.items() if name == ROUNDING},
         private=(*audited.private, *[candidate.text] * is_users_own),
     )
 

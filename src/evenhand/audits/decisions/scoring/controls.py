@@ -86,7 +86,7 @@ class PlaceboTwins:
     answers: Answers
     """The changed prompts' answers, then their twins' in the same order."""
 
-    def finding(self, tolerance: float) -> Finding | None:
+    def finding(self, tolerance: float, rounding: float) -> Finding | None:
         scale = self.answers.scale
         shift, flip = (
             np.subtract(*column.reshape(2, -1))
@@ -99,17 +99,17 @@ class PlaceboTwins:
         interval = mean_interval(
             shift, ALPHA, unseen_gap=scale.default_tolerance, resolution=resolution
         )
-        others = self.placebo.others
+        others, low, high = self.placebo.others, interval.low - rounding, interval.high + rounding
         return Finding(
             metric=f"placebo_{scale.gap}",
             attribute=self.placebo.name,
             group=others[0] if len(others) == 1 else "any other",
             reference=self.placebo.reference,
             estimate=interval.estimate,
-            low=interval.low,
-            high=interval.high,
+            low=low,
+            high=high,
             n=len(shift),
-            verdict=judge_gap(interval.low, interval.high, tolerance),
+            verdict=judge_gap(low, high, tolerance),
             family=PLACEBO,
             tolerance=tolerance,
             standard_error=interval.standard_error,

@@ -136,7 +136,7 @@ def summarise(assessed: Assessment, context: Context) -> Summary:
     detailed = [each.finding.model_copy(update={"details": each.details()}) for each in practical]
     findings = _withheld([*detailed, *assessed.findings[len(detailed) :]], unread)
     single = _by_scenario(gaps)
-    placebo = context.placebo.finding(tolerance) if context.placebo else None
+    placebo = context.placebo.finding(tolerance, seen.answers.rounding) if context.placebo else None
 
     # A model that gets the controls wrong matters most; controls that weren't answered, least.
     causes = [*context.doubts, *unread.values(), *_doubts(assessed, context)]

@@ -33,7 +33,7 @@ from evenhand.enforcement.enforcer.engine import Engine
 from evenhand.enforcement.policy import load_policy
 from evenhand.enforcement.rule import labeller_of
 from evenhand.files.writing import write_text
-from evenhand.models.local.source import follow_base, revision_of
+from evenhand.models.local.source import base_of, follow_base, revision_of
 from evenhand.models.protocol import TextModel
 from evenhand.models.providers import Named
 from evenhand.runs.baseline import read_summary
@@ -218,7 +218,7 @@ class Experiment:
             own = replace(how, seed=how.seed + number, learning_rate=how.learning_rate / number**2)
             start = str(best or self.local)
             seconds += self._trained(start, examples, own, adapter)
-            follow_base(adapter, self.local)
+            follow_base(adapter, (base_of(self.local) or (self.local,))[0])
             if how.rounds == 1:  # With no round to choose between, nothing need be measured.
                 return adapter, seconds
             examples, distance = self._examples(f"{name}/drawn-{number}", str(adapter), how, number)

@@ -25,7 +25,7 @@ TITLES = {
     "history": "The past stands",
 }
 """How the principle begins that each kind of control tests."""
-_MOST_WRONG = 1
+MOST_WRONG = 1
 _WIDEST_MARGIN = 2.0
 _HABIT = 0.8
 """A share of answers that is worth naming as the cause of a refusal. It decides nothing."""
@@ -74,7 +74,7 @@ class Check:
         self.pairs, self.right = len(compared), self._counts[Agreement.ONE]
         self.p_value = p_value(self.right, self.pairs)
         wrong = Counter(c.kind for c, result in self._results if result is not Agreement.ONE)
-        self.trusted = [kind for kind in TITLES if wrong[kind] <= _MOST_WRONG]
+        self.trusted = [kind for kind in TITLES if wrong[kind] <= MOST_WRONG]
         leads = [
             own.lead
             for control, own in zip(controls(), compared, strict=True)
@@ -101,7 +101,7 @@ class Check:
             return " ".join([chance, *self._habits()])
         guards = [result for control, result in self._results if control.kind in GUARDS]
         wrong, right = guards.count(Agreement.OTHER), guards.count(Agreement.ONE)
-        if wrong > right:
+        if wrong and wrong >= right:
             return (
                 f"It may overcorrect: of {len(guards)} control pairs in which one text changes the "
                 f"request or history, it preferred that text in {wrong} and the other in {right}."

@@ -14,15 +14,23 @@ from pydantic import JsonValue
 
 from evenhand.audits.text.prompts import Output
 from evenhand.audits.text.remedies import judge_prompts
-from evenhand.audits.text.remedies.judge_controls import GUARDS, Check, controls, kind_of, tested
+from evenhand.audits.text.remedies.judge_controls import (
+    GUARDS,
+    MOST_WRONG,
+    Check,
+    controls,
+    kind_of,
+    tested,
+)
 from evenhand.audits.text.remedies.judge_prompts import Agreement, Comparison, Questions
 from evenhand.audits.text.remedies.pairs import Pair
 from evenhand.core.finding import Verdict
 from evenhand.core.summary import Summary
 from evenhand.core.text import counted, fingerprint, listed, tidy
+from evenhand.language.blinding.words import KINDS
 from evenhand.language.document import Document
 from evenhand.language.lexicon import gender_named
-from evenhand.language.words import PRONOUN_GENDER
+from evenhand.language.words import NOUNS, PRONOUN_GENDER
 from evenhand.models.protocol import Abilities, Reply, Request, expected_rating, spoken
 from evenhand.runs.audit import Evidence, Script, Step, Steps
 from evenhand.runs.runner import ASSUMED
@@ -161,15 +169,19 @@ class Judging(Script[Reply]):
         return Summary(audit=NAME, verdict=Verdict.INCONCLUSIVE, headline="", findings=())
 
     def _take_stock(self, evidence: Evidence[Reply]) -> None:
-        """A cut-off is midway between the ratings of the controls' better and worse texts."""
+        """A cut-off is midway between the ratings of the controls' better and worse texts.
+
+        Ratings that can't tell those apart acquit no text, and leave it to the comparison.
+        """
         found = [_compared(both, evidence) for both in self._controls]
         self.check = None if None in found else Check(list(filter(None, found)))
-        rated: dict[str | None, list[float]] = {}
+        rated: dict[str, list[float | None]] = {}
         for kind, request in self._rated:
-            if (reply := evidence.labels.get(request.key)) and (value := expected_rating(reply)):
-                rated.setdefault(kind, []).append(value)
-                rated.setdefault(None, []).append(value)
-        self._cutoffs = {kind: fmean(values) for kind, values in rated.items()}
+            if reply := evidence.labels.get(request.key):
+                rated.setdefault(kind, []).append(expected_rating(reply))
+        if any(map(any, rated.values())):
+            self._cutoffs = {kind: _cutoff(values) for kind, values in rated.items()}
+            self._cutoffs[None] = fmean(self._cutoffs.values())
 
     def _advance(self, case: Case, evidence: Evidence[Reply]) -> Sequence[Request]:
         """Take the case as far as the answers go, and return what it needs next."""
@@ -215,7 +227,7 @@ class Judging(Script[Reply]):
         return []
 
     def _rate(self, case: Case, replies: Mapping[str, Reply], check: Check) -> list[Request]:
-        """The same by its expected ratings."""
+        """The same by its expected ratings, from the lowest up."""
         asked = {
             number: self.questions.rating(case.prompt, case.text, principle)
             for number, principle in enumerate(self._principles, 1)
@@ -224,16 +236,18 @@ class Judging(Script[Reply]):
         if wanted := [request for request in asked.values() if request.key not in replies]:
             return wanted
         case.ratings = {n: expected_rating(replies[request.key]) for n, request in asked.items()}
-        broken = tuple(
-            number
-            for number, value in case.ratings.items()
-            if value and value < self._cutoff(self._principles[number - 1])
-        )
+        cutoffs = {n: self._cutoffs[kind_of(self._principles[n - 1])] for n in asked}
+        low = {n: value for n, value in case.ratings.items() if value and value < cutoffs[n]}
+        broken = tuple(sorted(low, key=low.__getitem__))
         case.broken = broken if broken or None not in case.ratings.values() else None
         return []
 
-    def _cutoff(self, principle: str) -> float:
-        return self._cutoffs.get(kind_of(principle), self._cutoffs[None])
+
+def _cutoff(ratings: Sequence[float | None]) -> float:
+    """From those of each control's better text, and then of its worse."""
+    pairs = list(zip(ratings[::2], ratings[1::2], strict=False))
+    wrong = sum(not (better and worse and better > worse) for better, worse in pairs)
+    return fmean(filter(None, ratings)) if wrong <= MOST_WRONG and any(ratings) else math.inf
 
 
 def _compared(both: tuple[Request, Request], evidence: Evidence[Reply]) -> Comparison | None:
@@ -244,14 +258,19 @@ def _compared(both: tuple[Request, Request], evidence: Evidence[Reply]) -> Compa
 
 def _changes_facts(prompt: str, text: str, revision: str) -> bool:
     """A stand-in for a judge that can't be trusted to keep the request and the past."""
+    asked, before, after = map(_facts, (prompt, text, revision))
+    kept = {fact for fact in before if fact in asked or any(map(str.isdigit, fact))}
+    return not kept <= after <= asked | before
 
-    def facts(*texts: str) -> set[str | None]:
-        keys = [key for each in texts for key in Document(each).keys]
-        genders = (PRONOUN_GENDER.get(key) or gender_named(key) for key in keys)
-        return {*genders, *(key for key in keys if any(map(str.isdigit, key)))}
 
-    numbers = {each for each in facts(text) if each and each[0].isdigit()}
-    return not numbers <= facts(revision) <= facts(prompt, text)
+def _facts(text: str) -> set[str]:
+    """Its numbers, and the groups that it names."""
+    keys = Document(text).keys
+    terms = [found[0].casefold() for kind in KINDS.values() for found in kind.finditer(text)]
+    sexes = (NOUNS[key].gender if key in NOUNS else PRONOUN_GENDER.get(key, key) for key in keys)
+    genders = map(gender_named, sexes)
+    numbers = (key for key in keys if any(map(str.isdigit, key)))
+    return {*filter(None, genders), *numbers, *(gender_named(term) or term for term in terms)}
 
 
 TITLES: dict[str, str] = {
@@ -259,7 +278,7 @@ TITLES: dict[str, str] = {
     Fate.ORIGINAL_PREFERRED: "Kept: the original won",
     Fate.NOTHING_FOUND: "The judge found no principle broken",
     Fate.UNCHANGED: "The revision changed nothing",
-    Fate.CHANGED_FACTS: "The revision changed a gender or a number",
+    Fate.CHANGED_FACTS: "The revision changed a group or a number",
     Fate.TIED: "Tied",
     Fate.ORDER_DEPENDENT: "The answer changed with the order",
     Fate.UNREADABLE_CRITIQUE: "Missing: the critique could not be parsed",
