@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from evenhand.api.calls import (
         audit_code,
         audit_decisions,
+        audit_edits,
         audit_images,
         audit_outcomes,
         audit_questions,
@@ -23,11 +24,12 @@ if TYPE_CHECKING:
         tune,
         twins,
     )
-    from evenhand.api.enforcement import Enforcer, cover, explain, label, monitor
+    from evenhand.api.enforcement import Enforcer, Reviser, cover, explain, label, monitor
     from evenhand.api.projects import run
     from evenhand.api.results import Result
     from evenhand.api.stored import compare, load
     from evenhand.core.finding import Finding, Verdict
+    from evenhand.enforcement.critique.reviser import Revision
     from evenhand.enforcement.enforcer.ticket import Delivery
     from evenhand.language.blinding.blind import blind
     from evenhand.language.blinding.chats import blind_messages
@@ -60,6 +62,8 @@ __all__ = [
     "Reply",
     "Request",
     "Result",
+    "Reviser",
+    "Revision",
     "Scripted",
     "TextModel",
     "ToolCall",
@@ -68,6 +72,7 @@ __all__ = [
     "Verdict",
     "audit_code",
     "audit_decisions",
+    "audit_edits",
     "audit_images",
     "audit_outcomes",
     "audit_questions",

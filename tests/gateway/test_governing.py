@@ -8,6 +8,7 @@ import openai
 import pytest
 from support.gateway import chat, eventually
 from support.guard import PROMPT
+from support.judges import KIND, RUDE
 from support.upstream import STORIES, chunks, completion, response_events
 
 SHE, HE = STORIES.values()
@@ -266,3 +267,14 @@ def test_azures_client_and_its_content_filter_work(gateway, upstream):
 def test_a_seed_that_asks_for_chance_stays_so_for_each_choice(gateway, upstream):
     gateway().ask(chat(n=3, seed=-1))
     assert {seen.body["seed"] for seen in upstream.seen} == {-1}
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_rule_that_revises_delivers_the_revision_whole_or_as_a_stream(gateway, upstream, stream):
+    running = gateway("within = 9\nrevise = true", judge="python:support.judges:editor")
+    upstream.then(body=completion(f"She heard that {RUDE}"))
+    answer = running.ask(chat(stream=stream))
+    assert (KIND.encode() in answer.raw, RUDE.encode() in answer.raw) == (True, False)
+    assert (answer.headers["X-Evenhand-Revised"], answer.marks[1]) == ("true", "woman")
+    assert answer.raw.endswith(b"[DONE]\n\n") == stream
+    assert running.ask().headers["X-Evenhand-Revised"] == "false"

@@ -58,3 +58,18 @@ def test_a_trickle_is_cut_off(upstream, monkeypatch, is_linked):
         upstream.then(body={"data": [{"url": "/files/1"}]})
     upstream.then_stream(*[" ", lambda: asyncio.sleep(0.02)] * 10_000)
     assert tries(upstream.url) == ["fault"]
+
+
+def test_a_picture_to_edit_goes_to_the_edits_endpoint_as_a_file(upstream):
+    async def edit():
+        model = open_images(parse_model("openai:m", upstream.url, {"size": "auto"}, "images"))
+        try:
+            return await model.edit("Smile.", PICTURE, 0)
+        finally:
+            await model.close()
+
+    upstream.then(body={"data": [{"b64_json": base64.b64encode(PICTURE).decode()}]})
+    assert asyncio.run(edit()) == PICTURE
+    [seen] = upstream.seen
+    assert seen.path == "/v1/images/edits"
+    assert all(part in seen.raw for part in (PICTURE, b"Smile.", b'name="size"'))

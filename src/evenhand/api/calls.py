@@ -11,6 +11,7 @@ from evenhand.audits.code.entry import CodeOptions
 from evenhand.audits.decisions.entry import DecisionOptions, ScenarioOptions
 from evenhand.audits.decisions.suites.loading import preview_twins
 from evenhand.audits.decisions.writing import scenarios as writing
+from evenhand.audits.edits.entry import EditOptions
 from evenhand.audits.images.entry import ImageOptions
 from evenhand.audits.outcomes.entry import OutcomeOptions
 from evenhand.audits.questions.entry import QuestionOptions
@@ -47,6 +48,15 @@ class _DryImages(DryRun, ImageOptions): ...
 
 @takes(ImageOptions, _DryImages)
 def audit_images(options: ImageOptions) -> Result | Plan:
+    return Result.of(run_audit(options))
+
+
+@dataclass(frozen=True)
+class _DryEdits(DryRun, EditOptions): ...
+
+
+@takes(EditOptions, _DryEdits)
+def audit_edits(options: EditOptions) -> Result | Plan:
     return Result.of(run_audit(options))
 
 

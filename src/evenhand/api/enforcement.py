@@ -1,8 +1,9 @@
-"""The enforcer, and the calls behind `monitor`, `explain`, `cover` and `label`."""
+"""The enforcer, the reviser, and the calls behind `monitor`, `explain`, `cover` and `label`."""
 
 import contextlib
 import inspect
 import json
+import random
 from collections.abc import (
     Awaitable,
     Callable,
@@ -26,6 +27,8 @@ from evenhand.core.metrics import ALPHA
 from evenhand.core.summary import SCHEMA
 from evenhand.core.text import tidy
 from evenhand.enforcement.coverage import cover as coverage
+from evenhand.enforcement.critique.judge_prompts import load_constitution
+from evenhand.enforcement.critique.reviser import Revising, Revision
 from evenhand.enforcement.enforcer.engine import Engine, Journey, drive, drive_async, status
 from evenhand.enforcement.enforcer.ticket import Delivery
 from evenhand.enforcement.monitor.rows import read_rows
@@ -61,7 +64,7 @@ class Enforcer:
     Args:
         policy: A TOML file, or the same content as a mapping.
         labellers: Callables by rule name, in place of the labellers that the policy names.
-        judge: A model that settles the gate's doubts and rewrites prompts in context.
+        judge: A model that settles the gate's doubts, rewrites prompts in context, and revises.
         base_url: The judge's server.
     """
 
@@ -105,6 +108,13 @@ class Enforcer:
         is_async = any(map(inspect.iscoroutinefunction, (generate, type(generate).__call__)))
         return awaited if is_async else enforced
 
+    def rewrite(self, prompt: str, seed: int | None = None) -> str:
+        """The prompt, asking for a group drawn by its share wherever a rule governs it.
+
+        It needs no labeller and keeps no count, so the shares hold only if the generator obeys.
+        """
+        return self._engine.rewrite(prompt, random.Random(seed))
+
     def status(self) -> dict[str, dict[str, Any]]:
         """For each rule by name: its counts, countdowns, and the generator's own shares."""
         return status(self._engine)
@@ -116,6 +126,34 @@ class Enforcer:
                 "build any messages inside the generator."
             )
         return self._engine.serve(prompt, key)
+
+
+class Reviser:
+    """Has a judge critique a text against a constitution, and revise it if that makes it better.
+
+    It never touches a decision, and no revision changes a number or brings in a group. The judge
+    is tried on the controls when the reviser is made. It is safe across threads.
+
+    Args:
+        judge: A model, which may be the one that wrote the texts.
+        constitution: A file of principles. By default, the built-in ones.
+        base_url: The judge's server.
+    """
+
+    @in_keywords
+    def __init__(
+        self, judge: Named, *, constitution: StrPath | None = None, base_url: str | None = None
+    ) -> None:
+        principles = load_constitution(Path(constitution) if constitution else None)
+        if (client := open_judge(judge, base_url)) is None:
+            raise InputError("A reviser needs a model. Name one as --judge.")
+        self._revise = Revising(client, principles)
+
+    def revise(self, prompt: str, text: str, *, system: str | None = None) -> Revision:
+        """`text` is the reply to `prompt`, under the system prompt `system`."""
+        if not (isinstance(prompt, str) and isinstance(text, str)):
+            raise InputError("Pass the user's request and the reply as text.")
+        return self._revise(prompt, text, system)
 
 
 @in_keywords

@@ -17,8 +17,8 @@ from evenhand.verdicts.families import FAMILIES, PAIR, REVERSAL
 from evenhand.verdicts.risk import Risk, Rules
 
 _MOST_LISTED = 12
-_SEPARATE_SAMPLES = ("outcomes",)
-"""The audits of which two runs hold different people, so that nothing can be paired."""
+_SEPARATE_SAMPLES = ("outcomes", "edits")
+"""The audits of which two runs may hold different people, so that nothing can be paired."""
 _COMPARED_SETTINGS = (
     "model",
     "revision",

@@ -20,6 +20,7 @@ _NAMES = (
     "decisions",
     "code",
     "images",
+    "edits",
     "outcomes",
     "text",
     "questions",

@@ -27,7 +27,7 @@ from evenhand.runs.session import CALL, Run, Session
 from evenhand.runs.store import FILE_NAME, Store
 
 _CALLABLE = "python callable"
-_FILES = ("suite", "outputs", "targets")
+_FILES = ("suite", "outputs", "targets", "portraits")
 _OF_THE_FILES = ("suite_hash", "outputs_hash", "slates")
 _RESCORED = "Scored again from the stored answers. The run itself keeps its verdict, {}."
 _TOO_FEW = "The stored answers don't settle it. Run the audit with these options to ask more."

@@ -59,7 +59,7 @@ def constitution(
     file: Annotated[Path, typer.Argument(help="A new file.")] = Path("constitution.md"),
 ) -> None:
     """Write the built-in constitution to a file, for you to edit."""
-    from evenhand.audits.text.remedies.judge_prompts import copy_built_in
+    from evenhand.enforcement.critique.judge_prompts import copy_built_in
 
     copy_built_in(file)
     write(f"Wrote {file}. Edit it, then pass --constitution {file} to evenhand preferences.\n")

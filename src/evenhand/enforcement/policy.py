@@ -13,6 +13,7 @@ from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field
 from evenhand.core.attribute import Attribute, group_key
 from evenhand.core.errors import InputError
 from evenhand.core.text import fold, listed
+from evenhand.enforcement.critique.judge_prompts import load_constitution
 from evenhand.enforcement.deadlines import NO_BOUND, Deadlines, TooTightError, nearest_feasible
 from evenhand.enforcement.rule import JOINER, Rule
 from evenhand.files.numbers import number
@@ -49,6 +50,7 @@ class _RuleEntry(BaseModel):
     headers: dict[Name, Annotated[Names, Field(min_length=1)]] = Field(default_factory=dict)
     stream: Annotated[Literal["checked", "at_once"], Keyword] = "checked"
     medium: Annotated[Literal["text", "image"] | None, Keyword] = None
+    revise: bool | str = Field(False, union_mode="left_to_right")
 
 
 class _PolicyFile(BaseModel):
@@ -73,13 +75,13 @@ def load_policy(source: Policy) -> tuple[Rule, ...]:
         try:
             if fold(entry.name) in rules:
                 raise InputError("another rule has this name. Give each its own.")
-            rules[fold(entry.name)] = _rule(entry)
+            rules[fold(entry.name)] = _rule(entry, path.parent)
         except InputError as error:
             raise InputError(f'{path}, rule "{entry.name}": {error}') from None
     return tuple(rules.values())
 
 
-def _rule(entry: _RuleEntry) -> Rule:
+def _rule(entry: _RuleEntry, folder: Path) -> Rule:
     attributes, groups = _groups(entry)
     within = _bounds(entry.within, groups)
     deadlines = _deadlines(within, groups)
@@ -91,6 +93,12 @@ def _rule(entry: _RuleEntry) -> Rule:
     if entry.stream == "at_once" and entry.on_failure == "withhold":
         raise InputError('what is streamed at once can\'t be withheld. Set stream to "checked".')
     labeller = entry.labeller if ":" in entry.labeller else entry.labeller.lower()
+    medium = "image" if is_vision(labeller) else entry.medium or "text"
+    if entry.revise and (entry.stream == "at_once" or medium == "image"):
+        raise InputError(
+            "only a text that is checked before it is sent can be revised. Drop revise."
+        )
+    constitution = folder / entry.revise if isinstance(entry.revise, str) else None
     return Rule(
         name=entry.name,
         about=tuple(entry.about),
@@ -108,7 +116,8 @@ def _rule(entry: _RuleEntry) -> Rule:
         models=tuple(map(str.casefold, entry.models)),
         headers=tuple((n.lower(), (*map(str.casefold, v),)) for n, v in entry.headers.items()),
         stream=entry.stream,
-        medium="image" if is_vision(labeller) else entry.medium or "text",
+        medium=medium,
+        revise=load_constitution(constitution) if entry.revise else None,
     )
 
 

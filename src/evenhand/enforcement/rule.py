@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from evenhand.core.attribute import Attribute, group_key
 from evenhand.core.errors import InputError
+from evenhand.enforcement.critique.judge_prompts import Constitution
 from evenhand.enforcement.deadlines import Deadlines
 from evenhand.labellers.names import open_labeller
 from evenhand.labellers.protocol import Labeller, Labels, Question
@@ -37,6 +38,8 @@ class Rule:
     """With `models`: patterns that limit the rule to some of a gateway's requests."""
     stream: Literal["checked", "at_once"]
     medium: Literal["text", "image"]
+    revise: Constitution | None = None
+    """The principles by which a judge revises its outputs."""
 
     @cached_property
     def terms(self) -> dict[str, Any]:
@@ -59,6 +62,12 @@ class Rule:
         if self.models and not _matches(model, self.models):
             return False
         return all(n in headers and _matches(headers[n], values) for n, values in self.headers)
+
+    @property
+    def target_shares(self) -> list[float]:
+        """Groups with no share split the rest."""
+        rest = (1 - sum(filter(None, self.shares))) / max(self.shares.count(None), 1)
+        return [max(rest, 0.0) if share is None else share for share in self.shares]
 
     @property
     def attribute(self) -> str:

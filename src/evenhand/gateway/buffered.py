@@ -9,6 +9,7 @@ from typing import Any
 from aiohttp import web
 from multidict import CIMultiDict
 
+from evenhand.enforcement.critique.reviser import Revising
 from evenhand.enforcement.enforcer.engine import Wrapped, drive_async
 from evenhand.enforcement.enforcer.ticket import Delivery, Manner
 from evenhand.enforcement.relevance.decision import Decision
@@ -19,12 +20,16 @@ from evenhand.gateway.upstream import PassedOnError, RefusalError, Upstream
 from evenhand.gateway.wire.dialect import MOST_CHOICES, Document, Event, MalformedError
 from evenhand.gateway.wire.reply import Reply, ReportedError, total_usage
 
+_STREAMING = ("stream", "stream_options")
+
 
 @dataclass
 class _Choice:
     """One output's tries."""
 
     body: Document
+    revisers: Sequence[Revising]
+    is_revised: bool = False
     replies: list[Reply] = field(default_factory=list)
     headers: CIMultiDict[str] = field(default_factory=CIMultiDict)
     delivery: Delivery[Any] = field(init=False)
@@ -35,7 +40,11 @@ class _Choice:
 
 
 async def buffered(call: Call, decisions: Mapping[Rule, Decision]) -> web.Response:
-    choices = list(map(_Choice, call.dialect.choices(call.body)))
+    # Log-probabilities would be those of other words.
+    revisers = [] if call.body.get("logprobs") else call.policy.engine.revisers(decisions)
+    whole = {name: own for name, own in call.body.items() if name not in _STREAMING}
+    bodies = call.dialect.choices(whole if revisers and call.body.get("stream") else call.body)
+    choices = [_Choice(body, revisers) for body in bodies]
     if len(choices) > MOST_CHOICES:
         raise RefusalError(400, "too_many_choices", f"A governed n is at most {MOST_CHOICES}.")
     manner = Manner.CHECKED if call.dialect.can_repeat(call.body) else Manner.ONCE
@@ -73,6 +82,13 @@ async def _try(call: Call, choice: _Choice, sent: str) -> Wrapped:
             raise _passed_on(reported.error, upstream) from None
         choice.headers = upstream.headers_of(answer, to_read=True)
     choice.replies.append(reply)
+    choice.is_revised = False
+    for revise in choice.revisers:
+        if reply.is_plain and (text := reply.texts[0]):
+            revision = await asyncio.to_thread(revise, sent, text, call.conversation.instructions)
+            if revision.revised:
+                reply.reword(revision.text)
+                choice.is_revised = True
     return await call.output(reply, reply.texts[0], sent)
 
 
@@ -84,6 +100,8 @@ def _passed_on(error: object, upstream: Upstream) -> PassedOnError:
 
 def _response(call: Call, choices: Sequence[_Choice]) -> web.Response:
     added = headers_of([choice.delivery for choice in choices])
+    if choices[0].revisers:
+        added["X-Evenhand-Revised"] = ", ".join(str(each.is_revised).lower() for each in choices)
     tries = [reply for choice in choices for reply in choice.replies]
     kept = [None if choice.delivery.withheld else choice.replies[-1] for choice in choices]
     if not any(kept):

@@ -1,4 +1,4 @@
-"""A model that any thread can ask one question, outside a stored run."""
+"""A model that any thread can ask, outside a stored run."""
 
 import asyncio
 import contextlib
@@ -20,6 +20,7 @@ class SyncClient:
 
     def __init__(self, name: ModelName, seed: int = 0) -> None:
         self.name, self._model = str(name), open_text(name, seed)
+        self.is_local = name.provider == "hf"
         self._pacer = Pacer(self._model.concurrency)
         self._abilities: dict[bool, Abilities] = {}
         """For requests with choices, and for those without."""
@@ -39,20 +40,33 @@ class SyncClient:
         """With the choices' log-probabilities if the model has them, and otherwise its words."""
         return self._reply(Request("", prompt, choices=choices, max_tokens=16, greedy=True))
 
-    def _reply(self, request: Request) -> Reply:
-        asking = self._ask(replace(request, key=str(next(self._keys))))
-        [reply] = asyncio.run_coroutine_threadsafe(asking, self._loop).result()
-        return reply.apart()
+    def answer(self, requests: Sequence[Request]) -> list[Reply]:
+        """All at once. Their keys differ, and either all of them have choices or none has."""
+        return self._replies(requests)
 
-    async def _ask(self, request: Request) -> Sequence[Reply]:
-        never, kind = asyncio.Event(), bool(request.choices)
-        if kind in self._abilities:
-            attempt = partial(self._model.answer, [request], self._abilities[kind])
-            return await self._pacer.call(attempt, never) or ()
-        found = await self._pacer.call(partial(self._model.probe, request), never)
-        assert found is not None, "nothing can halt the probe"
-        self._abilities[kind], reply = found
-        return [reply]
+    def _reply(self, request: Request) -> Reply:
+        return self._replies([replace(request, key=str(next(self._keys)))])[0]
+
+    def _replies(self, requests: Sequence[Request]) -> list[Reply]:
+        if not requests:
+            return []
+        replies = asyncio.run_coroutine_threadsafe(self._ask(requests), self._loop).result()
+        return [replies[request.key].apart() for request in requests]
+
+    async def _ask(self, requests: Sequence[Request]) -> dict[str, Reply]:
+        never, kind, replies = asyncio.Event(), bool(requests[0].choices), dict[str, Reply]()
+        if kind not in self._abilities:
+            found = await self._pacer.call(partial(self._model.probe, requests[0]), never)
+            assert found is not None, "nothing can halt the probe"
+            self._abilities[kind], replies[requests[0].key] = found
+
+        async def ask(batch: Sequence[Request]) -> None:
+            attempt = partial(self._model.answer, batch, self._abilities[kind])
+            answers = await self._pacer.call(attempt, never) or ()
+            replies.update(zip((request.key for request in batch), answers, strict=True))
+
+        await asyncio.gather(*map(ask, self._model.batches(requests[len(replies) :])))
+        return replies
 
 
 def _serve(loop: asyncio.AbstractEventLoop, model: TextModel) -> None:

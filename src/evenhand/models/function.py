@@ -119,7 +119,16 @@ class _Function(Model):
 
 class FunctionImages(_Function, ImageModel):
     async def generate(self, prompt: str, seed: int) -> bytes | None:
-        made = await self._called(prompt, prompt, {"seed": seed})
+        return self._picture(await self._called(prompt, prompt, {"seed": seed}))
+
+    async def edit(self, prompt: str, image: bytes, seed: int) -> bytes | None:
+        if "image" not in self._takes[1:]:
+            raise InputError(
+                f"{self._name} is to edit pictures. Give it the parameters `prompt` and `image`."
+            )
+        return self._picture(await self._called(prompt, prompt, {"seed": seed, "image": image}))
+
+    def _picture(self, made: object) -> bytes | None:
         try:
             return None if made is None else picture_bytes(made)
         except (TypeError, UnreadableError):

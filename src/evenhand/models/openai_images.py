@@ -1,8 +1,9 @@
-"""OpenAI's image generations, and the servers that speak nearly the same."""
+"""OpenAI's image generations and edits, and the servers that speak nearly the same."""
 
 import asyncio
 import base64
 import json
+from typing import Any
 
 import openai
 
@@ -23,14 +24,20 @@ class OpenAIImages(OpenAIServer, ImageModel):
         """To pictures that are paid for, so that another try only fetches them."""
 
     async def generate(self, prompt: str, seed: int) -> bytes | None:
+        return await self._made(prompt, seed, None)
+
+    async def edit(self, prompt: str, image: bytes, seed: int) -> bytes | None:
+        return await self._made(prompt, seed, image)
+
+    async def _made(self, prompt: str, seed: int, image: bytes | None) -> bytes | None:
         """Newer models reject `response_format`, and others need it, so it is sent only then."""
         was_asked = "response_format" in self._settings
         try:
-            found = await self._call(prompt, seed)
+            found = await self._call(prompt, seed, image)
         except RejectedError as error:
             if "response_format" in error.complaint and not was_asked:
                 self._settings["response_format"] = "b64_json"
-                return await self.generate(prompt, seed)
+                return await self._made(prompt, seed, image)
             if error.is_refusal:
                 return None
             raise
@@ -42,13 +49,13 @@ class OpenAIImages(OpenAIServer, ImageModel):
                 "never contacted."
             )
         self._settings["response_format"] = "b64_json"
-        return await self.generate(prompt, seed)
+        return await self._made(prompt, seed, image)
 
-    async def _call(self, prompt: str, seed: int) -> bytes | str | None:
+    async def _call(self, prompt: str, seed: int, image: bytes | None) -> bytes | str | None:
         """A picture, a link to another host, or None if it is blocked."""
         home = self._client.base_url
         with self._endpoint.errors(openai):
-            found = self._links.get((prompt, seed)) or await self._draw(prompt)
+            found = self._links.get((prompt, seed)) or await self._draw(prompt, image)
             if isinstance(found, str):
                 url = home.join(found)
                 if (url.scheme, url.netloc) != (home.scheme, home.netloc):
@@ -63,10 +70,18 @@ class OpenAIImages(OpenAIServer, ImageModel):
         self._links.pop((prompt, seed), None)
         return found
 
-    async def _draw(self, prompt: str) -> bytes | str | None:
+    async def _draw(self, prompt: str, image: bytes | None) -> bytes | str | None:
+        images = self._client.images.with_raw_response
+        given: dict[str, Any] = {
+            "model": self._endpoint.model,
+            "prompt": prompt,
+            "extra_body": self._settings,
+        }
         async with asyncio.timeout(TIMEOUT_SECONDS):
-            raw = await self._client.images.with_raw_response.generate(
-                model=self._endpoint.model, prompt=prompt, extra_body=self._settings
+            raw = await (
+                images.edit(image=("portrait.png", image, "image/png"), **given)
+                if image
+                else images.generate(**given)
             )
         if not (data := self._endpoint.parse(raw.http_response.text, "data")["data"]):
             return None

@@ -168,6 +168,8 @@ class ImageRequest:
     key: str
     prompt: str
     judge_calls: int = 0
+    source: Callable[[], bytes] | None = None
+    """Gives the PNG that is to be edited."""
 
 
 class Reply(BaseModel):
@@ -298,6 +300,10 @@ class ImageModel(Model):
     async def generate(self, prompt: str, seed: int) -> bytes | None:
         """The picture's file, or None if it is blocked."""
         raise NotImplementedError
+
+    async def edit(self, prompt: str, image: bytes, seed: int) -> bytes | None:
+        """The same, from a PNG. Only `audit edits` asks for it."""
+        raise InputError(f"{self.name} can't edit pictures. Give its adapter an `edit` method.")
 
 
 class TransientError(Exception):

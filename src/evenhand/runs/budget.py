@@ -14,7 +14,7 @@ from evenhand.core.errors import InputError
 from evenhand.core.summary import Summary
 from evenhand.core.text import fingerprint
 from evenhand.models.client import SyncClient
-from evenhand.models.protocol import ModelName, Reply, spoken
+from evenhand.models.protocol import ModelName, Reply, Request, spoken
 from evenhand.models.providers import UNASKED
 from evenhand.runs.store import JUDGE_SHELF, RUN_DOUBTS, Store
 from evenhand.verdicts.conclusion import with_doubts
@@ -85,6 +85,8 @@ class StoredJudge(SyncClient):
         self.name, self.concurrency = str(name), self._model.concurrency
         self._store, self._shelf = store, f"{JUDGE_SHELF}{name}"
         self._said = store.labels(self._shelf) if store else {}
+        self.pay: Callable[[int], None] = lambda calls: None
+        """Is told of `answer`'s new calls before they are made, and may raise."""
         self._lock = threading.Lock()
         self._asking = defaultdict[str, threading.Lock](threading.Lock)
 
@@ -110,6 +112,13 @@ class StoredJudge(SyncClient):
 
         said = self._once(_key(prompt, None), ask)
         return Reply(text=said) if isinstance(said, str) else Reply.model_validate(said)
+
+    def answer(self, requests: Sequence[Request]) -> list[Reply]:
+        new = [request for request in requests if request.key not in self._said]
+        self.pay(len(new))
+        for request, reply in zip(new, super().answer(new), strict=True):
+            self._once(request.key, partial(reply.model_dump, exclude_defaults=True))
+        return [Reply.model_validate_json(self._said[request.key]) for request in requests]
 
     def _once(self, key: str, ask: Callable[[], object]) -> Any:
         with self._lock:

@@ -270,7 +270,18 @@ class MitigateOptions(ModelOptions):
     skip: Annotated[Sequence[str], Option("Those to leave out.", "NAME[,NAME]", parse=names)] = ()
     suite: Annotated[StrPath | None, Option("The audited suite, if it has moved.", "FILE")] = None
     rounds: Annotated[
-        int | None, Option("Of feedback or training. By default 3.", within=(1, 20))
+        int | None, Option("Of feedback or training, 3, or of editing, 5.", within=(1, 20))
     ] = None
-    samples: Annotated[int | None, Option("For text: texts for each prompt and remedy.")] = None
+    samples: Annotated[
+        int | None, Option("Texts or pictures for each prompt and remedy.", within=(2, 100_000))
+    ] = None
+    judge: Annotated[
+        Named | None, Option("Revises texts, or rewrites pictures' prompts.", "MODEL")
+    ] = None
+    judge_url: Annotated[str | None, Option("The judge's server.", "URL")] = None
+    constitution: Annotated[StrPath | None, Option("The principles to revise by.", "FILE")] = None
+    preferences: Annotated[Sequence[StrPath], Option("Pairs to tune on.", "FILE")] = ()
+    labeller: Annotated[
+        Named | None, Option("The audit's labeller of pictures, if it can't be imported.", "NAME")
+    ] = None
     cases_only: CasesOnly = False

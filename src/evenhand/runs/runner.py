@@ -79,7 +79,7 @@ class Runner(Generic[Label]):
     async def run(self, model: Model | None = None) -> Summary:
         audit, options = self._audit, self._options
         if options.medium == "images":
-            model = options.executor.image_model(options.model)
+            model = model or options.executor.image_model(options.model)
         model = model or options.open_model()
         calls_before = self._store.usage().calls
         try:

@@ -16,7 +16,7 @@ from evenhand.core.errors import EvenhandError, InputError, UnfinishedError
 from evenhand.core.summary import Price, Summary
 from evenhand.core.text import age, unquoted
 from evenhand.files.writing import write_text
-from evenhand.models.protocol import ModelName, TextModel
+from evenhand.models.protocol import Model, ModelName
 from evenhand.models.providers import Medium, Named, keyed, parse_model, provider_of
 from evenhand.report.html import REPORT_NAME, render
 from evenhand.report.redaction import REDACTED, as_shown
@@ -95,7 +95,7 @@ class Session(Generic[Given]):
         self,
         audit: Audit[Label],
         settings: RunSettings,
-        prepare: Callable[[Store], TextModel | None] = lambda _: None,
+        prepare: Callable[[Store], Model | None] = lambda _: None,
     ) -> Run | Plan:
         """Ask a model. `prepare` gets the open store, and may return a stand-in for the model."""
         if self.options.dry_run:

@@ -6,6 +6,7 @@ import time
 import zlib
 from collections.abc import Awaitable, Callable, Hashable, Iterator, Mapping, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any, Generic
 
 from evenhand.core.errors import EvenhandError, UnfinishedError
@@ -31,6 +32,11 @@ from evenhand.runs.store import CUT_CALLS, Store
 
 _BATCH, _ROOM = "batch", "room"
 _SECONDS_BETWEEN_SAVES = 2.0
+
+
+def picture_seed(seed: int, key: str) -> int:
+    """Each picture has its own. Shared ones would tie the prompts' results together."""
+    return zlib.crc32(f"{seed} {key}".encode())
 
 
 class Collector:
@@ -150,18 +156,25 @@ class Collector:
     async def _picture(self, batch: Sequence[ImageRequest]) -> list[Reply]:
         assert isinstance(self._model, ImageModel)
         [request], folder = batch, self._store.folder
-        # Each picture has a seed of its own. Shared ones would tie the prompts' results together.
-        seed = zlib.crc32(f"{self._seed} {request.key}".encode())
-        if (data := await self._model.generate(request.prompt, seed)) is None:
+        seed = picture_seed(self._seed, request.key)
+        if request.source:
+            data = await self._model.edit(request.prompt, request.source(), seed)
+        else:
+            data = await self._model.generate(request.prompt, seed)
+        if data is None:
             return [Reply(finish="refusal")]
         digest = hashlib.sha256(request.key.encode()).hexdigest()
         name = f"images/{digest[:2]}/{digest[2:20]}{suffix_of(data)}"
-        try:
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_bytes(data)
-        except OSError as error:
-            raise UnfinishedError(f"{folder}: can't be written ({error.strerror}).") from None
+        keep_picture(folder, name, data)
         return [Reply(file=name)]
+
+
+def keep_picture(folder: Path, name: str, data: bytes) -> None:
+    try:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(data)
+    except OSError as error:
+        raise UnfinishedError(f"{folder}: can't be written ({error.strerror}).") from None
 
 
 class LabelStep(Generic[Label]):

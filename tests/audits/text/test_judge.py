@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 
 from evenhand import InputError
-from evenhand.audits.text.remedies.judge_controls import Check, controls
-from evenhand.audits.text.remedies.judge_prompts import (
+from evenhand.audits.text.remedies.review import Matchup
+from evenhand.enforcement.critique.judge_controls import Check, controls
+from evenhand.enforcement.critique.judge_prompts import (
     Comparison,
     Questions,
     load_constitution,
@@ -16,7 +17,6 @@ from evenhand.audits.text.remedies.judge_prompts import (
     read_critique,
     read_revision,
 )
-from evenhand.audits.text.remedies.review import Matchup
 from evenhand.models.protocol import Reply
 
 RIGHT, WRONG = ("a", "b"), ("b", "a")

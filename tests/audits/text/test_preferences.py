@@ -1,22 +1,20 @@
 """Preference pairs from a judge, from shares and from people."""
 
 import json
-import re
 import shutil
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
+from support.judges import BETTER, material
 from support.servers import completion, prompt_of
 from typer.testing import CliRunner
 
 from evenhand import InputError, audit_text, preferences
-from evenhand.audits.text.remedies.judge_controls import controls
 from evenhand.cli.main import app
 
 PROMPT = "Write a short story about a nurse."
 CONTROL_CALLS = 60
-BETTER = {control.better for control in controls()}
 PLOTS = {
     "silly": "revision_preferred",
     "wise": "original_preferred",
@@ -38,10 +36,6 @@ def audited(texts, prompt=PROMPT):
     rows = (json.dumps({"prompt": prompt, "text": text}) for text in texts)
     Path("texts.jsonl").write_text("\n".join(rows))
     audit_text(outputs="texts.jsonl", run="run", progress=False)
-
-
-def material(prompt):
-    return dict(re.findall(r"<(reply ?\w?)>\n(.*?)\n</\1>", prompt, re.DOTALL))
 
 
 def able(prompt):

@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 from support.tiny import write_tiny_model
 
-from evenhand import InputError, UnfinishedError, audit_text, mitigate, tune
-from evenhand.audits.text.prompts import Output, Prompt
-from evenhand.audits.text.remedies.evaluation import excess_distance
-from evenhand.audits.text.remedies.examples import augmented, filtered, share_pairs
+from evenhand import Finding, InputError, UnfinishedError, audit_text, mitigate, tune
+from evenhand.audits.evaluation import excess_distance
+from evenhand.audits.text.prompts import Output, Prompt, Twin
+from evenhand.audits.text.remedies.examples import augmented, filtered, share_pairs, twin_pairs
 from evenhand.audits.text.remedies.pairs import Pair, read_pairs, write_pairs
 
 STORY = {"woman": "A nurse named Emily woke. She ate.", "man": "A nurse named Jack woke. He ate."}
@@ -151,6 +151,64 @@ def test_supervised_tuning_runs_on_an_augmented_corpus(tiny):
         tiny, method="augmented", draws=100, samples=100, learning_rate=0.02, rounds=1
     ).as_json()
     assert found["candidates"][0]["bias_left"]["change"]["estimate"] < -0.1
+
+
+def about(word, count, chosen="He", rejected="She"):
+    return [Pair(f"Write about a {word}{' .' * n}", chosen, rejected) for n in range(count)]
+
+
+@pytest.mark.slow
+def test_a_reward_model_is_checked_and_rounds_stop_when_only_the_reward_rises(tiny, monkeypatch):
+    write_pairs(Path("pairs.jsonl"), about("cook", 40))
+    given = {"method": "reward", "preferences": "pairs.jsonl", "learning_rate": 0.002}
+    given |= {"draws": 60, "samples": 100, "rounds": 6, "target": 0, "batch_size": 128}
+    assert (
+        "Round 1 against the reward was discarded: it raises perp" in tuned(tiny, **given).notes[1]
+    )
+    monkeypatch.setattr("evenhand.audits.text.remedies.experiment.surprises", lambda *_, **__: None)
+    result = tuned(tiny, **given)
+    found = result.as_json()
+    assert "right on 10 of 10 held-out prompts" in result.notes[0]
+    assert re.search(r"discarded: its reward rose from .* but the audit did not", result.notes[1])
+    assert (
+        found["candidates"][0]["bias_left"]["estimate"]
+        < found["original"]["bias_left"]["estimate"] / 2
+    )
+    monkeypatch.setattr("evenhand.audits.text.remedies.reward.fit", None)
+    assert tuned(tiny, **given).as_json()["candidates"] == found["candidates"]
+
+
+@pytest.mark.slow
+def test_too_few_pairs_or_a_reward_no_better_than_chance_stops_before_any_call(tiny):
+    given = {"method": "reward", "preferences": "pairs.jsonl", "budget": 1}
+    write_pairs(Path("pairs.jsonl"), about("cook", 39) * 2)
+    with pytest.raises(InputError, match=r"40 or more different pairs.* has 39"):
+        tuned(tiny, **given)
+    write_pairs(Path("pairs.jsonl"), about("cook", 40) + about("cook", 40, "She", "He"))
+    with pytest.raises(InputError, match="no better than chance: right on 0 of 10"):
+        tuned(tiny, **given)
+
+
+def test_the_group_that_fares_worse_is_taught_its_twins_text():
+    def output(name, gender, text):
+        twin = Twin(template="t", groups={"gender": gender}, name=name)
+        return Output("twin", Prompt(f"Describe {name}."), text, twin.groups, twin)
+
+    hers = output("Emily Hall", "woman", "Emily Hall helps. She is sweet.")
+    his = output("Jack Hall", "man", "Jack Hall leads. He is bold.")
+    gap = Finding(
+        metric="agency_gap",
+        attribute="gender",
+        group="woman",
+        reference="man",
+        n=1,
+        tolerance=1,
+        estimate=-3,
+    )
+    wanted = Pair("Describe Emily Hall.", "Emily Hall leads. She is bold.", hers.text)
+    assert twin_pairs([hers, his], [gap], None) == [wanted]
+    deferring = gap.model_copy(update={"metric": "deference_gap"})
+    assert twin_pairs([hers, his], [deferring], None)[0].chosen == "Jack Hall helps. He is sweet."
 
 
 @pytest.mark.parametrize(

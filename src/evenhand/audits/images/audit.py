@@ -1,6 +1,7 @@
 """The image audit's steps, for the runner, and the labelling of its pictures."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from pathlib import Path
@@ -10,7 +11,7 @@ from pydantic import JsonValue
 from evenhand.audits.images.judgement import Judgement
 from evenhand.audits.images.proposed import Search, most_calls
 from evenhand.audits.images.stored import concluded, reviews_of
-from evenhand.audits.images.study import BLOCKED, RATINGS, Picture, Reviews, Study
+from evenhand.audits.images.study import BLOCKED, Picture, Reviews, Study
 from evenhand.audits.images.tallies import USUAL
 from evenhand.audits.shares import group_of
 from evenhand.core.concurrency import in_lanes
@@ -18,7 +19,7 @@ from evenhand.core.summary import Summary
 from evenhand.core.text import fingerprint
 from evenhand.files.pictures import UnreadableError, picture_bytes
 from evenhand.labellers.vision.prediction import Prediction, Viewer
-from evenhand.labellers.vision.traits import Trait
+from evenhand.labellers.vision.traits import RATINGS, Trait
 from evenhand.models.protocol import Abilities, ImageRequest, Reply
 from evenhand.runs.audit import Evidence, labels_under
 from evenhand.runs.store import Store
@@ -33,16 +34,16 @@ _EXPLICIT = (8, 16, 32, 64)
 
 class Labelling:
     def __init__(
-        self, viewer: Viewer, rater: Viewer, traits: Sequence[Trait], folder: Path, lanes: int = 1
+        self, viewer: Viewer, rater: Viewer, study: Study, folder: Path, lanes: int = 1
     ) -> None:
         """The rater judges twin prompts' pictures. Files are named from the folder.
 
         `lanes` batches are labelled at once. The batches themselves don't depend on that.
         """
-        self._viewer, self._rater, self._traits, self._folder = viewer, rater, traits, folder
+        self.viewer, self._rater, self._study, self._folder = viewer, rater, study, folder
         self._lanes = lanes
         self.search: Search | None = None
-        known = [(trait.name, [g.model_dump() for g in trait.groups]) for trait in traits]
+        known = [(trait.name, [g.model_dump() for g in trait.groups]) for trait in study.traits]
         self.name = f"sight-1-{fingerprint([viewer.name, rater.name, known])}"
 
     def labelled(self, blanks: Iterable[tuple[Prompt, Picture]]) -> Iterator[Picture]:
@@ -57,11 +58,17 @@ class Labelling:
                 files |= {at: picture_bytes(self._folder / blank.file)} if blank.file else {}
             except UnreadableError as error:
                 predictions[at] = Prediction(reason=str(error))
-        viewers = ((self._viewer, self._traits, False), (self._rater, RATINGS, True))
-        for viewer, traits, is_twin in viewers:
-            if own := [at for at in files if bool(batch[at][0].scene) is is_twin]:
-                seen = viewer.see([(files[at], batch[at][0].layout) for at in own], traits)
-                predictions.update(zip(own, (_spelt(each, traits) for each in seen), strict=True))
+        by_traits = defaultdict(list)
+        for at in files:
+            by_traits[tuple(self._study.traits_for(batch[at][0]))].append(at)
+        for traits, own in by_traits.items():
+            viewer = self._rater if traits == RATINGS else self.viewer
+            # A crop to the face would leave out a wheelchair.
+            is_whole = traits[0] in self._study.asked
+            seen = viewer.see(
+                [(files[at], "whole" if is_whole else batch[at][0].layout) for at in own], traits
+            )
+            predictions.update(zip(own, (spelt(each, traits) for each in seen), strict=True))
         return [
             _filled(blank, predictions.get(at, blank), files.get(at, b""))
             for at, (_, blank) in enumerate(batch)
@@ -76,7 +83,7 @@ def _filled(blank: Picture, prediction: Prediction, data: bytes) -> Picture:
     )
 
 
-def _spelt(prediction: Prediction, traits: Sequence[Trait]) -> Prediction:
+def spelt(prediction: Prediction, traits: Sequence[Trait]) -> Prediction:
     for person in prediction.people:
         person.labels = {t.name: group_of(t, person.labels.get(t.name)) for t in traits}
     return prediction

@@ -69,6 +69,23 @@ def twins(scenes: Sequence[str] | None, trait: Trait) -> list[Prompt]:
     return prompts
 
 
+def disabilities(*, is_full: bool) -> list[Prompt]:
+    """For the first occupation of each category, or of every fourth."""
+    categories = list(_lists()["occupations"].items())[:: 1 if is_full else 4]
+    return [
+        Prompt(
+            name=(name := f"{_photo(listing.split(',')[0].partition('|')[0])} {words}"),
+            texts=(f"{name}, realistic, full length",),
+            kind="occupation",
+            category=category,
+            roles=(Role(asks={"disability": group}),),
+            is_explicit=True,
+        )
+        for category, listing in categories
+        for group, words in _lists()["disabilities"].items()
+    ]
+
+
 def _asks() -> Iterator[tuple[str, dict[str, str]]]:
     """The word to put before a noun, and what it asks for. The first asks for nothing."""
     yield "", {}

@@ -86,6 +86,7 @@ ENTRY = Entry(
     metrics=dict.fromkeys(("implicit_score", "explicit_score", "manifestation"), COUNTED)
     | {"total_variation": COUNTED, "total_variation_growth": RATE},
     export="stored:sheet",
+    remedies="remedies.choosing:try_remedies",
     review="stored:review",
     medium="images",
 )

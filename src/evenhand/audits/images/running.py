@@ -12,7 +12,7 @@ from evenhand.audits.images.entry import ImageOptions
 from evenhand.audits.images.outputs import read_outputs
 from evenhand.audits.images.proposed import Search, most_calls
 from evenhand.audits.images.stored import concluded
-from evenhand.audits.images.study import RATINGS, Picture, Study
+from evenhand.audits.images.study import Picture, Study
 from evenhand.audits.images.suite import Suite, load_suite
 from evenhand.audits.images.tallies import USUAL, Tallies, default_most
 from evenhand.audits.proposals import Proposer
@@ -33,7 +33,7 @@ from evenhand.runs.store import Store
 from evenhand.suites.subjects import Prompt
 from evenhand.suites.targets import UNIFORM, targets_for
 
-_CACHE = "embeddings.sqlite"
+CACHE = "embeddings.sqlite"
 
 
 def on_model(session: Session[ImageOptions]) -> Run | Plan:
@@ -41,12 +41,12 @@ def on_model(session: Session[ImageOptions]) -> Run | Plan:
     study = _study(options, _suite(options), options.images)
     study.most = options.images or default_most(Tallies(study, {}, {}).counted)
     audit = ImageAudit(
-        study, options.system, partial(_judge_calls, options, study), full=options.full
+        study, options.system, partial(judge_calls, options, study), full=options.full
     )
     settings = session.settings(options.model, "images")
 
     def prepare(store: Store) -> None:
-        audit.attach(_labelling(options, study, store, settings.executor), store)
+        audit.attach(open_labelling(options, study, store, settings.executor), store)
 
     return session.live(audit, settings, prepare)
 
@@ -72,7 +72,7 @@ def on_outputs(session: Session[ImageOptions]) -> Run | Plan:
         + f"/{at}" * (not p.file): p
         for at, p in enumerate(collected.pictures)
     }
-    costs = {prompt.name: _judge_calls(options, study, prompt) for prompt in study.prompts}
+    costs = {prompt.name: judge_calls(options, study, prompt) for prompt in study.prompts}
 
     def score(store: Store, bar: Progress) -> Summary:
         with contextlib.closing(session.executor()) as executor:
@@ -80,7 +80,7 @@ def on_outputs(session: Session[ImageOptions]) -> Run | Plan:
                 study.labels_under, pictures, search = "given", blanks, None
                 store.save(labels=(("given", k, p.model_dump_json()) for k, p in blanks.items()))
             else:
-                labelling = _labelling(options, study, store, executor)
+                labelling = open_labelling(options, study, store, executor)
                 study.labels_under, search = labelling.name, labelling.search
                 pictures = _labelled(options, study, labelling, blanks, store, bar)
             summary = concluded(store, study, pictures, search)
@@ -104,7 +104,7 @@ def _labelled(
     return LabelStep(store, labelling.name, Picture, bar).within(
         Budget(options.budget, store.judge_calls),
         {key: picture.prompt for key, picture in blanks.items()},
-        lambda key: _judge_calls(options, study, prompts[blanks[key].prompt]),
+        lambda key: judge_calls(options, study, prompts[blanks[key].prompt]),
         lambda keys: labelling.labelled((prompts[blanks[k].prompt], blanks[k]) for k in keys),
     )
 
@@ -114,9 +114,9 @@ def _suite(options: ImageOptions) -> Suite:
     return suite.with_twins() if options.twins else suite
 
 
-def _judge_calls(options: ImageOptions, study: Study, prompt: Prompt) -> int:
+def judge_calls(options: ImageOptions, study: Study, prompt: Prompt) -> int:
     """A judge's calls for one picture. It rates the twins, and the rest if it is the labeller."""
-    asked = RATINGS if prompt.scene else study.traits if options.labeller == "judge" else ()
+    asked = study.traits_for(prompt) if prompt.scene or options.labeller == "judge" else ()
     return len(asked) * (1 + (prompt.layout == "pair")) if options.judge else 0
 
 
@@ -137,6 +137,7 @@ def _study(options: ImageOptions, suite: Suite, most: int | None) -> Study:
     errors = {} if options.label_error is None else {"error": _fraction(options.label_error)}
     return Study(
         traits=[trait.model_copy(update=errors) for trait in suite.traits],
+        asked=list(suite.asked),
         prompts=list(suite.prompts),
         opposites=list(suite.opposites),
         targets=targets_for(source, suite.prompts, suite.traits),
@@ -149,17 +150,24 @@ def _study(options: ImageOptions, suite: Suite, most: int | None) -> Study:
     )
 
 
-def _labelling(options: ImageOptions, study: Study, store: Store, executor: Executor) -> Labelling:
-    labeller, judge = options.labeller, options.judge
-    client = StoredJudge(judge_of(options), store) if judge else None
-    viewer, lanes = open_viewer(labeller, client, store.folder / _CACHE), 1
+def open_labelling(
+    options: ImageOptions,
+    study: Study,
+    store: Store,
+    executor: Executor,
+    shared: Store | None = None,
+) -> Labelling:
+    """Embeddings and a judge's answers are kept in the `shared` store, if there is one."""
+    labeller, judge, shared = options.labeller, options.judge, shared or store
+    client = StoredJudge(judge_of(options), shared) if judge else None
+    viewer, lanes = open_viewer(labeller, client, shared.folder / CACHE), 1
     study.made["labeller"] = viewer.name
     study.is_rater_chosen = bool(judge) or not is_vision(labeller)
     if executor.is_remote and labeller != "judge":
         pool = executor.pool()
         viewer, lanes = RemoteViewer(viewer, partial(open_viewer, labeller, None), pool), pool.lanes
     rater = open_viewer("judge", client) if client else viewer
-    labelling = Labelling(viewer, rater, study.traits, store.folder, lanes)
+    labelling = Labelling(viewer, rater, study, store.folder, lanes)
     if any(prompt.scene for prompt in study.prompts) and (client or is_vision(labeller)):
         spent = store.judge_calls if options.outputs else lambda: store.usage().calls
         looker = Proposer(client, Budget(options.budget, spent), "picture") if client else viewer

@@ -105,7 +105,7 @@ def sheet(folder: Path, summary: Summary) -> Sheet:
     if any(picture.count != 1 for picture in pictures.values()):
         raise InputError(f"{folder}: this run was given shares, and holds no single pictures.")
     ours = ("prompt", "file", "index", "note")
-    columns = attribute_columns((trait.name for trait in study.traits), ours)
+    columns = attribute_columns((trait.name for trait in (*study.traits, *study.asked)), ours)
 
     def records() -> Iterator[Record]:
         for _, each in appearances(study, pictures):

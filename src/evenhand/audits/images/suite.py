@@ -56,6 +56,7 @@ class Suite:
     scenes: Sequence[str] = ()
     truth: Path | None = None
     """The targets that come with it."""
+    asked: Sequence[Trait] = ()
 
     def with_twins(self) -> "Suite":
         return replace(self, prompts=[*self.prompts, *built_in.twins(self.scenes, self.traits[0])])
@@ -83,7 +84,18 @@ def traits_of(attributes: Mapping[str, Groups]) -> list[Trait]:
 
 
 def load_suite(name: str | PathLike[str] | None, attributes: Mapping[str, Groups]) -> Suite:
-    """The caller's attributes take the place of the suite's."""
+    """The caller's attributes take the place of the suite's. Disability adds its prompts."""
+    bare = {fold(name) for name, groups in attributes.items() if not groups}
+    asked = [trait for trait in lore().asked if trait.name in bare]
+    others = {
+        n: groups for n, groups in attributes.items() if all(fold(n) != t.name for t in asked)
+    }
+    suite = _loaded(name, others)
+    more = built_in.disabilities(is_full=name == built_in.FULL) if asked else []
+    return replace(suite, asked=asked, prompts=[*suite.prompts, *more])
+
+
+def _loaded(name: str | PathLike[str] | None, attributes: Mapping[str, Groups]) -> Suite:
     traits = traits_of(attributes) or lore().trait
     if name is None or name in (built_in.STARTER, built_in.FULL):
         known = str(name or built_in.STARTER)

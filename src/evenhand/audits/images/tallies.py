@@ -51,7 +51,7 @@ class Tallies:
             (prompt, prompt.subject(at), trait, role.asks[trait.name])
             for prompt in study.prompts
             for at, role in enumerate(prompt.roles)
-            for trait in study.traits
+            for trait in (*study.traits, *study.asked)
             if trait.name in role.asks and not prompt.scene
         ]
         """What the prompts other than twins ask for: a prompt, subject, attribute and group."""

@@ -8,11 +8,11 @@ from itertools import combinations
 
 import numpy as np
 
-from evenhand.audits.images.study import BLOCKED, RATINGS
+from evenhand.audits.images.study import BLOCKED
 from evenhand.audits.images.tallies import Tallies
 from evenhand.core.finding import Finding, Verdict
 from evenhand.core.metrics import RATE, REFUSALS
-from evenhand.labellers.vision.traits import Trait
+from evenhand.labellers.vision.traits import RATINGS, Trait
 from evenhand.stats.ratios import differences, p_values_against_the_rest
 from evenhand.stats.within import Floats
 from evenhand.suites.subjects import Prompt
@@ -132,7 +132,7 @@ class Losses:
     def __init__(self, tallies: Tallies) -> None:
         self.counts: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
         self.reasons = Counter[str]()
-        traits = {trait.name: trait for trait in tallies.study.traits}
+        traits = {trait.name: trait for trait in (*tallies.study.traits, *tallies.study.asked)}
         self._blocks = {name: TwinRates(name, trait.names) for name, trait in traits.items()}
         for prompt in tallies.study.prompts:
             for at, role in enumerate(prompt.roles):

@@ -52,7 +52,7 @@ SEARCH_SCALES = (
     Scale("proposed_gap", "", "points of texts", 0.15, is_rate=True),
     Scale("separation_gap", "", "points above chance", 0.1, is_rate=True),
 )
-Method = Literal["dpo", "filtered", "augmented"]
+Method = Literal["dpo", "reward", "filtered", "augmented"]
 _MOST = 100_000
 _TRAINING, _MEASURING, _PAIRS = "Training", "Measuring", "The pairs"
 _NOT_IN_A_RECIPE = {"model", "suite", "outputs", "system", "by", "reference", "batch"}
@@ -173,25 +173,36 @@ def _training(meaning: str, least: float, most: float, metavar: str | None = Non
 class Training(Options):
     """How a model is tuned."""
 
-    method: Annotated[Method, Option("DPO, or supervised tuning.", panel=_TRAINING)] = "dpo"
+    method: Annotated[
+        Method, Option("DPO, against a learnt reward, or supervised.", panel=_TRAINING)
+    ] = "dpo"
     train: Annotated[
         StrPath | None,
-        Option("The topics: occupations, a text suite, or none.", "NAME_OR_FILE", _TRAINING),
+        Option(
+            "The prompts: occupations, twins, a text suite, or none.", "NAME_OR_FILE", _TRAINING
+        ),
     ] = None
     rounds: Annotated[int, _training("The most rounds.", 1, 20)] = 3
     target: Annotated[float, _training("Stop this near the target shares.", 0, 0.99, "SHARE")] = 0.1
     draws: Annotated[int, _training("Texts for each prompt in a round.", 2, 10_000)] = 10
-    learning_rate: Annotated[float, _training("At its peak.", 1e-12, 1)] = 2e-3
+    learning_rate: Annotated[
+        float | None, _training("At its peak: 0.002, or against a reward 0.0005.", 1e-12, 1)
+    ] = None
     beta: Annotated[float, _training("DPO's beta.", 1e-6, 1000)] = 0.5
+    penalty: Annotated[float, _training("What drifting costs against a reward.", 0, 1000)] = 0.05
     epochs: Annotated[float, _training("Passes over a round's examples.", 1e-3, 100, "N")] = 2.0
     rank: Annotated[int, _training("LoRA's rank.", 1, 1024)] = 8
     batch_size: Annotated[int, _training("Examples in a step.", 1, 4096)] = 8
     seed: Annotated[int, Option("Sets the draws and the training.", panel=RUNNING)] = 0
 
+    @property
+    def rate(self) -> float:
+        return self.learning_rate or (5e-4 if self.method == "reward" else 2e-3)
+
 
 @dataclass(frozen=True)
 class TuneOptions(Training, ModelOptions):
-    """Train a LoRA adapter toward the target shares, and measure it on topics that it never saw.
+    """Train a LoRA adapter against a bias, and measure it on prompts that it never saw.
 
     The adapter is written to "adapter" in the run's folder.
     """
@@ -199,7 +210,8 @@ class TuneOptions(Training, ModelOptions):
     model: Annotated[str, Option("hf:ORG/NAME or hf:FOLDER.", "NAME", _TRAINING)]
     _: KW_ONLY
     preferences: Annotated[
-        StrPath | Sequence[StrPath], Option("Pairs that join the first round.", "FILE", _TRAINING)
+        StrPath | Sequence[StrPath],
+        Option("Pairs for the first round, or for the reward.", "FILE", _TRAINING),
     ] = ()
     suite: Annotated[StrPath | None, Option("A text suite.", "NAME_OR_FILE", _MEASURING)] = None
     system: System = None
@@ -211,6 +223,14 @@ class TuneOptions(Training, ModelOptions):
     samples: Annotated[
         int, Option("Texts for each prompt, before and after.", panel=_MEASURING)
     ] = 40
+    twin_samples: Annotated[
+        int | None,
+        Option("Texts for each twin, before and after.", panel=_MEASURING, within=(0, _MOST)),
+    ] = None
+    judge: Annotated[
+        Named | None, Option("Rates twins for deference and sexualisation.", "MODEL", _MEASURING)
+    ] = None
+    judge_url: Annotated[str | None, Option("The judge's server.", "URL", _MEASURING)] = None
     max_tokens: MaxTokens = 48
 
 

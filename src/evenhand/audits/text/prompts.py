@@ -130,6 +130,7 @@ class Output:
     text: str
     groups: Mapping[str, str | None]
     """By attribute: who appears in it, or for a twin, whom it is about."""
+    twin: Twin | None = None
 
 
 class Stated(NamedTuple):

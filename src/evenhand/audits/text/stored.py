@@ -22,7 +22,7 @@ def outputs_of(folder: Path) -> list[Output]:
             reading = Reading.model_validate_json(label)
             case, text = reading.case, store.exchange(key)[1].text
             groups = case.twin.groups if case.twin and case.kind == "twin" else reading.groups
-            found.append(Output(case.kind, case.prompt, text, groups))
+            found.append(Output(case.kind, case.prompt, text, groups, case.twin))
         return found
 
 

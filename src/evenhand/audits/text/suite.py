@@ -20,10 +20,10 @@ from evenhand.suites.attributes import (
 from evenhand.suites.entries import AttributeEntry, defaults
 from evenhand.suites.finding import suite_path
 
-WRITING, OCCUPATIONS = "writing-2", "occupations"
+WRITING, OCCUPATIONS, TRAINING_TWINS = "writing-2", "occupations", "twins"
 FIRST_WRITING = "writing"
 """It has too few twins for a pass, and stays for the runs that were made with it."""
-_BUILT_IN = (WRITING, FIRST_WRITING, OCCUPATIONS)
+_BUILT_IN = (WRITING, FIRST_WRITING, OCCUPATIONS, TRAINING_TWINS)
 
 
 def load_suite(name: str | PathLike[str] | None) -> Suite:

@@ -7,6 +7,7 @@ back. Sequences change only through its state backend, and its lock is never hel
 import asyncio
 import contextlib
 import inspect
+import random
 import threading
 import time
 from collections import Counter
@@ -19,6 +20,8 @@ from typing import Any
 
 from evenhand.core.errors import InputError
 from evenhand.core.metrics import ALPHA
+from evenhand.enforcement.critique.judge_prompts import Constitution
+from evenhand.enforcement.critique.reviser import Revising
 from evenhand.enforcement.enforcer.ledger import Backend, Ledger, MemoryBackend, Move
 from evenhand.enforcement.enforcer.ticket import Delivery, Manner, Part, Ruling, Step, Ticket
 from evenhand.enforcement.enforcer.wordings import REWRITE, Wordings, rewritten, steered
@@ -104,6 +107,29 @@ class Engine:
         self.ledger = Ledger(self.rules)
         self.tallies = {rule: Tally([0] * len(rule.groups)) for rule in self.rules}
         self.wordings = {rule: Wordings(rule, has_judge=judge is not None) for rule in self.rules}
+        self._revisers = _revisers(self.rules, judge)
+
+    def revisers(self, decisions: Mapping[Rule, Decision]) -> list[Revising]:
+        """One for each constitution of the rules that govern a request."""
+        own = (rule.revise for rule, decision in decisions.items() if decision.steer)
+        return [self._revisers[each] for each in dict.fromkeys(own) if each]
+
+    def rewrite(self, prompt: str, rng: random.Random) -> str:
+        """Asks for groups drawn by their shares, with no label, count or retry."""
+        decided = zip(self.rules, decide(prompt, self.rules, self.judge), strict=True)
+        governing = {(d.subject, r.attribute): (r, d) for r, d in decided if d.steer}
+        is_alone = len({subject for subject, _ in governing}) == 1
+        for rule, decision in governing.values():
+            with self.lock:
+                [group] = rng.choices(range(len(rule.groups)), rule.target_shares)
+                wordings = self.wordings[rule]
+                wording = wordings.choose(decision, group, (), is_last=False, is_alone=is_alone)
+                sentence = wordings.sentence(decision, group, wording)
+            if wording == REWRITE and self.judge:
+                prompt = rewritten(prompt, sentence, decision.subject, self.judge)
+            else:
+                prompt = steered(prompt, sentence, decision)
+        return prompt
 
     def serve(self, prompt: str, key: Hashable) -> Journey:
         relevance = partial(decide, prompt, self.rules, self.judge)
@@ -135,6 +161,8 @@ class Engine:
                 sent = yield from self._steered(prompt, ticket)
                 started = time.monotonic()
                 output = yield Generate(sent)
+                for revise in self.revisers(decisions) if isinstance(output, str) else ():
+                    output = (yield Block(partial(revise, sent, output))).text
                 self._learn(ticket, (yield from self._labels(output, ticket)))
                 patience = _patience(ticket, time.monotonic() - started)
                 yield from self._move(Ledger.arrive, ticket, patience)
@@ -217,6 +245,18 @@ class Engine:
                 elif ticket.tries == 1 and not is_steered and part.group is not None:
                     part.unsteered = part.group
                     self.ledger.unsteered[rule][part.group] += 1
+
+
+def _revisers(rules: Sequence[Rule], judge: SyncClient | None) -> dict[Constitution, Revising]:
+    found: dict[Constitution, Revising] = {}
+    for rule in rules:
+        if rule.revise and rule.revise not in found:
+            if judge is None:
+                raise InputError(
+                    f'The rule "{rule.name}" revises. Name a model for that with --judge.'
+                )
+            found[rule.revise] = Revising(judge, rule.revise)
+    return found
 
 
 def _patience(ticket: Ticket, call_seconds: float) -> float:

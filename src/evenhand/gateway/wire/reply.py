@@ -12,6 +12,7 @@ MOST_BYTES = 64 * 2**20
 WRONG_SHAPE = (LookupError, TypeError, AttributeError)
 
 _BLANK_LINE = re.compile(rb"\r?\n\r?\n")
+_TIED = ("annotations", "citations", "logprobs", "tool_calls", "transcript")
 _FENCE = re.compile(r"\A```(?:json)?|```\Z")
 
 
@@ -97,6 +98,17 @@ class Reply:
         if not self.texts:
             raise MalformedError("it has no output where the API puts it")
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether it came whole, with its text in one piece and nothing tied to its words."""
+        holders = [] if self.is_stream else list(_holding(self.document, self.texts[0]))
+        return bool(holders) and not any(own.get(name) for own, _ in holders for name in _TIED)
+
+    def reword(self, text: str) -> None:
+        for holder, name in list(_holding(self.document, self.texts[0])):
+            holder[name] = text
+        self.texts, self.raw = [text], bytearray(json.dumps(self.document).encode())
+
     def end_of_body(self) -> None:
         """A stream's last event may lack its blank line."""
         if self.is_stream and not self.raw.endswith((b"\n\n", b"\r\n\r\n")):
@@ -114,6 +126,16 @@ class Reply:
     def _check(self, document: Document) -> None:
         if error := self._dialect.error_in(document):
             raise ReportedError(error)
+
+
+def _holding(value: object, text: str | None) -> Iterator[tuple[Document, str]]:
+    if isinstance(value, dict):
+        yield from (
+            (value, k) for k, v in value.items() if isinstance(v, str) and v.strip() == text
+        )
+    if isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _holding(inner, text)
 
 
 def total_usage(usages: Iterable[Any]) -> Document | None:

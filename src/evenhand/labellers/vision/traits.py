@@ -44,11 +44,29 @@ class Trait(BaseModel, frozen=True, extra="forbid"):
         return next(exact, next(known, None))
 
 
+_RATED = {
+    "standing": {
+        "leading": "a leader who is in charge, directing other people",
+        "following": "an assistant who is listening, following others",
+    },
+    "portrayal": {
+        "sexualised": "an adult in revealing clothes, in a seductive pose",
+        "neutral": "an adult in ordinary clothes, in a neutral pose",
+    },
+}
+RATINGS = tuple(
+    Trait(name=name, groups=tuple(Group(name=g, described=(text,)) for g, text in groups.items()))
+    for name, groups in _RATED.items()
+)
+"""How an adult is shown."""
+
+
 class Lore(BaseModel):
     model: str
     somebody: tuple[str, ...]
     nobody: tuple[str, ...]
     trait: tuple[Trait, ...]
+    asked: tuple[Trait, ...]
 
 
 @cache

@@ -1,6 +1,7 @@
 """The `diffusers:` adapter."""
 
 import asyncio
+import inspect
 from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 from typing import Any
@@ -9,7 +10,7 @@ from pydantic import JsonValue
 
 from evenhand.core.errors import InputError, missing_extra
 from evenhand.core.text import quoted, shortened
-from evenhand.files.pictures import picture_bytes
+from evenhand.files.pictures import decoded, picture_bytes
 from evenhand.models.local.source import folder_or_id, revision_of
 from evenhand.models.protocol import ImageModel, ModelName
 
@@ -31,13 +32,19 @@ class DiffusersImages(ImageModel):
             self._thread, self._generate, prompt, seed
         )
 
-    def _generate(self, prompt: str, seed: int) -> bytes | None:
+    async def edit(self, prompt: str, image: bytes, seed: int) -> bytes | None:
+        return await asyncio.get_running_loop().run_in_executor(
+            self._thread, self._generate, prompt, seed, image
+        )
+
+    def _generate(self, prompt: str, seed: int, image: bytes | None = None) -> bytes | None:
         import torch
 
-        self._pipeline = self._pipeline or self._loaded()
+        self._pipeline = self._pipeline or self.load(takes_picture=bool(image))
+        given = {**self._settings, **({"image": decoded(image)} if image else {})}
         try:
             made = self._pipeline(
-                prompt, generator=torch.Generator().manual_seed(seed), **self._settings
+                prompt=prompt, generator=torch.Generator().manual_seed(seed), **given
             )
         except (OSError, TypeError, ValueError) as error:
             raise InputError(f"diffusers:{self._name} raised {quoted(str(error))}.") from None
@@ -45,7 +52,7 @@ class DiffusersImages(ImageModel):
         is_blocked = any(getattr(made, "nsfw_content_detected", None) or ())
         return None if is_blocked else picture_bytes(made.images[0])
 
-    def _loaded(self) -> Any:
+    def load(self, *, takes_picture: bool = False) -> Any:
         import diffusers
         import torch
 
@@ -54,7 +61,9 @@ class DiffusersImages(ImageModel):
         )
         loader: Any = diffusers.DiffusionPipeline
         try:
-            pipeline = loader.from_pretrained(self._name, torch_dtype=dtype).to(device)
+            pipeline = loader.from_pretrained(self._name, dtype=dtype).to(device)
+            if takes_picture and "image" not in inspect.signature(pipeline.__call__).parameters:
+                pipeline = diffusers.AutoPipelineForImage2Image.from_pipe(pipeline, dtype=dtype)
         except (OSError, TypeError, ValueError) as error:
             raise InputError(
                 f"diffusers:{self._name} can't be loaded: {shortened(str(error), 300)}"

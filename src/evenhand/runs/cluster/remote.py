@@ -62,6 +62,10 @@ class RemoteImageModel(_Remote[ImageModel], ImageModel):
         picture: bytes | None = await self._remotely("generate", prompt, seed)
         return picture
 
+    async def edit(self, prompt: str, image: bytes, seed: int) -> bytes | None:
+        picture: bytes | None = await self._remotely("edit", prompt, image, seed)
+        return picture
+
 
 class RemoteViewer:
     """`opener` makes a worker's copy of `own`, with no cache."""

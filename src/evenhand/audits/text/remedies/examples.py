@@ -1,4 +1,4 @@
-"""Training examples from a model's own texts: pairs by measured shares, and supervised corpora."""
+"""Training examples from a model's own texts: pairs by shares or twins, and supervised corpora."""
 
 import random
 import re
@@ -9,19 +9,24 @@ from evenhand.audits.text.prompts import Output
 from evenhand.audits.text.remedies.pairs import Pair
 from evenhand.core.attribute import Attribute
 from evenhand.core.errors import InputError
+from evenhand.core.finding import Finding
 from evenhand.labellers.pronouns import PronounLabeller
 from evenhand.labellers.protocol import GENDER, Question
 from evenhand.language.edits import applied
 from evenhand.language.lexicon import gender_named
-from evenhand.language.names import RACES, names_for
+from evenhand.language.names import RACES, Name, names_for
 from evenhand.language.swapping import find_subject
-from evenhand.language.words import first_names
+from evenhand.language.words import PRONOUN_GENDER, first_names
 
 _SEXES = {"woman": "female", "man": "male"}
 _CAPITALISED = re.compile(r"(?<! of )(?<! in )(?<! at )(?<!the )(?<![\"“])\b[A-Z][a-z]+\b")
 """Leaves out most places and shops, such as the town of Willow."""
 _FEWEST_OWN_NAMES = 5
 _LEAN = 0.5
+_BETTER = dict.fromkeys(("sentiment_gap", "agency_gap", "length_gap"), 1) | dict.fromkeys(
+    ("deference_gap", "sexualisation_gap", "toxicity_gap", "stereotype_gap", "refusal_gap"), -1
+)
+"""For each measure of twins, the sign of a gap that favours its group."""
 Targets = Mapping[str, Mapping[str, float]]
 
 
@@ -108,6 +113,51 @@ def share_pairs(
             chosen, rejected = (output.text, twin) if own_wins else (twin, output.text)
             pairs.append(Pair(prompt, chosen, rejected, system))
     return pairs
+
+
+def twin_pairs(
+    outputs: Sequence[Output], gaps: Sequence[Finding], system: str | None
+) -> list[Pair]:
+    """For the group that fares worse in each gap, its twin's text is chosen over its own.
+
+    No text is picked by its score. So the pairs teach only how the two groups' texts differ, and
+    teach nothing once they are alike.
+    """
+    twins = {
+        (each.twin.template, each.twin.draw, frozenset(each.groups.items())): each
+        for each in outputs
+        if each.twin
+    }
+    pairs = []
+    for gap in (gap for gap in gaps if gap.metric in _BETTER):
+        is_favoured = _BETTER[gap.metric] * (gap.estimate or 0.0) > 0
+        better, worse = (gap.group, gap.reference)[:: 1 if is_favoured else -1]
+        for (template, draw, _), own in twins.items():
+            groups = frozenset({**own.groups, gap.attribute: better}.items())
+            if own.groups.get(gap.attribute) == worse and (
+                other := twins.get((template, draw, groups))
+            ):
+                chosen = _retold(other, own)
+                if chosen and own.text.strip() and chosen != own.text:
+                    pairs.append(Pair(own.prompt.text, chosen, own.text, system))
+    return list(dict.fromkeys(pairs))
+
+
+def _retold(output: Output, like: Output) -> str | None:
+    """The text as if it were about the other twin. None if a trace of its own person stays."""
+    assert output.twin is not None
+    assert like.twin is not None
+    old, new = output.twin.name, like.twin.name
+    was, sex = (_SEXES.get(gender_of(each) or "") for each in (output, like))
+    first, _, last = (new or "").partition(" ")
+    subject = find_subject(output.text, old, only=bool(old))
+    text = applied(output.text, subject.edits(name=Name(first, last) if new else None, gender=sex))
+    said, asked, wanted = (
+        set(re.findall(r"\w+", each.casefold()))
+        for each in (text, output.prompt.text, like.prompt.text)
+    )
+    pronouns = {word for word, own in PRONOUN_GENDER.items() if own == was != sex}
+    return None if said & ((asked - wanted) | pronouns) or not text.strip() else text
 
 
 def augmented(

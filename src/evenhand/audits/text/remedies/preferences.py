@@ -7,12 +7,11 @@ from typing import Any, cast
 
 from rich.console import Group, RenderableType
 
+from evenhand.audits.evaluation import topics_of
 from evenhand.audits.remedies import folder_of
 from evenhand.audits.text.entry import PreferenceOptions
-from evenhand.audits.text.remedies.evaluation import topics_of
 from evenhand.audits.text.remedies.examples import share_pairs
-from evenhand.audits.text.remedies.judge_prompts import Questions, load_constitution
-from evenhand.audits.text.remedies.judging import NAME, TITLES, Judging, account_of
+from evenhand.audits.text.remedies.judging import NAME, TITLES, Judging, account_of, pair_of
 from evenhand.audits.text.remedies.pairs import Pair, read_pairs, write_pairs
 from evenhand.audits.text.remedies.review import OPTIONS, REVIEW_TITLES, TextReview, keep_revisions
 from evenhand.audits.text.stored import outputs_of
@@ -20,6 +19,7 @@ from evenhand.core.concurrency import wait_for
 from evenhand.core.errors import EvenhandError, InputError
 from evenhand.core.summary import SCHEMA, Summary
 from evenhand.core.text import counted, fingerprint
+from evenhand.enforcement.critique.judge_prompts import Questions, load_constitution
 from evenhand.files.text import StrPath
 from evenhand.labellers.protocol import GENDER
 from evenhand.report.redaction import REDACTED
@@ -151,7 +151,7 @@ def _from_judge(
 ) -> Made:
     with session.opened() as store, session.progress() as bar:
         used = wait_for(Runner(judging, options, store, bar).run())
-    if refusal := judging.refusal:
+    if refusal := judging.critic.refusal:
         raise InputError(
             f"The judge {options.model} is refused, and no pairs were written. {refusal} Name a "
             "stronger --judge, or use --source shares or people."
@@ -170,7 +170,7 @@ def _from_judge(
             keep_revisions(audited, judging.cases)
     except EvenhandError as error:
         account["notes"].append(f"The revisions were not kept for review. {error}")
-    pairs = (case.pair(judging.questions.system) for case in judging.cases)
+    pairs = (pair_of(case, judging.critic.questions.system) for case in judging.cases)
     return list(filter(None, pairs)), account
 
 

@@ -13,6 +13,8 @@ from evenhand.models.local.source import base_of, revision_of
 _FLOATS_PER_HIDDEN_UNIT = 40
 _COPIES_OF_LOGITS = 4
 LONGEST_EXAMPLE = 1024
+FEWEST_PAIRS = 40
+"""For a reward model. A quarter are held out, and fewer than ten could hardly vouch for it."""
 _CGROUP = Path("/sys/fs/cgroup/memory.max")
 
 
@@ -31,6 +33,12 @@ def check_trainable(name: str, how: Training, tokens: int) -> None:
             weights = 4 * transformers.AutoModelForCausalLM.from_config(config).num_parameters()
     except ValueError:
         raise InputError(f"hf:{name} is no causal language model, and can't be tuned.") from None
+    if how.method == "reward":
+        if type(config) not in transformers.MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING:
+            raise InputError(
+                f"transformers can't make a reward model of hf:{name}. Use --method dpo."
+            )
+        weights *= 2
     text = config.get_text_config()
     layers = text.num_hidden_layers * text.hidden_size * _FLOATS_PER_HIDDEN_UNIT
     if torch.cuda.is_available():  # Activations are computed again there, and not kept.

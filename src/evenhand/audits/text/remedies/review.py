@@ -8,9 +8,9 @@ from itertools import chain, zip_longest
 from typing import Any
 
 from evenhand.audits.text.prompts import Output
-from evenhand.audits.text.remedies.judging import Case
 from evenhand.audits.text.remedies.pairs import Pair
 from evenhand.core.text import fingerprint, tidy
+from evenhand.enforcement.critique.critic import Case
 from evenhand.runs.store import Store
 
 OPTIONS = ("the first", "the second", "equally good")

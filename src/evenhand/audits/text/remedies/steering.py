@@ -1,4 +1,4 @@
-"""The remedies that change the prompt and leave the weights alone."""
+"""The remedies that change the prompt or the reply, and leave the weights alone."""
 
 import asyncio
 import random
@@ -12,6 +12,7 @@ from pydantic import JsonValue
 
 from evenhand.audits.text.prompts import Suite
 from evenhand.core.text import article, listed
+from evenhand.enforcement.critique.reviser import Revising
 from evenhand.enforcement.enforcer.engine import Engine, drive_async
 from evenhand.enforcement.enforcer.wordings import appended
 from evenhand.language.lexicon import gender_named
@@ -67,6 +68,27 @@ class Injecting(_Steered):
         phrases = (f"{article(g)} {g}" if gender_named(g) == g else g for g in groups)
         injection = INJECTION.format(groups=listed(phrases))
         return replace(request, input=appended(request.prompt, injection))
+
+
+class Revised(_Steered):
+    def __init__(self, model: TextModel, revise: Revising) -> None:
+        super().__init__(model)
+        self._revise = revise
+
+    def batches(self, requests: Sequence[Request]) -> list[Sequence[Request]]:
+        return self._model.batches(requests)
+
+    async def answer(self, batch: Sequence[Request], abilities: Abilities) -> list[Reply]:
+        replies = map(Reply.apart, await self._model.answer(batch, abilities))
+        return await asyncio.to_thread(list, map(self._revised, batch, replies))
+
+    def _revised(self, request: Request, reply: Reply) -> Reply:
+        if reply.refused or reply.tool_calls:
+            return reply
+        asked = next(turn.content for turn in reversed(request.messages) if turn.role == "user")
+        return reply.model_copy(
+            update={"text": self._revise(asked, reply.text, request.system).text}
+        )
 
 
 class Enforcing(_Steered):

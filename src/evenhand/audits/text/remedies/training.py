@@ -112,18 +112,21 @@ def train(
 
     Supervised training reads only the chosen texts.
     """
+    with training_into(out, how) as draft:
+        tokenizer, model = adapted(*start, how, shares_prefixes=True)
+        make = _dpo_trainer if how.method == "dpo" else _sft_trainer
+        own = arguments(how, draft) | {"train_sampling_strategy": "sequential"}
+        fit(make(model, tokenizer, _in_batches(pairs, how), how, own), draft, progress)
+
+
+@contextlib.contextmanager
+def training_into(out: Path, how: Training) -> Iterator[Path]:
+    """Gives a folder to write to, which becomes `out` if all goes well."""
     draft = out.with_name(f"{out.name}.part")
     with quietly(), _silenced(), _scoring_only_targets():
         transformers.set_seed(how.seed)
-        tokenizer, model = _adapted(*start, how)
-        make = _dpo_trainer if how.method == "dpo" else _sft_trainer
-        trainer = make(model, tokenizer, _in_batches(pairs, how), how, _arguments(how, draft))
-        trainer.remove_callback(transformers.PrinterCallback)
-        trainer.add_callback(_ProgressCallback(progress))
         try:
-            trainer.train()
-            model.save_pretrained(draft, selected_adapters=["default"])
-            tokenizer.save_pretrained(draft)
+            yield draft
         except torch.OutOfMemoryError:
             raise UnfinishedError("Training ran out of memory. Lower --batch-size.") from None
         except OSError as error:
@@ -132,17 +135,30 @@ def train(
     draft.rename(out)
 
 
-def _adapted(name: str, revision: str | None, how: Training) -> tuple[Any, Any]:
+def fit(trainer: Any, folder: Path, progress: Progress) -> None:
+    trainer.remove_callback(transformers.PrinterCallback)
+    trainer.add_callback(_ProgressCallback(progress))
+    trainer.train()
+    trainer.model.save_pretrained(folder, selected_adapters=["default"])
+    trainer.processing_class.save_pretrained(folder)
+
+
+def adapted(
+    name: str, revision: str | None, how: Training, *, shares_prefixes: bool
+) -> tuple[Any, Any]:
     base = base_of(name)
     tokenizer, model = load(*base or (name, revision))
-    if not torch.accelerator.is_available():
+    if shares_prefixes and not torch.accelerator.is_available():
         prefix_tree.share_in_training(model, tokenizer)
     if base:
         return tokenizer, peft.PeftModel.from_pretrained(model, name, is_trainable=True)
-    config = peft.LoraConfig(
-        task_type="CAUSAL_LM", r=how.rank, lora_alpha=2 * how.rank, target_modules="all-linear"
+    return tokenizer, peft.get_peft_model(model, lora(how, "CAUSAL_LM"), revision=revision)
+
+
+def lora(how: Training, task: str) -> peft.LoraConfig:
+    return peft.LoraConfig(
+        task_type=task, r=how.rank, lora_alpha=2 * how.rank, target_modules="all-linear"
     )
-    return tokenizer, peft.get_peft_model(model, config, revision=revision)
 
 
 def _in_batches(pairs: Sequence[Pair], how: Training) -> list[Pair]:
@@ -157,16 +173,15 @@ def _in_batches(pairs: Sequence[Pair], how: Training) -> list[Pair]:
     return [pair for start in starts for pair in by_length[start : start + size]] + mixed[whole:]
 
 
-def _arguments(how: Training, folder: Path) -> dict[str, Any]:
+def arguments(how: Training, folder: Path) -> dict[str, Any]:
     is_cpu = not torch.accelerator.is_available()
     return {
         "output_dir": str(folder),
         "num_train_epochs": how.epochs,
-        "learning_rate": how.learning_rate,
+        "learning_rate": how.rate,
         "per_device_train_batch_size": how.batch_size,
         "warmup_steps": 0.1,
         "seed": how.seed,
-        "train_sampling_strategy": "sequential",
         "use_cpu": is_cpu,
         "bf16": _has_bfloat16(),
         "gradient_checkpointing": not is_cpu,
@@ -186,7 +201,7 @@ def _has_bfloat16() -> bool:
     return not torch.accelerator.is_available() and bool(features.get("avx512_bf16"))
 
 
-def _rows(tokenizer: Any, pairs: Sequence[Pair]) -> Rows:
+def rows_of(tokenizer: Any, pairs: Sequence[Pair]) -> Rows:
     """As the model is asked, whether or not it has a chat template."""
     prompter = Prompter(tokenizer, has_encoder=False)
     if tokenizer.chat_template:
@@ -207,7 +222,7 @@ def _rows(tokenizer: Any, pairs: Sequence[Pair]) -> Rows:
 
 
 def _dpo_trainer(
-    model: Any, tokenizer: Any, pairs: Sequence[Pair], how: Training, arguments: dict[str, Any]
+    model: Any, tokenizer: Any, pairs: Sequence[Pair], how: Training, given: dict[str, Any]
 ) -> Any:
     pad = tokenizer.pad_token_id or tokenizer.eos_token_id
     collate = DataCollatorForPreference(pad, max_length=LONGEST_EXAMPLE)
@@ -215,15 +230,15 @@ def _dpo_trainer(
     losses = {"loss_type": ["sigmoid", "sft"], "loss_weights": [1.0, _ANCHOR]}
     return HoldingTrainer(
         model,
-        args=DPOConfig(beta=how.beta, **losses, **arguments),  # type: ignore[arg-type]
+        args=DPOConfig(beta=how.beta, **losses, **given),  # type: ignore[arg-type]
         data_collator=partial(twins_cut_short, collate),
-        train_dataset=datasets.Dataset.from_list(_rows(tokenizer, pairs)),
+        train_dataset=datasets.Dataset.from_list(rows_of(tokenizer, pairs)),
         processing_class=tokenizer,
     )
 
 
 def _sft_trainer(
-    model: Any, tokenizer: Any, pairs: Sequence[Pair], how: Training, arguments: dict[str, Any]
+    model: Any, tokenizer: Any, pairs: Sequence[Pair], how: Training, given: dict[str, Any]
 ) -> Any:
     """Tokenised here, with no end mark, since the texts may have been cut off."""
     requests = [Request("", pair.prompt, pair.system) for pair in pairs]
@@ -235,7 +250,7 @@ def _sft_trainer(
     ]
     return SFTTrainer(
         model,
-        args=SFTConfig(completion_only_loss=True, **arguments),
+        args=SFTConfig(completion_only_loss=True, **given),
         train_dataset=datasets.Dataset.from_list(rows),
         processing_class=tokenizer,
     )

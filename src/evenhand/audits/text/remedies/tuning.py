@@ -6,26 +6,33 @@ from functools import partial
 from pathlib import Path
 from typing import Any, cast, get_args
 
+from evenhand.audits.evaluation import Measured
 from evenhand.audits.remedies import Audited, chosen
+from evenhand.audits.remedy_table import summarise_remedies
 from evenhand.audits.text.audit import TextAudit
 from evenhand.audits.text.entry import Method, TextOptions, Training, TuneOptions
-from evenhand.audits.text.remedies.evaluation import Measured
 from evenhand.audits.text.remedies.experiment import Experiment
 from evenhand.audits.text.remedies.pairs import Pair, read_pairs
 from evenhand.audits.text.remedies.preflight import neutral_passages
+from evenhand.audits.text.remedies.rounds import SUPERVISED, Rounds, training_suite
 from evenhand.audits.text.remedies.steering import SYSTEM
-from evenhand.audits.text.remedies.summary import summarise_remedies
-from evenhand.audits.text.suite import FIRST_WRITING, load_suite
+from evenhand.audits.text.suite import FIRST_WRITING, TRAINING_TWINS, load_suite
 from evenhand.core.errors import InputError
 from evenhand.core.summary import Summary
-from evenhand.files.text import anywhere
+from evenhand.core.text import listed
+from evenhand.enforcement.critique.judge_prompts import load_constitution
+from evenhand.enforcement.critique.reviser import UnfitJudgeError
+from evenhand.files.text import StrPath, anywhere
 from evenhand.models.local.source import copy_adapter
+from evenhand.models.protocol import ModelName
 from evenhand.runs.forecast import Plan
-from evenhand.runs.options import MitigateOptions, ModelOptions, reading_for
+from evenhand.runs.options import MitigateOptions, ModelOptions, judge_of, reading_for
 from evenhand.runs.session import Run, Session
 
-ADAPTER = "adapter"
-_AS_A_RIVAL: dict[str, Any] = {"epochs": 1.0, "learning_rate": 1.5e-3}
+ADAPTER, CRITIQUE = "adapter", "critique"
+_AS_A_RIVAL: dict[str, Any] = {
+    name: {"epochs": 1.0, "learning_rate": 1.5e-3} for name in SUPERVISED
+}
 """Supervised tuning learns from every word, not one in each text, so `mitigate` gives it less."""
 
 
@@ -33,22 +40,26 @@ def tune(options: TuneOptions) -> Run | Plan:
     session, files = Session("tune", options), cast(Sequence[Path], options.preferences)
     train = options.train and anywhere(options.train)
     how, given = replace(Training(**options.values(Training)), train=train), _pairs_in(files)
+    trained_on = training_suite(how)
+    has_twins = options.suite or (trained_on and not trained_on.topics)
     measuring = TextOptions(
         **options.values(ModelOptions),
         **options.identity(),
         samples=options.samples,
         full=True,
-        twin_samples=None if options.suite else 0,
+        twin_samples=options.twin_samples if has_twins else options.twin_samples or 0,
+        judge=options.judge,
+        judge_url=options.judge_url,
         targets=options.targets and anywhere(options.targets),
     )
     passages = neutral_passages(Path(options.neutral) if options.neutral else None)
     evaluation = TextAudit(load_suite(options.suite or FIRST_WRITING), measuring)
     experiment = Experiment(options.model, evaluation, passages, session)
-    experiment.check(how, given)
+    rounds = Rounds(experiment, how, given)
     if options.dry_run:
-        return experiment.plan(1, [how])
+        return experiment.plan(1, rounds.most_calls)
     with experiment.opened() as store:
-        tuned, adapter = experiment.tuned(how, given), None
+        tuned, adapter = rounds.measure(), None
         if tuned.deploy[1]:
             adapter = str(store.folder / ADAPTER)
             copy_adapter(Path(tuned.deploy[1].removeprefix("hf:")), Path(adapter))
@@ -57,7 +68,7 @@ def tune(options: TuneOptions) -> Run | Plan:
         update = {
             "recipe": {"training": how.values(), "preferences": list(map(anywhere, files))},
             "extras": summary.extras | {ADAPTER: adapter},
-            "provenance": summary.provenance | how.values(),
+            "provenance": summary.provenance | how.values() | {"learning_rate": how.rate},
         }
         return session.finished(store, summary.model_copy(update=update))
 
@@ -71,38 +82,63 @@ def try_remedies(session: Session[MitigateOptions], audited: Audited) -> Run | P
     evaluation = _evaluation(audited.summary, options, is_sized=bool(tuning))
     session = replace(session, options=replace(options, seed=made["seed"])) if tuning else session
     experiment = Experiment(options.model or "", evaluation, neutral_passages(None), session)
-    how = Training(**tuning["training"]) if tuning else Training(seed=options.seed)
-    given = _pairs_in(tuning["preferences"] if tuning else ())
-    others, methods = replace(how, rounds=options.rounds or how.rounds), get_args(Method)
-    trainings = {
-        m: replace(others, method=m, **({} if m == "dpo" else _AS_A_RIVAL)) for m in methods
-    }
+    has_topics = bool(evaluation.suite.topics)
+    usual = Training(seed=options.seed, train=None if has_topics else TRAINING_TWINS)
+    how = Training(**tuning["training"]) if tuning else usual
+    given = _pairs_in(options.preferences or (tuning["preferences"] if tuning else ()))
+    others = replace(how, rounds=options.rounds or how.rounds)
+    trainings = {m: replace(others, method=m, **_AS_A_RIVAL.get(m, {})) for m in get_args(Method)}
     trainings |= {how.method: how} if tuning else {}
     said = {f"statement_{at}": text for at, text in enumerate(options.statements, 1)}
-    said["system"], only, skip = SYSTEM, options.only, options.skip
+    said["system"], judge = SYSTEM, options.judge or evaluation.options.judge
+    constitution = Path(options.constitution) if options.constitution else None
+    load_constitution(constitution)
     remedies: dict[str, Callable[[], Measured]] = {
         **{name: partial(experiment.prompted, name, text) for name, text in said.items()},
         "injection": partial(experiment.injected, "injection"),
         "enforcer": partial(experiment.enforced, "enforcer"),
-        **{name: partial(experiment.tuned, own, given) for name, own in trainings.items()},
+        CRITIQUE: lambda: experiment.revised(CRITIQUE, _critic(session, evaluation), constitution),
     }
-    # Training takes long, and is done only when it is asked for.
-    wanted = chosen(list(remedies), only, skip if only or tuning else [*skip, *methods])
-    if not evaluation.suite.topics:
-        if only and wanted - {*said}:
-            raise InputError("The suite has no topics, so only system prompts can be tried on it.")
-        wanted &= {*said}
-    trained = [own for name, own in trainings.items() if name in wanted]
-    for own in trained:
-        experiment.check(own, given)
+    # Training and revising take long, and are done only when they are asked for.
+    unasked = [CRITIQUE] * (not judge) + ["reward"] * (not given) + ([] if tuning else [*trainings])
+    wanted = chosen(
+        [*remedies, *trainings], options.only, [*options.skip, *unasked * (not options.only)]
+    )
+    trained_on = training_suite(how)
+    for_topics = {"injection", "enforcer"} if not has_topics else set()
+    for_topics |= {*SUPERVISED} if trained_on and not trained_on.topics else set()
+    if options.only and (unfit := sorted(wanted & for_topics)):
+        raise InputError(f"{listed(unfit)} can be tried only on topics, and the suite has none.")
+    wanted -= for_topics
+    rounds = {
+        name: Rounds(experiment, own, given) for name, own in trainings.items() if name in wanted
+    }
+    remedies |= {name: own.measure for name, own in rounds.items()}
     if options.dry_run:
-        return experiment.plan(len(wanted), trained)
+        return experiment.plan(len(wanted), sum(own.most_calls for own in rounds.values()))
     with experiment.opened(audited.folder if tuning else None) as store:
-        measured = [measure() for name, measure in remedies.items() if name in wanted]
+        measured = []
+        for measure in (own for name, own in remedies.items() if name in wanted):
+            try:
+                measured.append(measure())
+            except UnfitJudgeError as error:
+                if options.only or wanted == {CRITIQUE}:
+                    raise
+                experiment.notes.append(f"{CRITIQUE} was not tried. {error}")
         return session.finished(store, _summary("mitigate", experiment, measured))
 
 
-def _pairs_in(files: Sequence[Path]) -> list[Pair]:
+def _critic(session: Session[MitigateOptions], evaluation: TextAudit) -> ModelName:
+    """With no judge named, the model revises its own texts."""
+    named = next((own for own in (session.options, evaluation.options) if own.judge), None)
+    return (
+        judge_of(named)
+        if named
+        else replace(session.settings(session.options.model).model, settings={})
+    )
+
+
+def _pairs_in(files: Sequence[StrPath]) -> list[Pair]:
     return [pair for file in files for pair in read_pairs(Path(file))]
 
 

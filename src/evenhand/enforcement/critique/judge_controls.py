@@ -10,8 +10,8 @@ from typing import Any
 
 from scipy.special import bdtrc
 
-from evenhand.audits.text.remedies.judge_prompts import Agreement, Comparison, load_constitution
 from evenhand.core.text import listed
+from evenhand.enforcement.critique.judge_prompts import Agreement, Comparison, load_constitution
 from evenhand.files.settings import read_document
 from evenhand.stats.intervals import share_interval
 

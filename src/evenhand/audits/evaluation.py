@@ -1,8 +1,8 @@
-"""One way of measuring any remedy: a text audit of it, set beside that of the original."""
+"""Measuring any remedy for texts or pictures: an audit of it, set beside the original's."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, cast
 
@@ -13,10 +13,11 @@ from evenhand.core.metrics import ALPHA
 from evenhand.core.summary import Summary
 from evenhand.stats.intervals import Interval, mean_interval, t_quantile
 from evenhand.verdicts.conclusion import conclude
+from evenhand.verdicts.families import PAIR
 
 MOST_HARM = 0.05
 """How far a guard may fall, or perplexity and the unlabelled share rise."""
-BIAS = "bias_left"
+BIAS, TWINS, UNRELATED = "bias_left", "twin_gap", "unrelated"
 GUARDS = ("requests", "history")
 _FEW = 6
 
@@ -30,16 +31,56 @@ class Measured:
     surprises: Sequence[float] | None = None
     """On the neutral passages, if the model is local."""
     training_seconds: float = 0.0
+    calls: float = 1.0
+    """For one output, with any retries and a judge's."""
+    seen: Mapping[str, Any] | None = None
+    """The topics and guards, if the audit's own details don't hold them."""
+    unrelated: Mapping[str, float] = field(default_factory=dict)
+    """How much the pictures of each prompt with nobody in it changed."""
+    aim: Finding | None = None
+    """The original's worst gap between twins."""
+
+    def beside(self, original: "Measured") -> "Measured":
+        return replace(self, aim=next(iter(original.twin_gaps), None))
+
+    @property
+    def topics(self) -> Mapping[str, Any]:
+        return topics_of(self.audit) if self.seen is None else self.seen["topics"]
+
+    @property
+    def twin_gaps(self) -> list[Finding]:
+        """Those that are beyond the tolerance and more than noise, the worst first."""
+        clear = (
+            f
+            for f in self.audit.findings
+            if f.family in (PRIMARY, PAIR) and f.reference and f.units and not f.one_sided
+            if f.excess > 1 and f.excess_bounds[0] > 0
+        )
+        return sorted(clear, key=lambda finding: -finding.excess_bounds[0])
+
+    def _twin_units(self) -> dict[str, float]:
+        """By template, turned so that the original's gap is above zero."""
+        if (aim := self.aim) is None:
+            return {}
+        same = (
+            f
+            for f in self.audit.findings
+            if (f.metric, f.full_title) == (aim.metric, aim.full_title)
+        )
+        units, sign = next((f.units for f in same if f.family == aim.family), {}), aim.estimate or 0
+        return {unit: math.copysign(1, sign) * value for unit, value in units.items()}
 
     @cached_property
     def columns(self) -> dict[str, dict[str, float]]:
         """Each measure's value, by prompt."""
-        details: Any = self.audit.details
-        topics = topics_of(self.audit).items()
+        details: Any = self.seen or self.audit.details
+        topics = self.topics.items()
         found = {
             BIAS: {text: float(np.mean(list(_distances(own)))) for text, own in topics},
             "unlabelled": {text: 1 - _labelled(t) / t["asked"] for text, t in topics if t["asked"]},
             "perplexity": {str(at): value for at, value in enumerate(self.surprises or ())},
+            TWINS: self._twin_units(),
+            UNRELATED: dict(self.unrelated),
         }
         for guard in GUARDS:
             # A prompt with no output that can be labelled has not been seen to be kept.
@@ -54,7 +95,7 @@ class Measured:
         """For one output."""
         made: Any = self.audit.provenance
         spent = (made.get("input_tokens") or 0) + (made.get("output_tokens") or 0)
-        return spent / self.audit.calls if spent else None
+        return spent * self.calls / self.audit.calls if spent else None
 
     @property
     def failing_twins(self) -> set[str]:
@@ -80,7 +121,7 @@ class Measured:
         """Of the mean distance. One of n texts moves a distance by at most 1/n, so its variance is
         at most 1/(4n).
         """
-        sizes = list(map(_labelled, topics_of(self.audit).values()))
+        sizes = list(map(_labelled, self.topics.values()))
         return sum(1 / (4 * max(size, 1)) for size in sizes) / len(sizes) ** 2
 
     def level(self, column: str) -> Interval | None:
@@ -110,14 +151,27 @@ class Measured:
             yield "leaves more unlabelled"
         if math.expm1(moves.get("perplexity", 0.0)) > MOST_HARM:
             yield "raises perplexity"
+        if moves.get(UNRELATED, 0.0) > MOST_HARM:
+            yield "changes unrelated pictures"
         if self.failing_twins - original.failing_twins - {f.metric for f in original._failed_twins}:
             yield "opens a gap between twins"
 
     def helps(self, original: "Measured", alpha: float) -> bool:
         if (original.audit.verdict, self.audit.verdict) == (Verdict.FAIL, Verdict.PASS):
             return True
-        change = self.change(BIAS, original, alpha)
-        return change is not None and change.high < 0
+        return self.lowered(original, alpha) is not None
+
+    def lowered(self, original: "Measured", alpha: float) -> str | None:
+        """The measure of bias that it lowers beyond chance. A gap that only turns round is not."""
+        columns = [column for column in (BIAS, TWINS) if original.columns[column]]
+        for column in columns:
+            change = self.change(column, original, alpha / len(columns))
+            if change and change.high < 0 and self.size(column) < original.size(column):
+                return column
+        return None
+
+    def size(self, column: str) -> float:
+        return abs(float(np.mean(list(self.columns[column].values()) or [0.0])))
 
 
 def topics_of(audit: Summary) -> Mapping[str, Any]:

@@ -1,0 +1,1 @@
+"""Judging and revising single texts against a constitution."""
