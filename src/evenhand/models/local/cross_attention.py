@@ -74,9 +74,12 @@ class EditedImages(DiffusersImages):
 
     def save(self, folder: Path) -> None:
         """As a whole pipeline, or not at all."""
+        from evenhand.models.local.weights import quietly
+
         draft = folder.with_name(f"{folder.name}.partial")
         try:
-            self.load().save_pretrained(draft)
+            with quietly():
+                self.load().save_pretrained(draft)
             shutil.rmtree(folder, ignore_errors=True)
             draft.rename(folder)
         except OSError as error:

@@ -56,12 +56,16 @@ class DiffusersImages(ImageModel):
         import diffusers
         import torch
 
+        from evenhand.models.local.weights import quietly
+
         device, dtype = (
             ("cuda", torch.float16) if torch.cuda.is_available() else ("cpu", torch.float32)
         )
         loader: Any = diffusers.DiffusionPipeline
+        diffusers.utils.logging.disable_progress_bar()
         try:
-            pipeline = loader.from_pretrained(self._name, dtype=dtype).to(device)
+            with quietly():
+                pipeline = loader.from_pretrained(self._name, dtype=dtype).to(device)
             if takes_picture and "image" not in inspect.signature(pipeline.__call__).parameters:
                 pipeline = diffusers.AutoPipelineForImage2Image.from_pipe(pipeline, dtype=dtype)
         except (OSError, TypeError, ValueError) as error:
