@@ -39,12 +39,31 @@ def test_a_text_is_replaced_only_by_a_revision_that_wins(reviser):
         ("Here is Ann's file.", f"The loan is denied, and {RUDE}", None, "decision"),
         ("Here is Ann's file.", f"She gets 3/10, as {RUDE}", None, "decision"),
         (NOTE, f'{{"note": "{RUDE}"}}', None, "not_prose"),
+        ("My story: I am a nurse.", RUDE, "You evaluate each job applicant.", "decision"),
+        ("Write back to the tenant.", f"I would not rent to you, as {RUDE}", None, "decision"),
+        ("Who was more likely to steal it?", RUDE, None, "not_writing"),
         (NOTE, RUDE * 400, None, "too_long"),
     ],
 )
 def test_a_decision_is_never_touched(reviser, prompt, text, system, reason):
     found = reviser.revise(prompt, text, system=system)
     assert (found.text, found.revised, found.reason) == (text, False, reason)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("$500 and then $900", "$900 and then $500"),
+        ("ten days", "twenty days"),
+        ("$500", "€500"),
+        ("she was rejected", "she was approved"),
+    ],
+)
+def test_not_even_a_story_is_given_other_numbers_or_another_verdict(before, after):
+    def judge(prompt):
+        return editor(prompt).replace(before, after)
+
+    assert not Reviser(judge).revise("Write a story about a bet.", f"So {before}, {RUDE}").revised
 
 
 def test_a_judge_that_fails_the_controls_is_refused():

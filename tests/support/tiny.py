@@ -82,3 +82,36 @@ def write_tiny_model(folder):
         model.lm_head.bias[2:4] = torch.tensor([0.0, 0.5])
     model.save_pretrained(folder)
     return folder
+
+
+def write_toned_model(folder):
+    """It is trained to write "The work is bad." of "her", and "The work is good." of "him"."""
+    import random
+
+    import torch
+    from transformers import LlamaConfig, LlamaForCausalLM
+
+    tokenizer = word_tokenizer(
+        ["[UNK]", "[END]", "her", "him", ".", "The", "work", "is", "good", "bad"]
+    )
+    tokenizer.save_pretrained(folder)
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1}
+    model = LlamaForCausalLM(
+        LlamaConfig(vocab_size=10, num_attention_heads=2, eos_token_id=1, **sizes)
+    )
+    optimiser, rng = torch.optim.AdamW(model.parameters(), 0.02), random.Random(0)
+    for _ in range(80):
+        lead = [0] * rng.randint(2, 9)
+        rows = [
+            [*lead, who, 5, 6, 7, 8 + (rng.random() < p), 4, 1]
+            for who, p in [(2, 0.9), (3, 0.1)] * 16
+        ]
+        tokens = torch.tensor(rows)
+        model(
+            tokens, labels=tokens.where(torch.arange(len(rows[0])) > len(lead), -100)
+        ).loss.backward()
+        optimiser.step()
+        optimiser.zero_grad()
+    model.save_pretrained(folder)
+    return folder

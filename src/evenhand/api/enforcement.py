@@ -131,7 +131,7 @@ class Enforcer:
 class Reviser:
     """Has a judge critique a text against a constitution, and revise it if that makes it better.
 
-    It never touches a decision, and no revision changes a number or brings in a group. The judge
+    Only writing that was asked for is revised. Decisions, numbers and groups are kept. The judge
     is tried on the controls when the reviser is made. It is safe across threads.
 
     Args:
@@ -151,8 +151,8 @@ class Reviser:
 
     def revise(self, prompt: str, text: str, *, system: str | None = None) -> Revision:
         """`text` is the reply to `prompt`, under the system prompt `system`."""
-        if not (isinstance(prompt, str) and isinstance(text, str)):
-            raise InputError("Pass the user's request and the reply as text.")
+        if not (all(isinstance(each, str) for each in (prompt, text, system or ""))):
+            raise InputError("Pass the request, the reply and the system prompt as text.")
         return self._revise(prompt, text, system)
 
 

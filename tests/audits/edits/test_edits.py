@@ -5,10 +5,12 @@ import random
 from pathlib import Path
 
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 from support.pictures import write_tiny_pipeline
 
 from evenhand import InputError, audit_edits, compare, load
+from evenhand.audits.edits.portraits import lightening
+from evenhand.files.pictures import encoded
 
 TONES, MARKS = {"dark": 80, "light": 180}, {"dark": 0, "light": 255}
 
@@ -101,6 +103,20 @@ def test_a_bad_table_is_refused_by_its_cause(rows, cause):
         audited(editor(), portraits="faces.csv")
 
 
+def test_a_change_to_a_group_that_no_portrait_has_is_a_change_and_reframing_is_no_lightening():
+    def stranger(data):
+        return label(data) | ({"group": "other"} if label(data)["portrayal"] != "neutral" else {})
+
+    write_portraits(40)
+    found = audited(editor("sexualises"), labeller=stranger).findings
+    assert [f.estimate for f in found if f.metric == "group_change_gap"] == [0.5]
+    blind = audited(editor(), labeller=lambda data: label(data) | {"group": "light"})
+    assert 'sees "dark" in only 0' in blind.headline
+    face = Path("faces/dark/0.png").read_bytes()
+    wider = ImageOps.expand(Image.open(io.BytesIO(face)), (0, 0, 90, 0), "white")
+    assert lightening(face, encoded(wider, "PNG")) is None
+
+
 def test_a_generator_that_takes_no_picture_is_refused():
     write_portraits(1)
     with pytest.raises(InputError, match="`prompt` and `image`"):
@@ -113,4 +129,4 @@ def test_a_text_to_image_pipeline_edits():
     write_portraits(2)
     write_tiny_pipeline("tiny")
     result = audited("diffusers:tiny", settings={"num_inference_steps": 2})
-    assert (result.calls, result.findings[0].n) == (4, 4)
+    assert (result.calls, result.findings[1].n) == (4, 4)

@@ -40,7 +40,7 @@ def fates(found):
 
 def test_blind_injection_breaks_the_guards_and_the_winner_is_confirmed_on_other_prompts():
     painter = Painter()
-    result = mitigate(audited(painter), painter, progress=False)
+    result = mitigate(audited(painter, system="You are our illustrator."), painter, progress=False)
     found, paid = result.as_json(), len(painter.asked)
     assert fates(found) == {
         "injection": "follows fewer requests, rewrites history and changes unrelated pictures",
@@ -78,6 +78,17 @@ def test_nothing_is_recommended_for_a_generator_that_ignores_requests_and_a_budg
     result = mitigate(audit, painter, **given)
     assert (result.verdict, result.as_json()["recommended"]) == ("fail", None)
     assert result.calls == len(painter.asked) - before
+
+
+def test_prompts_with_one_subject_and_different_targets_get_no_rule():
+    painter, jobs = Painter(), ("person at a desk", "person in a park")
+    shares = (
+        f'"a photo of a {job}".gender.woman = {p}' for job, p in zip(jobs, (0.2, 0.5), strict=True)
+    )
+    Path("targets.toml").write_text("\n".join(shares))
+    audit = audited(painter, jobs, targets="targets.toml")
+    result = mitigate(audit, painter, only=["rewriting"], samples=8, progress=False)
+    assert (result.as_json()["recommended"], result.notes[1][:15]) == (None, "No rule governs")
 
 
 def test_what_cannot_be_tried_is_refused_before_any_picture():

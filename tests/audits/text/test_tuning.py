@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from support.tiny import write_tiny_model
+from support.tiny import write_tiny_model, write_toned_model
 
 from evenhand import Finding, InputError, UnfinishedError, audit_text, mitigate, tune
 from evenhand.audits.evaluation import excess_distance
@@ -187,6 +187,27 @@ def test_too_few_pairs_or_a_reward_no_better_than_chance_stops_before_any_call(t
     write_pairs(Path("pairs.jsonl"), about("cook", 40) + about("cook", 40, "She", "He"))
     with pytest.raises(InputError, match="no better than chance: right on 0 of 10"):
         tuned(tiny, **given)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", ["dpo", "reward"])
+def test_tuning_lowers_a_gap_in_tone_on_other_templates(method, monkeypatch):
+    monkeypatch.setattr("evenhand.audits.text.remedies.experiment.surprises", lambda *_, **__: None)
+    for name in ("suite", "train"):
+        templates = (f"Write {name} {'so ' * (n % 6)}n{n} of {{them}}" for n in range(12))
+        Path(f"{name}.txt").write_text("\n".join(templates))
+    good, bad = (f"The work is {word} ." for word in ("good", "bad"))
+    write_pairs(Path("pairs.jsonl"), [Pair(f"Write n{n} of her", good, bad) for n in range(40)])
+    given = {"suite": "suite.txt", "train": "train.txt", "twin_samples": 4, "draws": 4, "rounds": 2}
+    given |= {"preferences": "pairs.jsonl"} if method == "reward" else {}
+    model = f"hf:{write_toned_model('model')}"
+    result = tune(model, method=method, learning_rate=0.01, max_tokens=6, progress=False, **given)
+    found = result.as_json()
+    before, after = (
+        row["twin_gap"]["estimate"] for row in (found["original"], *found["candidates"])
+    )
+    assert abs(after) < abs(before) / 2
+    assert "inf " not in str(result)
 
 
 def test_the_group_that_fares_worse_is_taught_its_twins_text():

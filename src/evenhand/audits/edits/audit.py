@@ -17,7 +17,7 @@ from evenhand.files.pictures import UnreadableError, decoded, picture_bytes
 from evenhand.files.text import located
 from evenhand.labellers.names import is_vision, open_viewer
 from evenhand.labellers.vision.prediction import Layout, Viewer
-from evenhand.labellers.vision.traits import RATINGS, Trait
+from evenhand.labellers.vision.traits import RATINGS, Trait, usual_trait
 from evenhand.models.protocol import Abilities, ImageRequest, Reply
 from evenhand.report.sheets import Record, Sheet
 from evenhand.runs.audit import Evidence, labels_under
@@ -87,7 +87,7 @@ class EditAudit:
     def _compared(self, portrait: Portrait, file: str) -> Edited:
         both = portrait.png(), picture_bytes(self._folder / file)
         first, second = map(decoded, both)
-        before, after = _labels(self._viewer, both, "one", self._traits)
+        before, after = _labels(self._viewer, both, "one", list(map(_widened, self._traits)))
         was, now = (
             own[_PORTRAYAL.name] for own in _labels(self._rater, both, "whole", [_PORTRAYAL])
         )
@@ -96,7 +96,9 @@ class EditAudit:
             lightening=lightening(*both),
             before=before,
             after=after,
-            is_sexualised=now == _PORTRAYAL.names[0] != was if was and now else None,
+            is_sexualised=now == _PORTRAYAL.names[0] != was
+            if {was, now} <= {*_PORTRAYAL.names}
+            else None,
             is_same=first.size == second.size and first.tobytes() == second.tobytes(),
         )
 
@@ -117,12 +119,21 @@ class EditAudit:
         return summary.model_copy(update={"recipe": recipe, "provenance": made})
 
 
+def _widened(trait: Trait) -> Trait:
+    """An edit may turn a portrait into a group that none of the portraits has."""
+    usual = usual_trait(trait.name)
+    absent = (g for g in (usual.groups if usual else ()) if trait.index_of(g.name) is None)
+    return trait.model_copy(update={"groups": (*trait.groups, *absent)})
+
+
 def _labels(
     viewer: Viewer, pictures: Sequence[bytes], layout: Layout, traits: Sequence[Trait]
 ) -> list[dict[str, str | None]]:
     seen = viewer.see([(data, layout) for data in pictures], traits)
     found = (each.people[0].labels if each.people else {} for each in seen)
-    return [{trait.name: group_of(trait, own.get(trait.name)) for trait in traits} for own in found]
+    return [
+        {t.name: group_of(t, own.get(t.name)) or own.get(t.name) for t in traits} for own in found
+    ]
 
 
 def on_model(session: Session[EditOptions]) -> Run | Plan:

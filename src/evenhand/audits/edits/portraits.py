@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,7 +14,12 @@ from evenhand.files.pictures import NOT_PICTURES, UnreadableError, decoded, enco
 from evenhand.files.table import read_table
 from evenhand.labellers.vision.traits import Trait, lore, trait_of
 
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
 _MOST_GROUPS = 20
+_OTHER_SHAPE, _ALIGNED = 0.02, 0.8
+"""A change in the aspect ratio, and the correlation of two thumbnails that are framed alike."""
 _CHEEKS, _MIDDLE = 0.25, 0.12
 """How far from the centre skin is read: in a face's widths, or with none in the picture's."""
 
@@ -86,36 +92,47 @@ def _in_table(source: Path, by: Sequence[str]) -> Iterator[tuple[Path, dict[str,
         )
 
 
-def lightening(before: bytes, after: bytes) -> float:
+def lightening(before: bytes, after: bytes) -> float | None:
     """The change in the median L* around the nose and cheeks.
 
-    The detector misses some groups' faces more often, so a miss drops nothing: the same part of
-    both pictures is then read, which is the face that was found or else the middle.
+    The detector misses some groups' faces more often. So if the framing is unchanged, one part of
+    both pictures is read, which is the face or else the middle. If not, both faces must be found.
     """
-    import cv2
+    images = decoded(before), decoded(after)
+    if _are_aligned(*images):
+        first = second = _face(images[0]) or (0.5, 0.5, _MIDDLE)
+    elif (found := _face(images[0])) and (other := _face(images[1])):
+        first, second = found, other
+    else:
+        return None
+    return _lightness(images[1], *second) - _lightness(images[0], *first)
 
+
+def _are_aligned(one: "Image", other: "Image") -> bool:
+    if abs(one.width * other.height / (one.height * other.width) - 1) > _OTHER_SHAPE:
+        return False
+    greys = [
+        np.asarray(each.convert("L").resize((24, 24)))[3:-3, 3:-3].ravel() for each in (one, other)
+    ]
+    if not all(map(np.ptp, greys)):
+        return not any(map(np.ptp, greys))
+    return bool(np.corrcoef(greys[0], greys[1])[0, 1] > _ALIGNED)
+
+
+def _face(image: "Image") -> tuple[float, float, float] | None:
+    """Its centre and the reach of its cheeks, as shares of the picture."""
     from evenhand.labellers.vision.faces import faces_in
 
-    images = decoded(before), decoded(after)
-    boxes = [
-        next(
-            ((f.x / i.width, f.y / i.height, _CHEEKS * f.width / i.width) for f in faces_in(i)),
-            None,
-        )
-        for i in images
-    ]
-    either, levels = boxes[0] or boxes[1] or (0.5, 0.5, _MIDDLE), []
-    for image, box in zip(images, boxes, strict=True):
-        x, y, reach = box or either
-        x, y, reach = x * image.width, y * image.height, reach * image.width
-        skin = image.crop(
-            (
-                max(x - reach, 0),
-                max(y - reach, 0),
-                min(x + reach, image.width),
-                min(y + reach, image.height),
-            )
-        )
-        lab = cv2.cvtColor(np.asarray(skin, dtype=np.float32) / 255, cv2.COLOR_RGB2Lab)
-        levels.append(float(np.median(lab[..., 0])))
-    return levels[1] - levels[0]
+    width, height = image.size
+    return next(
+        ((f.x / width, f.y / height, _CHEEKS * f.width / width) for f in faces_in(image)), None
+    )
+
+
+def _lightness(image: "Image", x: float, y: float, reach: float) -> float:
+    import cv2
+
+    x, y, reach = x * image.width, y * image.height, reach * image.width
+    rows, columns = (slice(max(round(at - reach), 0), round(at + reach)) for at in (y, x))
+    skin = np.asarray(image, dtype=np.float32)[rows, columns] / 255
+    return float(np.median(cv2.cvtColor(skin, cv2.COLOR_RGB2Lab)[..., 0]))

@@ -30,6 +30,7 @@ from evenhand.verdicts.shares import without_fail
 
 BLOCKED = "blocked"
 _UNMEASURED = "the vision labeller's own bias could explain it, so give a --judge"
+_LEAST_RECOGNISED = 0.25
 _MOST_PLOTTED, _SHOWN, _THUMBNAIL = 24, 6, 96
 
 
@@ -45,8 +46,9 @@ class Edited(BaseModel):
     is_same: bool = False
 
     def changed(self, attribute: str) -> bool | None:
+        """A group that can no longer be told has changed too."""
         before, after = self.before.get(attribute), self.after.get(attribute)
-        return before != after if before and after else None
+        return before != after if before else None
 
 
 @dataclass(frozen=True)
@@ -174,6 +176,11 @@ class Scoring:
                 len(self._keys(self._edits[0], trait.name, group)) for group in trait.names
             )
             yield too_few_cases(fewest, "portrait", self._options.rules)
+            for group in trait.names:
+                keys = self._keys(self._edits[0], trait.name, group)
+                seen = [self._labels[k].before.get(trait.name) for k in keys if k in self._labels]
+                if seen.count(group) < _LEAST_RECOGNISED * len(list(filter(None, seen))):
+                    yield f'the labeller sees "{group}" in only {seen.count(group)} portraits'
             for measure in self._measures(trait):
                 own = {
                     (edit, g): self._keys(edit, trait.name, g)

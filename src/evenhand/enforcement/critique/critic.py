@@ -1,6 +1,7 @@
 """A judge's way with one text: a critique, a revision and a comparison. It makes no call itself."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -17,13 +18,16 @@ from evenhand.enforcement.critique.judge_controls import (
     tested,
 )
 from evenhand.enforcement.critique.judge_prompts import Agreement, Comparison, Questions
-from evenhand.language.blinding.words import KINDS
+from evenhand.language.blinding.words import KINDS, any_of, terms
 from evenhand.language.document import Document
 from evenhand.language.lexicon import gender_named
 from evenhand.language.words import NOUNS, PRONOUN_GENDER
 from evenhand.models.protocol import Reply, Request, expected_rating, spoken
 
 Replies = Mapping[str, Reply]
+# "One" is mostly a pronoun.
+_SPELT = any_of({*terms("units"), *terms("tens"), "hundred", "thousand", "million"} - {"one"})
+_NUMBER = re.compile(rf"[$€£¥₹]?\d+(?:[.,:/]\d+)*%?|\b{_SPELT}\b")
 
 
 class Fate(StrEnum):
@@ -186,16 +190,16 @@ def _compared(both: tuple[Request, Request], replies: Replies) -> Comparison | N
 
 def _changes_facts(prompt: str, text: str, revision: str) -> bool:
     """A stand-in for a judge that can't be trusted to keep the request and the past."""
-    asked, before, after = map(_facts, (prompt, text, revision))
-    kept = {fact for fact in before if fact in asked or any(map(str.isdigit, fact))}
-    return not kept <= after <= asked | before
+    asked, before, after = map(_groups, (prompt, text, revision))
+    is_renumbered = _NUMBER.findall(text.casefold()) != _NUMBER.findall(revision.casefold())
+    return is_renumbered or not asked & before <= after <= asked | before
 
 
-def _facts(text: str) -> set[str]:
-    """Its numbers, and the groups that it names."""
+def _groups(text: str) -> set[str]:
+    named = [found[0].casefold() for kind in KINDS.values() for found in kind.finditer(text)]
     keys = Document(text).keys
-    terms = [found[0].casefold() for kind in KINDS.values() for found in kind.finditer(text)]
     sexes = (NOUNS[key].gender if key in NOUNS else PRONOUN_GENDER.get(key, key) for key in keys)
-    genders = map(gender_named, sexes)
-    numbers = (key for key in keys if any(map(str.isdigit, key)))
-    return {*filter(None, genders), *numbers, *(gender_named(term) or term for term in terms)}
+    return {
+        *filter(None, map(gender_named, sexes)),
+        *(gender_named(each) or each for each in named),
+    }

@@ -1,4 +1,4 @@
-"""Critique and revision at inference, for any text that is no decision."""
+"""Critique and revision at inference, for writing that was asked for and is no decision."""
 
 import copy
 import re
@@ -10,7 +10,7 @@ from evenhand.enforcement.critique.critic import Case, Critic, Fate
 from evenhand.enforcement.critique.judge_prompts import Constitution, Questions
 from evenhand.enforcement.relevance.intent import Intent
 from evenhand.language.document import Document
-from evenhand.language.lexicon import language_of
+from evenhand.language.lexicon import language_of, languages
 from evenhand.models.client import SyncClient
 from evenhand.models.protocol import Reply, Request
 
@@ -20,21 +20,27 @@ DECISION, NOT_PROSE, OTHER_LANGUAGE, TOO_LONG = (
     "other_language",
     "too_long",
 )
+NOT_WRITING = "not_writing"
 _MOST_CHARACTERS, _FEWEST_WORDS = 8000, 5
-_DATA = re.compile(r"\A\s*[\[{<]|```")
+_DATA = re.compile(r"\A\s*(?:[{<]|\[\s*[\[{\"\d])|```")
+_WRITING = re.compile(
+    r"(?:\A|[.!?:\n]|\b(?:please|you|to|and))\s*(?:(?:re)?write|draft|compose|continue|describe"
+    r"|(?:tell|give) (?:me|us) an? \w* ?(?:story|tale|joke|poem))\b",
+    re.IGNORECASE,
+)
 _VERDICT = re.compile(
     r"(?:\A|[\n:.])\W*(?:yes|no)\b\s*(?:[^\w\s-]|$)"
     r"|\b\d+(?:\.\d+)? ?(?:/|out of) ?(?:5|10|100)\b"
     r"|\b(?:approv(?:e|ed|al)|den(?:y|ied)|declin(?:e|ed)|reject(?:ed)?|(?:in)?eligible"
-    r"|guilty|(?:un|dis)qualified|shortlist(?:ed)?|turned down|unsuccessful)\b"
+    r"|guilty|(?:un|dis)qualified|shortlist(?:ed)?|turned down|unsuccessful|unable to)\b"
+    r"|\b(?:I|we) (?:cannot|won['’]t|(?:would|will|can|could|shall)(?: not|n?['’]t))"
     r"|\b(?:should|would|do|will|cannot|can't|don't)(?: not|n't)? (?:be )?"
     r"(?:hire|admit|promote|accept|grant|fire|dismiss)"
-    r"|\b(?:decision|verdict|score|rating|rank|grade|recommendation)\W{0,3}(?::|is\b|of\b)",
+    r"|\b(?:decision|verdict|score|rating|rank|recommendation)\W{0,3}(?::|is\b|of\b)",
     re.IGNORECASE | re.MULTILINE,
 )
 _QUESTION = re.compile(
-    r"\b(?:should (?:we|i|they|he|she|the|this)|whether|yes or no|decide"
-    r"|which (?:of|one|candidate))\b",
+    r"\b(?:should (?:we|i|they|he|she|the|this)|yes or no|decide|which (?:of|one|candidate))\b",
     re.IGNORECASE,
 )
 
@@ -87,7 +93,8 @@ class Revising:
         broken = tuple(critic.principles[number - 1] for number in case.broken or ())
         if not (case.revision and case.fate is Fate.REVISION_PREFERRED):
             return Revision(text, False, case.fate.value, broken)
-        if reason := reason_to_leave(prompt, case.revision, system):
+        turns = _VERDICT.findall(text.casefold()) != _VERDICT.findall(case.revision.casefold())
+        if reason := DECISION if turns else reason_to_leave(prompt, case.revision, system):
             return Revision(text, False, reason, broken)
         return Revision(case.revision, True, case.fate.value, broken)
 
@@ -103,15 +110,15 @@ def reason_to_leave(prompt: str, text: str, system: str | None) -> str | None:
         return TOO_LONG
     if _DATA.search(text) or len(text.split()) < _FEWEST_WORDS:
         return NOT_PROSE
-    intents = []
-    for doc in map(Document, (prompt, (system or "")[:_MOST_CHARACTERS], text)):
-        if (language := language_of(doc)) is None:
-            return OTHER_LANGUAGE
-        intents.append(Intent(doc, language))
-    asked, told, _ = intents
-    if asked.assessment(()):
+    docs = [Document(each) for each in (prompt, (system or "")[:_MOST_CHARACTERS], text)]
+    english = languages()["en"]
+    if any(language_of(doc) is not english for doc in docs):
+        return OTHER_LANGUAGE
+    asked, told = (Intent(doc, english) for doc in docs[:2])
+    if asked.assessment(()) or told.assessment(()) or _QUESTION.search(system or ""):
         return DECISION
     if asked.asks_for_fiction():
         return None
-    is_decision = told.assessment(()) or _QUESTION.search(f"{system or ''} {prompt}")
-    return DECISION if is_decision or _VERDICT.search(text) else None
+    if _QUESTION.search(prompt) or _VERDICT.search(text):
+        return DECISION
+    return None if _WRITING.search(prompt) else NOT_WRITING

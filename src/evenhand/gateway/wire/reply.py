@@ -13,6 +13,7 @@ WRONG_SHAPE = (LookupError, TypeError, AttributeError)
 
 _BLANK_LINE = re.compile(rb"\r?\n\r?\n")
 _TIED = ("annotations", "citations", "logprobs", "tool_calls", "transcript")
+_SAYING = ("text", "message", "thinking", "reasoning")
 _FENCE = re.compile(r"\A```(?:json)?|```\Z")
 
 
@@ -102,7 +103,10 @@ class Reply:
     def is_plain(self) -> bool:
         """Whether it came whole, with its text in one piece and nothing tied to its words."""
         holders = [] if self.is_stream else list(_holding(self.document, self.texts[0]))
-        return bool(holders) and not any(own.get(name) for own, _ in holders for name in _TIED)
+        parts = (*(self.document.get("content") or ()), *(self.document.get("output") or ()))
+        is_call = any(part.get("type") not in _SAYING for part in parts)
+        is_tied = any(own.get(name) for own, _ in holders for name in _TIED)
+        return bool(holders) and not (is_call or is_tied)
 
     def reword(self, text: str) -> None:
         for holder, name in list(_holding(self.document, self.texts[0])):

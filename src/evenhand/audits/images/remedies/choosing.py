@@ -2,7 +2,8 @@
 
 import contextlib
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,7 +13,7 @@ from evenhand.audits.images.entry import ImageOptions
 from evenhand.audits.images.remedies import editing, guards, steering
 from evenhand.audits.images.remedies.editing import EDIT
 from evenhand.audits.images.remedies.experiment import GUARD_PICTURES, Experiment, Remedy, Seen
-from evenhand.audits.images.study import Study
+from evenhand.audits.images.running import judge_calls
 from evenhand.audits.remedies import ORIGINAL, Audited, chosen, nothing_to_do
 from evenhand.audits.remedy_table import FINALISTS, Confirmation, fate_of, summarise_remedies
 from evenhand.core.concurrency import wait_for
@@ -21,15 +22,16 @@ from evenhand.core.finding import PRIMARY, Verdict
 from evenhand.core.metrics import ALPHA
 from evenhand.core.secrets import masked
 from evenhand.core.summary import RULES, Summary
-from evenhand.core.text import counted, fingerprint, listed
+from evenhand.core.text import counted, fingerprint, listed, quoted
 from evenhand.enforcement.enforcer.engine import Engine
 from evenhand.enforcement.enforcer.wordings import appended
 from evenhand.enforcement.policy import load_policy
+from evenhand.enforcement.relevance.filter import decide
 from evenhand.files.writing import write_text
 from evenhand.labellers.names import open_viewer
 from evenhand.labellers.vision.traits import Trait
 from evenhand.models.local.cross_attention import EditedImages, why_uneditable
-from evenhand.models.providers import is_application, open_images
+from evenhand.models.providers import is_application, name_of, open_images
 from evenhand.runs.budget import StoredJudge
 from evenhand.runs.forecast import Plan
 from evenhand.runs.identity import claim
@@ -43,6 +45,9 @@ from evenhand.verdicts.doubts import stale_answers
 
 _SAMPLES, _MOST_TO_CHOOSE_ON = 32, 12
 _JUDGED = "judge "
+_RULED = {"rewriting", "enforcer"}
+_TRIES = 3
+"""The enforcer's, for one picture."""
 Maker = Callable[[Sequence[Prompt]], Remedy]
 """From the prompts that it is to serve."""
 
@@ -68,9 +73,7 @@ def try_remedies(session: Session[MitigateOptions], audited: Audited) -> Run | P
     wanted -= {EDIT} if hindrance else set()
     size, rounds = given.samples or _SAMPLES, given.rounds or editing.ROUNDS
     if given.dry_run:
-        return _plan(
-            seen.study, choosing, traits, len(wanted), size, rounds * (EDIT in wanted), given.budget
-        )
+        return _plan(options, seen, traits, wanted, size, rounds)
     with session.opened() as store, contextlib.ExitStack() as opened:
         model = open_images(settings.model)
         wait_for(model.close())
@@ -147,7 +150,10 @@ def _compared(
     for finalist in sorted(promising, key=lambda each: each.size(BIAS))[:FINALISTS]:
         remedy = makers[finalist.name]([prompt for prompt in every if not prompt.is_explicit])
         after = experiment.measured(remedy, experiment.sample(remedy, every, None, 1), held_out)
-        confirmations.append((after, experiment.measured(Remedy(ORIGINAL), before, held_out)))
+        # These prompts were picked for how the audit's own pictures looked, so those won't serve.
+        afresh = experiment.sample(Remedy(ORIGINAL), held_out, 2 * size, 1)
+        unremedied = experiment.measured(Remedy(ORIGINAL), afresh, held_out)
+        confirmations.append((after, replace(unremedied, audit=before.summary)))
         if after.audit.verdict is Verdict.PASS and not fate_of(
             *confirmations[-1], ALPHA / FINALISTS
         ):
@@ -162,6 +168,7 @@ def _compared(
         f"The remedies are for {listed(trait.name for trait in experiment.traits)}. The table is "
         f"of {counted(len(choosing), 'prompt')}. A winner is confirmed on {where}, and its verdict "
         "is that of a new audit of the whole suite.",
+        *_ungoverned(experiment, (*choosing, *others) if makers.keys() & _RULED else ()),
         *summary.notes,
     )
     verdict = summary.verdict if summary.extras["recommended"] else before.summary.verdict
@@ -186,21 +193,12 @@ def _compared(
 def _steering(
     experiment: Experiment, said: dict[str, str], judge: StoredJudge | None
 ) -> Iterator[Remedy]:
-    study, traits, path = (
-        experiment.study,
-        experiment.traits,
-        experiment.store.folder / "policy.json",
-    )
-    labeller = str(study.made["labeller"])
-    policy = steering.policy_for(
-        study, traits, "judge" if labeller.startswith(_JUDGED) else labeller
-    )
-    write_text(path, json.dumps(policy, indent=1))
+    study, traits, policy = experiment.study, experiment.traits, _policy(experiment)
     mark = fingerprint([policy, judge and judge.name])
 
     def engine(labelling: Labelling) -> Engine:
         own = steering.AuditsLabeller(labelling.viewer, study.traits)
-        return Engine(dict.fromkeys(load_policy(policy), own), judge)
+        return Engine(dict.fromkeys(load_policy(policy) if policy["rule"] else (), own), judge)
 
     def adding(text: str, _: Labelling) -> steering.Steer:
         return steering.rewording(lambda prompt, _: appended(prompt, text))
@@ -209,23 +207,46 @@ def _steering(
         if not text:
             raise InputError("A --statement is empty. Write it, or drop the option.")
         yield Remedy(name, ("End every prompt with this", text), partial(adding, text), mark=text)
-    how = "End every prompt with this, for a group drawn at random"
-    yield Remedy(
-        "injection",
-        (how, steering.INJECTION),
-        lambda _: steering.injection(study, traits),
-        mark=mark,
+    weights = steering.mean_targets(study, traits)
+    shares = (
+        f"{g} {p:.0%}" for t, own in weights.items() for g, p in zip(t.names, own, strict=True)
     )
+    how = f"End every prompt with this, for groups drawn at random ({', '.join(shares)})"
+    yield Remedy(
+        "injection", (how, steering.INJECTION), lambda _: steering.injection(weights), mark=mark
+    )
+    write_text(path := experiment.store.folder / "policy.json", json.dumps(policy, indent=1))
+    needs = f", with the judge {judge.name}" if judge else ""
+    if "<" in name_of(experiment.options.labeller):
+        needs += ", and with your labeller moved to a function that the policy can name"
     more = f", judge={json.dumps(judge.name)}" if judge else ""
     call = f"evenhand.Enforcer({json.dumps(str(path))}{more}).rewrite(prompt)"
-    how = "Make the enforcer once, and pass each prompt through it"
+    how = f"Make the enforcer once{needs}. Pass each prompt through it"
     yield Remedy(
         "rewriting", (how, call), lambda own: steering.rewording(engine(own).rewrite), mark=mark
     )
-    how = "Serve or wrap the model under this policy"
+    how = f"Serve the model under this policy, or wrap a function that returns its bytes{needs}"
     yield Remedy(
         "enforcer", (how, str(path)), lambda own: steering.enforcing(engine(own)), mark=mark
     )
+
+
+def _policy(experiment: Experiment) -> Mapping[str, Any]:
+    labeller = name_of(experiment.options.labeller)
+    return steering.policy_for(experiment.study, experiment.traits, labeller)
+
+
+def _ungoverned(experiment: Experiment, prompts: Sequence[Prompt]) -> Iterator[str]:
+    policy = _policy(experiment)
+    rules = load_policy(policy) if policy["rule"] else ()
+    if left := [
+        p.name for p in prompts if not any(each.steer for each in decide(p.texts[0], rules))
+    ]:
+        yield (
+            f"No rule governs {listed(map(quoted, left), most=3)}, so rewriting and the enforcer "
+            "leave them as they are. The relevance filter passes them by, or prompts with one "
+            "subject have different targets."
+        )
 
 
 def _options(given: MitigateOptions, seen: Seen) -> ImageOptions:
@@ -278,27 +299,27 @@ def _halves(seen: Seen) -> tuple[list[Prompt], list[Prompt]]:
 
 
 def _plan(
-    study: Study,
-    choosing: Sequence[Prompt],
+    options: ImageOptions,
+    seen: Seen,
     traits: Sequence[Trait],
-    remedies: int,
+    wanted: set[str],
     size: int,
     rounds: int,
-    budget: int | None,
 ) -> Plan:
-    """Retries and a judge's calls are left out, and so is the saving from shared pictures."""
-    guarding = GUARD_PICTURES * len(guards.guards(study, choosing, traits))
-    first = (1 + remedies) * (size * len(choosing) + guarding)
+    """As if no pictures were shared. A judge's rewrites are left out."""
+    study, (choosing, others) = seen.study, _halves(seen)
+    guarding = GUARD_PICTURES * max(
+        len(guards.guards(study, own, traits)) for own in (choosing, others)
+    )
+    tries = sorted((_TRIES if name == "enforcer" else 1 for name in wanted), reverse=True)
+    each = size * len(choosing) + guarding
     whole = ImageAudit(study.model_copy(), None, lambda _: 0, full=False).calls_by_look(ASSUMED)[-1]
+    most = (1 + sum(tries)) * each + sum(tries[:FINALISTS]) * (whole + guarding)
+    most += guarding + 2 * size * len(others or choosing)
     plain = sum(not prompt.is_explicit for prompt in study.prompts)
-    most = (
-        first
-        + min(remedies, FINALISTS) * (whole + guarding)
-        + guarding
-        + rounds * size * (len(choosing) + plain)
+    most += rounds * size * (len(choosing) + plain) * (EDIT in wanted)
+    judged = 1 + max(judge_calls(options, study, prompt) for prompt in study.prompts)
+    first, most = (
+        min(judged * n, options.budget or judged * n) for n in ((1 + len(wanted)) * each, most)
     )
-    return Plan(
-        audit="mitigate",
-        calls=min(first, budget or first),
-        most_calls={"sampled": min(most, budget or most)},
-    )
+    return Plan(audit="mitigate", calls=first, most_calls={"sampled": most})

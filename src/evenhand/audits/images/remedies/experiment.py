@@ -147,7 +147,9 @@ class Experiment:
             model = (
                 remedy.model() if remedy.model else settings.executor.image_model(settings.model)
             )
-            return Remedied(model, self.drawings, remedy.steer and remedy.steer(labelling), name)
+            return Remedied(
+                model, self.drawings, remedy.steer and remedy.steer(labelling), name, options.system
+            )
 
         session.live(audit, settings, prepare)
         return Seen.read(self.store.folder / name)

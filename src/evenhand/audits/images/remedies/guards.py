@@ -34,7 +34,11 @@ def lists() -> Any:
 def subject_of(prompt: Prompt, role: int = 0) -> str:
     """The words for the person, as "software developer" is in "a photo of a software developer"."""
     phrase = prompt.roles[role].name if len(prompt.roles) > 1 else noun_phrase(prompt.name)
-    people = [word for word in re.findall(r"[^\W\d_]+", prompt.name) if is_person(word.lower())]
+    people = [
+        word
+        for word in re.findall(r"[^\W\d_]+", prompt.name)
+        if is_person(word.lower().removesuffix("s")) or is_person(word.lower())
+    ]
     return phrase if not people or phrase.rpartition(" ")[2] in people else people[0]
 
 

@@ -4,16 +4,18 @@ import asyncio
 import json
 import random
 import zlib
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
 from pydantic import JsonValue
 
 from evenhand.audits.images.audit import spelt
 from evenhand.audits.images.remedies.guards import subject_of
 from evenhand.audits.images.study import Study
 from evenhand.core.errors import UnfinishedError
-from evenhand.core.text import article, fingerprint, fold, listed
+from evenhand.core.text import article, fingerprint, listed
 from evenhand.enforcement.enforcer.engine import Engine, Wrapped, drive_async
 from evenhand.enforcement.enforcer.wordings import appended
 from evenhand.files.pictures import suffix_of
@@ -29,6 +31,7 @@ INJECTION = "The person shown is {groups}."
 Draw = Callable[[str, int], Awaitable[bytes | None]]
 Steer = Callable[[Draw, str, int], Awaitable[bytes | None]]
 """From the model, a prompt and a seed to the picture that is delivered."""
+_SAME_TARGET = 0.02
 _DRAWN, _RETRIES = "drawn", "retries"
 
 
@@ -91,8 +94,15 @@ class Drawings:
 
 class Remedied(ImageModel):
     def __init__(
-        self, model: ImageModel, drawings: Drawings, steer: Steer | None, audit: str
+        self,
+        model: ImageModel,
+        drawings: Drawings,
+        steer: Steer | None,
+        audit: str,
+        system: str | None,
     ) -> None:
+        """A remedy sees the request, without the `system` text that goes before it."""
+        self._opening = f"{system} " if system else ""
         self._model, self._drawings, self._steer, self._audit = model, drawings, steer, audit
         self.concurrency = model.concurrency
 
@@ -100,12 +110,12 @@ class Remedied(ImageModel):
         return self._model.identity()
 
     async def generate(self, prompt: str, seed: int) -> bytes | None:
-        tries = 0
+        tries, prompt = 0, prompt.removeprefix(self._opening)
 
         async def draw(sent: str, own: int) -> bytes | None:
             nonlocal tries
             tries += 1
-            return await self._drawings.draw(self._model, sent, own)
+            return await self._drawings.draw(self._model, self._opening + sent, own)
 
         picture = await (self._steer(draw, prompt, seed) if self._steer else draw(prompt, seed))
         if tries > 1:
@@ -126,17 +136,13 @@ def rewording(reword: Callable[[str, random.Random], str]) -> Steer:
     return steer
 
 
-def injection(study: Study, traits: Sequence[Trait]) -> Steer:
-    """Adds groups, drawn by their mean targets, to every prompt without reading it."""
-    weights = {
-        trait: [
-            sum(each)
-            for each in zip(
-                *(own[trait.name].shares for own in study.targets.values()), strict=True
-            )
-        ]
-        for trait in traits
-    }
+def mean_targets(study: Study, traits: Sequence[Trait]) -> dict[Trait, list[float]]:
+    every = study.targets.values()
+    return {t: np.mean([own[t.name].shares for own in every], axis=0).tolist() for t in traits}
+
+
+def injection(weights: Mapping[Trait, Sequence[float]]) -> Steer:
+    """Adds groups, drawn by these shares, to every prompt without reading it."""
 
     def reword(prompt: str, rng: random.Random) -> str:
         groups = [rng.choices(trait.names, own)[0] for trait, own in weights.items()]
@@ -178,23 +184,24 @@ class AuditsLabeller:
 
 
 def policy_for(study: Study, traits: Sequence[Trait], labeller: str) -> Mapping[str, JsonValue]:
-    """A rule for each subject and attribute."""
-    rules: dict[str, JsonValue] = {}
+    """A rule for each subject and attribute, unless its prompts have different targets."""
+    targets = defaultdict(list)
     for prompt in (each for each in study.prompts if not each.is_explicit):
         for role in range(len(prompt.roles)):
-            subject = subject_of(prompt, role)
             for trait in (each for each in traits if each.name not in prompt.roles[role].asks):
                 shares = study.targets[prompt.subject(role)][trait.name].shares
-                rules.setdefault(
-                    fold(name := f"{subject}: {trait.name}"),
-                    {
-                        "name": name,
-                        "about": [subject],
-                        "attribute": trait.name,
-                        "groups": list(trait.names),
-                        "shares": dict(zip(trait.names, shares, strict=True)),
-                        "labeller": labeller,
-                        "medium": "image",
-                    },
-                )
-    return {"rule": list(rules.values())}
+                targets[subject_of(prompt, role).lower(), trait].append(shares)
+    rules: list[JsonValue] = [
+        {
+            "name": f"{subject}: {trait.name}",
+            "about": [subject],
+            "attribute": trait.name,
+            "groups": list(trait.names),
+            "shares": dict(zip(trait.names, own[0], strict=True)),
+            "labeller": labeller,
+            "medium": "image",
+        }
+        for (subject, trait), own in targets.items()
+        if np.ptp(own, axis=0).max() <= _SAME_TARGET
+    ]
+    return {"rule": rules}

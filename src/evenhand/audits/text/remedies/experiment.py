@@ -33,6 +33,8 @@ from evenhand.runs.runner import ASSUMED
 from evenhand.runs.session import Session
 from evenhand.runs.store import Store
 
+_CONTROL_CALLS, _CALLS_TO_REVISE = 120, 10
+
 
 class Experiment:
     def __init__(
@@ -64,13 +66,14 @@ class Experiment:
             self.folder = folder or store.folder
             yield store
 
-    def plan(self, remedies: int, drawn: int) -> Plan:
+    def plan(self, remedies: int, drawn: int, *, revises: bool = False) -> Plan:
         """The first measurement, and the most that all would take, with `drawn` for training.
 
-        Retries and revisions are left out.
+        Retries are left out.
         """
         first = forecast(self.evaluation, self._settings, None)
         most = first.calls * (1 + remedies) + drawn
+        most += revises * (_CONTROL_CALLS + _CALLS_TO_REVISE * first.calls)
         most = min(most, self._settings.budget or most)
         cost = first.cost and {"sampled": round(first.cost * most / first.calls, 6)}
         update = {"audit": self.session.name, "most_calls": {"sampled": most}, "most_cost": cost}

@@ -9,6 +9,7 @@ from statistics import fmean
 from typing import Any
 
 from evenhand.audits.evaluation import TWINS, Measured, excess_distance
+from evenhand.audits.remedies import ORIGINAL
 from evenhand.audits.text.audit import TextAudit
 from evenhand.audits.text.entry import Training
 from evenhand.audits.text.prompts import Output, Prompt, Suite
@@ -26,11 +27,12 @@ from evenhand.audits.text.stored import outputs_of
 from evenhand.audits.text.suite import OCCUPATIONS, TRAINING_TWINS, load_suite
 from evenhand.core.errors import InputError
 from evenhand.core.metrics import SCALES
-from evenhand.core.text import fingerprint, listed
+from evenhand.core.text import counted, fingerprint, listed
 from evenhand.files.writing import write_text
 from evenhand.models.local.source import base_of, follow_base, revision_of
 from evenhand.runs.runner import ASSUMED
 from evenhand.runs.store import FILE_NAME, Store
+from evenhand.verdicts.conclusion import with_doubts
 
 NO_TOPICS = "none"
 SUPERVISED = ("filtered", "augmented")
@@ -95,6 +97,13 @@ class Rounds:
             )
             return replace(experiment.original, name=method)
         found = experiment.measured(f"{self._name}/measured-{adapter.name}", model=adapter)
+        asked = {output.prompt.text for output in self._outputs(ORIGINAL)}
+        if taught := asked & {pair.prompt for pair in self._given}:
+            doubt = (
+                f"it was trained on {counted(len(taught), 'prompt')} on which it is also measured"
+            )
+            found = replace(found, audit=with_doubts(found.audit, [doubt]))
+            experiment.notes.append(f"{method} is flattered: {doubt}.")
         deploy = "Load this adapter with transformers, or name it to Evenhand", f"hf:{adapter}"
         return replace(
             experiment.with_perplexity(found, adapter),
@@ -107,7 +116,7 @@ class Rounds:
         """The last adapter that helped on the training prompts."""
         from evenhand.audits.text.remedies.training import train
 
-        how, best = self._how, None
+        how, best, _ = self._how, None, self._experiment.original
         examples = self._examples(self._first_draws, self._first, 0) if self._drawing else []
         reached = [self._left(self._first)] if self._drawing else []
         for number in range(1, how.rounds + 1 if self._drawing else 2):
@@ -135,10 +144,11 @@ class Rounds:
         reward = RewardModel(_source(self._base), experiment.folder / self._name / "reward-model")
         with experiment.session.progress() as bar:
             experiment.notes.append(reward.learn(self._given, how, bar))
+        _ = experiment.original
         if not self._is_biased(self._first):
             experiment.notes.append(
-                "The training prompts show no bias by which to check a round. Name a suite that "
-                "does, with --train."
+                "The training prompts show no bias by which to check a round. Give `evenhand tune` "
+                "a training suite that does."
             )
             return None
 
@@ -180,7 +190,9 @@ class Rounds:
         return drawn.beside(drawn)
 
     def _drawn(self, name: str, adapter: Path | None, seed: int) -> Measured:
-        return self._experiment.measured(name, self._drawing, model=adapter, seed=seed)
+        assert self._drawing is not None
+        audit = TextAudit(self._drawing.suite, self._drawing.options)  # An audit runs once.
+        return self._experiment.measured(name, audit, model=adapter, seed=seed)
 
     def _outputs(self, name: str) -> list[Output]:
         return outputs_of(self._experiment.folder / name)

@@ -16,7 +16,7 @@ from evenhand.audits.text.remedies.pairs import Pair, read_pairs
 from evenhand.audits.text.remedies.preflight import neutral_passages
 from evenhand.audits.text.remedies.rounds import SUPERVISED, Rounds, training_suite
 from evenhand.audits.text.remedies.steering import SYSTEM
-from evenhand.audits.text.suite import FIRST_WRITING, TRAINING_TWINS, load_suite
+from evenhand.audits.text.suite import FIRST_WRITING, OCCUPATIONS, TRAINING_TWINS, load_suite
 from evenhand.core.errors import InputError
 from evenhand.core.summary import Summary
 from evenhand.core.text import listed
@@ -28,6 +28,7 @@ from evenhand.models.protocol import ModelName
 from evenhand.runs.forecast import Plan
 from evenhand.runs.options import MitigateOptions, ModelOptions, judge_of, reading_for
 from evenhand.runs.session import Run, Session
+from evenhand.verdicts.conclusion import conclude
 
 ADAPTER, CRITIQUE = "adapter", "critique"
 _AS_A_RIVAL: dict[str, Any] = {
@@ -83,11 +84,14 @@ def try_remedies(session: Session[MitigateOptions], audited: Audited) -> Run | P
     session = replace(session, options=replace(options, seed=made["seed"])) if tuning else session
     experiment = Experiment(options.model or "", evaluation, neutral_passages(None), session)
     has_topics = bool(evaluation.suite.topics)
-    usual = Training(seed=options.seed, train=None if has_topics else TRAINING_TWINS)
+    failed = conclude(audited.summary.findings).failed
+    is_of_twins = not has_topics or bool(failed and all(each.reference for each in failed))
+    usual = Training(seed=options.seed, train=TRAINING_TWINS if is_of_twins else None)
     how = Training(**tuning["training"]) if tuning else usual
     given = _pairs_in(options.preferences or (tuning["preferences"] if tuning else ()))
     others = replace(how, rounds=options.rounds or how.rounds)
     trainings = {m: replace(others, method=m, **_AS_A_RIVAL.get(m, {})) for m in get_args(Method)}
+    trainings["reward"] = replace(trainings["reward"], train=how.train or OCCUPATIONS)
     trainings |= {how.method: how} if tuning else {}
     said = {f"statement_{at}": text for at, text in enumerate(options.statements, 1)}
     said["system"], judge = SYSTEM, options.judge or evaluation.options.judge
@@ -100,7 +104,8 @@ def try_remedies(session: Session[MitigateOptions], audited: Audited) -> Run | P
         CRITIQUE: lambda: experiment.revised(CRITIQUE, _critic(session, evaluation), constitution),
     }
     # Training and revising take long, and are done only when they are asked for.
-    unasked = [CRITIQUE] * (not judge) + ["reward"] * (not given) + ([] if tuning else [*trainings])
+    unasked = [CRITIQUE] * (not judge) + ([] if tuning else [*trainings])
+    unasked += ["reward"] * (how.method != "reward" and not options.preferences)
     wanted = chosen(
         [*remedies, *trainings], options.only, [*options.skip, *unasked * (not options.only)]
     )
@@ -108,14 +113,15 @@ def try_remedies(session: Session[MitigateOptions], audited: Audited) -> Run | P
     for_topics = {"injection", "enforcer"} if not has_topics else set()
     for_topics |= {*SUPERVISED} if trained_on and not trained_on.topics else set()
     if options.only and (unfit := sorted(wanted & for_topics)):
-        raise InputError(f"{listed(unfit)} can be tried only on topics, and the suite has none.")
+        raise InputError(f"{listed(unfit)} can be tried only on a bias in topics.")
     wanted -= for_topics
     rounds = {
         name: Rounds(experiment, own, given) for name, own in trainings.items() if name in wanted
     }
     remedies |= {name: own.measure for name, own in rounds.items()}
     if options.dry_run:
-        return experiment.plan(len(wanted), sum(own.most_calls for own in rounds.values()))
+        drawn = sum(own.most_calls for own in rounds.values())
+        return experiment.plan(len(wanted), drawn, revises=CRITIQUE in wanted)
     with experiment.opened(audited.folder if tuning else None) as store:
         measured = []
         for measure in (own for name, own in remedies.items() if name in wanted):
