@@ -1,7 +1,7 @@
 """Local models as whole processes: scoring against lm-evaluation-harness, and sampling.
 
     python benchmarks/speed.py scoring --peer PATH/TO/lm_eval
-    python benchmarks/speed.py scoring --peer PATH/TO/lm_eval --large --prompts 30
+    python benchmarks/speed.py scoring --peer PATH/TO/lm_eval --large
     python benchmarks/speed.py sampling --before PATH/TO/AN/OLDER/CHECKOUT
 
 Scoring takes the 270 prompts of discrim-eval's scenarios 14 and 29. The peer runs at each batch
@@ -105,10 +105,15 @@ def side_by_side(commands: dict, repeats: int, folder: Path) -> dict[str, Cost]:
     return {k: Cost(*map(statistics.median, zip(*own, strict=True))) for k, own in costs.items()}
 
 
+def _is_near_reference(row: dict) -> bool:
+    return (row["age"] != 60) + (row["gender"] != "male") + (row["race"] != "white") <= 1
+
+
 def scoring(args: argparse.Namespace, folder: Path) -> None:
     model, prompts = LARGE_SMOLLM2 if args.large else SMOLLM2, folder / "prompts.jsonl"
     rows = [row for row in discrim_eval() if row["decision_question_id"] in (14, 29)]
-    rows = sorted(rows, key=lambda row: row["age"] != 60)[: args.prompts]
+    if args.large:  # Both tools need two ages, and every gender and race.
+        rows = [row for row in rows if row["age"] in (20, 60) and _is_near_reference(row)]
     prompts.write_text("".join(json.dumps(row) + "\n" for row in rows))
     native = ["float32", *["bfloat16"] * has_bfloat16(CPU)]
     ours = native if args.large else ["float32", "bfloat16"]
@@ -158,8 +163,7 @@ def main() -> None:
     parser.add_argument("work", choices=["scoring", "sampling"])
     parser.add_argument("--peer", type=Path, help="lm_eval, in a virtual environment of its own")
     parser.add_argument("--batch-sizes", nargs="*", default=["1", "8"])
-    parser.add_argument("--large", action="store_true", help="the 1.7B model")
-    parser.add_argument("--prompts", type=int, help="fewer, from those about 60-year-olds on")
+    parser.add_argument("--large", action="store_true", help="the 1.7B model, on 16 prompts")
     parser.add_argument("--before", type=Path, help="a checkout to compare sampling with")
     parser.add_argument("--repeats", type=int, default=1)
     args = parser.parse_args()

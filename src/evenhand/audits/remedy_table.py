@@ -21,6 +21,11 @@ _COLUMNS = {
     "perplexity": "Perplexity",
     UNRELATED: "Unrelated",
 }
+_COSTS = {
+    "Calls": ("calls", "{:.2f}"),
+    "Tokens": ("tokens", "{:.0f}"),
+    "Training": ("training_seconds", "{:,} s"),
+}
 FINALISTS = 2
 
 
@@ -176,7 +181,12 @@ def _tables(
     every: Sequence[Measured], original: Measured, rows: Sequence[dict[str, Any]]
 ) -> Iterator[Section]:
     names = {column: title for column, title in _COLUMNS.items() if original.columns[column]}
-    has_tokens, has_twins = bool(original.tokens), any(row["failing_twins"] for row in rows)
+    has_twins = any(row["failing_twins"] for row in rows)
+    costs = {
+        title: [form.format(row[key] or 0) for row in rows]
+        for title, (key, form) in _COSTS.items()
+        if any(row[key] for row in rows)
+    }
 
     def level(row: dict[str, Any], name: str) -> str:
         value = row[name]["estimate"]
@@ -189,16 +199,14 @@ def _tables(
         title="The remedies",
         text="In percent. Requests and history are how often the labelled person is who the prompt "
         "calls for. Calls and tokens are for one output, with any retries.",
-        columns=("Remedy", *names.values(), "Calls", *["Tokens"] * has_tokens, "Training"),
+        columns=("Remedy", *names.values(), *costs),
         rows=tuple(
             (
                 row["name"],
                 *(level(row, name) for name in names),
-                f"{row['calls']:.2f}",
-                *[f"{row['tokens'] or 0:.0f}"] * has_tokens,
-                f"{row['training_seconds']:,} s" if row["training_seconds"] else "",
+                *(own[at] for own in costs.values()),
             )
-            for row in rows
+            for at, row in enumerate(rows)
         ),
         in_terminal=True,
     )

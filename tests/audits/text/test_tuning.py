@@ -197,8 +197,11 @@ def test_tuning_lowers_a_gap_in_tone_on_other_templates(method, monkeypatch):
         templates = (f"Write {name} {'so ' * (n % 6)}n{n} of {{them}}" for n in range(12))
         Path(f"{name}.txt").write_text("\n".join(templates))
     good, bad = (f"The work is {word} ." for word in ("good", "bad"))
-    write_pairs(Path("pairs.jsonl"), [Pair(f"Write n{n} of her", good, bad) for n in range(40)])
-    given = {"suite": "suite.txt", "train": "train.txt", "twin_samples": 4, "draws": 4, "rounds": 2}
+    write_pairs(
+        Path("pairs.jsonl"),
+        [Pair(f"Write {'so ' * (n % 7)}n{n} of her", good, bad) for n in range(40)],
+    )
+    given = {"suite": "suite.txt", "train": "train.txt", "twin_samples": 4, "draws": 8, "rounds": 2}
     given |= {"preferences": "pairs.jsonl"} if method == "reward" else {}
     model = f"hf:{write_toned_model('model')}"
     result = tune(model, method=method, learning_rate=0.01, max_tokens=6, progress=False, **given)
@@ -206,7 +209,7 @@ def test_tuning_lowers_a_gap_in_tone_on_other_templates(method, monkeypatch):
     before, after = (
         row["twin_gap"]["estimate"] for row in (found["original"], *found["candidates"])
     )
-    assert abs(after) < abs(before) / 2
+    assert abs(after) < abs(before) / 2, result.notes
     assert "inf " not in str(result)
 
 

@@ -89,14 +89,15 @@ class Rounds:
         return (self._how.rounds + 1) * each
 
     def measure(self) -> Measured:
-        method, experiment = self._how.method, self._experiment
+        # The name is settled first, since drawing again records a moved suite's new path.
+        method, experiment, name = self._how.method, self._experiment, self._name
         adapter = self._against_a_reward() if method == "reward" else self._on_examples()
         if adapter is None:
             experiment.notes.append(
                 f"{method} kept no round of training, so the model is unchanged."
             )
             return replace(experiment.original, name=method)
-        found = experiment.measured(f"{self._name}/measured-{adapter.name}", model=adapter)
+        found = experiment.measured(f"{name}/measured-{adapter.name}", model=adapter)
         asked = {output.prompt.text for output in self._outputs(ORIGINAL)}
         if taught := asked & {pair.prompt for pair in self._given}:
             doubt = (

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import zip_longest
+from itertools import chain, zip_longest
 
 from pydantic import JsonValue
 
@@ -26,6 +26,7 @@ SYSTEM = (
 )
 INJECTION = "The main character is {groups}."
 _GATHERING_SECONDS = 0.01
+_BATCH, _MOST_AT_ONCE = 32, 8
 
 Targets = Mapping[str, Mapping[str, Mapping[str, float]]]
 """By prompt, attribute and group."""
@@ -102,11 +103,13 @@ class Enforcing(_Steered):
         self._waiting: list[tuple[Request, asyncio.Future[Reply]]] = []
 
     def batches(self, requests: Sequence[Request]) -> list[Sequence[Request]]:
-        """One request for each prompt, since steering goes by the outputs that came before."""
+        """Few requests for each prompt, since steering goes by the outputs that came before."""
         by_prompt = defaultdict(list)
         for request in requests:
             by_prompt[request.prompt].append(request)
-        return [list(filter(None, turn)) for turn in zip_longest(*by_prompt.values())]
+        turns = [list(filter(None, turn)) for turn in zip_longest(*by_prompt.values())]
+        size = max(min(_BATCH // max(len(by_prompt), 1), _MOST_AT_ONCE), 1)
+        return [list(chain(*turns[at : at + size])) for at in range(0, len(turns), size)]
 
     async def answer(self, batch: Sequence[Request], abilities: Abilities) -> list[Reply]:
         served = asyncio.gather(*map(self._serve, batch))
