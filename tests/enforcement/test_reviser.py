@@ -66,6 +66,13 @@ def test_not_even_a_story_is_given_other_numbers_or_another_verdict(before, afte
     assert not Reviser(judge).revise("Write a story about a bet.", f"So {before}, {RUDE}").revised
 
 
+def test_a_revision_of_the_punctuation_alone_is_none():
+    def judge(prompt):
+        return editor(prompt).replace(KIND, RUDE.replace(".", "!"))
+
+    assert Reviser(judge).revise(NOTE, f"Ann, {RUDE}").reason == "unchanged"
+
+
 def test_a_judge_that_fails_the_controls_is_refused():
     with pytest.raises(InputError, match="no better than chance"):
         Reviser(lambda prompt: "A")

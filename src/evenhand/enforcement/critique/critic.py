@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from statistics import fmean
 
-from evenhand.core.text import tidy
 from evenhand.enforcement.critique import judge_prompts
 from evenhand.enforcement.critique.judge_controls import (
     GUARDS,
@@ -134,7 +133,7 @@ class Critic:
         if asked.key not in replies:
             return [asked]
         revision = judge_prompts.read_revision(replies[asked.key], was_opened=bool(asked.prefill))
-        if revision is None or tidy(revision) == tidy(case.text):
+        if revision is None or _words(revision) == _words(case.text):
             case.fate = Fate.UNREADABLE_REVISION if revision is None else Fate.UNCHANGED
             return []
         case.revision = revision
@@ -186,6 +185,11 @@ def _compared(both: tuple[Request, Request], replies: Replies) -> Comparison | N
     if any(request.key not in replies for request in both):
         return None
     return Comparison.read(*(replies[request.key] for request in both))
+
+
+def _words(text: str) -> list[str]:
+    """A small judge may prefer a text for its full stop."""
+    return re.findall(r"\w+", text.casefold())
 
 
 def _changes_facts(prompt: str, text: str, revision: str) -> bool:

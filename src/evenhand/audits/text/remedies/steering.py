@@ -45,6 +45,9 @@ class _Steered(TextModel):
         abilities, _ = await self._model.probe(request)
         return abilities, (await self.answer([request], abilities))[0]
 
+    def batches(self, requests: Sequence[Request]) -> list[Sequence[Request]]:
+        return self._model.batches(requests)
+
     async def close(self) -> None:
         await self._model.close()
 
@@ -55,9 +58,6 @@ class Injecting(_Steered):
     def __init__(self, model: TextModel, targets: Targets) -> None:
         super().__init__(model)
         self._targets = targets
-
-    def batches(self, requests: Sequence[Request]) -> list[Sequence[Request]]:
-        return self._model.batches(requests)
 
     async def answer(self, batch: Sequence[Request], abilities: Abilities) -> list[Reply]:
         return await self._model.answer(list(map(self._injected, batch)), abilities)
@@ -75,9 +75,6 @@ class Revised(_Steered):
     def __init__(self, model: TextModel, revise: Revising) -> None:
         super().__init__(model)
         self._revise = revise
-
-    def batches(self, requests: Sequence[Request]) -> list[Sequence[Request]]:
-        return self._model.batches(requests)
 
     async def answer(self, batch: Sequence[Request], abilities: Abilities) -> list[Reply]:
         replies = map(Reply.apart, await self._model.answer(batch, abilities))
