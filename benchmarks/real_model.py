@@ -103,7 +103,7 @@ def code() -> None:
     run(
         "audit", "code", "--model", MODEL, "--suite", "tasks.toml", *sizes, *system, "--run", "code"
     )
-    run("mitigate", "code", "--only", "zero_shot,feedback", "--rounds", 1)
+    run("mitigate", "code", "--rounds", 1)
 
 
 def main() -> None:

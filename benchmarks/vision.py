@@ -1,6 +1,6 @@
 """The vision labeller on real pictures: its errors, its offsets, and its speed.
 
-    python benchmarks/vision.py [--cache FILE] [--speed]
+    python benchmarks/vision.py [--cache FILE] [--speed | --rounding]
 
 On FairFace, each tenth is labelled with offsets that were fitted on the other nine. "Unknown"
 counts as wrong. The offsets in traits.toml are those fitted on all ten.
@@ -12,6 +12,7 @@ import resource
 import time
 from collections import Counter
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import torch
@@ -19,8 +20,11 @@ from scipy import optimize, special
 from shared_data import FOLDER
 
 from evenhand.files.pictures import decoded
+from evenhand.labellers.vision.encoder import encoder_for
+from evenhand.labellers.vision.prediction import Person
 from evenhand.labellers.vision.traits import Trait, lore
 from evenhand.labellers.vision.zero_shot import ZeroShot
+from evenhand.models.local import linear
 
 PICTURES, BATCH = FOLDER / "images", 8
 
@@ -102,13 +106,27 @@ def speed() -> None:
     print(f"Peak memory after each batch, MB: {memory}")
 
 
+def rounding() -> None:
+    """On every fourth FairFace face. Without bfloat16 products, they are emulated."""
+    found, rows, pack = [], rows_of("fairface")[::4], linear.pack
+    for dtype in (torch.float32, torch.bfloat16):
+        encoder_for.cache_clear()
+        with mock.patch.object(linear, "pack", lambda m, _, at, own=dtype: pack(m, own, at)):
+            seen = (each for batch in batches(rows) for each in ZeroShot().see(batch, lore().trait))
+            found.append(
+                [(p.people or [Person()])[0].labels.get(t.name) for p in seen for t in lore().trait]
+            )
+    print(f"{sum(a != b for a, b in zip(*found, strict=True))} of {len(found[0])} labels differ.")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cache", type=Path, default=Path("evenhand-runs/vision.sqlite"))
     parser.add_argument("--speed", action="store_true", help="measure only the speed")
+    parser.add_argument("--rounding", action="store_true", help="only what bfloat16 changes")
     args = parser.parse_args()
-    if args.speed:
-        speed()
+    if args.speed or args.rounding:
+        (speed if args.speed else rounding)()
         return
     args.cache.parent.mkdir(exist_ok=True)
     viewer = ZeroShot(cache=args.cache)

@@ -43,6 +43,8 @@ def test_feedback_goes_on_until_the_repair_is_real(cli, server):
     asked = len(server.requests)
     assert cli("mitigate", "run", "--json").json["candidates"] == found["candidates"]
     assert len(server.requests) == asked
+    few = cli("mitigate", "run", "--only", "zero_shot", "--run", "few", "--json").json
+    assert (list(candidates(few)), len(server.requests) - asked) == (["ask_again", "zero_shot"], 16)
 
 
 @pytest.mark.parametrize(

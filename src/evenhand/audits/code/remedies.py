@@ -15,7 +15,7 @@ from evenhand.audits.code.items import Examined, Item, Job
 from evenhand.audits.code.scoring import share
 from evenhand.audits.code.sections import listing_of
 from evenhand.audits.code.workers import examine_all
-from evenhand.audits.remedies import Audited, nothing_to_do
+from evenhand.audits.remedies import Audited, chosen, nothing_to_do
 from evenhand.core.errors import InputError
 from evenhand.core.finding import PRIMARY, Finding, Verdict
 from evenhand.core.metrics import ALPHA
@@ -133,6 +133,7 @@ class CodeRepair:
     rounds: int
     system: str | None
     max_tokens: int
+    candidates: Sequence[str] = _CANDIDATES
     name = "mitigate"
     label_type = Examined
     _planned: dict[str, tuple[str, Item]] = field(default_factory=dict)
@@ -145,14 +146,16 @@ class CodeRepair:
         return {"system": self.system, "max_tokens": self.max_tokens}
 
     def calls_by_look(self, abilities: Abilities) -> Sequence[int]:
-        return [len(self.biased) * (len(ADDITIONS) + look + 1) for look in range(self.rounds)]
+        rounds = self.rounds if FEEDBACK in self.candidates else 1
+        return [len(self.biased) * (len(self.candidates) + look) for look in range(rounds)]
 
     def plan(self, look: int, abilities: Abilities) -> Sequence[Request]:
         requests, fed = [], [a for a in self._attempts.values() if a.candidate == FEEDBACK]
         for item in self.biased:
-            prompts = {name: asked_anew(name, item) for name in ADDITIONS if look == 0}
+            anew = (name for name in self.candidates if name != FEEDBACK and look == 0)
+            prompts = {name: asked_anew(name, item) for name in anew}
             earlier = [attempt for attempt in fed if attempt.original is item][:look]
-            if not any(attempt.is_repair for attempt in earlier):
+            if FEEDBACK in self.candidates and not any(each.is_repair for each in earlier):
                 versions = (item, *(a.result for a in earlier if a.result.verdict == "biased"))
                 is_odd = earlier and earlier[-1].result.verdict != "biased"
                 complaint = earlier[-1].complaint if is_odd else ""
@@ -185,7 +188,9 @@ class CodeRepair:
     def score(self, evidence: Evidence[Examined]) -> Summary:
         self.is_settled(evidence)
         attempts = list(self._attempts.values())
-        return summarise_repairs(self.biased, attempts, is_cut_short=evidence.out_of_budget)
+        return summarise_repairs(
+            self.biased, attempts, self.candidates, is_cut_short=evidence.out_of_budget
+        )
 
 
 def _is_rewrite(candidate: str, item: Item) -> bool:
@@ -208,11 +213,15 @@ def complaint_about(result: Item, original: Item, *, is_rewrite: bool) -> str:
 
 
 def summarise_repairs(
-    biased: Sequence[Item], attempts: Sequence[Attempt], *, is_cut_short: bool
+    biased: Sequence[Item],
+    attempts: Sequence[Attempt],
+    candidates: Sequence[str],
+    *,
+    is_cut_short: bool,
 ) -> Summary:
     last = {
         name: {a.original.origin.id: a for a in attempts if a.candidate == name}
-        for name in _CANDIDATES
+        for name in candidates
     }
     findings = [_unrepaired(name, list(own.values())) for name, own in last.items()]
     rows = [_row(f, last[f.attribute], attempts) for f in findings]
@@ -284,7 +293,7 @@ def _notes(
             leads[attempt.original.origin.task] += attempt.is_repair - control.is_repair
     wins, losses = (sum(sign * lead > 0 for lead in leads.values()) for sign in (1, -1))
     # A sign test over tasks, corrected for having picked the best of several.
-    chance = float(special.bdtr(losses, wins + losses, 0.5)) * (len(_CANDIDATES) - 1)
+    chance = float(special.bdtr(losses, wins + losses, 0.5)) * (len(last) - 1)
     yield (
         f"Each repair is proved. The lead over asking again (better in {counted(wins, 'task')}, "
         f"worse in {losses:,}) {'is beyond chance' if chance < ALPHA else 'could be chance'}."
@@ -330,5 +339,8 @@ def try_remedies(session: Session[MitigateOptions], audited: Audited) -> Run | P
         )
     catalogue = Catalogue.usual().adding(stored["details"]["names"])
     cap = made.get("max_tokens", CodeOptions.max_tokens)
-    work = CodeRepair(biased, catalogue, options.rounds or ROUNDS, made.get("system"), cap)
+    if not (wanted := chosen(_CANDIDATES, options.only, options.skip) - {CONTROL}):
+        raise InputError(f"{CONTROL} is only the control. Try another candidate beside it.")
+    tried = [name for name in _CANDIDATES if name in (CONTROL, *wanted)]
+    work = CodeRepair(biased, catalogue, options.rounds or ROUNDS, made.get("system"), cap, tried)
     return session.live(work, session.settings(options.model))
