@@ -143,7 +143,8 @@ def test_a_text_runs_budget_plan_and_calls_count_the_judge():
     alone = audit_text(writer, suite="p.txt", dry_run=True)
     plan = audit_text(writer, dry_run=True, **options)
     assert (plan.calls, plan.judge_calls) == (4 * alone.calls, 3 * alone.calls)
-    assert plan.most_calls == {"sampled": 4 * alone.most_calls["sampled"] + 4 * MOST_CALLS}
+    searching, controls = 4 * MOST_CALLS, 3 * 12
+    assert plan.most_calls == {"sampled": 4 * alone.most_calls["sampled"] + searching + controls}
     for budget in (50, 50, 101):
         result = audit_text(writer, budget=budget, **options)
         assert budget - 4 < result.calls == len(calls) <= budget

@@ -232,7 +232,7 @@ class Engine:
             continuation.write(self._model, [each[:-1] for each in prompts], 2, (), choose)
             return seen[1]
 
-        with linear.in_float32():
+        with torch.inference_mode(), linear.in_float32():
             return prefix_tree.agrees(self._model, written, self._plain_logits(prompts, []))
 
     def _decoder_start(self, prefill: list[int]) -> list[int]:
