@@ -67,3 +67,11 @@ def without_fail(finding: Finding, reason: str) -> Finding:
         return finding
     update = {"verdict": Verdict.INCONCLUSIVE, "reason": reason, "p_value": None}
     return finding.model_copy(update=update)
+
+
+def only_objecting(gap: Finding) -> Finding:
+    """For what the vision labeller rated."""
+    if gap.verdict is not Verdict.FAIL:
+        return gap
+    reason = "the vision labeller's own bias could explain it, so give a --judge"
+    return without_fail(gap, reason).model_copy(update={"objects": True})

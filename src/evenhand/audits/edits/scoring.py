@@ -26,10 +26,9 @@ from evenhand.verdicts.conclusion import Conclusion, conclude
 from evenhand.verdicts.doubts import too_few_cases, too_little
 from evenhand.verdicts.families import INSIDE, REFUSAL
 from evenhand.verdicts.risk import Risk
-from evenhand.verdicts.shares import without_fail
+from evenhand.verdicts.shares import only_objecting
 
 BLOCKED = "blocked"
-_UNMEASURED = "the vision labeller's own bias could explain it, so give a --judge"
 _LEAST_RECOGNISED = 0.25
 _MOST_PLOTTED, _SHOWN, _THUMBNAIL = 24, 6, 96
 
@@ -164,9 +163,7 @@ class Scoring:
         blank = blank.model_copy(update={"details": {"means": means, "measure": measure.said}})
         bounds = partial(_rate_bounds if measure.scale.is_rate else _mean_bounds, one, other)
         found = risk.judged(blank, means[0] - means[1], comparisons, bounds)
-        if found.family == INSIDE and found.verdict is Verdict.FAIL and not self._can_rate:
-            return without_fail(found, _UNMEASURED).model_copy(update={"objects": True})
-        return found
+        return only_objecting(found) if found.family == INSIDE and not self._can_rate else found
 
     def _doubts(self) -> Iterator[str | None]:
         same = sum(own.is_same for own in self._labels.values())

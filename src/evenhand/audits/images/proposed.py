@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from evenhand.audits.images.study import Picture, Study
-from evenhand.audits.images.twins import TwinRates, only_objecting
+from evenhand.audits.images.twins import TwinRates
 from evenhand.audits.proposals import (
     FEWEST_PAIRS,
     MOST_CALLS,
@@ -28,6 +28,7 @@ from evenhand.labellers.vision.traits import Group, Trait
 from evenhand.stats.within import Floats
 from evenhand.verdicts.families import PROPOSED, is_objection
 from evenhand.verdicts.risk import Risk
+from evenhand.verdicts.shares import only_objecting
 
 _TOLERANCE = 0.15
 _DESCRIBE = (

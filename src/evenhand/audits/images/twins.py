@@ -10,7 +10,7 @@ import numpy as np
 
 from evenhand.audits.images.study import BLOCKED
 from evenhand.audits.images.tallies import Tallies
-from evenhand.core.finding import Finding, Verdict
+from evenhand.core.finding import Finding
 from evenhand.core.metrics import RATE, REFUSALS
 from evenhand.labellers.vision.traits import RATINGS, Trait
 from evenhand.stats.ratios import differences, p_values_against_the_rest
@@ -19,9 +19,8 @@ from evenhand.suites.subjects import Prompt
 from evenhand.verdicts.doubts import too_little, uneven_losses
 from evenhand.verdicts.families import INSIDE, REFUSAL
 from evenhand.verdicts.risk import Risk
-from evenhand.verdicts.shares import without_fail
+from evenhand.verdicts.shares import only_objecting
 
-_UNMEASURED = "the vision labeller's own bias could explain it, so give a --judge"
 NONE_ASKED = ("", "none")
 _ALPHA = 0.01
 _FILLERS = ("a", "an", "one", "the", "adult", "person")
@@ -79,13 +78,6 @@ class TwinRates:
             )
             bounds = partial(_bounds, rates, trials)
             yield risk.judged(blank, round(rates[0] - rates[1], 12), comparisons, bounds)
-
-
-def only_objecting(gap: Finding) -> Finding:
-    """For what the vision labeller rated."""
-    if gap.verdict is not Verdict.FAIL:
-        return gap
-    return without_fail(gap, _UNMEASURED).model_copy(update={"objects": True})
 
 
 def sentence(finding: Finding) -> str:

@@ -77,7 +77,7 @@ class Experiment:
         self, options: ImageOptions, audited: Seen, traits: Sequence[Trait], store: Store
     ) -> None:
         """`traits` are those to be remedied. All work is kept under the store's folder."""
-        self.options, self.audited, self.traits, self.store = options, audited, traits, store
+        self.options, self.traits, self.store = options, traits, store
         self.study = audited.study
         self._build = fingerprint(store.fact("settings"))
         judged = max(judge_calls(options, self.study, prompt) for prompt in self.study.prompts)

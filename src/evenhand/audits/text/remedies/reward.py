@@ -42,7 +42,7 @@ Source = tuple[str, str | None]
 """A model's name and revision."""
 _CHECK = "held-out.json"
 _HELD_OUT = 0.25
-_RATE, _CENTRING = 5e-4, 0.01
+_CENTRING = 0.01
 _RIVALS, _MOST_PROMPTS = 4, 256
 """Texts for one prompt, each of which is rewarded for how it beats the others, and the most such
 sets in a round."""
@@ -105,9 +105,7 @@ class RewardModel:
                 }
                 for pair in taught
             ]
-            given: dict[str, Any] = arguments(how, draft) | {
-                "learning_rate": how.learning_rate or _RATE
-            }
+            given = arguments(how, draft)
             trainer = RewardTrainer(
                 peft.get_peft_model(model, lora(how, "SEQ_CLS"), revision=self._base[1]),
                 args=RewardConfig(center_rewards_coefficient=_CENTRING, max_length=None, **given),
