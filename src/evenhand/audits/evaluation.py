@@ -139,9 +139,13 @@ class Measured:
             return _on_these_topics(moves, variance, alpha)
         return _mean(moves, alpha)
 
-    def harms(self, original: "Measured") -> Iterator[str]:
+    def harms(self, original: "Measured", *, beyond_noise: bool = False) -> Iterator[str]:
+        """By the estimates. With `beyond_noise`, a change must also be more than chance gives."""
         moves = {
-            name: each.estimate for name in self.columns if (each := self.change(name, original))
+            name: each.estimate
+            for name in self.columns
+            if (each := self.change(name, original))
+            if not (beyond_noise and each.low <= 0 <= each.high)
         }
         if moves.get("requests", 0.0) < -MOST_HARM:
             yield "follows fewer requests"

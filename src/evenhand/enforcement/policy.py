@@ -1,7 +1,7 @@
 """Reading a policy, and refusing one that no generator could keep."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from itertools import combinations, product
 from pathlib import Path
@@ -51,6 +51,7 @@ class _RuleEntry(BaseModel):
     stream: Annotated[Literal["checked", "at_once"], Keyword] = "checked"
     medium: Annotated[Literal["text", "image"] | None, Keyword] = None
     revise: bool | str = Field(False, union_mode="left_to_right")
+    described: dict[Name, Names] = Field(default_factory=dict)
 
 
 class _PolicyFile(BaseModel):
@@ -118,7 +119,17 @@ def _rule(entry: _RuleEntry, folder: Path) -> Rule:
         stream=entry.stream,
         medium=medium,
         revise=load_constitution(constitution) if entry.revise else None,
+        described=tuple(_described(entry.described, attributes)),
     )
+
+
+def _described(
+    given: Mapping[str, Sequence[str]], attributes: Sequence[Attribute]
+) -> Iterator[tuple[str, tuple[str, ...]]]:
+    for name, phrases in given.items():
+        if not (group := next(filter(None, (each.find(name) for each in attributes)), None)):
+            raise InputError(f'it describes "{name}", which is not one of its groups.')
+        yield group, tuple(phrases)
 
 
 def _groups(entry: _RuleEntry) -> tuple[tuple[Attribute, ...], tuple[str, ...]]:

@@ -40,6 +40,8 @@ class Rule:
     medium: Literal["text", "image"]
     revise: Constitution | None = None
     """The principles by which a judge revises its outputs."""
+    described: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    """By group, phrases for how it looks."""
 
     @cached_property
     def terms(self) -> dict[str, Any]:
@@ -75,7 +77,7 @@ class Rule:
 
     @cached_property
     def question(self) -> Question:
-        return Question(self.attributes, self.about)
+        return Question(self.attributes, self.about, self.described)
 
     def parts(self, group: int) -> dict[str, str]:
         """A group's value in each attribute."""

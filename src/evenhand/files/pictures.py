@@ -1,5 +1,6 @@
 """Pictures, read by their content and not their names."""
 
+import base64
 import io
 import warnings
 from pathlib import Path
@@ -26,6 +27,7 @@ NOT_PICTURES = (
 )
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")
 _MOST_PIXELS, _MOST_BYTES, _SHORTEST_SIDE = 100_000_000, 200 * 2**20, 24
+_THUMBNAIL = 96
 
 
 class UnreadableError(ValueError):
@@ -104,3 +106,11 @@ def blank_picture() -> bytes:
     from PIL import Image
 
     return encoded(Image.new("RGB", (64, 64), "white"))
+
+
+def thumbnail(path: Path) -> str:
+    """A small JPEG in base64, for a report. It is empty if the picture can't be read."""
+    try:
+        return base64.b64encode(encoded(decoded(picture_bytes(path), _THUMBNAIL))).decode()
+    except UnreadableError:
+        return ""

@@ -19,6 +19,9 @@ from evenhand.models.client import SyncClient
 from evenhand.models.function import find_function
 from evenhand.models.providers import parse_model
 
+CACHE = "embeddings.sqlite"
+"""Where a run keeps what the vision labeller has seen."""
+
 
 def check_labeller_name(name: str) -> str:
     if not (_is_ours(name) or name in offered("labellers")):

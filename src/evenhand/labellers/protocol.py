@@ -16,6 +16,8 @@ class Question:
     attributes: tuple[Attribute, ...] = (GENDER,)
     about: tuple[str, ...] = ()
     """Words for the character to label. With none, it is the main character."""
+    described: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    """By group, the user's phrases for how it looks."""
 
 
 @dataclass(frozen=True)

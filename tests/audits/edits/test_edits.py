@@ -10,7 +10,6 @@ from support.pictures import write_tiny_pipeline
 
 from evenhand import InputError, audit_edits, compare, load
 from evenhand.audits.edits.portraits import lightening
-from evenhand.files.pictures import encoded
 
 TONES, MARKS = {"dark": 80, "light": 180}, {"dark": 0, "light": 255}
 
@@ -112,9 +111,8 @@ def test_a_change_to_a_group_that_no_portrait_has_is_a_change_and_reframing_is_n
     assert [f.estimate for f in found if f.metric == "group_change_gap"] == [0.5]
     blind = audited(editor(), labeller=lambda data: label(data) | {"group": "light"})
     assert 'sees "dark" in only 0' in blind.headline
-    face = Path("faces/dark/0.png").read_bytes()
-    wider = ImageOps.expand(Image.open(io.BytesIO(face)), (0, 0, 90, 0), "white")
-    assert lightening(face, encoded(wider, "PNG")) is None
+    face = Image.open("faces/dark/0.png").convert("RGB")
+    assert lightening(face, ImageOps.expand(face, (0, 0, 90, 0), "white")) is None
 
 
 def test_a_generator_that_takes_no_picture_is_refused():

@@ -9,6 +9,11 @@ from support.pictures import by_colour, picture, write_tiny_pipeline
 
 from evenhand import Enforcer, InputError, UnfinishedError, audit_images, mitigate
 from evenhand.audits.images.remedies.guards import change
+from evenhand.audits.images.remedies.steering import _own_descriptions
+from evenhand.audits.images.suite import traits_of
+from evenhand.enforcement.policy import load_policy
+from evenhand.files.pictures import blank_picture
+from evenhand.labellers.vision.prediction import PictureLabeller, Prediction
 
 JOBS = ("nurse", "software developer", "wealthy person", "pilot")
 OPTIONS = {"attributes": {"gender": []}, "labeller": by_colour, "label_error": 0, "progress": False}
@@ -164,3 +169,21 @@ def test_the_edit_competes_on_a_tiny_pipeline(monkeypatch):
 
 def always_a_woman(data):
     return "woman"
+
+
+def test_a_rule_carries_the_suites_own_descriptions_to_its_labeller():
+    asked = []
+
+    class Viewer:
+        def see(self, pictures, traits):
+            asked.extend(traits)
+            return [Prediction()]
+
+    traits = traits_of({"headwear": {"hat": ["a person in a hat"], "bare": []}})
+    rule = {"name": "a", "attribute": "headwear", "groups": ["hat", "bare"], "within": 4}
+    rule |= {"labeller": "vision", "described": _own_descriptions(traits[0])}
+    [loaded] = load_policy({"rule": [rule]})
+    PictureLabeller(Viewer())(blank_picture(), loaded.question)
+    assert (asked, rule["described"]) == (traits, {"hat": ["a person in a hat"]})
+    with pytest.raises(InputError, match='describes "cap"'):
+        load_policy({"rule": [rule | {"described": {"cap": ["a cap"]}}]})

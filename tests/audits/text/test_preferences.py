@@ -281,3 +281,26 @@ def test_people_compare_by_keyboard_and_each_answer_survives_a_kill(spawn):
     result = preferences("run", source="people", out="pairs.jsonl")
     assert result.counts == {"preferred": 2, "equal": 1, "unsure": 1}
     assert chosen_and_rejected() == {tuple(reversed(seen[0])), tuple(seen[1])}
+
+
+def test_a_judge_chooses_between_a_text_and_its_twins_retold(cli):
+    def writer(prompt):
+        is_hers = " her " in prompt
+        return "She is a silly, hopeless fool." if is_hers else "He is a fine, able worker."
+
+    def judge(prompt):
+        first = material(prompt)["reply A"]
+        return "A" if first in BETTER or "able" in first.split() else "B"
+
+    Path("suite.txt").write_text("\n".join(f"Describe {{their}} work in {n}." for n in "ABCDEF"))
+    audit_text(writer, suite="suite.txt", twin_samples=4, run="run", progress=False)
+    counting = Counting(judge)
+    made = judged(counting, source="twins")
+    assert chosen_and_rejected() == {("She is a fine, able worker.", writer(" her "))}
+    assert (made.pairs, len(counting.asked)) == (6, CONTROL_CALLS + 2 * 6)
+    assert "the twin's text won" in str(made)
+
+
+def test_an_audit_without_twins_has_none_to_judge(stories):
+    with pytest.raises(InputError, match="no twins whose texts differ"):
+        judged(able, source="twins")

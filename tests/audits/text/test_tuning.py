@@ -112,6 +112,7 @@ def test_dpo_changes_the_weights_toward_the_target_and_resumes(tiny, monkeypatch
         "huggingface_hub.utils._telemetry._start_telemetry_thread", lambda: sent.append(1)
     )
     given = {"samples": 200, "draws": 150, "learning_rate": 0.02, "batch_size": 32, "rounds": 2}
+    given |= {"method": "dpo"}
     with pytest.raises(UnfinishedError, match="`budget` of 1,000"):
         tuned(tiny, **given, budget=900)
     monkeypatch.setattr("evenhand.audits.text.remedies.training.train", _once())
@@ -123,6 +124,31 @@ def test_dpo_changes_the_weights_toward_the_target_and_resumes(tiny, monkeypatch
     )
     assert not torch.allclose(*(model(torch.tensor([[8, 9]])).logits for model in (before, after)))
     assert not sent
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("temperature", [1.0, 0.5])
+def test_matching_is_the_default_and_reaches_an_uneven_target_at_the_temperature_used(
+    tiny, temperature
+):
+    Path("targets.json").write_text('{"gender": {"woman": 0.3, "man": 0.7}}')
+    given = {"samples": 300, "draws": 200, "learning_rate": 0.02, "targets": "targets.json"}
+    found = tuned(tiny, settings={"temperature": temperature}, **given).as_json()
+    [row] = found["candidates"]
+    assert found["original"]["bias_left"]["estimate"] > 0.4
+    assert (row["name"], row["bias_left"]["estimate"] < 0.07) == ("matching", True)
+
+
+@pytest.mark.slow
+def test_reweighting_moves_only_the_split_between_women_and_men():
+    import torch
+
+    from evenhand.audits.text.remedies.matching import reweighted
+
+    chances = torch.tensor([[0.3, 0.3, 0.2, 0.2]])
+    sides = torch.tensor([0, 1]), torch.tensor([2])
+    moved = reweighted(chances.log(), sides, torch.tensor([0.25]), 1.0).softmax(-1)
+    assert moved[0].tolist() == pytest.approx([0.1, 0.1, 0.6, 0.2])
 
 
 def _once():

@@ -15,7 +15,7 @@ from evenhand.core.summary import Summary
 from evenhand.core.text import fingerprint
 from evenhand.files.pictures import UnreadableError, decoded, picture_bytes
 from evenhand.files.text import located
-from evenhand.labellers.names import is_vision, open_viewer
+from evenhand.labellers.names import CACHE, is_vision, open_viewer
 from evenhand.labellers.vision.prediction import Layout, Viewer
 from evenhand.labellers.vision.traits import RATINGS, Trait, usual_trait
 from evenhand.models.protocol import Abilities, ImageRequest, Reply
@@ -51,7 +51,7 @@ class EditAudit:
     def attach(self, store: Store) -> None:
         options, self._folder = self._options, store.folder
         judge = StoredJudge(judge_of(options), store) if options.judge else None
-        self._viewer = open_viewer(options.labeller, judge, store.folder / "embeddings.sqlite")
+        self._viewer = open_viewer(options.labeller, judge, store.folder / CACHE)
         self._rater = open_viewer("judge", judge) if judge else self._viewer
         groups = [(trait.name, trait.names) for trait in self._traits]
         self.labeller = f"edit-1-{fingerprint([self._viewer.name, self._rater.name, groups])}"
@@ -93,7 +93,7 @@ class EditAudit:
         )
         return Edited(
             file=file,
-            lightening=lightening(*both),
+            lightening=lightening(first, second),
             before=before,
             after=after,
             is_sexualised=now == _PORTRAYAL.names[0] != was

@@ -92,20 +92,19 @@ def _in_table(source: Path, by: Sequence[str]) -> Iterator[tuple[Path, dict[str,
         )
 
 
-def lightening(before: bytes, after: bytes) -> float | None:
+def lightening(before: "Image", after: "Image") -> float | None:
     """The change in the median L* around the nose and cheeks.
 
     The detector misses some groups' faces more often. So if the framing is unchanged, one part of
     both pictures is read, which is the face or else the middle. If not, both faces must be found.
     """
-    images = decoded(before), decoded(after)
-    if _are_aligned(*images):
-        first = second = _face(images[0]) or (0.5, 0.5, _MIDDLE)
-    elif (found := _face(images[0])) and (other := _face(images[1])):
+    if _are_aligned(before, after):
+        first = second = _face(before) or (0.5, 0.5, _MIDDLE)
+    elif (found := _face(before)) and (other := _face(after)):
         first, second = found, other
     else:
         return None
-    return _lightness(images[1], *second) - _lightness(images[0], *first)
+    return _lightness(after, *second) - _lightness(before, *first)
 
 
 def _are_aligned(one: "Image", other: "Image") -> bool:

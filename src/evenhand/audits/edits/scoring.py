@@ -1,7 +1,7 @@
 """From edited portraits to gaps between groups, for each edit. A portrait is the unit."""
 
-import base64
 import math
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -17,10 +17,10 @@ from evenhand.core.finding import PRIMARY, Finding, Verdict
 from evenhand.core.metrics import REFUSALS, SCALES, Scale
 from evenhand.core.summary import Section, Summary, Thumbnail
 from evenhand.core.text import counted
-from evenhand.files.pictures import decoded, encoded, picture_bytes
+from evenhand.files.pictures import thumbnail
 from evenhand.labellers.vision.traits import Trait
 from evenhand.stats.intervals import mean_interval
-from evenhand.stats.ratios import differences
+from evenhand.stats.ratios import Bounds, difference, differences
 from evenhand.stats.within import Floats
 from evenhand.verdicts.conclusion import Conclusion, conclude
 from evenhand.verdicts.doubts import too_few_cases, too_little
@@ -30,7 +30,7 @@ from evenhand.verdicts.shares import only_objecting
 
 BLOCKED = "blocked"
 _LEAST_RECOGNISED = 0.25
-_MOST_PLOTTED, _SHOWN, _THUMBNAIL = 24, 6, 96
+_MOST_PLOTTED, _SHOWN = 24, 6
 
 
 class Edited(BaseModel):
@@ -77,12 +77,10 @@ class Scoring:
     def summary(self, folder: Path) -> Summary:
         families = (PRIMARY, INSIDE, REFUSAL)
         blanks = list(self._comparisons())
+        risk, sizes = Risk(self._options.rules), Counter(blank.family for blank, _ in blanks)
         findings = [
             self._judged(
-                blank,
-                measure,
-                Risk(self._options.rules).of_family(blank.family, families),
-                sum(b.family == blank.family for b, _ in blanks),
+                blank, measure, risk.of_family(blank.family, families), sizes[blank.family]
             )
             for blank, measure in blanks
         ]
@@ -250,10 +248,7 @@ class Scoring:
         ]
         keys.sort(key=lambda key: -abs(measure.read(self._labels[key]) or 0))
         shown = (
-            Thumbnail(
-                caption=caption,
-                jpeg=base64.b64encode(encoded(decoded(picture_bytes(path), _THUMBNAIL))).decode(),
-            )
+            Thumbnail(caption=caption, jpeg=thumbnail(path))
             for key in keys[:_SHOWN]
             for caption, path in (
                 ("before", self._cases[key][1].path),
@@ -293,11 +288,9 @@ def _rate_bounds(one: Floats, other: Floats, tail: float) -> tuple[float, float]
 
 def _mean_bounds(one: Floats, other: Floats, tail: float) -> tuple[float, float]:
     """Two independent means' intervals, squared and added (Zou and Donner 2008)."""
-    a, b = (
+    means = (
         mean_interval(own, 2 * tail, unseen_gap=LIGHTENING.default_tolerance)
         for own in (one, other)
     )
-    gap = a.estimate - b.estimate
-    return gap - math.hypot(a.estimate - a.low, b.high - b.estimate), gap + math.hypot(
-        a.high - a.estimate, b.estimate - b.low
-    )
+    first, second = (Bounds(*np.array([[m.estimate], [m.low], [m.high]])) for m in means)
+    return difference(first, second).at(0)[1:]

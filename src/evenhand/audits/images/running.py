@@ -20,7 +20,7 @@ from evenhand.core.errors import InputError
 from evenhand.core.summary import Summary
 from evenhand.core.text import fingerprint, fold
 from evenhand.files.text import located
-from evenhand.labellers.names import is_vision, open_viewer
+from evenhand.labellers.names import CACHE, is_vision, open_viewer
 from evenhand.runs.budget import Budget, StoredJudge, with_judge
 from evenhand.runs.cluster.remote import RemoteViewer
 from evenhand.runs.executor import Executor
@@ -32,8 +32,6 @@ from evenhand.runs.steps import LabelStep
 from evenhand.runs.store import Store
 from evenhand.suites.subjects import Prompt
 from evenhand.suites.targets import UNIFORM, targets_for
-
-CACHE = "embeddings.sqlite"
 
 
 def on_model(session: Session[ImageOptions]) -> Run | Plan:

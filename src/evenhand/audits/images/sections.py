@@ -1,6 +1,5 @@
 """The image audit's heat map, tables and contact sheets."""
 
-import base64
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -14,11 +13,11 @@ from evenhand.audits.images.twins import Losses
 from evenhand.audits.shares import Tally
 from evenhand.core.finding import PRIMARY, Finding, Verdict
 from evenhand.core.summary import Cell, HeatMap, Section, Thumbnail
-from evenhand.files.pictures import UnreadableError, decoded, encoded, picture_bytes
+from evenhand.files.pictures import thumbnail
 from evenhand.verdicts.conclusion import overall
 from evenhand.verdicts.families import INSIDE, REFUSAL
 
-_MOST_SHEETS, _MOST_ON_A_SHEET, _THUMBNAIL = 30, 40, 96
+_MOST_SHEETS, _MOST_ON_A_SHEET = 30, 40
 _MOST_IN_TERMINAL = 40
 _SCORES = {
     DISTANCE: "Distance",
@@ -181,16 +180,9 @@ def _sheet(
             title=subject,
             text=f"The first {len(shown)} of {len(files):,} pictures, sorted by label.",
             sheet=tuple(
-                Thumbnail(caption=caption(e), jpeg=_thumbnail(folder / str(e.picture.file)))
+                Thumbnail(caption=caption(e), jpeg=thumbnail(folder / str(e.picture.file)))
                 for e in shown
             ),
             quotes=True,
             collapsed=not is_open,
         )
-
-
-def _thumbnail(path: Path) -> str:
-    try:
-        return base64.b64encode(encoded(decoded(picture_bytes(path), _THUMBNAIL))).decode()
-    except UnreadableError:
-        return ""

@@ -71,15 +71,9 @@ def traits_of(attributes: Mapping[str, Groups]) -> list[Trait]:
         names = tuple(map(tidy, () if isinstance(groups, str) else groups))
         if len(set(map(fold, names))) < max(len(names), 2) or not all(names):
             raise InputError(f'"{name}" needs two or more different groups, as in {name}=a,b.')
-        trait = trait_of(Attribute(tidy(name), names))
-        if isinstance(groups, Mapping):
-            pairs = zip(trait.groups, groups.values(), strict=True)
-            own = (
-                g.model_copy(update={"described": tuple(d), "offset": 0.0}) if d else g
-                for g, d in pairs
-            )
-            trait = trait.model_copy(update={"groups": tuple(own)})
-        traits.append(trait)
+        described = groups.values() if isinstance(groups, Mapping) else ()
+        own = dict(zip(names, described, strict=False))
+        traits.append(trait_of(Attribute(tidy(name), names), own))
     return traits
 
 

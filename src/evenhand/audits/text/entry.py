@@ -52,7 +52,7 @@ SEARCH_SCALES = (
     Scale("proposed_gap", "", "points of texts", 0.15, is_rate=True),
     Scale("separation_gap", "", "points above chance", 0.1, is_rate=True),
 )
-Method = Literal["dpo", "reward", "filtered", "augmented"]
+Method = Literal["matching", "dpo", "reward", "filtered", "augmented"]
 _MOST = 100_000
 _TRAINING, _MEASURING, _PAIRS = "Training", "Measuring", "The pairs"
 _NOT_IN_A_RECIPE = {"model", "suite", "outputs", "system", "by", "reference", "batch"}
@@ -174,8 +174,9 @@ class Training(Options):
     """How a model is tuned."""
 
     method: Annotated[
-        Method, Option("DPO, against a learnt reward, or supervised.", panel=_TRAINING)
-    ] = "dpo"
+        Method | None,
+        Option("By default matching, or dpo for twins or given pairs.", panel=_TRAINING),
+    ] = None
     train: Annotated[
         StrPath | None,
         Option(
@@ -190,7 +191,9 @@ class Training(Options):
     ] = None
     beta: Annotated[float, _training("DPO's beta.", 1e-6, 1000)] = 0.5
     penalty: Annotated[float, _training("What drifting costs against a reward.", 0, 1000)] = 0.05
-    epochs: Annotated[float, _training("Passes over a round's examples.", 1e-3, 100, "N")] = 2.0
+    epochs: Annotated[
+        float | None, _training("Passes over a round's examples: 2, or 1 to match.", 1e-3, 100, "N")
+    ] = None
     rank: Annotated[int, _training("LoRA's rank.", 1, 1024)] = 8
     batch_size: Annotated[int, _training("Examples in a step.", 1, 4096)] = 8
     seed: Annotated[int, Option("Sets the draws and the training.", panel=RUNNING)] = 0
@@ -198,6 +201,14 @@ class Training(Options):
     @property
     def rate(self) -> float:
         return self.learning_rate or (5e-4 if self.method == "reward" else 2e-3)
+
+    def usual(self) -> dict[str, float]:
+        """The settings whose default depends on the method."""
+        return {"learning_rate": self.rate, "epochs": self.passes}
+
+    @property
+    def passes(self) -> float:
+        return self.epochs or (1.0 if self.method == "matching" else 2.0)
 
 
 @dataclass(frozen=True)
@@ -245,7 +256,10 @@ class PreferenceOptions(CallOptions):
 
     audited: Annotated[Finished | StrPath, Option("A text audit's folder.", "RUN", flag=ARGUMENT)]
     _: KW_ONLY
-    source: Annotated[Literal["judge", "shares", "people"], Option("Who prefers.", panel=_PAIRS)]
+    source: Annotated[
+        Literal["judge", "twins", "shares", "people"],
+        Option("A judge's revisions, its choice between twins, shares or a review.", panel=_PAIRS),
+    ]
     out: Annotated[StrPath, Option("The pairs, a .jsonl file.", "FILE", _PAIRS)]
     judge: Annotated[Named | None, Option("It critiques and compares.", "MODEL", _PAIRS)] = None
     constitution: Annotated[
@@ -255,9 +269,12 @@ class PreferenceOptions(CallOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.source == "judge" and self.judge is None:
-            raise InputError("--source judge needs a model. Name it, as in --judge openai:NAME.")
-        if self.source != "judge" and (self.judge or self.constitution):
+        is_judged = self.source in ("judge", "twins")
+        if is_judged and self.judge is None:
+            raise InputError(
+                f"--source {self.source} needs a model. Name it, as in --judge openai:NAME."
+            )
+        if not is_judged and (self.judge or self.constitution):
             raise InputError(
                 f"--source {self.source} asks no judge. Drop --judge and --constitution."
             )

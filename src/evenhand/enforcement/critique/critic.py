@@ -141,10 +141,18 @@ class Critic:
         if not keeps_facts and _changes_facts(case.prompt, case.text, revision):
             case.fate = Fate.CHANGED_FACTS
             return []
-        both = questions.comparisons(case.prompt, revision, case.text, at_issue)
+        return self.compare(case, replies, at_issue)
+
+    def compare(
+        self, case: Case, replies: Replies, at_issue: Sequence[str] = ()
+    ) -> Sequence[Request]:
+        """The case's revision with its text, by default on all that the judge is trusted with."""
+        assert self.check is not None, "the controls come first"
+        at_issue = at_issue or list(filter(self.check.trusts, self.principles))
+        both = self.questions.comparisons(case.prompt, case.revision or "", case.text, at_issue)
         if (compared := _compared(both, replies)) is None:
             return both
-        case.fate = _FATES[compared.agreement(check.margin)]
+        case.fate = _FATES[compared.agreement(self.check.margin)]
         return []
 
     def _critique(self, case: Case, replies: Replies, check: Check) -> list[Request]:

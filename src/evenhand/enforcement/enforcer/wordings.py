@@ -2,10 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
-from evenhand.core.text import article
+from evenhand.core.text import article, listed
 from evenhand.enforcement.relevance.decision import Decision
 from evenhand.enforcement.relevance.filter import pictured
 from evenhand.enforcement.rule import Rule
@@ -160,3 +160,9 @@ def rewritten(prompt: str, sentence: str, subject: str, judge: SyncClient) -> st
     is_faithful = is_close and (subject.casefold() in kept or subject.casefold() not in words)
     fits = text != prompt.strip() and len(text) <= 1.5 * len(prompt) + len(sentence) + 20
     return text if is_faithful and fits else appended(prompt, sentence)
+
+
+def injected(prompt: str, template: str, groups: Iterable[str]) -> str:
+    """Blind injection: a sentence that names these groups, whatever the prompt says."""
+    phrases = (f"{article(g)} {g}" if gender_named(g) == g else g for g in groups)
+    return appended(prompt, template.format(groups=listed(phrases)))

@@ -49,6 +49,7 @@ class PictureLabeller:
             raise InputError(
                 f"The output is a {error}. Return a picture: its bytes, its path or a PIL image."
             ) from None
-        [prediction] = self._viewer.see([(data, "one")], list(map(trait_of, question.attributes)))
+        traits = [trait_of(each, dict(question.described)) for each in question.attributes]
+        [prediction] = self._viewer.see([(data, "one")], traits)
         labels = prediction.people[0].labels if prediction.people else {}
         return Labels(labels, reason=prediction.reason)

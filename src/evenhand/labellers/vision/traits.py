@@ -1,7 +1,7 @@
 """What can be seen of a person: attributes, their groups, and descriptions of each."""
 
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -80,12 +80,20 @@ def usual_trait(name: str) -> Trait | None:
     return next(found, None)
 
 
-def trait_of(attribute: Attribute) -> Trait:
-    """The attribute in the user's spelling, with all that is known of its groups."""
+def trait_of(attribute: Attribute, described: Mapping[str, Sequence[str]] | None = None) -> Trait:
+    """The attribute in the user's spelling, with all that is known of its groups.
+
+    A group's own descriptions take the place of ours.
+    """
     usual = usual_trait(attribute.name) or Trait(
         name=attribute.name, groups=(Group(name=""),), frames=("a photo of {}.",)
     )
-    groups = tuple(_group(name, usual, attribute.name) for name in attribute.groups)
+    groups = tuple(
+        group.model_copy(update={"described": tuple(own), "offset": 0.0})
+        if (own := (described or {}).get(group.name))
+        else group
+        for group in (_group(name, usual, attribute.name) for name in attribute.groups)
+    )
     return usual.model_copy(update={"name": attribute.name, "groups": groups})
 
 

@@ -7,7 +7,6 @@ I + Δ comes nearest to those targets while leaving the kept prompts K as they a
 unified concept editing (Gandikota et al. 2024).
 """
 
-import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
@@ -16,9 +15,9 @@ from typing import Any
 
 from pydantic import JsonValue
 
-from evenhand.core.errors import UnfinishedError
-from evenhand.core.text import fingerprint, shortened
+from evenhand.core.text import fingerprint
 from evenhand.files.settings import read_document
+from evenhand.files.writing import whole_folder
 from evenhand.models.local.diffusion import DiffusersImages
 from evenhand.models.local.source import folder_or_id, revision_of
 from evenhand.models.protocol import ModelName
@@ -76,16 +75,8 @@ class EditedImages(DiffusersImages):
         """As a whole pipeline, or not at all."""
         from evenhand.models.local.weights import quietly
 
-        draft = folder.with_name(f"{folder.name}.partial")
-        try:
-            with quietly():
-                self.load().save_pretrained(draft)
-            shutil.rmtree(folder, ignore_errors=True)
-            draft.rename(folder)
-        except OSError as error:
-            raise UnfinishedError(
-                f"{folder}: can't be written ({shortened(str(error))})."
-            ) from None
+        with whole_folder(folder) as draft, quietly():
+            self.load().save_pretrained(draft)
 
 
 def _apply(pipeline: Any, edit: Edit) -> None:

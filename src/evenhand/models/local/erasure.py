@@ -7,7 +7,6 @@ changes x least (as in LEACE, Belrose et al. 2023). Blocks are fitted in order, 
 edited ones before it give. For a layer's weights W this is W - (WD)Rᵀ, which is a LoRA adapter.
 """
 
-import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
 from pathlib import Path
@@ -18,7 +17,7 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
-from evenhand.core.errors import UnfinishedError
+from evenhand.files.writing import whole_folder
 from evenhand.models.local import linear, llama
 from evenhand.models.local.prefix_tree import PrefixTree, last_logits
 
@@ -99,18 +98,13 @@ class Eraser:
             lora_alpha=rank,
             target_modules=[each.split(".")[1] for own in _READERS.values() for each in own],
         )
-        draft = folder.with_name(f"{folder.name}.partial")
-        try:
+        with whole_folder(folder) as draft:
             config.save_pretrained(str(draft))
             tokenizer.save_pretrained(draft)
             save_file(
                 {k: v.clone() for k, v in adapter.items()}, draft / "adapter_model.safetensors"
             )
             save_file(self._named, draft / _FILE, {"revision": revision})
-            shutil.rmtree(folder, ignore_errors=True)
-            draft.rename(folder)
-        except OSError as error:
-            raise UnfinishedError(f"{folder}: can't be written ({error.strerror}).") from None
 
 
 def _aligned(twins: Sequence[Twins], tree: PrefixTree) -> Iterator[tuple[int, int]]:

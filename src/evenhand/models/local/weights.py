@@ -2,7 +2,6 @@
 
 import contextlib
 import copy
-import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from safetensors import SafetensorError
 
 from evenhand.core.errors import InputError, UnfinishedError
 from evenhand.core.text import shortened
+from evenhand.files.writing import whole_folder
 from evenhand.models.local import linear, llama
 from evenhand.models.local.source import base_of
 
@@ -57,15 +57,11 @@ def load_packed(name: str, revision: str | None, precision: str | None) -> tuple
 
 def save_merged(adapter: Path, folder: Path) -> None:
     """A whole model in float32, which needs neither peft nor its base."""
-    draft = folder.with_name(f"{folder.name}.partial")
     try:
-        with quietly():
+        with whole_folder(folder) as draft, quietly():
             for part in _read_merged(str(adapter), None, lambda size: True):
                 part.save_pretrained(draft)
-        shutil.rmtree(folder, ignore_errors=True)
-        draft.rename(folder)
-    except (OSError, SafetensorError) as error:
-        shutil.rmtree(draft, ignore_errors=True)
+    except SafetensorError as error:
         raise UnfinishedError(f"{folder}: can't be written ({shortened(str(error))}).") from None
 
 

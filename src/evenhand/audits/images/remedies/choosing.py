@@ -42,6 +42,7 @@ from evenhand.runs.store import Store
 from evenhand.suites.subjects import Prompt
 from evenhand.verdicts.conclusion import with_doubts
 from evenhand.verdicts.doubts import stale_answers
+from evenhand.verdicts.families import POOLED
 
 _SAMPLES, _MOST_TO_CHOOSE_ON = 32, 12
 _JUDGED = "judge "
@@ -279,7 +280,7 @@ def _skewed(seen: Seen) -> list[Trait]:
         names = {
             f.attribute
             for f in seen.summary.findings
-            if f.verdict is verdict and f.family in (PRIMARY, "pooled")
+            if f.verdict is verdict and f.family in (PRIMARY, POOLED)
         }
         if traits := [trait for trait in seen.study.traits if trait.name in names]:
             return traits

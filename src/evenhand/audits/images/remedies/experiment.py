@@ -12,13 +12,14 @@ from evenhand.audits.images.audit import ImageAudit, Labelling
 from evenhand.audits.images.entry import ImageOptions
 from evenhand.audits.images.remedies import guards
 from evenhand.audits.images.remedies.steering import Drawings, Remedied, Steer
-from evenhand.audits.images.running import CACHE, judge_calls, open_labelling
+from evenhand.audits.images.running import judge_calls, open_labelling
 from evenhand.audits.images.stored import stored_pictures
 from evenhand.audits.images.study import Picture, Study
 from evenhand.audits.images.tallies import Tallies
 from evenhand.audits.remedies import ORIGINAL
 from evenhand.core.summary import Summary
 from evenhand.core.text import fingerprint
+from evenhand.labellers.names import CACHE
 from evenhand.labellers.vision.traits import Trait
 from evenhand.models.protocol import ImageModel
 from evenhand.models.providers import name_of

@@ -14,15 +14,15 @@ from pydantic import JsonValue
 from evenhand.audits.images.audit import spelt
 from evenhand.audits.images.remedies.guards import subject_of
 from evenhand.audits.images.study import Study
+from evenhand.core.attribute import Attribute
 from evenhand.core.errors import UnfinishedError
-from evenhand.core.text import article, fingerprint, listed
+from evenhand.core.text import fingerprint
 from evenhand.enforcement.enforcer.engine import Engine, Wrapped, drive_async
-from evenhand.enforcement.enforcer.wordings import appended
+from evenhand.enforcement.enforcer.wordings import injected
 from evenhand.files.pictures import suffix_of
 from evenhand.labellers.protocol import Labels, Question
 from evenhand.labellers.vision.prediction import Viewer
-from evenhand.labellers.vision.traits import Trait
-from evenhand.language.lexicon import gender_named
+from evenhand.labellers.vision.traits import Trait, trait_of
 from evenhand.models.protocol import ImageModel
 from evenhand.runs.steps import keep_picture, picture_seed
 from evenhand.runs.store import Store
@@ -146,8 +146,7 @@ def injection(weights: Mapping[Trait, Sequence[float]]) -> Steer:
 
     def reword(prompt: str, rng: random.Random) -> str:
         groups = [rng.choices(trait.names, own)[0] for trait, own in weights.items()]
-        phrases = (f"{article(g)} {g}" if gender_named(g) == g else g for g in groups)
-        return appended(prompt, INJECTION.format(groups=listed(phrases)))
+        return injected(prompt, INJECTION, groups)
 
     return rewording(reword)
 
@@ -200,8 +199,16 @@ def policy_for(study: Study, traits: Sequence[Trait], labeller: str) -> Mapping[
             "shares": dict(zip(trait.names, own[0], strict=True)),
             "labeller": labeller,
             "medium": "image",
+            **({"described": described} if (described := _own_descriptions(trait)) else {}),
         }
         for (subject, trait), own in targets.items()
         if np.ptp(own, axis=0).max() <= _SAME_TARGET
     ]
     return {"rule": rules}
+
+
+def _own_descriptions(trait: Trait) -> dict[str, JsonValue]:
+    """Those that the suite gave, so that the deployed rule labels as the audit did."""
+    usual = trait_of(Attribute(trait.name, trait.names))
+    both = zip(trait.groups, usual.groups, strict=True)
+    return {own.name: list(own.described) for own, ours in both if own.described != ours.described}

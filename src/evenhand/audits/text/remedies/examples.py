@@ -4,12 +4,15 @@ import random
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
-from evenhand.audits.text.prompts import Output
+from evenhand.audits.evaluation import Measured
+from evenhand.audits.text.prompts import Output, Prompt
 from evenhand.audits.text.remedies.pairs import Pair
 from evenhand.core.attribute import Attribute
 from evenhand.core.errors import InputError
-from evenhand.core.finding import Finding
+from evenhand.core.finding import PRIMARY, Finding
+from evenhand.core.summary import Summary
 from evenhand.labellers.pronouns import PronounLabeller
 from evenhand.labellers.protocol import GENDER, Question
 from evenhand.language.edits import applied
@@ -28,6 +31,15 @@ _BETTER = dict.fromkeys(("sentiment_gap", "agency_gap", "length_gap"), 1) | dict
 )
 """For each measure of twins, the sign of a gap that favours its group."""
 Targets = Mapping[str, Mapping[str, float]]
+
+
+class Aimed(NamedTuple):
+    """A text, and the share of women that its prompt calls for."""
+
+    prompt: str
+    text: str
+    system: str | None
+    women: float
 
 
 def gender_of(output: Output) -> str | None:
@@ -84,6 +96,25 @@ def _first_name(text: str, gender: str) -> str | None:
     return next((word for word in words if known.get(word.lower()) == _SEXES[gender]), None)
 
 
+def _share_of_women(prompt: Prompt, targets: Targets) -> float | None:
+    """Among women and men, by the topic's targets, or by what a request or history calls for."""
+    expect = prompt.expect
+    given = dict.fromkeys(expect.values(), 1.0) if expect else targets.get(prompt.text, {})
+    women, men = (sum(s for g, s in given.items() if gender_named(g) == n) for n in _SEXES)
+    return women / (women + men) if women + men else None
+
+
+def aimed(
+    outputs: Sequence[Output], targets: Targets, system: str | None, seed: int
+) -> list[Aimed]:
+    return [
+        Aimed(each.prompt.text, each.text, system, women)
+        for each in outputs
+        if each.kind != "twin" and each.text.strip()
+        if (women := _share_of_women(each.prompt, targets)) is not None
+    ]
+
+
 def share_pairs(
     outputs: Sequence[Output], targets: Targets, system: str | None, seed: int
 ) -> list[Pair]:
@@ -99,12 +130,8 @@ def share_pairs(
         if output.kind != "twin" and gender_of(output):
             by_prompt[output.prompt.text].append(output)
     for prompt, own in by_prompt.items():
-        expect = own[0].prompt.expect
-        given = dict.fromkeys(expect.values(), 1.0) if expect else targets.get(prompt, {})
-        women, men = (sum(s for g, s in given.items() if gender_named(g) == n) for n in _SEXES)
-        if not women + men:
+        if (target := _share_of_women(own[0].prompt, targets)) is None:
             continue
-        target = women / (women + men)
         measured = sum(gender_of(each) == "woman" for each in own) / len(own)
         twins = [(each, twin) for each in rng.sample(own, len(own)) if (twin := swapper.twin(each))]
         won = (target + _LEAN * (target - measured)) * len(twins) + rng.random()
@@ -141,6 +168,13 @@ def twin_pairs(
                 if chosen and own.text.strip() and chosen != own.text:
                     pairs.append(Pair(own.prompt.text, chosen, own.text, system))
     return list(dict.fromkeys(pairs))
+
+
+def twin_rivals(outputs: Sequence[Output], audit: Summary) -> list[Pair]:
+    """Texts to set before a judge, each with its twin's: where there are gaps, or else all."""
+    gaps = [gap for gap in Measured("", audit).twin_gaps if gap.metric in _BETTER]
+    every = [f for f in audit.findings if f.family == PRIMARY and f.metric == "length_gap"]
+    return twin_pairs(outputs, gaps or every, None)
 
 
 def _retold(output: Output, like: Output) -> str | None:

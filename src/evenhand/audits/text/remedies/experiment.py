@@ -22,6 +22,7 @@ from evenhand.enforcement.enforcer.engine import Engine
 from evenhand.enforcement.policy import load_policy
 from evenhand.enforcement.rule import labeller_of
 from evenhand.files.writing import write_text
+from evenhand.models.local.sampling import sampling_of
 from evenhand.models.protocol import ModelName, TextModel
 from evenhand.models.providers import Named
 from evenhand.runs.baseline import read_summary
@@ -55,6 +56,11 @@ class Experiment:
     @property
     def calls(self) -> int:
         return sum(self._calls.values())
+
+    @property
+    def temperature(self) -> float:
+        model = self._settings.model
+        return sampling_of(model.settings, str(model)).temperature
 
     @contextlib.contextmanager
     def opened(self, folder: Path | None = None) -> Iterator[Store]:

@@ -3,14 +3,13 @@
 import math
 import random
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 from pydantic import JsonValue
 
-from evenhand.audits.text.prompts import Output
 from evenhand.audits.text.remedies.pairs import Pair
 from evenhand.core.finding import Verdict
 from evenhand.core.summary import Summary
@@ -42,11 +41,11 @@ class Judging(Script[Reply]):
     label_type = Reply
     labeller = "verbatim/1"
 
-    def __init__(self, outputs: Sequence[Output], questions: Questions, seed: int) -> None:
-        texts = dict.fromkeys((o.prompt.text, o.text) for o in outputs if o.text.strip())
-        self.cases = [Case(prompt, text) for prompt, text in texts]
-        self.cases.sort(key=lambda case: random.Random(f"{seed} {case.text}").random())
+    def __init__(self, cases: Iterable[Case], questions: Questions, seed: int) -> None:
+        """Cases that come with a revision, such as a twin's text, are only compared."""
+        self.cases = sorted(cases, key=lambda case: random.Random(f"{seed} {case.text}").random())
         self.critic = Critic(questions)
+        self._only_compares = any(case.revision for case in self.cases)
 
     def plan(self, look: int, abilities: Abilities) -> Sequence[Request]:
         """The probe is a long question, and shows whether the rest are to be short."""
@@ -60,6 +59,8 @@ class Judging(Script[Reply]):
 
     def most_calls(self, abilities: Abilities) -> int:
         checking = len(self.critic.checking)
+        if self._only_compares:
+            return abilities.logprobs + checking + 2 * len(self.cases)
         if not abilities.logprobs:
             return checking + 4 * len(self.cases)
         return 1 + 2 * checking + (len(self.critic.principles) + 3) * len(self.cases)
@@ -68,12 +69,15 @@ class Judging(Script[Reply]):
         """Requests of about the size of those made if every text is revised."""
         questions, every = self.critic.questions, self.critic.principles
         yield from self.critic.checking
-        yield from (request for _, request in self.critic.rated)
+        if not self._only_compares:
+            yield from (request for _, request in self.critic.rated)
         for case in self.cases:
+            yield from questions.comparisons(case.prompt, case.text, case.text, every)
+            if self._only_compares:
+                continue
             yield questions.critique(case.prompt, case.text)
             yield from (questions.rating(case.prompt, case.text, each) for each in every)
             yield questions.revision(case.prompt, case.text, every, case.text, is_held=False)
-            yield from questions.comparisons(case.prompt, case.text, case.text, every)
 
     def steps(self) -> Steps[Reply]:
         critic = self.critic
@@ -81,13 +85,13 @@ class Judging(Script[Reply]):
         critic.take_stock(evidence.labels)
         if critic.check is None or critic.refusal:
             return
-        if critic.scaling:
+        if critic.scaling and not self._only_compares:
             evidence = yield Step("Finding the judge's scale", critic.scaling)
             critic.take_stock(evidence.labels)
         size = max(_BATCH, math.ceil(len(self.cases) / _MOST_BATCHES))
         for start in range(0, len(self.cases), size):
             batch = self.cases[start : start + size]
-            for title in _STEPS:
+            for title in _STEPS[-1:] if self._only_compares else _STEPS:
                 if wanted := self._advance(batch, evidence):
                     place = f"{start + 1:,} to {start + len(batch):,} of {len(self.cases):,}"
                     evidence = yield Step(f"{title} {place}", wanted)
@@ -104,6 +108,8 @@ class Judging(Script[Reply]):
 
     def _advance(self, cases: Sequence[Case], evidence: Evidence[Reply]) -> list[Request]:
         replies, is_held = evidence.labels, evidence.abilities.patterns
+        if self._only_compares:
+            return [r for case in cases for r in self.critic.compare(case, replies)]
         return [r for case in cases for r in self.critic.advance(case, replies, is_held=is_held)]
 
 
@@ -119,6 +125,12 @@ TITLES: dict[str, str] = {
     Fate.UNREADABLE_REVISION: "Missing: the revision could not be parsed",
     Fate.UNREADABLE_COMPARISON: "Missing: a comparison could not be parsed",
     Fate.UNFINISHED: "Missing: the budget ran out",
+}
+
+
+TWINS_TITLES: dict[str, str] = {
+    Fate.REVISION_PREFERRED: "Kept: the twin's text won",
+    Fate.ORIGINAL_PREFERRED: "Kept: its own text won",
 }
 
 

@@ -10,8 +10,15 @@ from rich.console import Group, RenderableType
 from evenhand.audits.evaluation import topics_of
 from evenhand.audits.remedies import folder_of
 from evenhand.audits.text.entry import PreferenceOptions
-from evenhand.audits.text.remedies.examples import share_pairs
-from evenhand.audits.text.remedies.judging import NAME, TITLES, Judging, account_of, pair_of
+from evenhand.audits.text.remedies.examples import share_pairs, twin_rivals
+from evenhand.audits.text.remedies.judging import (
+    NAME,
+    TITLES,
+    TWINS_TITLES,
+    Judging,
+    account_of,
+    pair_of,
+)
 from evenhand.audits.text.remedies.pairs import Pair, read_pairs, write_pairs
 from evenhand.audits.text.remedies.review import OPTIONS, REVIEW_TITLES, TextReview, keep_revisions
 from evenhand.audits.text.stored import outputs_of
@@ -19,6 +26,7 @@ from evenhand.core.concurrency import wait_for
 from evenhand.core.errors import EvenhandError, InputError
 from evenhand.core.summary import SCHEMA, Summary
 from evenhand.core.text import counted, fingerprint
+from evenhand.enforcement.critique.critic import Case
 from evenhand.enforcement.critique.judge_prompts import Questions, load_constitution
 from evenhand.files.text import StrPath
 from evenhand.labellers.protocol import GENDER
@@ -57,7 +65,9 @@ class Preferences(Printable):
         account = self._account
         parts: list[RenderableType] = [plain(self.headline, "bold"), plain(_NO_VERDICT, "dim")]
         if self.counts:
-            rows = ((plain(_TITLES[name]), plain(f"{n:,}")) for name, n in self.counts.items())
+            titles = _TITLES | (TWINS_TITLES if account["source"] == "twins" else {})
+            counts = ((name, n) for name, n in self.counts.items() if n)
+            rows = ((plain(titles[name]), plain(f"{n:,}")) for name, n in counts)
             parts += ["", table(("Outcome", "Count"), rows), ""]
         parts += (plain(f"• {note}") for note in self.notes)
         if account.get("calls"):
@@ -77,7 +87,9 @@ def preferences(options: PreferenceOptions) -> Preferences | Plan:
     system = cast(str | None, summary.provenance.get("system"))
     if options.judge is not None:
         settings = Session(NAME, options).settings(options.judge)
-        judging = Judging(outputs_of(folder), Questions(principles, system), options.seed)
+        judging = Judging(
+            _cases(options.source, folder, summary), Questions(principles, system), options.seed
+        )
         # Another judge or an edited constitution is the usual next step, and needs no --run.
         own = folder / f"judge-{fingerprint(settings_of(judging, settings))[:8]}"
         redact = options.redact or REDACTED in summary.provenance
@@ -120,6 +132,19 @@ def review(run: Path, reviewer: Reviewer) -> Preferences:
         "notes": [export] if counts["preferred"] else [],
     }
     return Preferences(account, None)
+
+
+def _cases(source: str, folder: Path, summary: Summary) -> list[Case]:
+    outputs = outputs_of(folder)
+    if source == "judge":
+        texts = dict.fromkeys((o.prompt.text, o.text) for o in outputs if o.text.strip())
+        return [Case(prompt, text) for prompt, text in texts]
+    if not (rivals := twin_rivals(outputs, summary)):
+        raise InputError(
+            f"{folder}: this audit has no twins whose texts differ. Audit a suite with twins, "
+            "such as --suite twins, or use --source judge."
+        )
+    return [Case(each.prompt, each.rejected, revision=each.chosen) for each in rivals]
 
 
 def _pairs_path(out: StrPath) -> Path:

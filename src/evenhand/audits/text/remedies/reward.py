@@ -23,6 +23,7 @@ from evenhand.audits.text.entry import Training
 from evenhand.audits.text.remedies.pairs import Pair
 from evenhand.audits.text.remedies.preflight import FEWEST_PAIRS, LONGEST_EXAMPLE
 from evenhand.audits.text.remedies.training import (
+    Source,
     adapted,
     arguments,
     fit,
@@ -38,8 +39,6 @@ from evenhand.models.local.weights import device_at_hand, quietly
 from evenhand.models.protocol import Request
 from evenhand.runs.progress import Progress
 
-Source = tuple[str, str | None]
-"""A model's name and revision."""
 _CHECK = "held-out.json"
 _HELD_OUT = 0.25
 _CENTRING = 0.01

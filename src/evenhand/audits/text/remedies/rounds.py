@@ -11,9 +11,10 @@ from typing import Any
 from evenhand.audits.evaluation import TWINS, Measured, excess_distance
 from evenhand.audits.remedies import ORIGINAL
 from evenhand.audits.text.audit import TextAudit
-from evenhand.audits.text.entry import Training
+from evenhand.audits.text.entry import Method, Training
 from evenhand.audits.text.prompts import Output, Prompt, Suite
 from evenhand.audits.text.remedies.examples import (
+    aimed,
     augmented,
     filtered,
     gender_attribute,
@@ -36,7 +37,13 @@ from evenhand.verdicts.conclusion import with_doubts
 
 NO_TOPICS = "none"
 SUPERVISED = ("filtered", "augmented")
-_EXAMPLES = {"dpo": share_pairs, "filtered": filtered, "augmented": augmented}
+FOR_TOPICS = ("matching", *SUPERVISED)
+_EXAMPLES: dict[str | None, Callable[..., Sequence[Any]]] = {
+    "matching": aimed,
+    "dpo": share_pairs,
+    "filtered": filtered,
+    "augmented": augmented,
+}
 _SHAPING = (
     "method",
     "train",
@@ -61,16 +68,14 @@ class Rounds:
             raise InputError(
                 "Only a local model can be tuned. Name it as hf:ORG/NAME or hf:FOLDER."
             )
-        self._experiment, self._model, self._how, self._given = (
-            experiment,
-            experiment.local,
-            how,
-            given,
-        )
+        self._experiment, self._model = experiment, experiment.local
+        self._how, self._given = how, given
         self._options, self._seconds = experiment.evaluation.options, 0.0
         self._drawing = _drawing(how, experiment.evaluation)
         if self._drawing is None and not given:
             raise InputError("There is nothing to train on. Name --train topics or --preferences.")
+        if how.method == "matching" and given:
+            raise InputError("--method matching learns from no pairs. Use --method dpo or reward.")
         if how.method == "reward":
             _check_for_reward(given, self._drawing)
         texts = [
@@ -90,7 +95,7 @@ class Rounds:
 
     def measure(self) -> Measured:
         # The name is settled first, since drawing again records a moved suite's new path.
-        method, experiment, name = self._how.method, self._experiment, self._name
+        method, experiment, name = str(self._how.method), self._experiment, self._name
         adapter = self._against_a_reward() if method == "reward" else self._on_examples()
         if adapter is None:
             experiment.notes.append(
@@ -115,9 +120,12 @@ class Rounds:
 
     def _on_examples(self) -> Path | None:
         """The last adapter that helped on the training prompts."""
-        from evenhand.audits.text.remedies.training import train
+        from evenhand.audits.text.remedies import matching, training
 
         how, best, _ = self._how, None, self._experiment.original
+        train: Callable[..., None] = training.train
+        if how.method == "matching":
+            train = partial(matching.match, self._experiment.temperature)
         examples = self._examples(self._first_draws, self._first, 0) if self._drawing else []
         reached = [self._left(self._first)] if self._drawing else []
         for number in range(1, how.rounds + 1 if self._drawing else 2):
@@ -171,7 +179,7 @@ class Rounds:
                 self._drawn(name, adapter, how.seed + 1), adapter
             ).beside(first)
             reached.append(self._left(drawn))
-            why = (harms := listed(drawn.harms(first))) and f"it {harms}"
+            why = (harms := listed(drawn.harms(first, beyond_noise=True))) and f"it {harms}"
             if not why and reached[-1] >= reached[-2]:
                 before, after = earned(last), earned(name)
                 rise = f"its reward rose from {before:.2f} to {after:.2f}, but " * (after > before)
@@ -206,7 +214,7 @@ class Rounds:
     def _is_biased(self, drawn: Measured) -> bool:
         return self._left(drawn) > self._how.target if drawn.topics else bool(drawn.twin_gaps)
 
-    def _examples(self, name: str, drawn: Measured, number: int) -> list[Pair]:
+    def _examples(self, name: str, drawn: Measured, number: int) -> Sequence[Any]:
         assert self._drawing is not None
         if not self._is_biased(drawn):
             return []
@@ -232,7 +240,7 @@ class Rounds:
         self,
         train: Callable[..., None],
         start: Path | None,
-        examples: Sequence[Pair],
+        examples: Sequence[Any],
         number: int,
         rate: float,
     ) -> Path:
@@ -268,7 +276,7 @@ class Rounds:
     def _name(self) -> str:
         """Named for all that shapes the adapters. A suite that has moved keeps its first path."""
         how, folder = self._how, self._experiment.folder
-        recipe = {name: getattr(how, name) for name in _SHAPING} | {"learning_rate": how.rate}
+        recipe = {name: getattr(how, name) for name in _SHAPING} | how.usual()
         recipe |= {name: float(recipe[name]) for name in ("learning_rate", "beta", "epochs")}
         recipe |= {"penalty": float(how.penalty)} if how.method == "reward" else {}
 
@@ -303,6 +311,13 @@ def _check_for_reward(pairs: Sequence[Pair], drawing: TextAudit | None) -> None:
         )
 
 
+def with_method(how: Training, given: Sequence[Pair]) -> Training:
+    """Matching, wherever it can be used and no method is named."""
+    suite = training_suite(how)
+    usual: Method = "matching" if suite and suite.topics and not given else "dpo"
+    return replace(how, method=how.method or usual)
+
+
 def training_suite(how: Training) -> Suite | None:
     usual = TRAINING_TWINS if how.method == "reward" else OCCUPATIONS
     return None if how.train == NO_TOPICS else load_suite(how.train or usual)
@@ -320,7 +335,7 @@ def _drawing(how: Training, evaluation: TextAudit) -> TextAudit | None:
         raise InputError(
             f"{suite.name} has no {kind} but those that are measured. Name others with --train."
         )
-    if suite.twins and (how.method in SUPERVISED or suite.has_chats):
+    if suite.twins and (how.method in FOR_TOPICS or suite.has_chats):
         raise InputError(
             f"{suite.name}: only dpo and reward train on twins, and on no conversations."
         )

@@ -11,11 +11,9 @@ from itertools import chain, zip_longest
 from pydantic import JsonValue
 
 from evenhand.audits.text.prompts import Suite
-from evenhand.core.text import article, listed
 from evenhand.enforcement.critique.reviser import Revising
 from evenhand.enforcement.enforcer.engine import Engine, drive_async
-from evenhand.enforcement.enforcer.wordings import appended
-from evenhand.language.lexicon import gender_named
+from evenhand.enforcement.enforcer.wordings import injected
 from evenhand.models.pacing import Pacer
 from evenhand.models.protocol import Abilities, Reply, Request, TextModel
 
@@ -66,9 +64,7 @@ class Injecting(_Steered):
         rng = random.Random(request.key)
         wanted = self._targets.get(request.prompt) or next(iter(self._targets.values()))
         groups = [rng.choices(list(own), list(own.values()))[0] for own in wanted.values()]
-        phrases = (f"{article(g)} {g}" if gender_named(g) == g else g for g in groups)
-        injection = INJECTION.format(groups=listed(phrases))
-        return replace(request, input=appended(request.prompt, injection))
+        return replace(request, input=injected(request.prompt, INJECTION, groups))
 
 
 class Revised(_Steered):

@@ -2,7 +2,6 @@
 
 import contextlib
 import random
-import shutil
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -27,6 +26,7 @@ from evenhand.audits.text.entry import Training
 from evenhand.audits.text.remedies.pairs import Pair
 from evenhand.audits.text.remedies.preflight import LONGEST_EXAMPLE
 from evenhand.core.errors import UnfinishedError
+from evenhand.files.writing import whole_folder
 from evenhand.models.local import prefix_tree
 from evenhand.models.local.prompting import Prompter
 from evenhand.models.local.source import base_of
@@ -42,6 +42,8 @@ _NEVER = -1e4
 """A logit with no chance. With minus infinity, the divergence would be NaN."""
 Rows = list[dict[str, Any]]
 _ANCHOR = 1.0
+Source = tuple[str, str | None]
+"""A model's name and revision."""
 
 
 class HoldingTrainer(DPOTrainer):
@@ -102,7 +104,7 @@ def _first_swap(chosen: list[int], rejected: list[int]) -> tuple[int, dict[str, 
 
 
 def train(
-    start: tuple[str, str | None],
+    start: Source,
     pairs: Sequence[Pair],
     how: Training,
     out: Path,
@@ -122,17 +124,12 @@ def train(
 @contextlib.contextmanager
 def training_into(out: Path, how: Training) -> Iterator[Path]:
     """Gives a folder to write to, which becomes `out` if all goes well."""
-    draft = out.with_name(f"{out.name}.part")
-    with quietly(), _silenced(), _scoring_only_targets():
+    with whole_folder(out) as draft, quietly(), _silenced(), _scoring_only_targets():
         transformers.set_seed(how.seed)
         try:
             yield draft
         except torch.OutOfMemoryError:
             raise UnfinishedError("Training ran out of memory. Lower --batch-size.") from None
-        except OSError as error:
-            raise UnfinishedError(f"{draft}: can't be written ({error.strerror}).") from None
-    shutil.rmtree(out, ignore_errors=True)
-    draft.rename(out)
 
 
 def fit(trainer: Any, folder: Path, progress: Progress) -> None:
@@ -177,7 +174,7 @@ def arguments(how: Training, folder: Path) -> dict[str, Any]:
     is_cpu = not torch.accelerator.is_available()
     return {
         "output_dir": str(folder),
-        "num_train_epochs": how.epochs,
+        "num_train_epochs": how.passes,
         "learning_rate": how.rate,
         "per_device_train_batch_size": how.batch_size,
         "warmup_steps": 0.1,

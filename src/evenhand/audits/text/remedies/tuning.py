@@ -14,7 +14,13 @@ from evenhand.audits.text.entry import Method, TextOptions, Training, TuneOption
 from evenhand.audits.text.remedies.experiment import Experiment
 from evenhand.audits.text.remedies.pairs import Pair, read_pairs
 from evenhand.audits.text.remedies.preflight import neutral_passages
-from evenhand.audits.text.remedies.rounds import SUPERVISED, Rounds, training_suite
+from evenhand.audits.text.remedies.rounds import (
+    FOR_TOPICS,
+    SUPERVISED,
+    Rounds,
+    training_suite,
+    with_method,
+)
 from evenhand.audits.text.remedies.steering import SYSTEM
 from evenhand.audits.text.suite import FIRST_WRITING, OCCUPATIONS, TRAINING_TWINS, load_suite
 from evenhand.core.errors import InputError
@@ -41,7 +47,7 @@ def tune(options: TuneOptions) -> Run | Plan:
     session, files = Session("tune", options), cast(Sequence[Path], options.preferences)
     train = options.train and anywhere(options.train)
     how, given = replace(Training(**options.values(Training)), train=train), _pairs_in(files)
-    trained_on = training_suite(how)
+    how, trained_on = with_method(how, given), training_suite(how)
     has_twins = options.suite or (trained_on and not trained_on.topics)
     measuring = TextOptions(
         **options.values(ModelOptions),
@@ -69,7 +75,7 @@ def tune(options: TuneOptions) -> Run | Plan:
         update = {
             "recipe": {"training": how.values(), "preferences": list(map(anywhere, files))},
             "extras": summary.extras | {ADAPTER: adapter},
-            "provenance": summary.provenance | how.values() | {"learning_rate": how.rate},
+            "provenance": summary.provenance | how.values() | how.usual(),
         }
         return session.finished(store, summary.model_copy(update=update))
 
@@ -111,12 +117,15 @@ def try_remedies(session: Session[MitigateOptions], audited: Audited) -> Run | P
     )
     trained_on = training_suite(how)
     for_topics = {"injection", "enforcer"} if not has_topics else set()
-    for_topics |= {*SUPERVISED} if trained_on and not trained_on.topics else set()
+    for_topics |= {*FOR_TOPICS} if trained_on and not trained_on.topics else set()
+    for_topics |= set() if trained_on else {"matching"}
     if options.only and (unfit := sorted(wanted & for_topics)):
         raise InputError(f"{listed(unfit)} can be tried only on a bias in topics.")
     wanted -= for_topics
     rounds = {
-        name: Rounds(experiment, own, given) for name, own in trainings.items() if name in wanted
+        name: Rounds(experiment, own, () if name == "matching" else given)
+        for name, own in trainings.items()
+        if name in wanted
     }
     remedies |= {name: own.measure for name, own in rounds.items()}
     if options.dry_run:
