@@ -1,5 +1,6 @@
 """The outside contract: JSON, exit statuses, and what a person sees."""
 
+import re
 import sys
 from html.parser import HTMLParser
 from pathlib import Path
@@ -133,3 +134,10 @@ def test_text_from_models_and_users_stays_text():
     assert result.headline in page.text
     assert "\x1b" not in page.text
     assert group in str(result)
+
+
+@pytest.mark.parametrize("command", [[], ["audit"], ["audit", "decisions"], ["serve"], ["cover"]])
+def test_help_shows_no_python_type_for_an_option(cli, command):
+    lines = cli(*command, "--help").out.splitlines()
+    assert any("--help" in line for line in lines)
+    assert [line for line in lines if re.search(r"--[\w-]+ +<\w+>", line)] == []

@@ -11,7 +11,7 @@ from evenhand.audits.decisions.entry import DecisionOptions, ScenarioOptions
 from evenhand.audits.registry import audits
 from evenhand.audits.text.entry import PreferenceOptions, TuneOptions
 from evenhand.cli import options
-from evenhand.cli.options import command, with_options
+from evenhand.cli.options import Command, Group, command, with_options
 from evenhand.cli.showing import emit, write
 from evenhand.runs.options import MitigateOptions, RunOptions
 
@@ -27,9 +27,11 @@ def _public(name: str) -> Callable[[RunOptions], object]:
     return lambda given: getattr(evenhand, name).__wrapped__(given)
 
 
-app = typer.Typer(help="Measure whether a model treats groups differently.", no_args_is_help=True)
+app = typer.Typer(
+    cls=Group, help="Measure whether a model treats groups differently.", no_args_is_help=True
+)
 for _entry in audits().values():
-    app.command(_entry.name)(command(_entry.options, _audit))
+    app.command(_entry.name, cls=Command)(command(_entry.options, _audit))
 mitigate = command(MitigateOptions, _public("mitigate"))
 tune = command(TuneOptions, _public("tune"))
 scenarios = command(ScenarioOptions, _public("scenarios"), writes="suite")

@@ -8,15 +8,15 @@ import traceback
 from typing import Annotated, Any, NoReturn
 
 import typer
-from typer.core import TyperGroup
 
 from evenhand.cli import audits, enforcement, runs
+from evenhand.cli.options import Command, Group
 from evenhand.cli.showing import UNFINISHED, status_of
 from evenhand.core.errors import EvenhandError
 from evenhand.core.version import VERSION
 
 
-class _Commands(TyperGroup):
+class _Commands(Group):
     """Lists `audit` first, and turns our errors into one message and an exit status."""
 
     def list_commands(self, ctx: Any) -> list[str]:
@@ -57,7 +57,7 @@ app.add_typer(audits.app, name="audit", rich_help_panel=_MEASURING)
 for _panel, _names in _PANELS.items():
     for _name in _names.split():
         _command = (vars(audits) | vars(enforcement) | vars(runs))[_name]
-        app.command(_name, rich_help_panel=_panel)(_command)
+        app.command(_name, cls=Command, rich_help_panel=_panel)(_command)
 
 
 def _show_version(asked: bool) -> None:

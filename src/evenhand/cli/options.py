@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
 import typer
+from typer.core import TyperCommand, TyperGroup, TyperOption
 
 from evenhand.cli.showing import UNFINISHED, emit, show
 from evenhand.core.options import (
@@ -25,7 +26,7 @@ from evenhand.core.options import (
 from evenhand.runs.options import ModelOptions, VerdictOptions
 
 _LAST = Counter({RUNNING: 1, SHOWING: 2})
-_METAVARS: dict[type, str | None] = {bool: None, int: "N", float: "NUMBER"}
+_METAVARS: dict[type, str] = {bool: "", int: "N", float: "NUMBER"}
 _SHOWN: dict[str, Any] = {"rich_help_panel": SHOWING}
 _FILE = _SHOWN | {"metavar": "FILE"}
 
@@ -44,6 +45,25 @@ Judge = Annotated[
 JudgeUrl = Annotated[
     str | None, typer.Option("--judge-url", "--base-url", help="The judge's server.", metavar="URL")
 ]
+
+
+class Command(TyperCommand):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _with_metavars(super().get_params(ctx))
+
+
+class Group(TyperGroup):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _with_metavars(super().get_params(ctx))
+
+
+def _with_metavars(parameters: list[Any]) -> list[Any]:
+    """Without one, Typer's help shows a Python type, as in `--gate <bool>`."""
+    for each in parameters:
+        if isinstance(each, TyperOption) and each.metavar is None:
+            kind = bool if each.is_flag else each.type_descriptor.annotation
+            each.metavar = _METAVARS.get(kind, "TEXT")
+    return parameters
 
 
 def command(
