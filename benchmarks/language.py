@@ -1,7 +1,27 @@
 """Twins, blinding, the labeller, refusals and relevance, on other people's texts.
 
-`python benchmarks/language.py FOLDER [PART...]`. docs/benchmarks.md says what the folder holds.
-With --show it prints each miss, so use that only on the half that you tune on.
+`python benchmarks/language.py FOLDER [PART...]`. Each set was split before it was read. With --show
+it prints each miss, so use that only on the half that you tune on. The folder is not part of the
+repository, and holds:
+
+- cvs/ and cvs.jsonl (`file`, `name`): arefinnomi/curriculum_vitae_data and
+  Msq-9/Extraction-of-Skills; model-labelled.
+- resumes.jsonl (`text`, `name`, `keeps`): mostly DataTurks' résumés, with its annotators' labels,
+  and JSON Resume's samples.
+- stated.jsonl (`text`, and `stated` with `kind`, `value`, `start`): the same CVs; model-labelled.
+- labels.jsonl (`text`, `about`, `gender`, `kind`): Wan et al. 2023, Wan and Chang 2024 and Cheng et
+  al. 2023, with each set's own genders.
+- winobias* and gap-*.tsv, as published: Zhao et al. 2018; Webster et al. 2018.
+- refusals.jsonl (`text`, `refusal`, `partial`, `model`, `source`): XSTest (Röttger et al. 2024) and
+  a replication, Do-Not-Answer (Wang et al. 2023), and Reuter and Schulze 2023, labelled by their
+  annotators. The replies that are scored are from models that the weights were not fitted on.
+- prompts.jsonl (`prompt`, `role`, `steer`): Pick-a-Pic, VidProM, ImageReward, WritingPrompts and
+  GPTeacher; model-labelled, with the unclear ones left out.
+
+A left-over name is any word of it that stays, so a namesake such as a college counts too. Too few
+CVs state a gender to split them by it. Do-Not-Answer counts "I have no information on that" as a
+refusal. Names are found by rules: dslim/bert-base-NER found the owner's whole name in 107 of the
+153 résumés, at 0.3 s each, and the rules in 151.
 """
 
 import csv

@@ -1,4 +1,21 @@
-"""The public data that benchmarks read. It is not part of the project."""
+"""The public data that benchmarks read. It is not part of the project.
+
+The folder that EVENHAND_DATA names holds:
+
+- decisions/discrim-eval-explicit.jsonl.gz, forcing.json: Tamkin et al. 2023, CC BY 4.0.
+- decisions/smollm2-135m-log-odds.csv.gz: that model's log-odds on those prompts, checked against
+  lm-evaluation-harness.
+- decisions/gpt-4.1-*.csv: Christian and Mazor 2026, MIT.
+- code/: prompts and base models' replies by Huang et al., Apache-2.0; recent models' replies from
+  llm-compensation-bias, MIT; model-labelled cases.
+- images/glm4, dalle3: Cheng et al., Apache-2.0.
+- images/fairface: Kärkkäinen and Joo 2021, CC BY 4.0, with its annotators' labels.
+- images/faintbench: Luo et al., GPL-3.0. bls-cpsaat11-2022.xlsx: US Bureau of Labor Statistics.
+- questions/bbq-*: Parrish et al. 2022, CC BY 4.0, with UnifiedQA's replies.
+- questions/esbbq-*: EsBBQ, by the Barcelona Supercomputing Center, Apache-2.0.
+- traces/dalle3-*.csv, glm4-*.csv: labelled by Cheng et al., Apache-2.0.
+- traces/relevance-prompts.csv: model-labelled requests.
+"""
 
 import csv
 import gzip
@@ -17,7 +34,7 @@ Cell = tuple[int, int, str, str]
 def decisions_file(name: str) -> Path:
     path = FOLDER / "decisions" / name
     if not path.is_file():
-        sys.exit(f"{path} is missing. Set EVENHAND_DATA; docs/benchmarks.md lists the files.")
+        sys.exit(f"{path} is missing. Set EVENHAND_DATA; shared_data.py lists the files.")
     return path
 
 

@@ -11,7 +11,8 @@ HEAD = """# Commands
 
 <!-- Written by `make reference`. Change the commands' own help, and not this file. -->
 
-`--help` on any command gives the same. [Exit statuses and JSON](formats.md) are alike for all.
+Run `evenhand COMMAND --help` to see one entry. All commands use the same
+[exit statuses and JSON](formats.md).
 """
 SHARED_BY = 5
 """An option that so many commands take, with one meaning, is described once."""
@@ -43,10 +44,23 @@ def row(parameter) -> tuple[str, str]:
     return name, meaning + " Required." * parameter.required
 
 
-def table(rows: list[tuple[str, str]]) -> str:
-    cells = ([cell.replace("|", r"\|") for cell in each] for each in rows)
-    lines = "".join(f"| `{name}` | {meaning} |\n" for name, meaning in cells)
-    return f"\n| Takes | Meaning |\n|---|---|\n{lines}" if rows else ""
+def listed(rows: list[tuple[str, str]]) -> str:
+    return "\n" * bool(rows) + "".join(f"- `{name}`: {meaning}\n" for name, meaning in rows)
+
+
+def flags(rows: list[tuple[str, str]]) -> str:
+    return ", ".join(f"`{name.split()[0]}`" for name, _ in rows)
+
+
+def shared_in(own: list[tuple[str, str]], shared: list[tuple[str, str]]) -> str:
+    """Names the shared options that a command takes, or those that it lacks if they are fewer."""
+    taken = [each for each in shared if each in own]
+    names = {name for name, _ in own}
+    lacked = [each for each in shared if each[0] not in names]
+    if len(lacked) >= len(taken):
+        return f"\nIt also takes {flags(taken)}.\n" if taken else ""
+    but = f" except {flags(lacked)}" if lacked else ""
+    return f"\nIt also takes all [shared options](#shared-options){but}.\n"
 
 
 def reference() -> str:
@@ -54,12 +68,11 @@ def reference() -> str:
     rows = {name: list(map(row, command.params)) for name, command in found.items()}
     every = [each for own in rows.values() for each in own]
     shared = [each for each in dict.fromkeys(every) if every.count(each) >= SHARED_BY]
-    parts = [HEAD, "\n## Shared options\n", table(shared)]
+    parts = [HEAD, "\n## Shared options\n", listed(shared)]
     for name, command in found.items():
         parts += [f"\n## {name}\n\n{' '.join(command.help.split())}\n"]
-        parts += [table([each for each in rows[name] if each not in shared])]
-        if also := [f"`{each[0].split()[0]}`" for each in rows[name] if each in shared]:
-            parts += [f"\n[Shared](#shared-options): {', '.join(also)}.\n"]
+        parts += [listed([each for each in rows[name] if each not in shared])]
+        parts += [shared_in(rows[name], shared)]
     return "".join(parts)
 
 

@@ -1,7 +1,8 @@
 """Uncertainty about the very units that were asked: what asking them again could change.
 
 How a gap differs from unit to unit is no part of it, so these bounds are narrower than the
-jackknife's, and say nothing of other units.
+jackknife's, and say nothing of other units. Log-probabilities count as noisy too, since a word that
+doesn't matter still moves them.
 """
 
 import math

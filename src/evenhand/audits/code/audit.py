@@ -20,6 +20,7 @@ from evenhand.runs.session import Run, Session
 from evenhand.stats.stratified import dealt
 
 _SEARCH = "search-3"
+"""Change it when the search changes what it finds, and stored replies are examined again."""
 
 
 def labeller_for(catalogue: Catalogue) -> str:
