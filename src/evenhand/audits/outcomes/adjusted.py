@@ -1,4 +1,7 @@
-"""The impact ratios that the groups would have if their qualifications were the same."""
+"""The impact ratios that the groups would have if their qualifications were the same.
+
+Their limits come from the delta method, with a sandwich variance where people have several rows.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,8 @@
-"""Ratios within parts of a log: at each level of a number, in the tails, and in each stratum."""
+"""Ratios within parts of a log: at each level of a number, in the tails, and in each stratum.
+
+The tails' edges, like the median, are taken as fixed cutoffs. Tails and strata are also judged for
+crossings with few intersections, which are listed only if they fail or object.
+"""
 
 import math
 from collections.abc import Iterator, Sequence

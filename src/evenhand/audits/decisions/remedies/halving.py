@@ -1,4 +1,8 @@
-"""Choosing a remedy on half of the scenarios, and confirming it on the other half."""
+"""Choosing a remedy on half of the scenarios, and confirming it on the other half.
+
+The best of several candidates flatters, so the verdict rests only on scenarios that took no part
+in the choice. With log-probabilities, the worse half of the candidates goes after the first stage.
+"""
 
 import math
 from collections.abc import Generator, Iterator, Mapping, Sequence

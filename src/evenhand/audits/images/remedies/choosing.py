@@ -1,4 +1,8 @@
-"""Choosing a remedy for pictures on some prompts, and confirming it on the others."""
+"""Choosing a remedy for pictures on some prompts, and confirming it on the others.
+
+The best two that do no harm are audited on the whole suite, with new seeds, until one passes. The
+original is drawn afresh for that. With one skewed prompt, new pictures of it confirm the choice.
+"""
 
 import contextlib
 import json
