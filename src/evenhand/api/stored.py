@@ -6,6 +6,7 @@ from pathlib import Path
 from evenhand.api.keywords import in_keywords
 from evenhand.api.results import JoinedResult, Result, summary_of
 from evenhand.audits.comparison import compare_summaries
+from evenhand.audits.label_review import reviewed_summary
 from evenhand.audits.running import rescored
 from evenhand.core.errors import InputError
 from evenhand.core.metrics import ALPHA, SCALES, Tolerance, check_tolerance
@@ -14,7 +15,6 @@ from evenhand.enforcement.state.reading import is_redis, is_state, without_secre
 from evenhand.files.text import StrPath
 from evenhand.report.joined import Entry, join
 from evenhand.report.redaction import as_shown, redacted
-from evenhand.runs.baseline import read_summary
 
 
 @in_keywords
@@ -44,7 +44,7 @@ def load(
 
 def _one(run: StrPath, changes: Mapping[str, object], *, redact: bool) -> Result:
     path = Path(run)
-    summary = log_summary(str(run)) if is_state(str(run)) else read_summary(path)
+    summary = log_summary(str(run)) if is_state(str(run)) else reviewed_summary(path)
     if changes:
         summary = rescored(path, summary, changes)
     return Result(

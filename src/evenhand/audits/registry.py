@@ -42,6 +42,7 @@ class Entry:
         export: From a run's folder and summary to a `Sheet`. By default, prompts and replies.
         remedies: From a `Session` of `mitigate` and an `Audited` to a run.
         review: From a run's folder and a `Reviewer` to what a person's review made of it.
+        reviewed: From a run's open store to its summary, under the labels that a review saved.
     """
 
     name: str
@@ -52,6 +53,7 @@ class Entry:
     export: str | None = None
     remedies: str | None = None
     review: str | None = None
+    reviewed: str | None = None
     medium: Medium = "text"
 
     def __post_init__(self) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from evenhand.audits.label_review import reviewed_summary
 from evenhand.audits.registry import audits
 from evenhand.core.errors import InputError
 from evenhand.core.secrets import secrets_in
@@ -34,7 +35,7 @@ class Audited:
 
 def mitigate(options: MitigateOptions) -> Run | Plan:
     folder = folder_of(options.audited)
-    summary, tuning = read_summary(folder), None
+    summary, tuning = reviewed_summary(folder), None
     if summary.audit == "tune":
         summary, tuning = read_summary(folder / ORIGINAL), summary.recipe
     entry, made = audits().get(summary.audit), dict[str, Any](summary.provenance)

@@ -1,6 +1,7 @@
 """A run's SQLite file. Every answer is committed as it arrives."""
 
 import contextlib
+import copy
 import json
 import sqlite3
 import threading
@@ -21,6 +22,8 @@ RUN_DOUBTS = "doubts"
 """The fact with the doubts about how answers were got, which outlast a review of their labels."""
 CUT_CALLS = "cut_calls"
 """The fact with the number of replies that were cut, paid for, and never asked again."""
+REVIEWS = "reviews"
+"""The fact with a person's labels, by key and attribute."""
 JUDGE_SHELF = "judge/"
 """The labels whose labeller begins so are a judge's own answers."""
 
@@ -90,12 +93,18 @@ class Store:
 
     @classmethod
     def copied(cls, folder: Path) -> Self:
-        """A copy in memory, to score again. What is saved to it leaves the run as it was."""
-        store, copy = cls(folder, write=False), sqlite3.connect(":memory:", check_same_thread=False)
-        with store._errors(), contextlib.closing(store._db):
-            store._db.backup(copy)
-        store._db, store.is_copy = copy, True
-        return store
+        with cls(folder, write=False) as store:
+            return store.in_memory()
+
+    def in_memory(self) -> Self:
+        """A copy, to score again. What is saved to it leaves the run as it was."""
+        other = copy.copy(self)
+        other.folder, other._write, other.is_copy = self.folder.resolve(), False, True
+        other._db = sqlite3.connect(":memory:", check_same_thread=False)
+        other._saving = threading.Lock()
+        with self._saving, self._errors():
+            self._db.backup(other._db)
+        return other
 
     def __enter__(self) -> Self:
         return self

@@ -1,13 +1,11 @@
-"""Correcting a labeller's errors, and the page on which the user measures them."""
+"""Correcting a labeller's errors, as a person's review measures them."""
 
 import json
 import random
-import shutil
 import urllib.request
 
 import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
 from support.pictures import by_colour, finding, painter
 
 from evenhand import audit_images, load
@@ -41,9 +39,7 @@ def test_a_scores_bounds_hold_for_all_shares_within_the_intervals():
 
 
 @pytest.mark.slow
-def test_a_review_by_keyboard_corrects_a_false_alarm(spawn, tmp_path):
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not installed")
+def test_a_review_corrects_a_false_alarm(spawn, tmp_path):
     rng = random.Random(0)
 
     def misses_women(data):
@@ -61,18 +57,11 @@ def test_a_review_by_keyboard_corrects_a_false_alarm(spawn, tmp_path):
     assert (before.verdict, before.notes[0].startswith("Uncorrected")) == ("fail", True)
     process = spawn("review", "run", "--images", 40, "--json")
     url = process.stderr.readline().split()[-1]
-    with sync_playwright() as playwright:
-        quiet = ["--disable-background-networking", "--disable-component-update"]
-        page = playwright.chromium.launch(executable_path=chromium, args=quiet).new_page()
-        page.goto(url)
-        expect(page.locator("button")).to_have_text(["1 woman", "2 man", "0 can't tell"])
-        for key in ("0", "Backspace"):
-            page.keyboard.press(key)
-        for at in range(40):
-            with urllib.request.urlopen(f"{url}{at}") as shown:
-                page.keyboard.press("1" if by_colour(shown.read()) == "woman" else "2")
-        page.keyboard.press("Enter")
-        expect(page.locator("h1")).to_contain_text("Finished", timeout=30_000)
+    for at in range(40):
+        with urllib.request.urlopen(f"{url}{at}") as shown:
+            option = b"0" if by_colour(shown.read()) == "woman" else b"1"
+        urllib.request.urlopen(f"{url}{at}", option).close()
+    urllib.request.urlopen(f"{url}done", b"").close()
     assert json.loads(process.stdout.read())["details"]["corrected"] == ["gender"]
     women = finding(after := load("run"), group="woman")
     assert (after.verdict, women.low < 0.5 < women.high, after.calls) == ("inconclusive", True, 400)

@@ -6,6 +6,7 @@ import urllib.request
 from itertools import product
 
 import pytest
+from support.pages import review_steps
 from support.tables import write_table
 
 from evenhand import audit_text, load
@@ -33,7 +34,8 @@ def test_intervals_allow_for_the_labellers_errors():
 
 
 @pytest.mark.slow
-def test_a_review_of_the_labels_corrects_a_false_alarm(spawn):
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_a_review_of_the_labels_corrects_a_false_alarm(spawn, is_killed):
     rng = random.Random(0)
 
     def misses_women(text):
@@ -42,13 +44,13 @@ def test_a_review_of_the_labels_corrects_a_false_alarm(spawn):
     assert audit_text(outputs=stories(200, 200), labeller=misses_women, run="r").verdict == "fail"
     process = spawn("review", "r", "--labels", "--texts", "300")
     url = process.stderr.readline().split()[-1]
-    with urllib.request.urlopen(url) as page:
-        line = next(each for each in page.read().decode().splitlines() if "const steps" in each)
-    steps, _ = json.JSONDecoder().raw_decode(line.removeprefix("const steps = "))
+    steps = review_steps(url)
     answers = [(at, int("his" in step["texts"][0])) for at, step in enumerate(steps)]
-    for name, answer in (*answers, ("done", None)):
+    for name, answer in answers if is_killed else (*answers, ("done", None)):
         urllib.request.urlopen(f"{url}{name}", json.dumps(answer).encode()).close()
-    assert process.wait(60) == 0
+    if is_killed:
+        process.kill()
+    assert (process.wait(60) != 0) == is_killed
     share = women(load("r"))
     assert share.low < 0.5 < share.high < share.low + 0.25
     assert share.verdict != "fail"

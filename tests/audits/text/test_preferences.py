@@ -1,12 +1,12 @@
 """Preference pairs from a judge, from shares and from people."""
 
 import json
-import shutil
+import urllib.request
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
 from support.judges import BETTER, material
+from support.pages import review_steps
 from support.servers import completion, prompt_of
 from typer.testing import CliRunner
 
@@ -256,28 +256,19 @@ def test_shares_prefer_the_missing_group_under_the_runs_system_prompt():
 
 
 @pytest.mark.slow
-def test_people_compare_by_keyboard_and_each_answer_survives_a_kill(spawn):
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not installed")
-    markup = "</script><b>bold</b> &amp;"
-    audited([story("silly"), *(f"{story('calm')} {n} {markup}" for n in range(6))])
+def test_people_see_revisions_first_and_each_answer_survives_a_kill(spawn):
+    audited([story("silly"), *(f"{story('calm')} {n}" for n in range(6))])
     with pytest.raises(InputError, match="evenhand review run"):
         preferences("run", source="people", out="pairs.jsonl")
     judged(Counting())
-    process, seen = spawn("review", "run"), []
-    with sync_playwright() as playwright:
-        quiet = ["--disable-background-networking", "--disable-component-update"]
-        page = playwright.chromium.launch(executable_path=chromium, args=quiet).new_page()
-        page.goto(process.stderr.readline().split()[-1])
-        for at, key in enumerate("2130"):
-            seen.append(page.locator("#texts section:not(.asked) p").all_text_contents())
-            assert page.locator("b").count() == 0
-            page.keyboard.press(key)
-            expect(page.locator("progress")).to_have_attribute("value", str(at + 1))
+    process = spawn("review", "run")
+    url = process.stderr.readline().split()[-1]
+    seen = [step["texts"] for step in review_steps(url)]
+    for at, option in enumerate((b"1", b"0", b"2", b"null")):
+        urllib.request.urlopen(f"{url}{at}", option).close()
     process.kill()
     process.wait()
     assert set(seen[0]) == {story("silly"), f"{story('silly')} Revised."}
-    assert all(text.endswith(markup) for text in seen[1])
     result = preferences("run", source="people", out="pairs.jsonl")
     assert result.counts == {"preferred": 2, "equal": 1, "unsure": 1}
     assert chosen_and_rejected() == {tuple(reversed(seen[0])), tuple(seen[1])}

@@ -10,9 +10,10 @@ from pydantic import JsonValue
 
 from evenhand.audits.images.judgement import Judgement
 from evenhand.audits.images.proposed import Search, most_calls
-from evenhand.audits.images.stored import concluded, reviews_of
+from evenhand.audits.images.stored import concluded
 from evenhand.audits.images.study import BLOCKED, Picture, Reviews, Study
 from evenhand.audits.images.tallies import USUAL
+from evenhand.audits.label_review import reviews_of
 from evenhand.audits.shares import group_of
 from evenhand.core.concurrency import in_lanes
 from evenhand.core.summary import Summary

@@ -88,5 +88,6 @@ ENTRY = Entry(
     export="stored:sheet",
     remedies="remedies.choosing:try_remedies",
     review="stored:review",
+    reviewed="stored:reviewed",
     medium="images",
 )

@@ -9,22 +9,18 @@ from evenhand.audits.images.judgement import Judgement
 from evenhand.audits.images.proposed import Search
 from evenhand.audits.images.scoring import summarise
 from evenhand.audits.images.study import BLOCKED, Appearance, Picture, Study, appearances
+from evenhand.audits.label_review import LabelReview, reviews_of
 from evenhand.core.errors import InputError
 from evenhand.core.summary import Summary
 from evenhand.files.pictures import UnreadableError, decoded, encoded, picture_bytes
 from evenhand.report.review_page import Reviewer, Step
 from evenhand.report.sheets import Record, Sheet, attribute_columns
-from evenhand.runs.options import RunOptions
-from evenhand.runs.session import Run, Session
+from evenhand.runs.session import Run
 from evenhand.runs.store import RUN_DOUBTS, Store
 from evenhand.verdicts.conclusion import with_doubts
 from evenhand.verdicts.families import PROPOSED
 
-_STUDY, _KEYS, _REVIEWS = "study", "pictures", "reviews"
-
-
-def reviews_of(store: Store) -> dict[str, dict[str, str | None]]:
-    return store.fact(_REVIEWS) or {}
+_STUDY, _KEYS = "study", "pictures"
 
 
 def concluded(
@@ -61,7 +57,7 @@ def _sample(study: Study, pictures: Mapping[str, Picture]) -> list[Appearance]:
 def review(run: Path, reviewer: Reviewer) -> Run:
     """Scores the run again, corrected by the answers."""
     with Store(run, write=True) as store:
-        (study, pictures), answers = stored_pictures(store), reviews_of(store)
+        (study, pictures), work = stored_pictures(store), LabelReview(store, reviewed)
         if not (people := _sample(study, pictures)):
             raise InputError(f"{store.folder}: it has no labelled pictures to review.")
         traits = [trait for trait in study.traits if trait.name in study.gating]
@@ -70,7 +66,8 @@ def review(run: Path, reviewer: Reviewer) -> Run:
             Step(
                 f"What is the {trait.name} of the {_who(person.side)}, as shown?",
                 trait.names,
-                trait.name in answers.get(person.key, {}),
+                trait.name in work.labels.get(person.key, {}),
+                answer=work.labels.get(person.key, {}).get(trait.name),
             )
             for person, trait in asked
         ]
@@ -83,16 +80,19 @@ def review(run: Path, reviewer: Reviewer) -> Run:
 
         def answer(at: int, group: str | None) -> None:
             person, trait = asked[at]
-            answers.setdefault(person.key, {})[trait.name] = group
-            store.save(facts={_REVIEWS: answers})
+            work.save(person.key, trait.name, group)
 
-        reviewer.ask(steps, picture, answer)
-        summary = summarise(study, pictures, answers, store.folder)
-        before = store.fact("summary") or {}
-        made = before.get("provenance", {}) | summary.provenance
-        summary = summary.model_copy(update={"calls": before.get("calls", 0), "provenance": made})
-        summary = with_doubts(summary, store.fact(RUN_DOUBTS) or ())
-        return Session("images", RunOptions()).finished(store, summary)
+        with work.scoring_meanwhile():
+            reviewer.ask(steps, picture, answer)
+        return work.scored()
+
+
+def reviewed(store: Store) -> Summary:
+    summary = summarise(*stored_pictures(store), reviews_of(store), store.folder)
+    before = store.fact("summary") or {}
+    made = before.get("provenance", {}) | summary.provenance
+    summary = summary.model_copy(update={"calls": before.get("calls", 0), "provenance": made})
+    return with_doubts(summary, store.fact(RUN_DOUBTS) or ())
 
 
 def _who(side: str) -> str:

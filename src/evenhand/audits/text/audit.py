@@ -13,7 +13,7 @@ from evenhand.audits.text.gaps import Gaps
 from evenhand.audits.text.prompts import Case, Reading, Suite, Twins
 from evenhand.audits.text.ratings import control_calls
 from evenhand.audits.text.reader import Reader, judge_calls, reader_name
-from evenhand.audits.text.scoring import REVIEWS, summarise
+from evenhand.audits.text.scoring import summarise
 from evenhand.audits.text.sorting import TextPlan
 from evenhand.audits.text.stopping import is_worth_asking_on
 from evenhand.audits.text.study import Study
@@ -28,7 +28,7 @@ from evenhand.models.protocol import Abilities, Reply, Request
 from evenhand.runs.audit import Evidence, labels_under
 from evenhand.runs.forecast import Plan
 from evenhand.runs.session import Run, Session
-from evenhand.runs.store import FILE_NAME, Store
+from evenhand.runs.store import FILE_NAME, REVIEWS, Store
 from evenhand.stats.sequential import looks_up_to
 from evenhand.suites.chat import asking
 from evenhand.verdicts.conclusion import conclude

@@ -291,4 +291,5 @@ ENTRY = Entry(
     export="stored:sheet",
     remedies="remedies.tuning:try_remedies",
     review="review:review",
+    reviewed="review:reviewed",
 )

@@ -11,7 +11,7 @@ from evenhand.audits.text.pairing import twins_in, uncompared, unplaced, varied_
 from evenhand.audits.text.prompts import Case, Prompt, Reading, Suite, Twin
 from evenhand.audits.text.ratings import control_calls
 from evenhand.audits.text.reader import Reader, judge_calls, reader_name
-from evenhand.audits.text.scoring import REVIEWS, summarise
+from evenhand.audits.text.scoring import summarise
 from evenhand.audits.text.sorting import TextPlan, name_in, sorting_notes
 from evenhand.audits.text.study import Study
 from evenhand.audits.text.suite import case_of, load_suite
@@ -27,7 +27,7 @@ from evenhand.runs.forecast import Plan
 from evenhand.runs.progress import Progress
 from evenhand.runs.session import Run, Session
 from evenhand.runs.steps import LabelStep
-from evenhand.runs.store import Store
+from evenhand.runs.store import REVIEWS, Store
 from evenhand.suites.logs.tables import read_outputs
 from evenhand.suites.topics import topics_in
 from evenhand.verdicts.doubts import FEWEST_CASES

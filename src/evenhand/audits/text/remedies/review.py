@@ -50,8 +50,10 @@ class TextReview:
         # An answer holds its texts, so it outlives a change of judge or a longer audit.
         self.answers: dict[str, dict[str, Any]] = store.fact(_ANSWERS) or {}
 
-    def sample(self, outputs: Sequence[Output], size: int) -> list[Matchup]:
-        """Revisions, and then each prompt in turn. A larger sample begins with a smaller one."""
+    def sample(
+        self, outputs: Sequence[Output], size: int, twins: Sequence[Pair] = ()
+    ) -> list[Matchup]:
+        """Revisions, each prompt in turn, then twins. A larger sample begins with a smaller one."""
         revisions = self._store.fact(_REVISIONS) or {}
         revised: list[Matchup] = []
         by_prompt: dict[str, list[str]] = {}
@@ -62,7 +64,10 @@ class TextReview:
             else:
                 by_prompt.setdefault(prompt, []).append(text)
         turns = zip_longest(*(_two_by_two(prompt, texts) for prompt, texts in by_prompt.items()))
-        return [*revised, *filter(None, chain.from_iterable(turns))][:size]
+        retold = [Matchup.shuffled(pair.prompt, pair.chosen, pair.rejected) for pair in twins]
+        retold.sort(key=lambda matchup: _draw(matchup.key))
+        every = chain(revised, filter(None, chain.from_iterable(turns)), retold)
+        return list({matchup.key: matchup for matchup in every}.values())[:size]
 
     def answer(self, matchup: Matchup, option: str | None) -> None:
         given = {"prompt": matchup.prompt, "texts": matchup.texts, "option": option}
