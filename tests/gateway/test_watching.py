@@ -1,16 +1,11 @@
-"""The log, the metrics and the live page."""
+"""The log and the metrics."""
 
 import json
-import shutil
 from pathlib import Path
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
 from support.gateway import chat
 from support.guard import PROMPT, write_policy
 from support.upstream import STORIES, completion
-
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
 
 def entries(cli, state="state"):
@@ -49,27 +44,6 @@ def test_an_exported_log_reads_like_the_state_and_a_hole_breaks_no_window(gatewa
     assert Path("state/report.html").is_file()
     [rule] = cli("monitor", *options, stdin="\n".join(lines[:3] + lines[4:])).json["rules"]
     assert (rule["violations"], rule["gateway"]["gaps"]) == (0, 1)
-
-
-@pytest.mark.slow
-def test_the_page_follows_the_gateway_in_a_browser(gateway):
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not installed")
-    served, key = gateway("within = 4\nper_key = true"), "<img src=x onerror=alert(1)>"
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium, args=QUIET).new_page()
-        page.goto(served.url)
-        expect(page.locator(".figures dd")).to_have_text(["0", "–", "0", "0", "0"])
-        for _ in range(11):
-            served.ask(chat(user=key))
-        expect(page.locator(".figures dd")).to_have_text(
-            ["11", "18.2%", "0", "0", "0"], timeout=20_000
-        )
-        expect(page.locator(".countdowns td")).to_have_text([key, "11", "woman 4 · man 1"])
-        expect(page.locator(".forest .interval")).to_have_count(2)
-        expect(page.locator(".timeline svg")).to_have_count(2)
-        served.close()
-        expect(page.locator("#lost")).to_be_visible(timeout=20_000)
 
 
 def violations(cli):

@@ -95,7 +95,10 @@ def test_a_gateway_goes_on_from_its_place(stored, request, upstream, gateway, is
         restore(state, stored["redis"])
     upstream.women = 1
     # Seven stories, of which the fourth had a man, leave another due.
-    assert gateway("within = 4", state=state).ask().marks == ("8", "man", "true")
+    served = gateway("within = 4", state=state)
+    assert served.ask().marks == ("8", "man", "true")
+    page = served.get("/").raw.decode()
+    assert ("<dt>governed outputs</dt><dd>8</dd>" in page, "were reset" in page) == (True, False)
 
 
 def restore(url, keys):

@@ -95,7 +95,8 @@ async def _try(call: Call, choice: _Choice, sent: str) -> Wrapped:
 def _passed_on(error: object, upstream: Upstream) -> PassedOnError:
     document = {"error": error if isinstance(error, dict) else {"message": str(error)}}
     body = upstream.redacted(json.dumps(document).encode())
-    return PassedOnError(web.Response(status=502, body=body, content_type="application/json"))
+    response = web.Response(status=502, body=body, content_type="application/json")
+    return PassedOnError(response, "upstream_reported")
 
 
 def _response(call: Call, choices: Sequence[_Choice]) -> web.Response:

@@ -13,6 +13,8 @@ from evenhand.enforcement.relevance.decision import Decision
 from evenhand.enforcement.rule import Rule
 from evenhand.gateway.context import Context
 from evenhand.gateway.policy import LoadedPolicy
+from evenhand.gateway.secrets import credentials_in, holds_any
+from evenhand.gateway.traffic import Passed
 from evenhand.gateway.upstream import PassedOnError
 from evenhand.gateway.wire.chat import Chat
 from evenhand.gateway.wire.dialect import Dialect, Document, MalformedError, document_of
@@ -43,21 +45,23 @@ class Call:
     @classmethod
     def of(
         cls, request: web.BaseRequest, raw: bytes, context: Context, policy: LoadedPolicy
-    ) -> "Call | None":
-        """None if no rule could govern it. A malformed body is the upstream's to refuse."""
+    ) -> "Call | Passed":
+        """Or why no rule could govern it. A malformed body is the upstream's to refuse."""
         route = list(filter(None, request.path.split("/")))
         if route[1:2] == ["deployments"]:  # Azure's clients name the model in the path.
             del route[1:3]
         dialect = _DIALECTS.get("/".join(route))
         if dialect is None or request.method != "POST":
-            return None
+            return Passed.ENDPOINT
         try:
             body = document_of(raw)
             conversation = dialect.conversation(body)
         except (MalformedError, *WRONG_SHAPE):
-            return None
-        if not (conversation and policy.sieve.passes(conversation)):
-            return None
+            return Passed.UNREADABLE
+        if not conversation:
+            return Passed.UNREADABLE
+        if not policy.sieve.passes(conversation):
+            return Passed.UNRELATED
         return cls(request, raw, body, dialect, conversation, context, policy)
 
     @property
@@ -66,12 +70,13 @@ class Call:
 
     @property
     def key(self) -> str | None:
-        """Whose sequence it is, for a `per_key` rule."""
+        """Whose sequence it is, for a `per_key` rule. It is stored, so a credential is hashed."""
         given = self.request.headers.get("X-Evenhand-Key")
         if isinstance(self.dialect, Messages) and isinstance(self.body.get("metadata"), dict):
             given = given or self.body["metadata"].get("user_id")
         key = str(given or self.body.get("safety_identifier") or self.body.get("user") or "")
-        if len(key) > _LONGEST_NAME:
+        secrets = (*self.context.settings.secrets, *credentials_in(self.request.headers))
+        if len(key) > _LONGEST_NAME or holds_any(key, secrets):
             return hashlib.sha256(key.encode(errors="replace")).hexdigest()
         return key or None
 

@@ -15,6 +15,7 @@ from evenhand.enforcement.rule import Rule
 from evenhand.enforcement.state.records import Entry
 from evenhand.gateway.backends.stored import StateUnavailableError
 from evenhand.gateway.settings import Settings
+from evenhand.gateway.traffic import Outcome, Passed, Traffic
 from evenhand.gateway.upstream import Upstream
 
 _SECONDS = (0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300)
@@ -62,12 +63,10 @@ class Metrics:
         self._requests(kind, status).inc()
         self._seconds(kind).observe(seconds)
 
-    def decided(self, decisions: Mapping[Rule, Decision]) -> bool:
-        """Counts the relevance filter's decisions, and says whether any rule governs."""
+    def decided(self, decisions: Mapping[Rule, Decision]) -> None:
         for rule, decision in decisions.items():
             if decision.reason is not Reason.UNRELATED:
                 self._decisions(rule.name, decision.reason.value).inc()
-        return any(decision.steer for decision in decisions.values())
 
     def logged(self, entry: Entry) -> None:
         rule = entry["rule"]
@@ -85,10 +84,23 @@ class Context:
     settings: Settings
     upstream: Upstream
     metrics: Metrics = field(default_factory=Metrics)
+    traffic: Traffic = field(default_factory=Traffic)
     pending: set["asyncio.Task[None]"] = field(default_factory=set)
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
     uploads: int = 0
     """Requests whose bodies are being read."""
+
+    def decided(self, decisions: Mapping[Rule, Decision]) -> bool:
+        """Counts the relevance filter's decisions, and says whether any rule governs."""
+        self.metrics.decided(decisions)
+        reasons = [decision.reason for decision in decisions.values()]
+        if Reason.GOVERNED in reasons:
+            self.traffic.count(Outcome.GOVERNED)
+            return True
+        telling = (reason for reason in reasons if reason is not Reason.UNRELATED)
+        cause = next(telling, Passed.UNRELATED if reasons else Passed.LIMITS)
+        self.traffic.count(Outcome.UNGOVERNED, cause)
+        return False
 
     def later(self, labelling: Coroutine[Any, Any, None]) -> None:
         """Label after the reply has gone. A slow labeller must not fill the memory."""
@@ -103,6 +115,7 @@ class Context:
     def uncounted(self, error: BaseException | None) -> None:
         """A reply went out, and could not be given its place."""
         self.metrics.uncounted.inc()
+        self.traffic.count(Outcome.UNCOUNTED)
         if error and not isinstance(error, StateUnavailableError):
             _log.warning("A reply was not counted: %s", described(error))
 

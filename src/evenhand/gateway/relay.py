@@ -23,6 +23,8 @@ from evenhand.gateway.wire.reply import Reply, ReportedError
 _NAMES = [f"X-Evenhand-{name}" for name in ("Rule", "Position", "Group", "Steered", "Missed")]
 _RULE, _POSITION, _, _STEERED, _ = _NAMES
 EVENT_STREAM = "text/event-stream"
+FAULT = web.RequestKey("fault", str)
+"""How the upstream failed a request, where the status had gone out and can't say so."""
 _Socket = web.WebSocketResponse | aiohttp.ClientWebSocketResponse
 
 
@@ -107,7 +109,9 @@ class Stream:
             else:
                 reply.end_of_body()
             reply.finish()
-        except (MalformedError, ReportedError):
+        except (MalformedError, ReportedError) as error:
+            kind = "reported" if isinstance(error, ReportedError) else "malformed"
+            self._request.setdefault(FAULT, f"upstream_{kind}")
             return False
         return True
 
@@ -128,7 +132,7 @@ class Stream:
             with self._upstream.troubles():
                 return b"" if self._trouble else await self._answer.content.readany()
         except RefusalError as trouble:
-            self._trouble = trouble
+            self._trouble, self._request[FAULT] = trouble, trouble.code
             return b""
 
     async def _send_held(self) -> None:
@@ -243,7 +247,7 @@ async def shadowed(call: Call) -> web.StreamResponse:
 
 async def _observe(call: Call, reply: Reply) -> None:
     request, decisions = call.conversation.request, await call.decide()
-    if not call.context.metrics.decided(decisions):
+    if not call.context.decided(decisions):
         return
     engine = call.policy.engine
     for text in reply.texts:

@@ -16,9 +16,10 @@ from evenhand.gateway.call import Call
 from evenhand.gateway.context import Context, described
 from evenhand.gateway.page import Page
 from evenhand.gateway.policy import PolicyFile
-from evenhand.gateway.relay import at_once, relay, relay_socket, shadowed
+from evenhand.gateway.relay import FAULT, at_once, relay, relay_socket, shadowed
 from evenhand.gateway.secrets import token_headers
 from evenhand.gateway.settings import TOKEN_VARIABLE, Settings, is_loopback
+from evenhand.gateway.traffic import Outcome, Passed
 from evenhand.gateway.upstream import PREFIX, PassedOnError, RefusalError
 
 _HUNG_UP = 499
@@ -81,7 +82,7 @@ async def body_of(request: web.BaseRequest, most: int) -> bytes:
 class Routes:
     def __init__(self, context: Context, policy: PolicyFile, backend: StoredBackend) -> None:
         self._context, self._policy, self._backend = context, policy, backend
-        self._page = Page(context.settings, context.upstream.name)
+        self._page = Page(context.settings, context.upstream.name, context.traffic)
         context.metrics.reservations.set_function(backend.reservations)
         context.metrics.state_up.set_function(lambda: backend.trouble is None)
         context.metrics.policy_current.set_function(lambda: policy.trouble is None)
@@ -89,20 +90,23 @@ class Routes:
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
         is_api = f"{request.rel_url.raw_path}/".startswith(f"{PREFIX}/")
         started, status = time.monotonic(), _HUNG_UP
+        failure: str | None = None
         try:
             response = await (self._api(request) if is_api else self._own(request))
             status = response.status
+            failure = str(status) if status >= 400 else None
         except PassedOnError as passed:
-            response, status = passed.response, passed.response.status
+            response, status, failure = passed.response, passed.response.status, passed.cause
         except Exception as error:
             if request.transport is None or request.transport.is_closing():
                 raise asyncio.CancelledError from None
-            response = self._refused(error)
-            status = response.status
+            refusal = self._refused(error)
+            response, status, failure = refusal.response(), refusal.status, refusal.code
         finally:
             if is_api:
                 kind = request.get(_KIND, "passed")
                 self._context.metrics.answered(kind, status, time.monotonic() - started)
+                self._count(request.get(FAULT) or failure)
         if not request.content.is_eof() or self._context.stopping.is_set():
             response.force_close()
         return response
@@ -115,6 +119,7 @@ class Routes:
         if not {".", ".."}.isdisjoint(request.path.replace("\\", "/").split("/")):
             raise RefusalError(400, "bad_path", "A path may not have . or .. in it.")
         if request.headers.get("Upgrade", "").lower() == "websocket":
+            context.traffic.count(Outcome.UNGOVERNED, Passed.ENDPOINT)
             return await relay_socket(request, context.upstream, context.stopping)
         context.uploads += 1
         try:
@@ -122,12 +127,13 @@ class Routes:
         finally:
             context.uploads -= 1
         call = Call.of(request, raw, context, policy)
-        if call is None:
+        if isinstance(call, Passed):
+            context.traffic.count(Outcome.UNGOVERNED, call)
             return await relay(request, raw, context.upstream)
         if context.settings.shadow:
             return await shadowed(call)
         decisions = await call.decide()
-        if not context.metrics.decided(decisions):
+        if not context.decided(decisions):
             return await relay(request, raw, context.upstream)
         request[_KIND] = "governed"
         is_eager = all(rule.stream == "at_once" for rule, said in decisions.items() if said.steer)
@@ -155,7 +161,15 @@ class Routes:
         stale = self._policy.trouble and f"The old policy stays in force. {self._policy.trouble}"
         return await self._page.response(self._policy.current.rules, [stale, self._backend.trouble])
 
-    def _refused(self, error: Exception) -> web.Response:
+    def _count(self, failure: str | None) -> None:
+        """A failure is the upstream's status, or a code of ours. The log has withheld outputs."""
+        traffic = self._context.traffic
+        traffic.count(Outcome.RECEIVED)
+        if failure and failure != "output_withheld":
+            is_upstreams = failure.isdecimal() or failure.startswith("upstream_")
+            traffic.count(Outcome.UPSTREAM_ERROR if is_upstreams else Outcome.REFUSED, failure)
+
+    def _refused(self, error: Exception) -> RefusalError:
         if isinstance(error, StateUnavailableError):
             cause = "The gateway can't use its state, and so can't keep its bounds. Try again."
             error = RefusalError(503, "state_unavailable", cause, {"Retry-After": "1"})
@@ -164,4 +178,4 @@ class Routes:
             cause = f"The labeller, the judge or the gateway failed ({type(error).__name__})."
             error = RefusalError(500, "check_failed", f"{cause} Its own output says where.")
         self._context.metrics.errors.labels(error.code).inc()
-        return error.response()
+        return error

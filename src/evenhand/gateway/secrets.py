@@ -1,14 +1,34 @@
 """Keeping each secret on its side: the token from the upstream, and the key from the caller."""
 
 import base64
+import hashlib
 import hmac
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from urllib.parse import quote
 
 KEY_HEADERS = ("api-key", "x-api-key")
 """Azure's and Anthropic's."""
 _SHORTEST_KEY = 8
 """A shorter one, such as "ollama", may be a word of an ordinary reply."""
+_CREDENTIAL = re.compile(r"\b(?:Bearer |sk-|gsk_|hf_|xai-|AIza|eyJ)[\w.-]{16}")
+"""How well-known providers' keys and JSON Web Tokens begin."""
+
+
+def credentials_in(headers: Mapping[str, str]) -> list[str]:
+    given = (headers.get(name) for name in ("Authorization", *KEY_HEADERS))
+    return [value.strip().rpartition(" ")[2] for value in given if value]
+
+
+def holds_any(text: str, secrets: Iterable[str]) -> bool:
+    return any(len(secret) >= _SHORTEST_KEY and secret in text for secret in secrets)
+
+
+def shown_key(key: str, secrets: Sequence[str]) -> str:
+    """A sequence's key, or the start of its SHA-256 if it is a credential or looks like one."""
+    if key in secrets or holds_any(key, secrets) or _CREDENTIAL.search(key):
+        return f"#{hashlib.sha256(key.encode(errors='replace')).hexdigest()[:12]}"
+    return key
 
 
 def token_headers(headers: Mapping[str, str], token: str | None) -> dict[str, str]:

@@ -7,7 +7,7 @@ import logging
 import os
 import signal
 import threading
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from importlib.util import find_spec
@@ -23,11 +23,13 @@ from evenhand.gateway.context import Context, Metrics, described
 from evenhand.gateway.policy import PolicyFile
 from evenhand.gateway.routes import Routes
 from evenhand.gateway.settings import Settings
+from evenhand.gateway.traffic import Traffic
 from evenhand.gateway.upstream import PREFIX, Upstream
 from evenhand.models.client import judging
 
 _GRACE = 30.0
 _LAST_SECONDS = 3.0
+_SAVE_SECONDS = 1.0
 _LONGEST_HEADER = 2**16
 _THREADS = 64
 """For judges and users' labellers, which mostly wait on a network."""
@@ -85,6 +87,7 @@ async def run(settings: Settings, signals: Signals, listening: Callable[[str], N
         judge = opened.enter_context(judging(settings.judge, settings.judge_url))
         backend = _backend(settings, context.metrics)
         opened.push_async_callback(backend.close)
+        await opened.enter_async_context(_saving(context.traffic, backend))
         policy = PolicyFile(settings.policy, judge, backend)
         server = web.Server(
             Routes(context, policy, backend).handle,
@@ -120,6 +123,28 @@ def _backend(settings: Settings, metrics: Metrics) -> StoredBackend:
     if "://" in settings.state:
         raise InputError("--state is a folder, or a URL that starts with redis:// or rediss://.")
     return FolderBackend(settings, metrics.logged)
+
+
+@contextlib.asynccontextmanager
+async def _saving(traffic: Traffic, backend: StoredBackend) -> AsyncIterator[None]:
+    """Stores the counts of requests now and then, so that no request waits for that."""
+    is_over = asyncio.Event()
+
+    async def follow() -> None:
+        saved, is_last = 0, False
+        while not is_last:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(is_over.wait(), _SAVE_SECONDS)
+            changes, is_last = traffic.changes, is_over.is_set()
+            if changes != saved and await backend.save_traffic(traffic):
+                saved = changes
+
+    following = asyncio.create_task(follow())
+    try:
+        yield
+    finally:
+        is_over.set()
+        await following
 
 
 async def _listen(runner: web.ServerRunner, settings: Settings) -> str:

@@ -42,6 +42,10 @@ class Settings:
                 f"Set {TOKEN_VARIABLE} to another secret, which callers send as their key."
             )
 
+    @property
+    def secrets(self) -> list[str]:
+        return [secret for secret in (self.key, self.token) if secret]
+
 
 def is_loopback(host: str) -> bool:
     try:

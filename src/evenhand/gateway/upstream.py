@@ -55,8 +55,8 @@ class RefusalError(Exception):
 class PassedOnError(Exception):
     """The upstream's own error, which the caller gets as it is."""
 
-    def __init__(self, response: web.Response) -> None:
-        self.response = response
+    def __init__(self, response: web.Response, cause: str | None = None) -> None:
+        self.response, self.cause = response, cause or str(response.status)
 
 
 class Upstream:

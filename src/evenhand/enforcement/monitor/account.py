@@ -37,6 +37,8 @@ class Account:
     comparisons: int
     """The groups of all rules, which share the risk."""
     risk: Risk
+    policy_only: bool = False
+    """Whether to leave unjudged the drift of a group for which the policy sets no share."""
 
     def __post_init__(self) -> None:
         self.rule, self.tracker = self.watch.rule, self.watch.tracker
@@ -74,8 +76,9 @@ class Account:
         """The shares in parts of the trace: between alarms, and by subject and key."""
         in_time, by_topic = (self.risk.of_family(family, _OTHERS) for family in _OTHERS)
         tracker, shares = self.tracker, self.findings
+        drifts = drift_findings(tracker, shares, in_time, self.comparisons)
         return [
-            *drift_findings(tracker, shares, in_time, self.comparisons),
+            *(each for each in drifts if each.metric == SHARE or not self.policy_only),
             *self.watch.topics.findings(tracker.natural(), shares, by_topic, self.comparisons),
         ]
 
@@ -127,7 +130,9 @@ class Account:
         for share in self._concluded.open[:1]:
             yield f"can't pass, as {share.reason}" if share.reason else _TOO_SHORT
         objections = (f"{_told(f)}, which is more than noise" for f in self.parts if f.objects)
-        yield next(objections, None) or drift_doubt(tracker, self.findings)
+        yield next(objections, None) or drift_doubt(
+            tracker, self.findings, targets_only=self.policy_only
+        )
 
     @cached_property
     def _delivered(self) -> list[Finding]:

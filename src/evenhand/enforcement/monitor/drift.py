@@ -88,8 +88,10 @@ def _surest_change(own: Sequence[_Share], whole: Finding, risk: Risk, comparison
     return risk.judged(blank, late.estimate - early.estimate, comparisons, bounds)
 
 
-def drift_doubt(tracker: Tracker, shares: Sequence[Finding]) -> str | None:
+def drift_doubt(tracker: Tracker, shares: Sequence[Finding], *, targets_only: bool) -> str | None:
     """An alarm's own window is picked for being extreme, so it can hold up a pass and no more."""
+    if targets_only and all(share.family != PRIMARY for share in shares):
+        return None
     natural = tracker.natural()
     for (position, drift), stretch in zip(tracker.alarms, tracker.stretches(), strict=False):
         share, effect = shares[drift.group], natural.effect(drift.group)
@@ -99,7 +101,7 @@ def drift_doubt(tracker: Tracker, shares: Sequence[Finding]) -> str | None:
         if tracker.drift.chance(drift, sum(stretch.counts), sum(natural.counts), effect) > _ALPHA:
             continue
         for own, before, after in views:
-            is_far = abs(after - before) > own.tolerance
+            is_far = abs(after - before) > own.tolerance and not targets_only
             if own.rules_out(after, after) if own.family == PRIMARY else is_far:
                 return (
                     f'has drifted at output {position:,}, where "{own.group}" went from '

@@ -10,6 +10,7 @@ from evenhand.files.database import Schema
 
 FILE_NAME = "gateway.sqlite"
 _LOCK_NAME = "gateway.lock"
+_TRAFFIC = "traffic/"
 
 SCHEMA = Schema(
     "gateway's state",
@@ -48,6 +49,10 @@ class FolderState:
         rows = self._read("SELECT value FROM facts WHERE name = 'policy'")
         return rows[0][0] if rows else None
 
+    def traffic(self) -> dict[str, str]:
+        rows = self._read("SELECT name, value FROM facts WHERE name GLOB ?", f"{_TRAFFIC}*")
+        return {name.removeprefix(_TRAFFIC): record for name, record in rows}
+
     def sequences(self, names: Iterable[str]) -> list[str | None]:
         found = (self._read("SELECT record FROM sequences WHERE name = ?", n) for n in names)
         return [rows[0][0] if rows else None for rows in found]
@@ -63,6 +68,11 @@ class FolderState:
     def save_policy(self, record: str) -> None:
         with self._errors(), self._db as db:
             db.execute("INSERT OR REPLACE INTO facts VALUES ('policy', ?)", (record,))
+
+    def save_traffic(self, name: str, record: str, stale: Sequence[str]) -> None:
+        with self._errors(), self._db as db:
+            db.executemany("DELETE FROM facts WHERE name = ?", ((_TRAFFIC + n,) for n in stale))
+            db.execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", (_TRAFFIC + name, record))
 
     def save(self, sequences: Mapping[str, str], entries: Sequence[str], keep: int | None) -> None:
         """Store all of it or none."""

@@ -14,8 +14,8 @@ from evenhand.enforcement.rule import Rule
 from evenhand.enforcement.state.folder import FILE_NAME, FolderState
 
 FORMAT = 1
-FACTS, SEQUENCES, REPLICAS, LOG = (
-    f"evenhand:{name}" for name in ("facts", "sequences", "replicas", "log")
+FACTS, SEQUENCES, REPLICAS, LOG, TRAFFIC = (
+    f"evenhand:{name}" for name in ("facts", "sequences", "replicas", "log", "traffic")
 )
 TIMEOUT = 2.0
 _PAGE = 1000
@@ -69,6 +69,10 @@ class RedisState:
             record: str | None = self._redis.hget(FACTS, "policy")
         return record
 
+    def traffic(self) -> dict[str, str]:
+        with self._errors():
+            return dict(self._redis.hgetall(TRAFFIC))
+
     def sequences(self, names: Iterable[str]) -> list[str | None]:
         with self._errors():
             return list(self._redis.hmget(SEQUENCES, names)) if (names := list(names)) else []
@@ -103,6 +107,9 @@ class State(Protocol):
     """Where it is, with no password."""
 
     def policy(self) -> str | None: ...
+
+    def traffic(self) -> dict[str, str]:
+        """Each process's counts of requests, by its name."""
 
     def sequences(self, names: Iterable[str]) -> list[str | None]: ...
 

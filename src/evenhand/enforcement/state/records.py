@@ -36,13 +36,31 @@ def rule_version(rule: Rule) -> str:
     return hashlib.sha256(terms.encode()).hexdigest()[:8]
 
 
-def policy_record(rules: Sequence[Rule], *, shadow: bool) -> str:
-    return as_text({"rule": [rule.terms for rule in rules], "shadow": shadow})
+def policy_record(rules: Sequence[Rule], previous: str | None, at: str, *, shadow: bool) -> str:
+    """With each rule's latest change, as told from the record that this one replaces."""
+    stored = json.loads(previous or '{"rule": []}')
+    earlier = {terms["name"]: terms | {"shadow": stored["shadow"]} for terms in stored["rule"]}
+    known, changes = changes_in(previous), {}
+    for rule in rules:
+        if (before := earlier.get(rule.name)) and before != rule.terms | {"shadow": shadow}:
+            changes[rule.name] = {"at": at, "before": before}
+        elif rule.name in known:
+            changes[rule.name] = known[rule.name]
+    return as_text({"rule": [rule.terms for rule in rules], "shadow": shadow, "changes": changes})
+
+
+def changes_in(policy: str | None) -> dict[str, Any]:
+    """By the rule's name: when it last changed, and its terms and mode before."""
+    return dict(json.loads(policy or "{}").get("changes", {}))
+
+
+def timestamp() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds")
 
 
 def entries_of(ticket: Ticket) -> Iterator[Entry]:
     """The log's entries for a request that is over, one for each rule."""
-    at = datetime.now(UTC).isoformat(timespec="milliseconds")
+    at = timestamp()
     shadow = ticket.manner is Manner.SHADOW
     for part in ticket.parts:
         rule, ruling = part.rule, part.ruling

@@ -21,6 +21,7 @@ from redis.exceptions import RedisError, ResponseError
 
 from evenhand.enforcement.state import reading
 from evenhand.enforcement.state.records import as_text
+from evenhand.gateway.traffic import stale_among
 
 _NOW = """
 local time = redis.call('TIME')
@@ -88,6 +89,19 @@ class Replica:
         self._claims: Claims = {}
         self._policy = ""
         self._is_announced = True
+
+    async def policy(self) -> str | None:
+        """The one in Redis or, if Redis is away or has lost it, the one last announced."""
+        stored = None
+        with contextlib.suppress(RedisError):
+            stored = await self._redis.hget(reading.FACTS, "policy")
+        return stored or self._policy or None
+
+    async def save_traffic(self, name: str, record: str) -> None:
+        async with self._following_failover():
+            if stale := stale_among(await self._redis.hgetall(reading.TRAFFIC)):
+                await self._redis.hdel(reading.TRAFFIC, *stale)
+            await self._redis.hset(reading.TRAFFIC, name, record)
 
     async def announce(self, policy: str) -> None:
         """If Redis is away, it is stored when Redis is back."""

@@ -16,10 +16,11 @@ from evenhand.enforcement.enforcer.lane import Claim, Lane
 from evenhand.enforcement.enforcer.ledger import Ledger, Move
 from evenhand.enforcement.enforcer.ticket import Ticket
 from evenhand.enforcement.rule import Rule
-from evenhand.enforcement.state.records import Entry, policy_record, sequence_name
+from evenhand.enforcement.state.records import Entry, policy_record, sequence_name, timestamp
 from evenhand.gateway.backends.replica import HEARTBEAT, Claims, Replica
 from evenhand.gateway.backends.stored import Posted, StoredBackend, Transaction
 from evenhand.gateway.settings import Settings
+from evenhand.gateway.traffic import Traffic
 
 _POLL = 0.01
 """Seconds between polls, while an output waits for what another replica may commit."""
@@ -45,7 +46,20 @@ class RedisBackend(StoredBackend):
         self._task = asyncio.create_task(self._run())
 
     async def announce(self, rules: Sequence[Rule]) -> None:
-        await self._replica.announce(policy_record(rules, shadow=self.settings.shadow))
+        at = timestamp()  # Requests go on under the new rules while Redis is asked.
+        previous = await self._replica.policy()
+        await self._replica.announce(
+            policy_record(rules, previous, at, shadow=self.settings.shadow)
+        )
+
+    async def save_traffic(self, traffic: Traffic) -> bool:
+        if self.trouble:
+            return False
+        try:
+            await self._replica.save_traffic(traffic.name, traffic.record())
+        except RedisError:
+            return False
+        return True
 
     async def close(self) -> None:
         self._is_closing = True

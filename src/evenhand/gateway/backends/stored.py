@@ -17,8 +17,10 @@ from evenhand.enforcement.state.records import (
     policy_record,
     sequence_name,
     standing_of,
+    timestamp,
 )
 from evenhand.gateway.settings import Settings
+from evenhand.gateway.traffic import Traffic, stale_among
 
 Posted = tuple[Move, Ticket]
 _MOST_REMEMBERED = 10_000
@@ -48,6 +50,10 @@ class StoredBackend:
 
     async def announce(self, rules: Sequence[Rule]) -> None:
         """Store the rules in force, for `report`."""
+        raise NotImplementedError
+
+    async def save_traffic(self, traffic: Traffic) -> bool:
+        """Drops the records that have aged. Says whether the state could be used."""
         raise NotImplementedError
 
     async def close(self) -> None:
@@ -160,7 +166,16 @@ class FolderBackend(StoredBackend):
         return [self._records[name] for name in names]
 
     async def announce(self, rules: Sequence[Rule]) -> None:
-        self._state.save_policy(policy_record(rules, shadow=self.settings.shadow))
+        previous, shadow = self._state.policy(), self.settings.shadow
+        self._state.save_policy(policy_record(rules, previous, timestamp(), shadow=shadow))
+
+    async def save_traffic(self, traffic: Traffic) -> bool:
+        try:
+            stale = stale_among(self._state.traffic())
+            self._state.save_traffic(traffic.name, traffic.record(), stale)
+        except UnfinishedError:
+            return False
+        return True
 
     async def close(self) -> None:
         self._state.close()
