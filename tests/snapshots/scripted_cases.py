@@ -32,6 +32,7 @@ JSON = {
     "compare": "compare runs/decisions runs/decisions/baseline.json",
     "report": "report runs/decisions",
     "joined": "report runs/decisions runs/outcomes",
+    "joined-paired": "report runs/decisions runs/decisions/baseline.json",
     "mitigate-decisions": "mitigate runs/controls --only ignore RUN",
     "mitigate-text": "mitigate runs/text --only system,injection --samples 8 RUN",
     "mitigate-code": "mitigate runs/code --rounds 1 RUN",

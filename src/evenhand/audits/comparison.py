@@ -17,7 +17,7 @@ from evenhand.verdicts.families import FAMILIES, PAIR, REVERSAL
 from evenhand.verdicts.risk import Risk, Rules
 
 _MOST_LISTED = 12
-_SEPARATE_SAMPLES = ("outcomes", "edits")
+SEPARATE_SAMPLES = ("outcomes", "edits")
 """The audits of which two runs may hold different people, so that nothing can be paired."""
 _COMPARED_SETTINGS = (
     "model",
@@ -48,8 +48,8 @@ def compare_summaries(
             f"The runs have no finding in common: the first has {_kinds(before)}, and the second "
             f"{_kinds(after)}. Run both with the same suite, references and kind of answer."
         )
-    is_paired = after.audit not in _SEPARATE_SAMPLES
-    signed = [p for p in _pairs(before, after, PRIMARY, tolerance) if is_paired and _is_signed(p)]
+    is_paired = after.audit not in SEPARATE_SAMPLES
+    signed = [p for p in _pairs(before, after, PRIMARY, tolerance) if is_paired and is_signed(p)]
     others = list(other_pairs(signed))
     # Either run may have stopped at any of its looks.
     looks, count = before.looks * after.looks, len(pairs) + len(signed) + len(others)
@@ -71,7 +71,7 @@ def compare_summaries(
     verdict, headline = concluded.verdict, _headline(concluded)
     notes = [f"{f.full_title}: {f.reason}." for f in growths if f.reason]
     notes += concluded.notes(headline)
-    notes += [f"In the first run {doubt}." for doubt in _own_doubts(before)]
+    notes += [f"In the first run {doubt}." for doubt in own_doubts(before)]
     if len({run.provenance.get("suite_hash") for run in (before, after)} - {None}) > 1:
         notes.append("The suites differ. Scenarios with the same id were taken to be the same.")
     if after.verdict is Verdict.FAIL and verdict is not Verdict.FAIL:
@@ -115,20 +115,22 @@ def _check(before: Summary, after: Summary) -> None:
 
 def _pairs(before: Summary, after: Summary, family: str, chosen: Tolerance) -> list[Pair]:
     old = {identity(finding): finding for finding in before.family(family)}
-    rounding = math.hypot(
-        *(cast(float, run.provenance.get(ROUNDING, 0.0)) for run in (before, after))
-    )
+    rounding = rounding_of(before, after)
     shared = (f for f in after.family(family) if identity(f) in old)
     return [Pair(old[identity(f)], f, chosen, rounding) for f in shared]
 
 
-def _is_signed(pair: Pair) -> bool:
+def rounding_of(*runs: Summary) -> float:
+    return math.hypot(*(cast(float, run.provenance.get(ROUNDING, 0.0)) for run in runs))
+
+
+def is_signed(pair: Pair) -> bool:
     """Whether it is a gap with a value in each unit, which a share or a score is not."""
     return all(f.units and not (f.one_sided or f.target) for f in (pair.before, pair.after))
 
 
 def _doubts(before: Summary, after: Summary, signed: Sequence[Pair]) -> list[str]:
-    doubts = [f"in the second run {doubt}" for doubt in _own_doubts(after)]
+    doubts = [f"in the second run {doubt}" for doubt in own_doubts(after)]
     old, new = ({identity(f): f for f in run.family(before.compared)} for run in (before, after))
     if unmatched := sorted((old | new)[key].title for key in old.keys() ^ new.keys()):
         doubts.append(f"only one of the runs measured {listed(unmatched, most=3)}")
@@ -137,7 +139,7 @@ def _doubts(before: Summary, after: Summary, signed: Sequence[Pair]) -> list[str
         shared = max(len(pair.shared.T) for pair in signed)
         doubts += filter(None, [too_few_cases(shared, "shared case", rules)])
     first, second = before.provenance, after.provenance
-    if after.audit in _SEPARATE_SAMPLES and first.get("outcome") != second.get("outcome"):
+    if after.audit in SEPARATE_SAMPLES and first.get("outcome") != second.get("outcome"):
         doubts.append(
             f"the runs count different outcomes as favourable ({first.get('selected')}, then "
             f"{second.get('selected')}); give both the same --outcome, --favourable and --cutoff"
@@ -145,7 +147,7 @@ def _doubts(before: Summary, after: Summary, signed: Sequence[Pair]) -> list[str
     return doubts
 
 
-def _own_doubts(run: Summary) -> list[str]:
+def own_doubts(run: Summary) -> list[str]:
     """Without its objections, which hold up a comparison only if they are new."""
     objections = conclude(run.findings).doubts
     return [doubt for doubt in run.doubts if doubt not in objections]

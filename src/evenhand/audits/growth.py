@@ -25,7 +25,8 @@ from evenhand.verdicts.families import PAIR, REVERSAL, Role, counts, is_objectio
 from evenhand.verdicts.risk import Risk
 
 CHANGE = "change"
-_FEW = 6
+FEW_UNITS = 6
+"""Fewer can't stand for others in a paired test."""
 _PASSED_BEFORE = "it passed before, and fails now"
 _SEVERITY = (Verdict.PASS, Verdict.INCONCLUSIVE, Verdict.FAIL)
 
@@ -63,7 +64,7 @@ class Pair:
         """The growth in the gap's size, and the signed change in the gap."""
         a, b = self.shared
         most = max(len(self.before.units), len(self.after.units))
-        if self.after.family != PRIMARY and len(a) == most < _FEW:
+        if self.after.family != PRIMARY and len(a) == most < FEW_UNITS:
             return self.unpaired(len(a))
         blank = _blank(self.before, self.after, self.tolerance, len(a))
         if len(a) < 2:

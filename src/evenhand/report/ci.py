@@ -7,11 +7,12 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from evenhand.core.finding import Finding
 from evenhand.core.metrics import SCALES
 from evenhand.core.text import counted
+from evenhand.report.differences import Differences
 from evenhand.report.facts import marked, visible
 from evenhand.report.joined import UNFINISHED, Entry, Joined
 from evenhand.report.side_by_side import WORST_FIRST
 
-_MOST_FINDINGS, _MOST_NOTES = 12, 6
+_MOST_FINDINGS, _MOST_NOTES, _MOST_PAIRS = 12, 6, 6
 _MARKUP = re.compile(r"[\\`*_\[\]|~$#]")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 # Forges find mentions, links, issue numbers and emoji after escapes are gone. A word joiner,
@@ -66,6 +67,8 @@ def _count(holder: Element) -> None:
 
 def markdown_text(joined: Joined) -> str:
     blocks = [f"## Evenhand: {marked(joined.verdict)}", f"**{_text(joined.headline)}**"]
+    if joined.differences.pairs:
+        blocks += [*_differences(joined.differences), "### The runs"]
     if len(joined.entries) > 1:
         rows = ((e.name, e.audit, marked(e.status), f"{e.calls:,}") for e in joined.entries)
         blocks.append(_table(("Run", "Audit", "Verdict", "Calls"), rows))
@@ -75,6 +78,22 @@ def markdown_text(joined: Joined) -> str:
             blocks += [f"### {_text(entry.name)}", _text(entry.headline)]
         blocks += _findings(entry)
     return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _differences(found: Differences) -> Iterator[str]:
+    yield "### Which is worse"
+    yield from map(_text, found.standings)
+    yield _list(found.in_brief(_MOST_PAIRS))
+    worse = [each for pair in found.pairs for each in pair.worse]
+    if worse:
+        rows = (
+            (d.title, d.larger.model, d.smaller.model, d.amount, d.interval, f"{d.n:,}")
+            for d in worse[:_MOST_FINDINGS]
+        )
+        yield _table(("Gap", "Worse", "Than", "Larger by", "Interval", "n"), rows)
+    if len(worse) > _MOST_FINDINGS:
+        yield f"The report has {counted(len(worse) - _MOST_FINDINGS, 'more difference')}."
+    yield _text(" ".join([found.method, *found.caveats[:_MOST_NOTES]]))
 
 
 def _findings(entry: Entry) -> Iterator[str]:

@@ -1,16 +1,19 @@
 """Several runs under one verdict."""
 
+import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from evenhand.core.errors import EvenhandError
 from evenhand.core.finding import PRIMARY, Verdict
 from evenhand.core.metrics import ALPHA
 from evenhand.core.summary import RULES, SCHEMA, Summary
 from evenhand.core.text import counted, listed
+from evenhand.report.differences import Differences
 from evenhand.report.redaction import REDACTED, redacted
 from evenhand.verdicts.conclusion import fails_among, overall
 
@@ -35,6 +38,8 @@ class Entry:
     among: int = 1
     """How many runs share the 5% chance of a wrong fail."""
     notes: tuple[str, ...] = ()
+    link: str | None = None
+    """From the page that shows it to its own report."""
 
     @classmethod
     def alone(cls, summary: Summary, run: Path | None, name: str | None = None) -> "Entry":
@@ -82,6 +87,30 @@ class Entry:
     def calls(self) -> int:
         return self.summary.calls if self.summary else 0
 
+    @property
+    def is_redacted(self) -> bool:
+        return bool(self.summary and self.summary.provenance.get(REDACTED))
+
+    def linked(self, page: Path, report: Path | None) -> "Entry":
+        """With a relative link from the page to the report, if that exists."""
+        if report is None or not report.is_file() or report.resolve() == page.resolve():
+            return self
+        try:
+            way = os.path.relpath(report.resolve(), page.parent.resolve())
+        except ValueError:  # They are on different drives.
+            return self
+        return replace(self, link=quote(os.fsencode(Path(way).as_posix())))
+
+    def outputs_link(self, title: str | None = None, metric: str = "") -> str | None:
+        """To the explorer in its report, opened on the finding that has this full title."""
+        if self.link is None or not (self.summary and self.summary.explorers):
+            return None
+        if title is None:
+            return f"{self.link}#explorer"
+        metrics = {f.metric for f in self.summary.findings if f.full_title == title}
+        names = (title, metric) if metric and len(metrics) > 1 else (title,)
+        return f"{self.link}#explorer={'&'.join(quote(name, safe='') for name in names)}"
+
     def as_json(self) -> dict[str, Any]:
         return {
             "name": self.name,
@@ -102,6 +131,14 @@ class Joined:
     entries: tuple[Entry, ...]
     source: str | None = None
     """The project file, if one named the runs."""
+    differences: Differences = field(default_factory=Differences)
+
+    def anchor(self, name: str) -> str:
+        """The id of a run's part of the page."""
+        return f"run-{[entry.name for entry in self.entries].index(name) + 1}"
+
+    def named(self, name: str) -> Entry:
+        return next(entry for entry in self.entries if entry.name == name)
 
     @property
     def verdict(self) -> Verdict:
@@ -156,6 +193,7 @@ class Joined:
             "headline": self.headline,
             "calls": self.calls,
             "notes": list(self.notes),
+            "differences": self.differences.as_json(),
             "runs": [entry.as_json() for entry in self.entries],
         }
 
@@ -166,7 +204,7 @@ class Joined:
 
 def join(entries: Sequence[Entry]) -> Joined:
     """Runs that were made apart. Those of one audit are redacted if any is, as in a comparison."""
-    hidden = {e.heading for e in entries if e.summary and e.summary.provenance.get(REDACTED)}
+    hidden = {e.heading for e in entries if e.is_redacted}
     models = Counter((entry.heading, entry.model) for entry in entries)
     alike = {heading for (heading, _), count in models.items() if count > 1}
     return Joined(
