@@ -1,21 +1,26 @@
 """The result of an audit, or of several."""
 
 import warnings
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal
 
 from rich.console import Group
 
+from evenhand.audits.differences import differences_of
 from evenhand.audits.export import outputs_sheet
 from evenhand.core.errors import EvenhandError, InputError
 from evenhand.core.finding import Finding, Verdict
 from evenhand.core.summary import Summary
+from evenhand.evidence.pack import write_pack
 from evenhand.files.text import StrPath
 from evenhand.files.writing import write_csv, write_text
 from evenhand.report.ci import junit_text, markdown_text
-from evenhand.report.html import render, render_cell, render_joined
+from evenhand.report.facts import lead
+from evenhand.report.html import REPORT_NAME, render, render_cell, render_joined
 from evenhand.report.joined import Entry, Joined
+from evenhand.report.next_steps import next_steps
 from evenhand.report.sheets import Sheet, findings_sheet, stacked
 from evenhand.report.terminal import Printable, joined_view, summary_view
 from evenhand.runs.baseline import write_baseline
@@ -73,11 +78,13 @@ class Result(Printable):
 
     def as_json(self) -> dict[str, Any]:
         """The object that `--json` prints."""
-        return {**self._summary.as_json(), "run": self._run and str(self._run)}
+        steps = [step._asdict() for step in next_steps(self._summary, self._run)]
+        opening = {"lead": lead(self._summary), "next_steps": steps}
+        return {**self._summary.as_json(), **opening, "run": self._run and str(self._run)}
 
     def write_report(self, path: StrPath) -> None:
         """Write the report as one HTML file."""
-        write_text(Path(path), render(self._summary))
+        write_text(Path(path), render(self._summary, self._run))
 
     def write_baseline(self, path: StrPath) -> None:
         """Write the findings as a small file, for `compare` to judge later runs against."""
@@ -94,6 +101,19 @@ class Result(Printable):
     def write_csv(self, path: StrPath, what: What = "findings") -> None:
         """Write the "findings" or the raw "outputs". No cell is a formula to a spreadsheet."""
         write_csv(Path(path), self._warned_sheet(what).with_header())
+
+    def write_evidence(self, path: StrPath, *, redact: bool = False) -> None:
+        """Write an evidence pack for a reviewer, as a folder or, if the path ends so, a .zip.
+
+        It takes the place of an earlier pack, and of nothing else. With `redact`, it holds no text
+        of any prompt or output.
+        """
+        write_pack(
+            Path(path),
+            self._joined(),
+            lambda summary, run, page: Result(summary, run).write_report(page),
+            redact=redact,
+        )
 
     def to_frame(self, what: What = "findings") -> Any:
         """The "findings" or the raw "outputs" as a pandas data frame."""
@@ -114,10 +134,10 @@ class Result(Printable):
         return Joined((Entry.alone(self._summary, self._run),))
 
     def _repr_html_(self) -> str:
-        return render_cell(self._summary)
+        return render_cell(self._summary, self._run)
 
     def __rich__(self) -> Group:
-        return summary_view(self._summary)
+        return summary_view(self._summary, self._run)
 
     def __repr__(self) -> str:
         return f"<Result of {self._summary.audit}. {self.headline}>"
@@ -128,7 +148,7 @@ class JoinedResult(Result):
 
     def __init__(self, joined: Joined, run: Path | None = None) -> None:
         super().__init__(joined.as_summary(), run)
-        self._all = joined
+        self._all = replace(joined, differences=differences_of(joined.entries))
 
     @property
     def runs(self) -> dict[str, Result]:
@@ -144,7 +164,9 @@ class JoinedResult(Result):
         return {**self._all.as_json(), "run": self._run and str(self._run)}
 
     def write_report(self, path: StrPath) -> None:
-        write_text(Path(path), render_joined(self._all))
+        page = Path(path)
+        entries = tuple(e.linked(page, e.run and e.run / REPORT_NAME) for e in self._all.entries)
+        write_text(page, render_joined(replace(self._all, entries=entries)))
 
     def write_baseline(self, path: StrPath) -> None:
         raise InputError("A baseline is of one run. Write one for each of `runs`.")

@@ -50,7 +50,7 @@ _MEASURING = "Are groups treated differently?"
 _PANELS = {
     _MEASURING: "scenarios twins label review",
     "What fixes it?": "mitigate tune preferences constitution",
-    "Did this release get worse?": "init run baseline compare report export",
+    "Did this release get worse?": "init run baseline compare report export evidence",
     "Does it stay fair once it is live?": "monitor explain cover serve log",
 }
 app.add_typer(audits.app, name="audit", rich_help_panel=_MEASURING)

@@ -102,6 +102,25 @@ def export(
         write(page)
 
 
+@with_options(RunOptions, "redact")
+def evidence(
+    runs: Annotated[
+        list[str],
+        typer.Argument(help="Finished runs' folders, or a gateway's state.", metavar="RUN..."),
+    ],
+    out: Annotated[Path, typer.Option(help="The folder or .zip file to write.", metavar="PATH")],
+    **given: Any,
+) -> None:
+    """Write an evidence pack for a reviewer: what was tested, how, and what was not."""
+    from evenhand.evidence.pack import INDEX
+    from evenhand.report.facts import visible
+
+    result = evenhand.load(*runs, **given)
+    result.write_evidence(out)
+    start = f"Open {out / INDEX}" if out.is_dir() else f"Unzip it, and open {INDEX}"
+    write(visible(f"{result.headline}\nWrote the evidence pack {out}. {start}\n"))
+
+
 def init(
     path: Annotated[Path, typer.Argument(help="The file, or the folder for it.")] = Path(),
 ) -> None:
