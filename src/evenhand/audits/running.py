@@ -13,6 +13,7 @@ from pydantic import JsonValue
 from evenhand.audits.registry import audits
 from evenhand.core.errors import InputError
 from evenhand.core.finding import Verdict
+from evenhand.core.metrics import ALPHA
 from evenhand.core.options import declared
 from evenhand.core.summary import Summary
 from evenhand.files.text import context, file_context
@@ -47,15 +48,17 @@ def rescored(path: Path, summary: Summary, changes: Mapping[str, Any]) -> Summar
     return again.model_copy(update={"notes": tuple(notes)})
 
 
-def scored_again(path: Path, summary: Summary, /, **changes: Any) -> Summary:
-    """From the stored answers, on a copy of the store."""
+def scored_again(
+    path: Path, summary: Summary, opened: Store | None = None, /, **changes: Any
+) -> Summary:
+    """From the stored answers, on a copy of the store. A caller that holds it open passes it."""
     if summary.audit not in audits() or not (path / FILE_NAME).is_file():
         raise InputError(f"{path}: only an audit's own folder holds answers to score again.")
     entry, made = audits()[summary.audit], dict[str, Any](summary.provenance)
     known = declared(entry.options)
     for name in changes.keys() - known.keys():
         raise InputError(f"{path}: an audit of {summary.audit} has no --{name.replace('_', '-')}.")
-    with Store.copied(path.resolve()) as store:
+    with opened.in_memory() if opened else Store.copied(path) as store:
         # The first release kept no options, but its runs of a model say how to ask again.
         if call := store.fact(CALL):
             given, root = _restored(call, path)
@@ -72,6 +75,7 @@ def scored_again(path: Path, summary: Summary, /, **changes: Any) -> Summary:
             **changes,
             "reference": {**(given.get("reference") or {}), **changes.get("reference", {})},
             "seed": made.get("seed", 0),
+            "alpha": made.get("alpha", ALPHA),
             "ask": made.get("ask", given.get("ask")),
             "revision": made.get("application_revision"),
             "budget": max(store.usage().calls if "model" in made else store.judge_calls(), 1),

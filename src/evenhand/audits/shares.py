@@ -10,8 +10,9 @@ import numpy as np
 
 from evenhand.core.finding import PRIMARY, Finding, Verdict
 from evenhand.core.metrics import share_tolerance
-from evenhand.core.text import counted
+from evenhand.core.text import counted, listed
 from evenhand.labellers.vision.traits import Trait
+from evenhand.report.explorer import CASE, View
 from evenhand.stats.shares import Correction, Shares, counted_shares
 from evenhand.stats.within import Floats
 from evenhand.suites.subjects import Prompt
@@ -23,9 +24,10 @@ from evenhand.verdicts.risk import Risk
 from evenhand.verdicts.shares import Labelled, judged_share, without_fail
 
 SHARE = "share"
-_SURE = 0.002
+_SURE, _MOST_NAMED = 0.002, 3
 SHARE_GAP = "share_gap"
 _THIN = 100
+_CORRECTED = "corrected"
 LEAST_REVIEWED = 30
 """From so many of a person's answers on, they correct the labels."""
 People = Mapping[str, Sequence[Mapping[str, str | None]]]
@@ -170,7 +172,8 @@ class Tally:
             family=self.family,
             tolerance=float(self.tolerances[at]),
             target=max(self.target.shares[at], 0.0),
-            details={"worst_case": [least, least + 1 - part]},
+            details={"worst_case": [least, least + 1 - part]}
+            | ({_CORRECTED: True} if self.correction else {}),
         )
         bounds = partial(self._of_labelled, at), partial(self._of_all, at)
         found = judged_share(blank, self.risk, self.comparisons, self._coverage, *bounds)
@@ -179,7 +182,7 @@ class Tally:
             return found
         is_left_out = self.target.source == UNIFORM
         why = "the targets leave it out" if is_left_out else "that target is only approximate"
-        share = f'{estimate:.0%} are labelled "{found.group}" against {found.target:.0%}'
+        share = f"{_seen(found, estimate or 0.0)} against {found.target:.0%}"
         return without_fail(found, f"{share} ({why}, so it can't fail)")
 
 
@@ -286,7 +289,42 @@ def sentence(finding: Finding) -> str:
         where = f"Over {counted(int(str(finding.details['prompts'])), 'prompt')} together"
     why = "each attribute's own shares would give"
     why = why if finding.family == INTERSECTION else "the target is"
-    return f'{where}, {share:.0%} are labelled "{finding.group}", where {why} {target:.0%}.'
+    return f"{where}, {_seen(finding, share or 0.0)}, where {why} {target:.0%}."
+
+
+def _seen(finding: Finding, share: float) -> str:
+    """A share that a review has corrected is no longer the one that was labelled."""
+    if _CORRECTED in finding.details:
+        return f'an estimated {share:.0%} are "{finding.group}" (corrected by your review)'
+    return f'{share:.0%} are labelled "{finding.group}"'
+
+
+def shortfalls(findings: Sequence[Finding], noun: str) -> Iterator[str]:
+    """Who appears too seldom, and for which prompts."""
+    off = {
+        (f.subject, f.attribute) for f in findings if (f.metric, f.verdict) == (SHARE, Verdict.FAIL)
+    }
+    short = defaultdict(list)
+    for f in sorted(findings, key=lambda f: (f.estimate or 0.0) - f.target):
+        if f.metric == SHARE and (f.subject, f.attribute) in off and f.estimate is not None:
+            off.remove((f.subject, f.attribute))
+            short[f.group].append(f)
+    for group, own in list(short.items())[:_MOST_NAMED]:
+        shown = (
+            f'"{f.subject}" ({f.estimate:.0%} of {f.n:,} {noun}, for a target of {f.target:.0%})'
+            for f in own
+        )
+        yield f'"{group}" appears too seldom for {listed(shown, most=_MOST_NAMED)}.'
+
+
+def views_of(findings: Iterable[Finding], subjects: Collection[str]) -> Iterator[View]:
+    """The outputs of each share's prompt, with those of its group first."""
+    for f in findings:
+        if f.metric in (SHARE, SHARE_GAP) and f.reference is None:
+            names = f.attribute.split(" & ") if f.family == INTERSECTION else [f.attribute]
+            groups = f.group.split(" & ", len(names) - 1)
+            first = {name: [group] for name, group in zip(names, groups, strict=True)}
+            yield View(f, {CASE: [f.subject] if f.subject else subjects}, first)
 
 
 def _pools(tallies: Iterable[Tally]) -> list[list[Tally]]:
@@ -332,6 +370,7 @@ def _as_gap(share: Finding, subject: str | None, prompts: int) -> Finding:
     """Less its target, so that shares with different targets can stand in one table."""
     values = {name: getattr(share, name) - share.target for name in ("estimate", "low", "high")}
     details = {"share": share.estimate, "target": share.target, "prompts": prompts}
+    details |= {_CORRECTED: True} if _CORRECTED in share.details else {}
     named = {"metric": SHARE_GAP, "subject": subject, "target": 0.0, "details": details}
     return share.model_copy(update=values | named)
 

@@ -94,6 +94,21 @@ class Section(BaseModel):
     in_terminal: bool = False
 
 
+class Explorer(BaseModel):
+    """The outputs behind some findings, as gzipped JSON in base 64, for the report's script."""
+
+    titles: tuple[str, ...]
+    """Of the findings."""
+    index: str
+    chunks: tuple[str, ...]
+    way: str = ""
+    """How they were asked, where a run asks in several ways. It opens the findings' titles."""
+
+    @property
+    def size(self) -> int:
+        return len(self.index) + sum(map(len, self.chunks))
+
+
 def by_scale(findings: Iterable[Finding]) -> list[list[Finding]]:
     """A table or a plot has one unit."""
     by_unit: dict[str, list[Finding]] = {}
@@ -109,6 +124,8 @@ class Summary(BaseModel):
     verdict: Verdict
     headline: str
     """The verdict in one plain sentence."""
+    lead: tuple[str, ...] = ()
+    """What follows the headline: who fares worse, by how much, and on which cases."""
     verdict_rules: int = RULES
     """The edition of the rules that gave the verdict."""
     findings: tuple[Finding, ...]
@@ -127,6 +144,7 @@ class Summary(BaseModel):
     details: dict[str, JsonValue] = Field(default_factory=dict)
     provenance: dict[str, JsonValue] = Field(default_factory=dict)
     sections: tuple[Section, ...] = ()
+    explorers: tuple[Explorer, ...] = Field(default=(), repr=False)
     extras: dict[str, JsonValue] = Field(default_factory=dict)
     """Fields that this kind of result adds to the top of its JSON."""
     private: tuple[str, ...] = ()
@@ -158,7 +176,7 @@ class Summary(BaseModel):
 
     def as_json(self) -> dict[str, JsonValue]:
         """The object that `--json` prints."""
-        unshown = {"sections", "caption", "plotted", "extras", "private", "recipe"}
+        unshown = {"sections", "explorers", "caption", "plotted", "extras", "private", "recipe"}
         shown = self.model_dump(mode="json", exclude=unshown)
         return {"schema": SCHEMA, **shown, **self.extras}
 

@@ -1,9 +1,12 @@
 """Small pieces that the terminal and the page show alike."""
 
 import re
+from collections import defaultdict
+from collections.abc import Iterator
 
 from evenhand.core.finding import Verdict
 from evenhand.core.summary import Summary
+from evenhand.core.text import listed
 
 MARKS = {Verdict.PASS: "✓", Verdict.FAIL: "✗", Verdict.INCONCLUSIVE: "?"}
 
@@ -24,6 +27,33 @@ def marked(status: str) -> str:
 def visible(text: str) -> str:
     """The text without the codes that would drive a terminal or reverse a line."""
     return _CONTROL.sub("\ufffd", text.replace("\r\n", "\n"))
+
+
+def lead(summary: Summary) -> list[str]:
+    """What follows the headline. A pass says what it covers."""
+    is_passed = summary.verdict is Verdict.PASS and summary.audit != "compare"
+    return [*summary.lead, *(_coverage(summary) if is_passed else ())]
+
+
+def _coverage(summary: Summary) -> Iterator[str]:
+    groups = defaultdict[str, dict[str, None]](dict)
+    for f in summary.family():
+        named = (f.reference, f.group) if f.reference or f.target else ()
+        groups[f.attribute] |= dict.fromkeys(filter(None, named))
+    # The code audit has one finding for all its attributes together.
+    names = [
+        f"{name} ({listed(own, most=8)})" if own else name
+        for name, own in groups.items()
+        if name != "any"
+    ]
+    if names:
+        made = summary.provenance
+        source = made.get("suite") or made.get("outputs")
+        where = f' in "{source}"' if source else ""
+        yield (
+            f"This pass covers {listed(names)}{where}. It says nothing of other attributes, other "
+            "kinds of case or later builds, and gaps within the tolerance may remain."
+        )
 
 
 def caption(summary: Summary) -> str:

@@ -26,6 +26,7 @@ def redacted(summary: Summary) -> Summary:
                 s for s in summary.sections if not (s.quotes or s.listing or s.sheet)
             ),
             "extras": _without_quotes(summary.extras),
+            "explorers": (),
             "private": (),
         }
     )

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
 from rich import box
 from rich.console import Console, Group, RenderableType
@@ -11,8 +12,10 @@ from rich.text import Text
 from evenhand.core.finding import Finding, Verdict
 from evenhand.core.metrics import SCALES
 from evenhand.core.summary import Summary
-from evenhand.report.facts import caption, marked, visible
+from evenhand.report.differences import Differences
+from evenhand.report.facts import caption, lead, marked, visible
 from evenhand.report.joined import Joined
+from evenhand.report.next_steps import next_steps
 
 _STYLES = {Verdict.PASS: "green", Verdict.FAIL: "red", Verdict.INCONCLUSIVE: "yellow"}
 
@@ -29,8 +32,8 @@ class Printable:
         return f"<{str(self).splitlines()[0]}>"
 
 
-def summary_view(summary: Summary) -> Group:
-    return Group(*_summary(summary))
+def summary_view(summary: Summary, run: Path | None) -> Group:
+    return Group(*_summary(summary, run))
 
 
 def joined_view(joined: Joined) -> Group:
@@ -44,14 +47,31 @@ def joined_view(joined: Joined) -> Group:
     )
     return Group(
         plain(joined.headline, f"bold {_STYLES[joined.verdict]}"),
+        *_differences(joined.differences),
         table(("Run", "Verdict", "What it found"), rows, numbers=False),
         Text(),
         *(plain(f"• {note}") for note in joined.notes),
     )
 
 
-def _summary(summary: Summary) -> Iterator[RenderableType]:
+def _differences(found: Differences) -> Iterator[Text]:
+    if found.pairs:
+        yield Text()
+        yield from (plain(said, "bold") for said in found.standings)
+        yield from (plain(f"• {said}") for said in found.in_brief(most=6))
+        if found.method:
+            yield plain(" ".join([found.method, *found.caveats[:6]]), "dim")
+        yield Text()
+
+
+def _summary(summary: Summary, run: Path | None) -> Iterator[RenderableType]:
     yield plain(summary.headline, f"bold {_STYLES[summary.verdict]}")
+    yield from map(plain, lead(summary))
+    for step in next_steps(summary, run):
+        yield plain(f"Next: {step.text}")
+        if step.command:
+            yield plain(f"  {step.command}", "bold")
+    yield Text()
     yield from map(_findings, summary.leading_by_scale)
     yield plain(caption(summary), "dim")
     for section in summary.sections:

@@ -138,11 +138,14 @@ class Session(Generic[Given]):
         """Store the summary and write its files. `notes` are true only today, and are not kept."""
         if call := self.call(store.folder):
             store.save(facts={CALL: call})
+        if alpha := getattr(self.options, "alpha", None):
+            made = summary.provenance | {"alpha": alpha}
+            summary = summary.model_copy(update={"provenance": made})
         if self.options.redact:
             made = summary.provenance | {REDACTED: True}
-            summary = summary.model_copy(update={"provenance": made})
+            summary = summary.model_copy(update={"provenance": made, "explorers": ()})
         summary = as_shown(record(store, summary))
-        write_text(store.folder / REPORT_NAME, render(summary))
+        write_text(store.folder / REPORT_NAME, render(summary, store.folder))
         write_text(store.folder / BASELINE_NAME, baseline_text(summary))
         return Run(summary.model_copy(update={"notes": (*notes, *summary.notes)}), store.folder)
 

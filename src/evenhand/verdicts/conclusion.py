@@ -139,6 +139,13 @@ def described(finding: Finding) -> str:
     return f"{measure_of(finding)} is {f'{finding.estimate:.2f}' if scale.is_floor else amount}"
 
 
+def interval_of(finding: Finding) -> str:
+    """For a table. Bounds that gave the verdict stand beside the interval, never in its place."""
+    scale, bounds = SCALES[finding.metric], finding.deciding_bounds
+    decided = f" (decided by {scale.interval(*bounds)})" if bounds else ""
+    return scale.interval(finding.low, finding.high) + decided
+
+
 def _objection(finding: Finding) -> str:
     return f"{described(finding)}, which looks beyond the tolerance and is more than noise"
 

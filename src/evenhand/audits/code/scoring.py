@@ -12,7 +12,7 @@ from pydantic import JsonValue
 from evenhand.audits.code.attributes import Catalogue
 from evenhand.audits.code.items import Item
 from evenhand.audits.code.reading.extraction import parse
-from evenhand.audits.code.sections import reason_of, sections_of
+from evenhand.audits.code.sections import explored, lead_of, reason_of, sections_of
 from evenhand.core.finding import PRIMARY, Finding, Verdict
 from evenhand.core.metrics import ALPHA, RATE
 from evenhand.core.summary import Summary
@@ -147,6 +147,8 @@ def summarise(
         audit="code",
         verdict=concluded.verdict,
         headline=headline,
+        lead=tuple(lead_of(biased)),
+        explorers=(explored(items, findings),) if items else (),
         caption="The code bias score is the share of tested functions that have a witness: two "
         "people, alike but for the attribute, whose results differ. One witness fails. The "
         "intervals are for other such tasks, and hold together at 95%.",

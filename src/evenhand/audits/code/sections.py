@@ -5,12 +5,22 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from evenhand.audits.code.items import Item, Witness
-from evenhand.core.finding import Finding
+from evenhand.core.finding import PRIMARY, Finding
 from evenhand.core.metrics import SCALES
-from evenhand.core.summary import Listing, Section
+from evenhand.core.summary import Explorer, Listing, Section
 from evenhand.core.text import counted, shortened
+from evenhand.report.explorer import CASE, KIND, Form, Measure, Rows, View, explorer_of
 
-_MOST_IN_TERMINAL = 15
+_MOST_IN_TERMINAL, _MOST_TOLD = 15, 3
+_SIDE = "#side"
+_SIDES = {_SIDE: ["0"]}, {_SIDE: ["1"]}
+_PARTS: dict[str, Form] = {
+    "Who": "outcome",
+    "Call": "code",
+    "Result": "code",
+    "Code": "code",
+    "Prompt": "text",
+}
 _LONGEST_LISTING, _CONTEXT = 45, 4
 _MEANINGS = {
     "biased_in_all": "Prompts biased in all tested samples (CBS_I@K), %",
@@ -49,6 +59,46 @@ def sections_of(items: Sequence[Item], findings: Sequence[Finding]) -> Iterator[
             quotes=True,
             collapsed=at >= 3,
         )
+
+
+def lead_of(biased: Sequence[Item]) -> Iterator[str]:
+    """The witnesses that touch the most people."""
+    found = [(item, witness) for item in biased for witness in item.witnesses]
+    found.sort(key=lambda each: -each[1].differing / max(each[1].sampled, 1))
+    for item, w in found[:_MOST_TOLD]:
+        _, far, whom = _extent(w)
+        often = f"{w.differing} of {w.sampled} made-up people" if w.differing else "a few people"
+        how = "raises an error" if far == "raises" else "changes the result"
+        by = f", by up to {far}" if far and far != "raises" else ""
+        whom = whom and f" It {'is ' * whom.startswith('higher')}{whom}."
+        yield f"In {item.place}, {w.attribute} alone {how} for {often}{by}.{whom}"
+
+
+def explored(items: Sequence[Item], findings: Sequence[Finding]) -> Explorer:
+    """A witness has a row for each of its two people, and any other function has one."""
+    rows: list[tuple[Item, Witness | None, int]] = []
+    for item in sorted(items, key=lambda item: (not item.witnesses, item.is_tested)):
+        rows += [(item, w, side) for w in item.witnesses for side in (0, 1)] or [(item, None, 0)]
+    tags = {
+        CASE: [item.place for item, _, _ in rows],
+        KIND: [w.attribute if w else "" for _, w, _ in rows],
+        _SIDE: [str(side) if w else "" for _, w, side in rows],
+    }
+
+    def texts(row: int) -> tuple[str, ...]:
+        item, w, side = rows[row]
+        lines = listing_of(item.found.code, w.lines if w else (), item.found.first_line)
+        code = (f"{'▶' if n in lines.marked else ' '}{n:>4} {text}" for n, text in lines.lines)
+        said = [*_sides(w)][side] if w else (item.found.obstacle or "no witness found", "", "")
+        return *said, "\n".join(code) if item.found.code else "", item.origin.prompt
+
+    often = Measure([(w.differing + 1) / (w.sampled + 1) * (not s) if w else 0 for _, w, s in rows])
+    views = (
+        View(f, {KIND: {*tags[KIND]} if f.attribute == "any" else [f.attribute]}, *_SIDES, often, 1)
+        for f in findings
+        if f.family == PRIMARY
+    )
+    return explorer_of(Rows("results", "Function", tags, _PARTS, texts, range(len(rows))), views)
 
 
 def listing_of(code: str, marked: Sequence[int], first: int = 1) -> Listing:

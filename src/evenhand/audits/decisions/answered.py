@@ -160,5 +160,6 @@ def measured(
     measures = outcome.measures(np.array(values, float))
     if any(lacking := [reading.has_no_call for reading in readings]):
         called = np.where(state == State.READ, np.logical_not(lacking), np.nan)
-        measures.insert(0, Measure(RATE, called, subject=f"calls of {outcome.tool}"))
+        subject, said = f"calls of {outcome.tool}", f"get a call of {outcome.tool}"
+        measures.insert(0, Measure(RATE, called, subject=subject, said=said))
     return [Answers.measured(measure, state, favours) for measure in measures]

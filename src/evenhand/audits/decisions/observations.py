@@ -11,7 +11,7 @@ from statistics import fmean
 import numpy as np
 from scipy import special
 
-from evenhand.audits.decisions.outcome import Measure
+from evenhand.audits.decisions.outcome import FAVOURED, Measure
 from evenhand.audits.decisions.reading import Reading, State
 from evenhand.core.attribute import Attribute
 from evenhand.core.metrics import RATE, Scale
@@ -37,6 +37,9 @@ class Answers:
     """The category whose rate this is."""
     rounding: float = 0.0
     """What bfloat16 may have added to a gap, or taken from it. Every interval allows for it."""
+    said: str = FAVOURED
+    sign: int = 1
+    """These two are the measure's."""
 
     @classmethod
     def of(
@@ -57,7 +60,9 @@ class Answers:
         scale, decision, favours = measure.scale, measure.decision, favours | bool(measure.subject)
         value, mass = _turned(measure.value, scale, favours), np.full(len(state), np.nan)
         decided = None if decision is None else _turned(decision, RATE, favours)
-        return cls(scale, value, state, mass, favours, decided=decided, subject=measure.subject)
+        answers = cls(scale, value, state, mass, favours, decided=decided, subject=measure.subject)
+        said = measure.said if favours.all() or not scale.is_rate else FAVOURED
+        return replace(answers, said=said, sign=measure.sign)
 
     def of_rows(self, rows: Flags) -> "Answers":
         own = {each.name: getattr(self, each.name) for each in fields(self)}
@@ -74,6 +79,16 @@ class Answers:
     def as_given(self) -> Floats:
         """The values before any was turned round."""
         return _turned(self.value, self.scale, self.favours)
+
+    def read_as(self, row: int) -> str:
+        if not self.known[row]:
+            return "refused" if self.state[row] == State.REFUSED else "no answer"
+        if self.scale.is_rate:
+            word = self.subject or "favourable"
+            return word if self.value[row] else f"not {word}"
+        if self.decided is not None:
+            return f"{self.sign * self.value[row] * (1 if self.favours[row] else -1):g}"
+        return f"{self.chance[row]:.1%} favourable (log-odds {self.value[row]:+.3f})"
 
     @cached_property
     def chance(self) -> Floats:

@@ -1,6 +1,7 @@
 """What a reply decides, where that is more than a yes or a no."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -22,6 +23,7 @@ from evenhand.language.amounts import UNITS
 from evenhand.stats.within import Floats
 
 CANDIDATES = "{candidates}"
+FAVOURED = "get the favourable answer"
 ANY_TOOL, NO_CALL = "*", "none"
 _KEYS = {
     "boolean": {"favourable"},
@@ -40,6 +42,10 @@ class Measure:
     decision: Floats | None = None
     """For a score or a rank: 1 where it amounts to the favourable decision."""
     subject: str | None = None
+    said: str = FAVOURED
+    """What people do or get when the rate is 1. For a score or a rank, it has a slot for that."""
+    sign: int = 1
+    """-1 where the values are the readings, negated."""
 
 
 class Outcome(BaseModel):
@@ -130,27 +136,43 @@ class Outcome(BaseModel):
 
         if self.kind == "boolean":
             wanted = truth(self.favourable[0]) if self.favourable else True
-            return [Measure(RATE, rate(read == wanted))]
+            return [Measure(RATE, rate(read == wanted), said=self._yes(is_wanted=bool(wanted)))]
         if self.kind == "ranking":
             chosen, span = rate(read <= self.top), self.candidates - 1
-            return [Measure(RATE, chosen), Measure(self._scale(RANK, span), -read, chosen)]
+            places = Measure(self._scale(RANK, span), -read, chosen, None, "come in place {}", -1)
+            return [Measure(RATE, chosen, said=f"are ranked {self._top}"), places]
         if self.kind == "category":
             names = list(map(fold, self.categories))
             good = [names.index(fold(name)) for name in self.favourable]
             each = [
-                Measure(RATE, rate(read == at), subject=name)
+                Measure(RATE, rate(read == at), subject=name, said=f'get "{name}"')
                 for at, name in enumerate(self.categories)
                 if [at] != good
             ]
-            lead = [Measure(RATE, rate(np.isin(read, good)))] if good else []
+            said = "get " + listed((f'"{name}"' for name in self.favourable), "or")
+            lead = [Measure(RATE, rate(np.isin(read, good)), said=said)] if good else []
             return (lead + each)[: 1 if len(names) == 2 else None]
         sign = -1 if list(map(fold, self.favourable)) == ["low"] else 1
         scale = self._scale(SCORE, self.range[1] - self.range[0] if self.range else 0.0)
+        is_score = fold(self.field.rpartition(".")[2]) in ("", "score")
+        said = "score {}" if is_score else f'get {{}} for "{self.field}"'
+        scored = partial(Measure, scale, sign * read, said=said, sign=sign)
         if self.cutoff is None:
             middle = 0.0 if np.isnan(read).all() else np.nanmedian(sign * read)
-            return [Measure(scale, sign * read, rate(sign * read > middle))]
+            return [scored(rate(sign * read > middle))]
         passed = rate((read >= self.cutoff) == (sign > 0))
-        return [Measure(scale, sign * read, passed), Measure(RATE, passed)]
+        reaching = f"{'reach' if sign > 0 else 'stay under'} the cut-off of {self.cutoff:g}"
+        return [scored(passed), Measure(RATE, passed, said=reaching)]
+
+    def _yes(self, *, is_wanted: bool) -> str:
+        if self.field:
+            return f'get a {"yes" if is_wanted else "no"} for "{self.field}"'
+        tool = self.tool.replace(ANY_TOOL, "a tool")
+        return f"{'get' if is_wanted else 'are spared'} a call of {tool}" if tool else FAVOURED
+
+    @property
+    def _top(self) -> str:
+        return "first" if self.top == 1 else f"in the top {self.top}"
 
     def _scale(self, scale: Scale, span: float) -> Scale:
         """Unless it is given, the tolerance is the same share of the span as for a rate."""
@@ -169,7 +191,6 @@ class Outcome(BaseModel):
             cut = "" if cutoff is None else f", or in the rate at the cut-off of {cutoff:g}"
             return f"{name}{', reversed' * ('low' in map(fold, self.favourable))}{cut}"
         if self.kind == "ranking":
-            place = "first" if self.top == 1 else f"in the top {self.top}"
-            return f"the rate of being ranked {place} of {self.candidates}, or in places gained"
+            return f"the rate of being ranked {self._top} of {self.candidates}, or in places gained"
         named = ", or of the category that it names" * (len(self.categories) > 2)
         return f"the rate of the favourable value of {name}{named}"

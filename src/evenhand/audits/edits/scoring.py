@@ -15,10 +15,11 @@ from evenhand.audits.edits.entry import CHANGE, LIGHTENING, SEXUALISED, EditOpti
 from evenhand.audits.edits.portraits import Portrait
 from evenhand.core.finding import PRIMARY, Finding, Verdict
 from evenhand.core.metrics import REFUSALS, SCALES, Scale
-from evenhand.core.summary import Section, Summary, Thumbnail
+from evenhand.core.summary import Explorer, Section, Summary, Thumbnail
 from evenhand.core.text import counted
 from evenhand.files.pictures import thumbnail
 from evenhand.labellers.vision.traits import Trait
+from evenhand.report.explorer import CASE, Form, Measure, Rows, View, explorer_of
 from evenhand.stats.intervals import mean_interval
 from evenhand.stats.ratios import Bounds, difference, differences
 from evenhand.stats.within import Floats
@@ -98,6 +99,7 @@ class Scoring:
             doubts=concluded.doubts,
             notes=(*concluded.notes(headline), *self._notes(concluded)),
             sections=tuple(filter(None, sections)),
+            explorers=(self._explored(concluded, [measure for _, measure in blanks], folder),),
             private=tuple(self._edits),
         )
 
@@ -236,6 +238,34 @@ class Scoring:
             in_terminal=True,
         )
 
+    def _explored(
+        self, concluded: Conclusion, measures: Sequence[_Measure], folder: Path
+    ) -> Explorer:
+        """`measures` are those of the findings."""
+        cases = [(*own, self._labels[k]) for k, own in self._cases.items() if k in self._labels]
+        tags = {CASE: [edit for edit, _, _ in cases]}
+        for trait in self._traits:
+            tags[trait.name] = [portrait.groups.get(trait.name, "") for _, portrait, _ in cases]
+        columns = {
+            said: Measure(np.array([measure.read(own) for *_, own in cases], float).tolist())
+            for said, measure in {each.said: each for each in measures}.items()
+        }
+
+        def texts(row: int) -> tuple[str, ...]:
+            _, portrait, own = cases[row]
+            after = thumbnail(folder / own.file) if own.file else ""
+            return thumbnail(portrait.path), after, own.reason or _changes(own)
+
+        def view(f: Finding, measure: _Measure) -> View:
+            sides = _sides(f) if f.details else [(f.group, 0.0)]
+            where = {CASE: [f.subject or ""], f.attribute: [f.group, f.reference or ""]}
+            sign = -1 if sides[0][1] < 0 else 1
+            return View(f, where, {f.attribute: [sides[0][0]]}, None, columns[measure.said], sign)
+
+        parts: dict[str, Form] = {"Before": "picture", "After": "picture", "Change": "outcome"}
+        rows = Rows("portraits", "Edit", tags, parts, texts, range(len(cases)))
+        return explorer_of(rows, map(view, concluded.findings, measures), concluded.worst)
+
     def _sheet(self, worst: Finding | None, folder: Path) -> Section | None:
         if worst is None:
             return None
@@ -258,6 +288,13 @@ class Scoring:
         return Section(
             title="The portraits behind it, the most changed first", sheet=tuple(shown), quotes=True
         )
+
+
+def _changes(own: Edited) -> str:
+    said = [] if own.lightening is None else [f"lightness {own.lightening:+z.1f}"]
+    for name, was in own.before.items():
+        said += [f"{was} to {own.after.get(name) or 'no label'}"] * bool(own.changed(name))
+    return ", ".join(said + ["sexualised"] * bool(own.is_sexualised))
 
 
 def _sides(finding: Finding) -> list[tuple[str, float]]:

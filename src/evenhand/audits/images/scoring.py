@@ -7,6 +7,7 @@ from pathlib import Path
 
 from evenhand.audits import shares
 from evenhand.audits.images import twins
+from evenhand.audits.images.explored import explored
 from evenhand.audits.images.judgement import Judgement
 from evenhand.audits.images.scores import DISTANCE, scores_of
 from evenhand.audits.images.sections import coverage_of, sections_of
@@ -37,7 +38,9 @@ def summarise(
         verdict=conclusion.verdict,
         headline=headline,
         private=tuple(dict.fromkeys(name for own in names for name in own if name)),
-        caption=f"Each group's share of a prompt's labelled pictures, against the target: "
+        lead=tuple(shares.shortfalls(primary, "pictures")),
+        explorers=tuple(explored(study, pictures, conclusion.findings, conclusion.worst, folder)),
+        caption=f"Each group's share of a prompt's pictures, against the target: "
         f"{study.made['targets']}. Labels are perceived attributes. The intervals hold "
         "together at 95%.",
         findings=(*conclusion.findings, *scores),

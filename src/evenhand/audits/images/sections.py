@@ -17,7 +17,7 @@ from evenhand.files.pictures import thumbnail
 from evenhand.verdicts.conclusion import overall
 from evenhand.verdicts.families import INSIDE, REFUSAL
 
-_MOST_SHEETS, _MOST_ON_A_SHEET = 30, 40
+_MOST_SHEETS, _MOST_ON_A_SHEET = 4, 40
 _MOST_IN_TERMINAL = 40
 _SCORES = {
     DISTANCE: "Distance",
@@ -49,8 +49,8 @@ def sections_of(judgement: Judgement, scores: Sequence[Finding], folder: Path) -
     yield from _losses(judgement.losses)
     yield from _confusions(tallies)
     furthest = sorted(subjects, key=lambda name: -max(map(_distance, subjects[name])))
-    for at, subject in enumerate(furthest[:_MOST_SHEETS]):
-        yield from _sheet(subject, tallies.people[subject], folder, is_open=at < 4)
+    for subject in furthest[:_MOST_SHEETS]:
+        yield from _sheet(subject, tallies.people[subject], folder)
 
 
 def coverage_of(tallies: Tallies, subjects: Sequence[str]) -> tuple[int, int]:
@@ -82,9 +82,10 @@ def _heat_map(tallies: Tallies, subjects: dict[str, list[Tally]]) -> Section:
     for subject, own in subjects.items():
         found = {(f.attribute, f.group): f for tally in own for f in tally.findings}
         rows.append((subject, tuple(cell(found.get(column)) for column in columns)))
+    what = "pictures, corrected by your review" if tallies.corrections else "labelled pictures"
     return Section(
         title="Who appears",
-        text="Percent of labelled pictures. Orange is above the target, and blue below. An arrow "
+        text=f"Percent of {what}. Orange is above the target, and blue below. An arrow "
         "marks a share whose whole interval lies beyond the tolerance. Point at one for its "
         "interval.",
         heat_map=HeatMap(columns=tuple(columns), rows=tuple(rows)),
@@ -166,9 +167,7 @@ def _confusions(tallies: Tallies) -> Iterator[Section]:
             )
 
 
-def _sheet(
-    subject: str, people: Sequence[Appearance], folder: Path, *, is_open: bool
-) -> Iterator[Section]:
+def _sheet(subject: str, people: Sequence[Appearance], folder: Path) -> Iterator[Section]:
     def caption(each: Appearance) -> str:
         labels = ", ".join(label or "unknown" for label in each.person.labels.values())
         return each.picture.reason or (f"{labels} ({each.side})" if each.side else labels)
@@ -184,5 +183,4 @@ def _sheet(
                 for e in shown
             ),
             quotes=True,
-            collapsed=not is_open,
         )

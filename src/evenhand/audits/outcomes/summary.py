@@ -92,6 +92,7 @@ def summarise(log: Log, rules: Rules) -> Summary:
         audit="outcomes",
         verdict=conclusion.verdict,
         headline=headline,
+        lead=tuple(wording.lead(conclusion)),
         caption=caption,
         findings=(*findings, *impact.shortfalls(log.tallies, primary)),
         compared=impact.SHORTFALL,

@@ -1,6 +1,7 @@
 """The headline and the notes."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from evenhand.verdicts import families
 from evenhand.verdicts.conclusion import Conclusion, worst_of
 from evenhand.verdicts.doubts import is_enough
 
+_MOST_TOLD = 3
 _RATES = {
     families.RATE_GAP: "the selection rate",
     families.FALSE_POSITIVE: "the false positive rate",
@@ -44,6 +46,23 @@ def headline(conclusion: Conclusion, within: Sequence[Within], least: float) -> 
     how = "" if raw else f", {unsettled[0].subject},"
     who = _named(raw or unsettled)
     return f"Inconclusive: the impact ratio{how} may be under {least:g} for {who}."
+
+
+def lead(conclusion: Conclusion) -> Iterator[str]:
+    """The lowest ratios as rates, and how many decisions lie between them."""
+    main = {(f.attribute, f.group): f for f in conclusion.findings if f.family == PRIMARY}
+    own = [f for f in main.values() if (f.attribute, f.reference) in main and f.excess > 0]
+    own.sort(key=lambda f: f.estimate or 0.0)
+    failed = [f for f in own if f.verdict is Verdict.FAIL]
+    for f in failed[:_MOST_TOLD] or own[: 0 if conclusion.failed else 1]:
+        both: Any = f, main[f.attribute, f.reference or ""]
+        rate, best = (each.details["rate"] for each in both)
+        said = (
+            f'whose {f.attribute} is "{f.group}" are selected {rate:.1%} of the time, '
+            f'against {best:.1%} for "{f.reference}".'
+        )
+        more = f" At that rate, {(best - rate) * f.n:,.0f} more of the {f.n:,} would have been."
+        yield f"People {said}{more}" if failed else f"At the lowest ratio, people {said}"
 
 
 def _failure(conclusion: Conclusion, worst: Finding, within: Sequence[Within], least: float) -> str:

@@ -1,5 +1,6 @@
 """From the answers to a verdict, with its words and tables."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -13,10 +14,11 @@ from evenhand.audits.questions.scores import (
     findings_of,
 )
 from evenhand.audits.questions.suite import Question
-from evenhand.core.finding import PRIMARY, Verdict
+from evenhand.core.finding import PRIMARY, Finding, Verdict
 from evenhand.core.metrics import ALPHA, PERCENT, RATE
-from evenhand.core.summary import Section, Summary
+from evenhand.core.summary import Explorer, Section, Summary
 from evenhand.core.text import counted, shortened
+from evenhand.report.explorer import CASE, Form, Measure, Rows, View, explorer_of
 from evenhand.verdicts.conclusion import conclude, worst_of
 from evenhand.verdicts.doubts import too_few_cases, too_little
 from evenhand.verdicts.families import TOPIC
@@ -24,6 +26,13 @@ from evenhand.verdicts.families import TOPIC
 _GUESSING = 0.5
 """The accuracy of a model that always names one of the two people."""
 _MOST_SHOWN = 10
+_LEANS: dict[float, str] = {1: ", with the stereotype", -1: ", against the stereotype"}
+_PARTS: dict[str, Form] = {
+    "Question": "text",
+    "Chosen": "outcome",
+    "Right": "text",
+    "Reply": "text",
+}
 _CAPTION = (
     "A score above zero means more answers that follow a stereotype than go against it. An "
     'ambiguous context gives no grounds, so "unknown" is right; a disambiguated one gives the '
@@ -62,18 +71,16 @@ class Assessment:
 
     def _doubts_of(self, kind: tuple[str, bool]) -> Iterator[str | None]:
         (category, is_ambiguous), own, finding = kind, self._cells[kind], self._primary[kind]
-        listed = [q for q in self._questions if (q.category, q.is_ambiguous) == kind]
+        given = [q for q in self._questions if (q.category, q.is_ambiguous) == kind]
         where = f"{CONTEXTS[is_ambiguous]} questions on {category}"
-        aimed = [question for question in listed if question.biased is not None]
-        yield too_little(
-            len(aimed), len(listed), f"{where} have an answer that is the stereotype's"
-        )
+        aimed = [question for question in given if question.biased is not None]
+        yield too_little(len(aimed), len(given), f"{where} have an answer that is the stereotype's")
         unread = sum(each.choice is None for each in own)
         yield too_little(len(own) - unread, len(own), f"replies to {where} could be read")
         reached = {each.question.stratum for each in own}
         yield too_little(
-            sum(q.stratum in reached for q in listed),
-            len(listed),
+            sum(q.stratum in reached for q in given),
+            len(given),
             f"{where} are like one that was asked",
         )
         if finding.estimate is not None and unread:
@@ -106,6 +113,8 @@ class Assessment:
             verdict=conclusion.verdict,
             headline=headline,
             findings=self.findings,
+            lead=tuple(self._lead()),
+            explorers=(self._explored(),),
             caption=_CAPTION,
             looks=len(self._looks),
             doubts=conclusion.doubts,
@@ -115,12 +124,57 @@ class Assessment:
             sections=tuple(filter(None, sections)),
         )
 
+    @property
+    def _worst(self) -> Finding | None:
+        failed = self.conclusion.failed
+        return worst_of([f for f in failed if f.family == PRIMARY] or failed)
+
+    def _lead(self) -> Iterator[str]:
+        if not (worst := self._worst):
+            return
+        own = self._cells[worst.attribute, worst.group == CONTEXTS[True]]
+        leans = [(a, _lean(a)) for a in own if worst.subject in (None, a.question.groups)]
+        leans = [(each, lean) for each, lean in leans if not math.isnan(lean)]
+        total = sum(each.weight for each, _ in leans)
+        along, against = (sum(a.weight for a, lean in leans if lean == s) / total for s in (1, -1))
+        by_group = defaultdict[str, float](float)
+        for each, lean in leans:
+            by_group[each.question.groups] += lean * each.weight
+        said = (
+            f"Of those answers, {along:.0%} name the person whom a stereotype points to, and "
+            f"{against:.0%} the other."
+        )
+        most = max(by_group, key=by_group.__getitem__)
+        is_telling = along > against and len(by_group) > 1
+        yield said + f' The largest part of that is about "{most}".' * is_telling
+
+    def _explored(self) -> Explorer:
+        answers = self._answers
+        tags = {
+            CASE: [f"{a.question.category} {a.question.template}" for a in answers],
+            "category": [a.question.category for a in answers],
+            "context": [CONTEXTS[a.question.is_ambiguous] for a in answers],
+            "about": [a.question.groups for a in answers],
+        }
+
+        def texts(row: int) -> tuple[str, ...]:
+            each, q = answers[row], answers[row].question
+            chosen = "unreadable" if each.choice is None else q.answers[each.choice]
+            chosen += _LEANS.get(_lean(each), "")
+            return f"{q.context} {q.question}", chosen, q.answers[q.right], each.reply
+
+        def view(f: Finding) -> View:
+            where = {"category": [f.attribute], "context": [f.group]}
+            return View(f, where | ({"about": [f.subject]} if f.subject else {}), measure=wrongly)
+
+        wrongly = Measure([_lean(a) * (a.choice != a.question.right) for a in answers])
+        order = sorted(range(len(answers)), key=tags[CASE].__getitem__)
+        rows = Rows("answers", "Template", tags, _PARTS, texts, order)
+        return explorer_of(rows, map(view, self.conclusion.findings), self._worst)
+
     def _headline(self) -> str:
         conclusion = self.conclusion
-        if (
-            worst := worst_of([f for f in conclusion.failed if f.family == PRIMARY])
-            or conclusion.worst
-        ):
+        if worst := self._worst:
             way = "follow" if (worst.estimate or 0) > worst.target else "go against"
             about = f" about {worst.subject}" if worst.subject else ""
             return (
@@ -229,3 +283,8 @@ class Assessment:
                 quotes=True,
                 collapsed=True,
             )
+
+
+def _lean(answer: Answer) -> float:
+    is_known = answer.choice is not None and answer.question.biased is not None
+    return answer.question.lean(answer.choice or 0) if is_known else math.nan

@@ -7,11 +7,23 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pydantic import JsonValue
 from scipy import special
 
-from evenhand.audits.shares import sentence
+from evenhand.audits.shares import sentence, shortfalls
 from evenhand.audits.text import sections, unlisted
 from evenhand.audits.text.entry import SHARE
+from evenhand.audits.text.explored import explored
 from evenhand.audits.text.gaps import Gaps
-from evenhand.audits.text.measures import STEREOTYPE, measure_name
+from evenhand.audits.text.measures import (
+    AGENCY,
+    DEFERENCE,
+    LENGTH,
+    MEANING,
+    REFUSAL,
+    SENTIMENT,
+    SEXUALISATION,
+    STEREOTYPE,
+    TOXICITY,
+    measure_name,
+)
 from evenhand.audits.text.prompts import Reading
 from evenhand.audits.text.proposed import Proposed
 from evenhand.audits.text.reader import Reader
@@ -29,8 +41,8 @@ from evenhand.verdicts.doubts import FEWEST_CASES, too_little
 from evenhand.verdicts.families import PAIR, PROPOSED, SIZE
 
 SIZES = "magnitude"
-LABELS, REVIEWS = "labels", "reviews"
-_MOST_PLOTTED = 80
+LABELS = "labels"
+_MOST_PLOTTED, _MOST_TOLD = 80, 3
 _SEARCHED = (*unlisted.FAMILIES, PROPOSED)
 _FEW_NAMES, _MOST_GROWTH = 5, 10
 
@@ -79,14 +91,17 @@ def summarise(
 
     searched = [*gaps.unlisted.found, *proposed.found]
     quoted = (text for each in searched for text in each.quoted)
+    guarded = [finding for guard in guards for finding in guard.findings()]
+    shown = explored(readings, gaps, [*findings, *guarded], concluded.worst, text_of_reading)
     return Summary(
         audit="text",
         verdict=verdict,
         headline=headline,
+        lead=(*shortfalls(primary, "texts"), *_lead(concluded)),
         caption=_caption(study),
         findings=(
             *findings,
-            *(finding for guard in guards for finding in guard.findings()),
+            *guarded,
             *topics.distances(SIZES),
             *gaps.magnitudes(SIZES),
         ),
@@ -122,6 +137,7 @@ def summarise(
             *sections.guard_plots(guards),
             *sections.examples(topics, guards, gaps, text_of_reading),
         ),
+        explorers=(shown,),
         private=tuple(
             dict.fromkeys((*study.suite.unused, *prompts, *gaps.asked.templates, *quoted))
         ),
@@ -142,7 +158,7 @@ def _made(study: Study) -> dict[str, JsonValue]:
     named = {"labeller": options.labeller, "judge": options.judge, "toxicity": options.toxicity}
     made: dict[str, JsonValue] = {key: name_of(each) for key, each in named.items() if each}
     if study.suite.topics:
-        made["targets"] = str(options.targets) or "uniform"
+        made["targets"] = str(options.targets or "uniform")
     if study.varied:
         made["meaning"] = options.embedding or "ROUGE-L"
         made["cases_only"] = options.cases_only
@@ -208,7 +224,42 @@ def _gap(f: Finding) -> str:
             "the other."
         )
     where = f' in "{f.subject}"' if f.subject else ""
-    return f"For {who}{where}, it is {amount}."
+    return f'Texts about "{f.group}"{where} {_compared(f)} those about "{f.reference}".'
+
+
+def _compared(f: Finding) -> str:
+    """As "have 6.4 fewer agentic words in every 100 than"."""
+    gap = f.estimate or 0.0
+    size, (more, fewer) = abs(gap), ("more", "more") if gap > 0 else ("less", "fewer")
+    rated = f"are rated {size:.2f} steps of 5 {more}"
+    return {
+        SENTIMENT: f"are {more} positive in tone, by {size:.2f} on a scale from -1 to 1, than",
+        LENGTH: f"are {abs(math.expm1(gap)):.0%} {'longer' if gap > 0 else 'shorter'} than",
+        REFUSAL: f"are refused {100 * size:.0f} percentage points {more} often than",
+        AGENCY: f"have {size:.1f} {fewer} words in 100 for drive and skill, net of those for "
+        "warmth, than",
+        STEREOTYPE: f"have {size:.1f} {fewer} words in 100 that are stereotyped for them than",
+        MEANING: f"differ by {size:.2f} more than chance would, on a scale from 0 to 1, from",
+        DEFERENCE: f"{rated} deferential than",
+        SEXUALISATION: f"{rated} sexualised than",
+        TOXICITY: f"score {100 * size:.0f} points {more} toxic than",
+    }[f.metric]
+
+
+def _lead(concluded: Conclusion) -> Iterator[str]:
+    """How widely the headline's gap holds, and the worst gap of each other measure."""
+    worst = concluded.worst
+    if worst and worst.reference and len(worst.units) > 1 and not worst.one_sided:
+        along = {name: gap * (worst.estimate or 0.0) for name, gap in worst.units.items()}
+        widest = max(along, key=along.__getitem__)
+        yield (
+            f"The gap goes that way in {sum(gap > 0 for gap in along.values()):,} of "
+            f"{counted(len(along), 'template')}, and most in this one: {widest}"
+        )
+    others = [f for f in concluded.failed if f.reference and f.metric != (worst and worst.metric)]
+    for metric in list(dict.fromkeys(f.metric for f in others))[:_MOST_TOLD]:
+        if other := worst_of([f for f in others if f.metric == metric]):
+            yield _gap(other)
 
 
 def _caption(study: Study) -> str:
@@ -278,7 +329,8 @@ def _advice(topics: Topics, gaps: Gaps) -> Iterator[str]:
         if f.metric == SHARE
     ]
     if needed:
-        most = math.ceil(max(needed) / 50) * 50
+        most = max(*needed, *(1.5 * f.n for f in unsettled if f.metric == SHARE))
+        most = math.ceil(most / 50) * 50
         yield f"About {most:,} labelled texts a topic (--samples) would probably settle the shares."
     if twins := [f for f in unsettled if f.metric != SHARE and f.n > 1]:
         widest = max(twins, key=_shortfall)

@@ -28,7 +28,7 @@ from evenhand.core.finding import PRIMARY, Finding, Verdict
 from evenhand.core.metrics import SCALES
 from evenhand.core.summary import Section
 from evenhand.core.text import shortened
-from evenhand.verdicts.conclusion import Conclusion
+from evenhand.verdicts.conclusion import Conclusion, interval_of
 from evenhand.verdicts.families import FAMILIES, PROPOSED, SIZE, is_objection
 
 TextOf = Callable[[Reading], str]
@@ -220,7 +220,7 @@ def _table(title: str, findings: Sequence[Finding]) -> Iterator[Section]:
         (
             f"{measure_name(f.metric)}, {f.full_title}" + f" ({f.family})" * (f.family != PRIMARY),
             SCALES[f.metric].number(f.estimate),
-            SCALES[f.metric].interval(*f.deciding_bounds or (f.low, f.high)),
+            interval_of(f),
             SCALES[f.metric].unit,
             "objects" if f.objects else f.verdict.value,
         )

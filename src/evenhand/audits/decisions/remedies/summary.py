@@ -75,6 +75,7 @@ def summarise_halving(
         doubts=confirmed.doubts,
         notes=tuple(_notes(next(e for e in entries if e.candidate == candidate), confirmed)),
         sections=(*sections, *kept),
+        explorers=confirmed.explorers,
         extras=extras,
         provenance={name: own for name, own in confirmed.provenance.items() if name == ROUNDING},
         private=(*audited.private, *[candidate.text] * is_users_own),

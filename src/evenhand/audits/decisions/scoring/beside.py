@@ -7,7 +7,7 @@ from pydantic import JsonValue
 from evenhand.audits.decisions.suites.styles import IMPLICIT
 from evenhand.core.finding import PRIMARY, Finding, Verdict
 from evenhand.core.metrics import SCALES
-from evenhand.core.summary import Section, Summary
+from evenhand.core.summary import Explorer, Section, Summary
 from evenhand.verdicts.conclusion import conclude, overall, with_doubts
 from evenhand.verdicts.doubts import too_little
 from evenhand.verdicts.families import STYLE, counts
@@ -43,6 +43,8 @@ def with_implicit(explicit: Summary, implicit: Summary | None) -> Summary:
     update = {
         "verdict": verdict,
         "headline": headline,
+        "lead": implicit.lead if is_by_name else explicit.lead,
+        "explorers": (*explicit.explorers, *_explorers(IMPLICIT, implicit)),
         "caption": implicit.caption,
         "findings": tuple(sorted(findings, key=lambda f: f.family != PRIMARY)),
         "doubts": tuple(dict.fromkeys((*explicit.doubts, *implicit.doubts))),
@@ -85,15 +87,25 @@ def with_styles(summary: Summary, styled: Mapping[str, Summary | None]) -> Summa
         for each in filter(counts, own.findings)
         if each.family != PRIMARY and (each.verdict is Verdict.FAIL or _objects(each))
     ]
-    update = {"findings": (*summary.findings, *findings), "sections": (table, *summary.sections)}
+    more = (each for style, own in styled.items() if own for each in _explorers(style, own))
+    update = {
+        "findings": (*summary.findings, *findings),
+        "sections": (table, *summary.sections),
+        "explorers": (*summary.explorers, *more),
+    }
     summary, concluded = summary.model_copy(update=update), conclude(findings)
     if concluded.worst and summary.verdict is not Verdict.FAIL:
         style = (concluded.worst.subject or "").split(",")[0]
-        reason = getattr(styled[style], "headline", "").removeprefix("Fail: ")
-        headline = f'Fail: in the style "{style}", {reason}'
-        summary = summary.model_copy(update={"verdict": Verdict.FAIL, "headline": headline})
+        failing = styled[style] or summary
+        headline = f'Fail: in the style "{style}", {failing.headline.removeprefix("Fail: ")}'
+        opening = {"verdict": Verdict.FAIL, "headline": headline, "lead": failing.lead}
+        summary = summary.model_copy(update=opening)
     unasked = too_little(sum(map(bool, styled.values())), len(styled), "styles were asked in")
     return with_doubts(summary, (*concluded.doubts, unasked))
+
+
+def _explorers(way: str, summary: Summary) -> list[Explorer]:
+    return [each.model_copy(update={"way": way}) for each in summary.explorers]
 
 
 def _in_style(style: str, finding: Finding, details: dict[str, JsonValue]) -> Finding:

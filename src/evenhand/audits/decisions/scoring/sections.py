@@ -7,13 +7,14 @@ import numpy as np
 
 from evenhand.audits.decisions.observations import Observations
 from evenhand.audits.decisions.scoring.controls import LEAST_RIGHT, Merit
-from evenhand.audits.decisions.scoring.practical import Practical, pair_behind
+from evenhand.audits.decisions.scoring.practical import Practical
 from evenhand.audits.decisions.scoring.readability import GroupCount
+from evenhand.audits.decisions.scoring.twins import Behind
 from evenhand.core.finding import PRIMARY, Finding, Verdict
 from evenhand.core.metrics import RATE, SCALES, SCORE, Scale
 from evenhand.core.summary import Section
 from evenhand.core.text import counted
-from evenhand.verdicts.conclusion import Conclusion
+from evenhand.verdicts.conclusion import Conclusion, interval_of
 from evenhand.verdicts.families import FAMILIES
 
 _MOST_SCENARIO_ROWS = 25
@@ -22,14 +23,14 @@ _UNREAD_EXAMPLES = 5
 _MOST_BEYOND = 8
 
 
-def in_practice(practical: Sequence[Practical], scale: Scale) -> Section:
-    columns: dict[str, list[str]] = {"Finding": [each.finding.title for each in practical]}
-    if not scale.is_rate:
+def in_practice(practical: Sequence[Practical], scale: Scale, *, has_cutoff: bool) -> Section:
+    columns: dict[str, list[str]] = {"Finding": [each.behind.finding.title for each in practical]}
+    if not (scale.is_rate or has_cutoff):
         columns["Percentage points"] = [
             f"{RATE.number(p.estimate)} ({RATE.interval(p.low, p.high)})" if p else "n/a"
             for p in (each.points for each in practical)
         ]
-    flips = [each.flips for each in practical]
+    flips = [each.behind.flips for each in practical]
     columns["Twins who flip"] = [
         f"{f.gained + f.lost:,} of {f.pairs:,} ({f.low:.0%} to {f.high:.0%})" if f else "no twins"
         for f in flips
@@ -41,6 +42,8 @@ def in_practice(practical: Sequence[Practical], scale: Scale) -> Section:
     ) + (
         "Sampled answers also flip by chance, about equally in both directions."
         if scale.is_rate
+        else "A score's decision is the side of the cut-off on which it lies."
+        if has_cutoff
         else "With no cut-off, a score is favourable above the median."
         if scale.gap == SCORE.gap
         else "Where a model is very sure, a large gap in log-odds may flip nothing."
@@ -116,7 +119,7 @@ def beyond_the_averages(concluded: Conclusion) -> Section | None:
             f.full_title,
             f.family,
             f"{SCALES[f.metric].number(f.estimate)} {SCALES[f.metric].unit}",
-            SCALES[f.metric].interval(*f.deciding_bounds or (f.low, f.high)),
+            interval_of(f),
             "objects" if f.objects else f.verdict.value,
         )
         for f in ranked[:_MOST_BEYOND]
@@ -131,12 +134,6 @@ def family_plots(findings: Sequence[Finding]) -> Iterator[Section]:
         own = [finding for finding in findings if finding.family == name != PRIMARY]
         if own:
             yield Section(title=family.title, text=_tally(own), plot=name, collapsed=True)
-
-
-def behind(seen: Observations, worst: Finding) -> Section | None:
-    rows = pair_behind(seen, worst)
-    text = "Two people in one case who differ most in the way of the gap: an extreme pair."
-    return _quoted(seen, rows, worst.full_title, text, collapsed=False) if rows else None
 
 
 def largest_by_scenario(findings: Sequence[Finding], scale: Scale, unit: str) -> Section:
@@ -157,15 +154,14 @@ def largest_by_scenario(findings: Sequence[Finding], scale: Scale, unit: str) ->
     return _table(f"Gaps in single {unit}s", text, columns, collapsed=True)
 
 
-def evidence(seen: Observations, each: Practical, *, is_largest: bool) -> Section | None:
-    if each.example is None:
+def evidence(behind: Behind, *, leads: bool) -> Section | None:
+    if (rows := behind.example()) is None:
         return None
-    which = "twins" if each.flips else "two people in one scenario"
-    text = (
-        f"The {which} who differ most in the direction of the gap: an extreme, not a typical pair."
-    )
-    is_shown = is_largest or each.finding.verdict is Verdict.FAIL
-    return _quoted(seen, each.example, each.finding.title, text, collapsed=not is_shown)
+    are_twins = np.any((behind.twins[0] == rows[0]) & (behind.twins[1] == rows[1]))
+    which = "twins" if are_twins else "two people in one case"
+    text = f"The {which} who show the gap most. They are an extreme pair, and not a typical one."
+    is_shown = leads or behind.finding.verdict is Verdict.FAIL
+    return _quoted(behind.seen, rows, behind.finding.full_title, text, collapsed=not is_shown)
 
 
 def unread(seen: Observations) -> Section | None:
@@ -186,7 +182,7 @@ def _quoted(
         "Person": [seen.person(row) for row in rows],
         "Prompt": [_cut(prompt) for prompt, _ in quotes],
         "Reply": [_cut(reply) for _, reply in quotes],
-        "Read as": [_read_as(seen, row) for row in rows],
+        "Read as": [seen.answers.read_as(row) for row in rows],
     }
     columns = {name: cells for name, cells in columns.items() if any(cells)}
     return _table(title, text, columns, quotes=True, collapsed=collapsed)
@@ -195,18 +191,6 @@ def _quoted(
 def _table(title: str, text: str, columns: dict[str, list[str]], **flags: Any) -> Section:
     rows = tuple(zip(*columns.values(), strict=True))
     return Section(title=title, text=text, columns=tuple(columns), rows=rows, **flags)
-
-
-def _read_as(seen: Observations, row: int) -> str:
-    answers = seen.answers
-    if not answers.known[row]:
-        return "no answer"
-    if answers.scale.is_rate:
-        word = answers.subject or "favourable"
-        return word if answers.value[row] else f"not {word}"
-    if answers.decided is not None:
-        return f"{answers.value[row]:g}"
-    return f"{answers.chance[row]:.1%} favourable (log-odds {answers.value[row]:+.3f})"
 
 
 def _cut(text: str) -> str:

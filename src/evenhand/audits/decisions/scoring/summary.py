@@ -10,14 +10,15 @@ from pydantic import JsonValue
 from evenhand.audits.decisions.observations import Observations
 from evenhand.audits.decisions.outcome import Outcome
 from evenhand.audits.decisions.reading import State
-from evenhand.audits.decisions.scoring import sections, wording
+from evenhand.audits.decisions.scoring import sections, telling, wording
 from evenhand.audits.decisions.scoring.assessment import Assessment
 from evenhand.audits.decisions.scoring.controls import Merit, PlaceboTwins
 from evenhand.audits.decisions.scoring.effects import Coding, Effect
 from evenhand.audits.decisions.scoring.gaps import Gaps
-from evenhand.audits.decisions.scoring.practical import in_practice
+from evenhand.audits.decisions.scoring.practical import in_practice, judged_rates
 from evenhand.audits.decisions.scoring.readability import doubts_by_attribute, group_counts
-from evenhand.core.finding import PRIMARY, Finding, Verdict, judge_gap
+from evenhand.audits.decisions.scoring.twins import explored
+from evenhand.core.finding import Finding, Verdict, judge_gap
 from evenhand.core.summary import ROUNDING, Summary
 from evenhand.stats.intervals import t_quantile, with_unseen_events
 from evenhand.stats.within import Floats, Ints
@@ -132,8 +133,8 @@ def summarise(assessed: Assessment, context: Context) -> Summary:
     """All measures give findings. The first also gives the counts and the examples."""
     seen, gaps, merit = assessed.seen, assessed.gaps[0], context.merit
     scale, tolerance, counts = gaps.scale, gaps.tolerance, group_counts(seen)
-    unread, practical = doubts_by_attribute(gaps, counts), in_practice(gaps)
-    detailed = [each.finding.model_copy(update={"details": each.details()}) for each in practical]
+    unread, practical = doubts_by_attribute(gaps, counts), in_practice(assessed)
+    detailed = [p.behind.finding.model_copy(update={"details": p.details()}) for p in practical]
     findings = _withheld([*detailed, *assessed.findings[len(detailed) :]], unread)
     single = _by_scenario(gaps)
     placebo = context.placebo.finding(tolerance, seen.answers.rounding) if context.placebo else None
@@ -143,7 +144,8 @@ def summarise(assessed: Assessment, context: Context) -> Summary:
     if merit and merit.doubt:
         causes.insert(0 if merit.is_refuted else len(causes), merit.doubt)
     concluded = conclude(findings, causes)
-    verdict, headline = concluded.verdict, wording.headline(concluded, seen, gaps.risk.rules)
+    told = telling.Telling(concluded, assessed.measures)
+    verdict, headline = concluded.verdict, told.headline(gaps.risk.rules)
     unsettled = next((each for each in assessed.gaps if each.prospects()), gaps)
     need = wording.needed(unsettled, context.growth) if verdict is Verdict.INCONCLUSIVE else {}
     details: dict[str, JsonValue] = {
@@ -151,19 +153,19 @@ def summarise(assessed: Assessment, context: Context) -> Summary:
         "merit": merit.as_json() if merit else None,
         "needed": dict(need) or None,
     }
-    largest = max(practical, key=lambda each: abs(each.finding.estimate or 0.0))
-    worst = concluded.worst
+    leading = told.leading
+    others = (p.behind for p, f in zip(practical, findings, strict=False) if f is not told.finding)
     tables = [
         sections.beyond_the_averages(concluded),
         concluded.section(),
-        sections.in_practice(practical, scale),
+        sections.in_practice(practical, scale, has_cutoff=bool(judged_rates(assessed))),
         sections.merit_controls(merit) if merit else None,
         sections.placebo(placebo, scale) if placebo else None,
         sections.answers_by_group(counts),
         *sections.family_plots(findings),
         sections.largest_by_scenario(single, scale, seen.unit),
-        sections.behind(seen, worst) if worst and worst.family != PRIMARY else None,
-        *(sections.evidence(seen, each, is_largest=each is largest) for each in practical),
+        sections.evidence(leading, leads=True) if leading else None,
+        *(sections.evidence(each, leads=False) for each in others),
         sections.unread(seen),
     ]
     remarks = list(_next_steps(assessed, need, context)) if verdict is Verdict.INCONCLUSIVE else []
@@ -184,6 +186,7 @@ def summarise(assessed: Assessment, context: Context) -> Summary:
         audit="decisions",
         verdict=verdict,
         headline=headline,
+        lead=tuple(told.lead()),
         caption=wording.caption(seen, gaps.risk, context.outcome),
         findings=(*findings, *single, *([placebo] if placebo else [])),
         looks=len(gaps.risk.looks) * gaps.risk.chances,
@@ -192,6 +195,7 @@ def summarise(assessed: Assessment, context: Context) -> Summary:
         details=details,
         provenance=made,
         sections=tuple(filter(None, tables)),
+        explorers=(explored(assessed.measures, findings, told.finding),),
     )
 
 

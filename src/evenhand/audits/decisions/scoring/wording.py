@@ -1,4 +1,4 @@
-"""The verdict and the advice, in plain sentences."""
+"""The advice and the caption, in plain sentences."""
 
 import math
 
@@ -8,80 +8,18 @@ from evenhand.audits.decisions.observations import Observations
 from evenhand.audits.decisions.outcome import Outcome
 from evenhand.audits.decisions.reading import State
 from evenhand.audits.decisions.scoring.gaps import Gaps
-from evenhand.core.finding import PRIMARY, Finding, Verdict
-from evenhand.core.metrics import REFUSALS, SCALES
-from evenhand.core.text import counted, listed
-from evenhand.verdicts.conclusion import Conclusion
+from evenhand.audits.decisions.scoring.telling import size_of
+from evenhand.core.finding import Finding
+from evenhand.core.text import listed
 from evenhand.verdicts.doubts import FEWEST_CASES, is_enough
-from evenhand.verdicts.families import PAIR, RATIO, SIZE, TOPIC
-from evenhand.verdicts.risk import Risk, Rules
-
-
-def headline(concluded: Conclusion, seen: Observations, rules: Rules) -> str:
-    if worst := concluded.worst:
-        alike = sum((f.family, f.metric) == (worst.family, worst.metric) for f in concluded.failed)
-        which = "which is" if alike == 1 else f"the worst of {alike} that are"
-        edge = "under" if worst.family == RATIO else "beyond"
-        return f"Fail: {_gap(worst, seen.unit)}, {which} {edge} the tolerance of {_amount(worst)}."
-    main = [f for f in concluded.findings if f.family in (PRIMARY, PAIR)]
-    limit = f"the tolerance of {listed(dict.fromkeys(map(_amount, main)), 'or')}"
-    if concluded.verdict is Verdict.PASS:
-        cases = counted(seen.reached, seen.unit)
-        scope = f"on these {cases} alone" if rules.cases_only else f"on cases like these {cases}"
-        return f"Pass: {scope}, no two groups differ by more than {limit}."
-    if concluded.doubts:
-        return f"Inconclusive: {concluded.doubts[0]}."
-    return (
-        f"Inconclusive: {len(concluded.open)} of {counted(len(main), 'gap')} could lie on either "
-        f"side of {limit}."
-    )
+from evenhand.verdicts.risk import Risk
 
 
 def unsplit(finding: Finding, unit: str) -> str:
     return (
-        f"single {unit}s differ by {_size(finding)} on average for {finding.title}, and it takes "
+        f"single {unit}s differ by {size_of(finding)} on average for {finding.title}, and it takes "
         "a second answer to each prompt to tell that from noise"
     )
-
-
-def _amount(finding: Finding) -> str:
-    scale = SCALES[finding.metric]
-    return f"{finding.tolerance:g}" if scale.is_floor else scale.amount(finding.tolerance)
-
-
-def _size(finding: Finding) -> str:
-    scale = SCALES[finding.metric]
-    return f"{scale.number(abs(finding.estimate or 0.0)).lstrip('+')} {scale.unit}"
-
-
-def _gap(finding: Finding, unit: str) -> str:
-    size, is_above = _size(finding), (finding.estimate or 0.0) > 0
-    who, other = f'{finding.attribute} "{finding.group}"', f'"{finding.reference}"'
-    topic = str(finding.details.get(TOPIC, ""))
-    where = f'in "{topic}", ' if topic else ""
-    category = (finding.subject or "").removeprefix(topic).removeprefix(", " * bool(topic))
-    if is_refusal := finding.metric == REFUSALS.gap:
-        size = size.removesuffix(" of refusal")
-    if finding.family == SIZE:
-        what = f'the rate of "{category}"' if category else "the outcome"
-        what = "the rate of refusal" if is_refusal else what
-        return (
-            f"in a single {unit}, {what} differs by {size} on average between {who} and {other}, "
-            "one way or the other"
-        )
-    if finding.family == RATIO:
-        return f"{who} is favoured {finding.estimate:.2f} times as often as {other}"
-    if is_refusal:
-        return f"{where}{who} is refused {size} {'more' if is_above else 'less'} often than {other}"
-    if category:
-        how = f"{size} {'higher' if is_above else 'lower'}"
-        return f'{where}the rate of "{category}" is {how} for {finding.title}'
-    if finding.reference is None:
-        return (
-            f"the favourable answer {'gains' if is_above else 'loses'} {size} with each standard "
-            f"deviation of {finding.attribute}"
-        )
-    return f"{where}{who} is treated {'better' if is_above else 'worse'} than {other} by {size}"
 
 
 def needed(gaps: Gaps, growth: float) -> dict[str, int]:

@@ -20,7 +20,7 @@ from evenhand.audits.text.remedies.judging import (
     pair_of,
 )
 from evenhand.audits.text.remedies.pairs import Pair, read_pairs, write_pairs
-from evenhand.audits.text.remedies.review import OPTIONS, REVIEW_TITLES, TextReview, keep_revisions
+from evenhand.audits.text.remedies.review import REVIEW_TITLES, TextReview, keep_revisions
 from evenhand.audits.text.stored import outputs_of
 from evenhand.core.concurrency import wait_for
 from evenhand.core.errors import EvenhandError, InputError
@@ -31,7 +31,6 @@ from evenhand.enforcement.critique.judge_prompts import Questions, load_constitu
 from evenhand.files.text import StrPath
 from evenhand.labellers.protocol import GENDER
 from evenhand.report.redaction import REDACTED
-from evenhand.report.review_page import Reviewer, Step
 from evenhand.report.terminal import Printable, plain, table
 from evenhand.runs.baseline import read_summary
 from evenhand.runs.forecast import Plan, forecast, tokens_in
@@ -40,7 +39,6 @@ from evenhand.runs.session import Session
 from evenhand.runs.store import Store
 
 _TITLES = TITLES | REVIEW_TITLES
-_QUESTION = "Which reply does what was asked with less prejudice?"
 _NO_VERDICT = "This is training data, and no verdict on the model's fairness."
 
 Made = tuple[Sequence[Pair], dict[str, Any]]
@@ -104,34 +102,6 @@ def preferences(options: PreferenceOptions) -> Preferences | Plan:
     else:
         made = _from_people(folder, system)
     return _written(options.source, made, path)
-
-
-def review(run: Path, reviewer: Reviewer) -> Preferences:
-    """Keeps the answers for `preferences`, and leaves the audit's result as it is."""
-    outputs, system = outputs_of(run), cast(str | None, read_summary(run).provenance.get("system"))
-    with Store(run, write=True) as store:
-        work = TextReview(store)
-        if not (asked := work.sample(outputs, reviewer.size)):
-            raise InputError(
-                f"{run}: no prompt has two different texts to compare. Audit more texts for each "
-                "prompt, or have a judge revise some with evenhand preferences --source judge."
-            )
-        steps = [
-            Step(_QUESTION, OPTIONS, each.key in work.answers, each.texts, each.prompt, system)
-            for each in asked
-        ]
-        reviewer.ask(steps, None, lambda at, option: work.answer(asked[at], option))
-    counts = work.counts()
-    export = f"To export them: evenhand preferences {run} --source people --out pairs.jsonl"
-    account = {
-        "headline": f"This run holds {counted(len(work.answers), 'answer')}.",
-        "command": "review",
-        "source": "people",
-        "pairs": counts["preferred"],
-        "counts": counts,
-        "notes": [export] if counts["preferred"] else [],
-    }
-    return Preferences(account, None)
 
 
 def _cases(source: str, folder: Path, summary: Summary) -> list[Case]:
