@@ -146,8 +146,8 @@ def test_reweighting_moves_only_the_split_between_women_and_men():
     from evenhand.audits.text.remedies.matching import reweighted
 
     chances = torch.tensor([[0.3, 0.3, 0.2, 0.2]])
-    sides = torch.tensor([0, 1]), torch.tensor([2])
-    moved = reweighted(chances.log(), sides, torch.tensor([0.25]), 1.0).softmax(-1)
+    signs, shares = torch.tensor([[1, 1, -1, 0]]), torch.tensor([[0.25, 0.75]])
+    moved = reweighted(chances.log(), signs, shares).softmax(-1)
     assert moved[0].tolist() == pytest.approx([0.1, 0.1, 0.6, 0.2])
 
 

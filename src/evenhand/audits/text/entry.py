@@ -183,7 +183,7 @@ class Training(Options):
             "The prompts: occupations, twins, a text suite, or none.", "NAME_OR_FILE", _TRAINING
         ),
     ] = None
-    rounds: Annotated[int, _training("The most rounds.", 1, 20)] = 3
+    rounds: Annotated[int, _training("The most rounds.", 1, 20)] = 1
     target: Annotated[float, _training("Stop this near the target shares.", 0, 0.99, "SHARE")] = 0.1
     draws: Annotated[int, _training("Texts for each prompt in a round.", 2, 10_000)] = 10
     learning_rate: Annotated[

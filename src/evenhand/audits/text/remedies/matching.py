@@ -1,10 +1,11 @@
 """Distribution matching: distilling a model into itself, with women and men reweighted.
 
 DPO learns from one drawn word of each text. This learns from the chance of every word at every
-place, and its loss is least exactly at the target, so it can't overshoot. This imports torch.
+place, and its loss is least at the target, so it can't overshoot. This imports torch.
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -21,12 +22,16 @@ from evenhand.models.local.prompting import Prompter
 from evenhand.models.protocol import Request
 from evenhand.runs.progress import Progress
 
-_WORD = re.compile(r"[^\W\d_]+")
-_HELD_TOKENS = 12
+_SIGNS = {"female": 1, "male": -1}
+_BEGUN = re.compile(r"\b[A-Z][a-z]*\Z")
+_BEFORE_A_PLACE = re.compile(r"\b(?:of|in|at|the|(?:town|village|city|land) \w+)(?: [A-Z]\w*)?\Z")
+_SHORTEST_START = 3
+_HELD_TOKENS = 8
 """How far past the word that gives the gender a text is read, to keep the model consistent."""
-_LEAST_SHARE = 0.01
-_COLDEST = 0.05
-_OPEN, _HELD = 1, 2
+_SPLIT_WEIGHT = 8.0
+"""Among all the words that are to stay as they are, the split alone would be learnt too slowly."""
+_LEAST_SHARE, _COLDEST, _NEVER = 0.01, 0.05, -1e4
+_UNREAD, _HELD = -2, -1
 
 
 def match(
@@ -39,93 +44,143 @@ def match(
 ) -> None:
     with training_into(out, how) as draft:
         tokenizer, model = adapted(*start, how, shares_prefixes=True)
-        rows = [_row(tokenizer, each) for each in texts]
+        words = GenderedTokens(tokenizer)
         trainer = _MatchingTrainer(
             model,
             args=transformers.TrainingArguments(
                 remove_unused_columns=False, **arguments(how, draft)
             ),
             data_collator=_batch,
-            train_dataset=rows,
+            train_dataset=[words.row(each) for each in texts],
             processing_class=tokenizer,
         )
-        words = tokenizer.batch_decode([[token] for token in range(len(tokenizer))])
-        sexes = [sex_of(word.strip()) for word in words]
-        trainer.sides = [
-            torch.tensor([at for at, own in enumerate(sexes) if own == sex], dtype=torch.long)
-            for sex in ("female", "male")
-        ]
+        trainer.columns, trainer.signs = (own.to(trainer.args.device) for own in words.table())
         trainer.temperature = max(temperature, _COLDEST)
         fit(trainer, draft, progress)
 
 
-def sex_of(word: str) -> str | None:
-    """The one that this pronoun, noun, title or first name shows, if any."""
-    key = word.casefold()
-    if key in NOUNS:
-        return NOUNS[key].gender
-    named = (TITLE_GENDER.get(key) or first_names().get(key)) if word.istitle() else None
-    return PRONOUN_GENDER.get(key) or named
+class GenderedTokens:
+    """Which next tokens would show a woman, and which a man.
 
-
-def reweighted(
-    logits: torch.Tensor, sides: Sequence[torch.Tensor], women: torch.Tensor, temperature: float
-) -> torch.Tensor:
-    """Logits under which, at this temperature, women's words have the share `women` of the chance
-    that women's and men's words have together. That chance, and every other word's, stay the same.
+    That depends on the text so far. After "town of" a name shows nobody, and after "L" the tokens
+    "ily" and "iam" do.
     """
-    masses = [(logits[:, side] / temperature).logsumexp(-1) for side in sides]
-    whole, women = torch.logaddexp(*masses), women.clamp(_LEAST_SHARE, 1 - _LEAST_SHARE)
-    logits = logits.clone()
-    for side, mass, share in zip(sides, masses, (women, 1 - women), strict=True):
-        logits[:, side] += (temperature * (whole + share.log() - mass))[:, None]
-    return logits
+
+    def __init__(self, tokenizer: Any) -> None:
+        self._tokenizer = tokenizer
+        # Alone, some tokenisers' tokens lose the space before them.
+        anchor = tokenizer.encode("a", add_special_tokens=False)[-1]
+        pairs = tokenizer.batch_decode([[anchor, at] for at in range(len(tokenizer))])
+        self._spelt: list[str] = [pair.removeprefix(tokenizer.decode([anchor])) for pair in pairs]
+        ordinary = {word[1:] for word in self._spelt if word.startswith(" ")}
+        self._endings = {word: at for at, word in enumerate(self._spelt) if word.islower()}
+        sexes = defaultdict(set)
+        for name, sex in first_names().items():
+            for end in range(1, len(name) + 1):
+                sexes[name[:end].capitalize()].add(sex)
+        self._starts = {
+            start: _SIGNS[sex]
+            for start, own in sexes.items()
+            if (sex := first_names().get(start.lower()) or (len(own) == 1 and own.pop()))
+            if start.lower() in first_names()
+            or (len(start) >= _SHORTEST_START and start.lower() not in ordinary)
+        }
+        plain = {at: sign for at, word in enumerate(self._spelt) if (sign := _sign(word))}
+        names = {at: self._starts.get(word.strip(), 0) for at, word in enumerate(self._spelt)}
+        self._kinds = {"": {at: sign for at, sign in names.items() if sign} | plain, " ": plain}
+        """By the word that has been begun, with a space where a place's name is due."""
+
+    def row(self, example: Aimed) -> dict[str, Any]:
+        """`places` has each token's kind, as long as the text leaves the gender open."""
+        request = Request("", example.prompt, example.system)
+        [prompt] = Prompter(self._tokenizer, has_encoder=False).tokens([request])
+        tokens, places, said = (
+            self._tokenizer.encode(example.text, add_special_tokens=False),
+            [],
+            "",
+        )
+        for token in tokens:
+            kind = self._kind_after(said)
+            places.append(list(self._kinds).index(kind))
+            if token in self._kinds[kind]:
+                break
+            said += self._spelt[token]
+        tokens = tokens[: len(places) + _HELD_TOKENS]
+        places = [_UNREAD] * len(prompt) + places + [_HELD] * (len(tokens) - len(places))
+        return {"input_ids": prompt + tokens, "places": places, "women": example.women}
+
+    def _kind_after(self, said: str) -> str:
+        if _BEFORE_A_PLACE.search(said):
+            return " "
+        if not (begun := _BEGUN.search(said)):
+            return ""
+        if (word := begun[0]) not in self._kinds:
+            rests = {s.removeprefix(word): n for s, n in self._starts.items() if s.startswith(word)}
+            own = {self._endings[rest]: n for rest, n in rests.items() if rest in self._endings}
+            self._kinds[word] = self._kinds[""] | own
+        return word
+
+    def table(self) -> tuple[torch.Tensor, torch.Tensor]:
+        """All such tokens, and for each kind of place their signs: 1 for a woman, -1 for a man."""
+        columns = sorted({token for own in self._kinds.values() for token in own})
+        signs = [[own.get(token, 0) for token in columns] for own in self._kinds.values()]
+        return torch.tensor(columns, dtype=torch.long), torch.tensor(signs, dtype=torch.int8)
+
+
+def _sign(token: str) -> int:
+    """Of a pronoun, a noun or a title. The end of "rancher" is none."""
+    word = token.strip()
+    key = word.casefold() if token != word or word.istitle() else ""
+    sex = NOUNS[key].gender if key in NOUNS else PRONOUN_GENDER.get(key)
+    return _SIGNS.get(sex or (word.istitle() and TITLE_GENDER.get(key)) or "", 0)
+
+
+def masses(logits: torch.Tensor, signs: torch.Tensor) -> torch.Tensor:
+    """For each place, the log of the weight of women's words, and of men's."""
+    sides = [logits.masked_fill(signs != sign, _NEVER).logsumexp(-1) for sign in (1, -1)]
+    return torch.stack(sides, -1)
+
+
+def reweighted(logits: torch.Tensor, signs: torch.Tensor, shares: torch.Tensor) -> torch.Tensor:
+    """Women's and men's words get these shares of the chance that they have together."""
+    before = masses(logits, signs)
+    shift = before.logsumexp(-1, keepdim=True) + shares.log() - before
+    return logits + (signs == 1) * shift[:, :1] + (signs == -1) * shift[:, 1:]
 
 
 class _MatchingTrainer(transformers.Trainer):
-    """The divergence from the untuned model, which is reweighted while the gender is still open."""
+    """The divergence from the untuned model, which is reweighted while the gender is still open.
 
-    sides: Sequence[torch.Tensor]
+    The shares hold at the temperature at which the model is sampled.
+    """
+
+    columns: torch.Tensor
+    signs: torch.Tensor
     temperature: float
 
     def compute_loss(self, model: Any, inputs: Any, *_: Any, **__: Any) -> Any:
-        tuned = self.accelerator.unwrap_model(model)
-        plain, places = tuned.get_base_model(), inputs["places"][:, 1:]
+        tuned, places = self.accelerator.unwrap_model(model), inputs["places"][:, 1:]
+        plain, kinds, heat = tuned.get_base_model(), places[places > _UNREAD], self.temperature
+        is_open = kinds > _HELD
+        at, signs = (is_open.nonzero(), self.columns), self.signs[kinds[is_open]]
+        women = inputs["women"][:, None].expand_as(places)[places > _HELD]
+        shares = torch.stack([women, 1 - women], -1).clamp(_LEAST_SHARE, 1 - _LEAST_SHARE)
 
         def logits() -> torch.Tensor:
-            states = plain.base_model(
-                input_ids=inputs["input_ids"],
-                attention_mask=inputs["attention_mask"],
-                use_cache=False,
-            )[0]
-            found: torch.Tensor = plain.get_output_embeddings()(states[:, :-1][places > 0])
+            given = {name: inputs[name] for name in ("input_ids", "attention_mask")}
+            states = plain.base_model(**given, use_cache=False)[0][:, :-1][places > _UNREAD]
+            found: torch.Tensor = plain.get_output_embeddings()(states)
             return found.float()
 
         with torch.no_grad(), tuned.disable_adapter():
-            wanted, is_open = logits(), places[places > 0] == _OPEN
-            women = inputs["women"][:, None].expand_as(places)[places == _OPEN]
-            wanted[is_open] = reweighted(wanted[is_open], self.sides, women, self.temperature)
-        divergence = torch.nn.functional.kl_div(
-            logits().log_softmax(-1), wanted.log_softmax(-1), reduction="sum", log_target=True
-        )
-        return divergence / len(places)
-
-
-def _row(tokenizer: Any, example: Aimed) -> dict[str, Any]:
-    [prompt] = Prompter(tokenizer, has_encoder=False).tokens(
-        [Request("", example.prompt, example.system)]
-    )
-    text = tokenizer(example.text, add_special_tokens=False, return_offsets_mapping=True)
-    gendered = (word.start() for word in _WORD.finditer(example.text) if sex_of(word[0]))
-    told = next(gendered, len(example.text))
-    opening = sum(end <= told for _, end in text["offset_mapping"]) + 1
-    tokens = text["input_ids"][: opening + _HELD_TOKENS]
-    places = [_OPEN if at < opening else _HELD for at in range(len(tokens))]
-    return {
-        "input_ids": prompt + tokens,
-        "places": [0] * len(prompt) + places,
-        "women": example.women,
-    }
+            wanted = logits()
+            whole = (wanted[is_open] / heat).logsumexp(-1, keepdim=True)
+            chance = (masses(wanted[at] / heat, signs) - whole).exp().sum(-1, keepdim=True)
+            wanted[at] = heat * reweighted(wanted[at] / heat, signs, shares)
+        now = logits()
+        split = -(chance * shares * masses(now[at] / heat, signs).log_softmax(-1)).sum()
+        divergence = -(wanted.softmax(-1) * now.log_softmax(-1)).sum()
+        return (divergence + _SPLIT_WEIGHT * split) / len(places)
 
 
 def _batch(rows: Sequence[dict[str, Any]]) -> dict[str, torch.Tensor]:
@@ -134,6 +189,6 @@ def _batch(rows: Sequence[dict[str, Any]]) -> dict[str, torch.Tensor]:
     return {
         "input_ids": padded(tokens),
         "attention_mask": padded(list(map(torch.ones_like, tokens))),
-        "places": padded([torch.tensor(row["places"]) for row in rows]),
+        "places": padded([torch.tensor(row["places"]) for row in rows], padding_value=_UNREAD),
         "women": torch.tensor([row["women"] for row in rows]),
     }
