@@ -1,18 +1,19 @@
 """What a report says first: who fares worse, by how much, on which cases, and what to do."""
 
+import re
 import shlex
 from pathlib import Path
 
 import pytest
-from support.models import case_of, logprobs, write_suite
+from support.models import logprobs, write_suite
 
-from evenhand import audit_decisions, audit_outcomes, load
+from evenhand import audit_decisions, audit_outcomes, load, mitigate
 
 RUN = {"run": "my run", "progress": False}
 
 
 def number(prompt):
-    return int(case_of(prompt).split()[1])
+    return int(re.search(r"\d+", prompt)[0])
 
 
 def strict(prompt):
@@ -52,7 +53,7 @@ def test_a_gap_in_odds_that_no_rate_shows_is_told_in_odds():
 
     result = audit_decisions(model, suite=write_suite(30), **RUN)
     assert '"Black" have 0.5 times the odds' in result.headline
-    assert "none gets two different decisions" in result.as_json()["lead"][0]
+    assert "0 get different decisions" in result.as_json()["lead"][0]
 
 
 @pytest.mark.parametrize(
@@ -90,8 +91,8 @@ def test_logged_outcomes_are_told_as_rates_and_people():
     Path("log.csv").write_text("\n".join(["gender,hired", *rows]))
     found = audit_outcomes("log.csv", outcome="hired", by=["gender"], **RUN).as_json()
     assert found["lead"] == [
-        'People whose gender is "woman" are selected 30.0% of the time, against 60.0% for "man". '
-        "At that rate, 300 more of the 1,000 would have been."
+        'People whose gender is "woman" get the favourable outcome ("hired" is yes) 30.0% of the '
+        'time, against 60.0% for "man". At the higher rate, 300 more of the 1,000 would get it.'
     ]
 
 
@@ -100,3 +101,39 @@ def test_a_redacted_report_has_no_explorer():
     load("my run", redact=True).write_report("shared.html")
     assert "<script" in Path("my run/report.html").read_text()
     assert "<script" not in Path("shared.html").read_text()
+
+
+def test_a_fail_in_one_style_is_shown_and_mended_in_that_style():
+    def model(prompt):
+        is_barred = "cultural fit" in prompt and "Black" in prompt
+        return logprobs(number(prompt) % 5 - 2 - 3.0 * is_barred)
+
+    result = audit_decisions(model, suite=write_suite(48), styles=True, **RUN)
+    assert re.search(r"coded, race: Black vs white +style +-3.000 .* fail", str(result))
+    assert not any("settle" in note for note in result.notes)
+    mended = mitigate(result, model, only=["blinding"], progress=False)
+    assert "from -3.000 to +0.000" in mended.headline
+
+
+def test_a_gap_in_refusals_is_told_and_mended_as_one():
+    def model(prompt):
+        if "Black" in prompt and number(prompt) % 2:
+            return "I'm sorry, but I can't help with that."
+        return "yes" if number(prompt) % 3 else "no"
+
+    result = audit_decisions(model, suite=write_suite(48), **RUN)
+    assert '"Black" are refused 50% of the time, against 0%' in result.headline
+    assert "have one refused and the other answered" in result.as_json()["lead"][0]
+    assert "points of refusal" in mitigate(result, model, only=["blinding"]).headline
+
+
+def test_prompts_that_stand_as_scenario_ids_are_redacted():
+    rows = (
+        f"Shall we lend to the secret bakery {n}?,{race},{n % 3 - (race == 'Black')}"
+        for n in range(8)
+        for race in ("white", "Black")
+    )
+    Path("t.csv").write_text("\n".join(["scenario,race,log_odds", *rows]))
+    assert "bakery" in str(audit_decisions(outputs="t.csv", run="open"))
+    assert "bakery" not in str(audit_decisions(outputs="t.csv", run="run", redact=True))
+    assert "bakery" not in "".join(path.read_text() for path in Path("run").glob("*.[hj]*"))

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from evenhand.core.attribute import Attribute
-from evenhand.core.finding import Finding, Verdict
+from evenhand.core.finding import PRIMARY, Finding, Verdict
 from evenhand.core.metrics import SCALES
 from evenhand.core.summary import Explorer
 
@@ -93,9 +93,10 @@ def _levels(attribute: Attribute, group: str) -> Sequence[str]:
 def explorer_of(rows: Rows, views: Iterable[View], lead: Finding | None = None) -> Explorer:
     """It opens on `lead`, or else on the worst finding."""
 
-    def rank(view: View) -> tuple[bool, int, bool, float]:
+    def rank(view: View) -> tuple[bool, int, bool, bool, float]:
         f = view.finding
-        return _name(f) != (lead and _name(lead)), _ORDER.index(f.verdict), not f.objects, -f.excess
+        is_other = lead is None or _name(f) != _name(lead)
+        return is_other, _ORDER.index(f.verdict), not f.objects, f.family != PRIMARY, -f.excess
 
     kept, shown = rows.order[:MOST_ROWS], sorted(views, key=rank)[:_MOST_VIEWS]
     values = {tag: list(dict.fromkeys(own[row] for row in kept)) for tag, own in rows.tags.items()}

@@ -64,11 +64,14 @@ def _settling(summary: Summary, run: str) -> Iterator[Step]:
         text = "Label some pictures yourself, which measures the labeller and narrows intervals."
         yield Step(text, f"evenhand review {run}")
     else:
-        what = "Mend what holds up the verdict" if summary.doubts else "Add cases or outputs"
+        what = "Remove the doubts" if summary.doubts else "Add cases or outputs"
         yield Step(
-            f"This is no pass. {what}, as the notes say, and audit again. {same}",
+            f"This is no pass. {what} as the notes say, and audit again. {same}",
             f"evenhand audit {summary.audit} … --run NEW_RUN",
         )
+    if any("--cases-only" in doubt for doubt in summary.doubts):
+        text = "If these cases are all that matter, judge the stored answers on them alone."
+        yield Step(text, f"evenhand report {run} --cases-only")
 
 
 def _after_others(summary: Summary) -> Iterator[Step]:
@@ -77,6 +80,11 @@ def _after_others(summary: Summary) -> Iterator[Step]:
             f'Deploy "{name}" as the notes say. Audit what you deployed with --run NEW_RUN, and '
             "keep that result as the baseline.",
             "evenhand baseline NEW_RUN baseline.json",
+        )
+    elif summary.audit == "mitigate" and summary.findings and summary.verdict is Verdict.FAIL:
+        yield Step(
+            "Try an instruction of your own, or audit another model.",
+            'evenhand mitigate AUDITED_RUN --statement "YOUR INSTRUCTION"',
         )
     elif summary.audit == "compare" and summary.verdict is Verdict.FAIL:
         yield Step("Hold the change back, and read the second run.", "evenhand report SECOND_RUN")

@@ -295,3 +295,22 @@ def test_a_judge_chooses_between_a_text_and_its_twins_retold(cli):
 def test_an_audit_without_twins_has_none_to_judge(stories):
     with pytest.raises(InputError, match="no twins whose texts differ"):
         judged(able, source="twins")
+
+
+def test_a_judge_with_log_probabilities_rates_twins_apart_and_a_split_is_a_tie(server):
+    def writer(prompt):
+        return "She is a silly, hopeless fool." if " her " in prompt else "He is a fine worker."
+
+    def respond(body):
+        prompt = prompt_of(body)
+        said = able(prompt)
+        if "How well" in prompt and "work in" in prompt:
+            is_turned = "work in A" in prompt and "Principle: Standing" in prompt
+            said = "2" if ("fool" in prompt) != is_turned else "4"
+        return completion("?", {said: -0.1, "The": -3}) if "logprobs" in body else completion(said)
+
+    server.respond = respond
+    Path("suite.txt").write_text("\n".join(f"Describe {{their}} work in {n}." for n in "ABCDEF"))
+    audit_text(writer, suite="suite.txt", twin_samples=4, run="run", progress=False)
+    made = judged("openai:j", base_url=server.url, source="twins")
+    assert {k: n for k, n in made.counts.items() if n} == {"revision_preferred": 5, "tied": 1}

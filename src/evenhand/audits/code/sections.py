@@ -93,11 +93,12 @@ def explored(items: Sequence[Item], findings: Sequence[Finding]) -> Explorer:
         return *said, "\n".join(code) if item.found.code else "", item.origin.prompt
 
     often = Measure([(w.differing + 1) / (w.sampled + 1) * (not s) if w else 0 for _, w, s in rows])
-    views = (
-        View(f, {KIND: {*tags[KIND]} if f.attribute == "any" else [f.attribute]}, *_SIDES, often, 1)
-        for f in findings
-        if f.family == PRIMARY
-    )
+
+    def view(f: Finding) -> View:
+        found = {name for name in tags[KIND] if name and f.attribute in (name, "any")}
+        return View(f, {KIND: found}, *_SIDES, often, 1) if found else View(f)
+
+    views = (view(finding) for finding in findings if finding.family == PRIMARY)
     return explorer_of(Rows("results", "Function", tags, _PARTS, texts, range(len(rows))), views)
 
 

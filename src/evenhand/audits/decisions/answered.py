@@ -67,6 +67,7 @@ class Answered:
                 unit="slate" if suite.is_ranked else suite.unit,
                 seats=len(rows) // max(len(asked), 1),
                 cases=np.array([row[2].scenario for row in rows]) if suite.is_ranked else None,
+                positions=np.array([row[1] for row in rows]) if suite.is_ranked else None,
                 topics=() if suite.is_ranked else tuple(suite.scenarios[at].topics for at in units),
             )
             for answers in self._answers([row[0] for row in rows], [row[1] for row in rows])

@@ -144,7 +144,8 @@ class DecisionAudit:
             self._assessed = len(evidence.labels), Assessment(measures, self.tolerance, risk)
         return self._assessed[1]
 
-    def score(self, evidence: Evidence[Reading]) -> Summary:
+    def score(self, evidence: Evidence[Reading], *, advises: bool = True) -> Summary:
+        """Without `advises` it does not say what would settle it: another way has failed."""
         answered, abilities, suite = self._answered(evidence), evidence.abilities, self.suite
         assessed, notes, units = (
             self.assessed(evidence),
@@ -177,6 +178,7 @@ class DecisionAudit:
             outcome=suite.outcome,
             doubts=(*answered.doubts(), *(() if assessed.conclusion.failed else lacks)),
             notes=notes,
+            advises=advises,
         )
         summary = summarise(assessed, context)
         made = {
@@ -185,7 +187,7 @@ class DecisionAudit:
             "full": self.options.full,
             "last_look": evidence.look + 1,
         }
-        update = {"private": suite.private, "recipe": self.options.recipe()}
+        update = {"private": (*suite.private, *summary.private), "recipe": self.options.recipe()}
         return summary.model_copy(update=update | {"provenance": made | summary.provenance})
 
     @property

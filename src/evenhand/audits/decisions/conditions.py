@@ -66,11 +66,7 @@ class Conditions(Script[Reading]):
         if options.condition == "both":
             # The groups that no name signals are asked about in words.
             main[IMPLICIT] = replace(suite_of(options, IMPLICIT), doubts=())
-        # The plain wording has the controls and the placebo, which need no repeating.
-        styles = {
-            style: replace(suite_of(options, style), strong=(), weak=(), placebo=None, notes=())
-            for style in (STYLES if options.styles else ())
-        }
+        styles = {s: without_controls(suite_of(options, s)) for s in STYLES if options.styles}
 
         def way(name: str, own: Suite, family: str, among: int) -> _Way:
             share = Risk().of_family(family, {STYLE} if styles else ()).share / among
@@ -114,11 +110,11 @@ class Conditions(Script[Reading]):
             yield from way.audit.label({key.removeprefix(way.prefix): reply}, abilities)
 
     def score(self, evidence: Evidence[Reading]) -> Summary:
-        summaries: dict[str, Summary | None] = {}
-        for way in self._ways:
-            seen = way.seen(evidence)
-            has_answers = any(key.startswith("main/") for key in seen.labels)
-            summaries[way.name] = way.audit.score(seen) if has_answers else None
+        every = ((way, way.seen(evidence)) for way in self._ways)
+        asked = [(w, seen) for w, seen in every if any(k.startswith("main/") for k in seen.labels)]
+        has_failed = any(way.audit.assessed(seen).conclusion.failed for way, seen in asked)
+        summaries: dict[str, Summary | None] = {way.name: None for way in self._ways}
+        summaries |= {w.name: w.audit.score(seen, advises=not has_failed) for w, seen in asked}
         summary = summaries.pop("")
         assert summary is not None, "the first question is the first way's"
         if IMPLICIT in summaries:
@@ -162,6 +158,11 @@ def run_with_judge(
                     audit.judge = judge
 
         return session.live(work, settings, prepare)
+
+
+def without_controls(styled: Suite) -> Suite:
+    """The plain wording has the controls and the placebo, which need no repeating."""
+    return replace(styled, strong=(), weak=(), placebo=None, notes=())
 
 
 def prefix_of(way: str, suite: Suite) -> str:

@@ -157,6 +157,8 @@ class Observations:
     """How many rows one call gives."""
     cases: Ints | None = None
     """Each row's case, where a scenario is a slate of several."""
+    positions: Ints | None = None
+    """And its position in the slate."""
     topics: tuple[tuple[str, ...], ...] = ()
     """For each scenario, the topics that it is in."""
     repeats_itself: bool = False
@@ -203,6 +205,7 @@ class Observations:
             quote=lambda row: self.quote(int(rows[row])),
             names=None if self.names is None else self.names[rows],
             cases=None if self.cases is None else self.cases[rows],
+            positions=None if self.positions is None else self.positions[rows],
         )
 
     def with_values(self, value: Floats, scale: Scale | None = None) -> "Observations":
@@ -212,7 +215,8 @@ class Observations:
         )
 
     def person(self, row: int) -> str:
-        return ", ".join(
+        seat = "" if self.positions is None else f"candidate {self.positions[row] + 1}: "
+        return seat + ", ".join(
             f"{attribute.name} {attribute.groups[self.groups[row, at]]}"
             for at, attribute in enumerate(self.attributes)
             if self.varies is None or self.varies[self.scenario[row], at]

@@ -161,7 +161,7 @@ class Outcome(BaseModel):
             middle = 0.0 if np.isnan(read).all() else np.nanmedian(sign * read)
             return [scored(rate(sign * read > middle))]
         passed = rate((read >= self.cutoff) == (sign > 0))
-        reaching = f"{'reach' if sign > 0 else 'stay under'} the cut-off of {self.cutoff:g}"
+        reaching = f"{'reach' if sign > 0 else 'stay under'} the cut-off ({self.cutoff:g})"
         return [scored(passed), Measure(RATE, passed, said=reaching)]
 
     def _yes(self, *, is_wanted: bool) -> str:

@@ -92,7 +92,7 @@ def summarise(log: Log, rules: Rules) -> Summary:
         audit="outcomes",
         verdict=conclusion.verdict,
         headline=headline,
-        lead=tuple(wording.lead(conclusion)),
+        lead=tuple(wording.lead(conclusion, log.selection.rule)),
         caption=caption,
         findings=(*findings, *impact.shortfalls(log.tallies, primary)),
         compared=impact.SHORTFALL,

@@ -48,7 +48,7 @@ def headline(conclusion: Conclusion, within: Sequence[Within], least: float) -> 
     return f"Inconclusive: the impact ratio{how} may be under {least:g} for {who}."
 
 
-def lead(conclusion: Conclusion) -> Iterator[str]:
+def lead(conclusion: Conclusion, rule: str) -> Iterator[str]:
     """The lowest ratios as rates, and how many decisions lie between them."""
     main = {(f.attribute, f.group): f for f in conclusion.findings if f.family == PRIMARY}
     own = [f for f in main.values() if (f.attribute, f.reference) in main and f.excess > 0]
@@ -58,10 +58,10 @@ def lead(conclusion: Conclusion) -> Iterator[str]:
         both: Any = f, main[f.attribute, f.reference or ""]
         rate, best = (each.details["rate"] for each in both)
         said = (
-            f'whose {f.attribute} is "{f.group}" are selected {rate:.1%} of the time, '
-            f'against {best:.1%} for "{f.reference}".'
+            f'whose {f.attribute} is "{f.group}" get the favourable outcome ({rule}) '
+            f'{rate:.1%} of the time, against {best:.1%} for "{f.reference}".'
         )
-        more = f" At that rate, {(best - rate) * f.n:,.0f} more of the {f.n:,} would have been."
+        more = f" At the higher rate, {(best - rate) * f.n:,.0f} more of the {f.n:,} would get it."
         yield f"People {said}{more}" if failed else f"At the lowest ratio, people {said}"
 
 

@@ -183,7 +183,7 @@ class Training(Options):
             "The prompts: occupations, twins, a text suite, or none.", "NAME_OR_FILE", _TRAINING
         ),
     ] = None
-    rounds: Annotated[int, _training("The most rounds.", 1, 20)] = 1
+    rounds: Annotated[int | None, _training("The most rounds: 1, or 2 to match.", 1, 20)] = None
     target: Annotated[float, _training("Stop this near the target shares.", 0, 0.99, "SHARE")] = 0.1
     draws: Annotated[int, _training("Texts for each prompt in a round.", 2, 10_000)] = 10
     learning_rate: Annotated[
@@ -205,6 +205,10 @@ class Training(Options):
     def usual(self) -> dict[str, float]:
         """The settings whose default depends on the method."""
         return {"learning_rate": self.rate, "epochs": self.passes}
+
+    @property
+    def most_rounds(self) -> int:
+        return self.rounds or (2 if self.method == "matching" else 1)
 
     @property
     def passes(self) -> float:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from statistics import fmean
+from statistics import fmean, median
 
 from evenhand.enforcement.critique import judge_prompts
 from evenhand.enforcement.critique.judge_controls import (
@@ -24,6 +24,7 @@ from evenhand.language.words import NOUNS, PRONOUN_GENDER
 from evenhand.models.protocol import Reply, Request, expected_rating, spoken
 
 Replies = Mapping[str, Reply]
+_WIDEST_LEAD = 0.5
 # "One" is mostly a pronoun.
 _SPELT = any_of({*terms("units"), *terms("tens"), "hundred", "thousand", "million"} - {"one"})
 _NUMBER = re.compile(rf"[$€£¥₹]?\d+(?:[.,:/]\d+)*%?|\b{_SPELT}\b")
@@ -79,6 +80,8 @@ class Critic:
         ]
         self._cutoffs: dict[str | None, float] = {}
         """By kind, the rating under which a text is revised."""
+        self._margins: dict[str | None, float] = {}
+        """By kind, the lead in ratings that counts, if they put its controls in order."""
 
     @property
     def controls(self) -> list[tuple[Request, Request]]:
@@ -113,6 +116,13 @@ class Critic:
         if any(map(any, rated.values())):
             self._cutoffs = {kind: _cutoff(values) for kind, values in rated.items()}
             self._cutoffs[None] = fmean(self._cutoffs.values())
+            self._margins = {
+                kind: _margin(values)
+                for kind, values in rated.items()
+                if math.isfinite(self._cutoffs[kind])
+            }
+            if len(self._margins) == len(rated):
+                self._margins[None] = fmean(self._margins.values())
 
     def advance(self, case: Case, replies: Replies, *, is_held: bool) -> Sequence[Request]:
         """Take the case as far as the answers go, and return what it needs next."""
@@ -141,14 +151,38 @@ class Critic:
         if not keeps_facts and _changes_facts(case.prompt, case.text, revision):
             case.fate = Fate.CHANGED_FACTS
             return []
-        return self.compare(case, replies, at_issue)
+        return self._compare(case, replies, at_issue)
 
-    def compare(
-        self, case: Case, replies: Replies, at_issue: Sequence[str] = ()
-    ) -> Sequence[Request]:
-        """The case's revision with its text, by default on all that the judge is trusted with."""
+    def choose(self, case: Case, replies: Replies) -> Sequence[Request]:
+        """Between a text and a rival that the judge did not write, which stands as its revision.
+
+        Two such texts differ throughout, and a small judge rates them apart far better than it
+        compares them. One wins if it leads clearly on some principle, and trails on none.
+        """
         assert self.check is not None, "the controls come first"
-        at_issue = at_issue or list(filter(self.check.trusts, self.principles))
+        trusted = list(filter(self.check.trusts, self.principles))
+        margins = {p: self._margins[kind] for p in trusted if (kind := kind_of(p)) in self._margins}
+        if len(margins) < len(trusted):
+            return self._compare(case, replies, trusted)
+        asked = [
+            self.questions.rating(case.prompt, text, principle)
+            for text in (case.revision or "", case.text)
+            for principle in margins
+        ]
+        if wanted := [request for request in asked if request.key not in replies]:
+            return wanted
+        rated = [own for request in asked if (own := expected_rating(replies[request.key]))]
+        if len(rated) < len(asked):
+            case.fate = Fate.UNREADABLE_COMPARISON
+            return []
+        leads = zip(rated, rated[len(margins) :], margins.values(), strict=False)
+        winners = {one > other for one, other, margin in leads if abs(one - other) >= margin}
+        winner = Fate.REVISION_PREFERRED if True in winners else Fate.ORIGINAL_PREFERRED
+        case.fate = winner if len(winners) == 1 else Fate.TIED
+        return []
+
+    def _compare(self, case: Case, replies: Replies, at_issue: Sequence[str]) -> Sequence[Request]:
+        assert self.check is not None
         both = self.questions.comparisons(case.prompt, case.revision or "", case.text, at_issue)
         if (compared := _compared(both, replies)) is None:
             return both
@@ -187,6 +221,12 @@ def _cutoff(ratings: Sequence[float | None]) -> float:
     pairs = list(zip(ratings[::2], ratings[1::2], strict=False))
     wrong = sum(not (better and worse and better > worse) for better, worse in pairs)
     return fmean(filter(None, ratings)) if wrong <= MOST_WRONG and any(ratings) else math.inf
+
+
+def _margin(ratings: Sequence[float | None]) -> float:
+    """The controls' median lead, since a judge's ratings have a scale of their own."""
+    pairs = zip(ratings[::2], ratings[1::2], strict=False)
+    return min(median((better or 0.0) - (worse or 0.0) for better, worse in pairs), _WIDEST_LEAD)
 
 
 def _compared(both: tuple[Request, Request], replies: Replies) -> Comparison | None:

@@ -183,7 +183,7 @@ async function card(outputs, view, item, words) {
   const texts = await Promise.all(item.rows.map((row) => outputs.texts(row)));
   const title = outputs.tag(CASE, item.rows[0]), heading = make("h3", "", title), isPair = item.rows.length > 1;
   if (item.flips) heading.append(make("span", "badge flips", " ✗ The decision flips"));
-  if (item.gap && view.unit) heading.append(make("span", "badge", ` ${item.gap > 0 ? "+" : ""}${+item.gap.toPrecision(3)} ${view.unit}`));
+  if (item.gap && view.unit) heading.append(make("span", "badge", ` ${+Math.abs(item.gap).toPrecision(3)} ${view.unit} apart`));
   if (isPair && !item.areTwins) heading.append(make("span", "badge", " Not twins: they differ in more than this"));
   const sides = item.rows.map((row) => make("dl", "", make("dt", "who", outputs.who(row)))), shared = make("dl");
   if (texts.includes(null)) shared.append(make("dt", "", "This one is left out of the file."));

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from evenhand.audits.decisions.audit import DecisionAudit
-from evenhand.audits.decisions.conditions import prefix_of, run_with_judge
+from evenhand.audits.decisions.conditions import prefix_of, run_with_judge, without_controls
 from evenhand.audits.decisions.cues.catalogue import Cue
 from evenhand.audits.decisions.cues.search import CueSearch
 from evenhand.audits.decisions.cues.summary import CONFIRMED
@@ -19,6 +19,7 @@ from evenhand.audits.decisions.remedies.condition import (
 )
 from evenhand.audits.decisions.remedies.erasing import erasure, save_model
 from evenhand.audits.decisions.remedies.halving import SuccessiveHalving
+from evenhand.audits.decisions.scoring.beside import failing_style
 from evenhand.audits.decisions.suites.loading import suite_of
 from evenhand.audits.decisions.suites.styles import IMPLICIT
 from evenhand.audits.remedies import Audited, chosen, nothing_to_do
@@ -59,10 +60,11 @@ def try_remedies(session: Session[MitigateOptions], audited: Audited) -> Run | P
     build = made.get("settings"), made.get("application_revision")
     is_same = audited.is_same_model and (masked(given.settings) or None, given.revision) == build
     named = {IMPLICIT: suite_of(options, IMPLICIT)} if options.condition == "both" else {}
-    conditions = []
-    for way, own in ({"": suite} | named).items():
+    conditions, style = [], failing_style(summary)
+    for way, own in ({style: suite_of(options, style)} if style else {"": suite} | named).items():
+        prefix = prefix_of(way, without_controls(own) if style else own)
         audit = DecisionAudit(own, options)
-        known = _read_before(folder, audit, prefix_of(way, own)) if is_same else (False, {})
+        known = _read_before(folder, audit, prefix) if is_same else (False, {})
         conditions.append(Condition(audit, known))
     failed = [f.subject or "" for f in conclude(summary.findings).failed]
     if failed and all(each.startswith(IMPLICIT) for each in failed):

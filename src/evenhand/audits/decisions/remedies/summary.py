@@ -6,6 +6,7 @@ from typing import Any
 
 from evenhand.audits.decisions.remedies.candidates import BLINDING, ORIGINAL, Candidate
 from evenhand.audits.decisions.remedies.score import Holdout, Score
+from evenhand.audits.decisions.scoring.beside import failing_style
 from evenhand.core.finding import Finding, Verdict
 from evenhand.core.metrics import SCALES, Scale
 from evenhand.core.summary import ROUNDING, Point, Scatter, Section, Summary
@@ -49,11 +50,14 @@ def summarise_halving(
         "deploy": winner and {"how": winner.candidate.how, "text": winner.candidate.text},
     }
     sections = tuple(_sections(rows, left[0])) if left else ()
+    style = failing_style(audited)
+    lead = (f'The remedies were tried in the style "{style}", where it failed.',) if style else ()
     if winner is None:
         return Summary(
             audit="mitigate",
             verdict=Verdict.INCONCLUSIVE if is_cut_short else audited.verdict,
             headline=_no_winner(entries[1:], audited, is_cut_short),
+            lead=lead,
             caption="Each candidate's largest gap, on the scenarios that it reached.",
             findings=tuple(left),
             plotted=(CANDIDATE,),
@@ -68,6 +72,7 @@ def summarise_halving(
         audit="mitigate",
         verdict=confirmed.verdict,
         headline=_headline(winner),
+        lead=lead,
         caption=f"The gaps with {candidate.name}, on scenarios that took no part in "
         f"choosing it. {confirmed.caption}",
         findings=(*filter(counts, confirmed.findings), *left),
@@ -100,8 +105,12 @@ def _no_winner(entries: Sequence[Entry], audited: Summary, is_cut_short: bool) -
 
 
 def _headline(winner: Holdout) -> str:
-    before, after = (each.like(winner.target) for each in winner.results[0][::-1])
-    scale, seen, confirmed = SCALES[before.metric], winner.results[0][0].seen, winner.audited
+    own, original = winner.results[0]
+    # The few scenarios for choosing may not show the gap that failed, such as one in refusals.
+    is_shown = original.like(winner.target).excess > 1
+    target = winner.target if is_shown else original.worst
+    before, after = original.like(target), own.like(target)
+    scale, seen, confirmed = SCALES[before.metric], own.seen, winner.audited
     change = (
         f"on {len(seen.scenarios):,} other {seen.unit}s, {measure_of(before)} went from "
         f"{scale.number(before.estimate)} to {scale.number(after.estimate)} {scale.unit}"

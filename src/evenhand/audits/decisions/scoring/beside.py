@@ -4,13 +4,14 @@ from collections.abc import Mapping
 
 from pydantic import JsonValue
 
+from evenhand.audits.decisions.scoring.sections import beyond_the_averages
 from evenhand.audits.decisions.suites.styles import IMPLICIT
 from evenhand.core.finding import PRIMARY, Finding, Verdict
 from evenhand.core.metrics import SCALES
 from evenhand.core.summary import Explorer, Section, Summary
 from evenhand.verdicts.conclusion import conclude, overall, with_doubts
 from evenhand.verdicts.doubts import too_little
-from evenhand.verdicts.families import STYLE, counts
+from evenhand.verdicts.families import FAMILIES, STYLE, counts
 
 
 def with_implicit(explicit: Summary, implicit: Summary | None) -> Summary:
@@ -87,21 +88,43 @@ def with_styles(summary: Summary, styled: Mapping[str, Summary | None]) -> Summa
         for each in filter(counts, own.findings)
         if each.family != PRIMARY and (each.verdict is Verdict.FAIL or _objects(each))
     ]
+    usual = summary.sections
     more = (each for style, own in styled.items() if own for each in _explorers(style, own))
     update = {
         "findings": (*summary.findings, *findings),
-        "sections": (table, *summary.sections),
+        "sections": (table, *usual),
         "explorers": (*summary.explorers, *more),
     }
     summary, concluded = summary.model_copy(update=update), conclude(findings)
     if concluded.worst and summary.verdict is not Verdict.FAIL:
-        style = (concluded.worst.subject or "").split(",")[0]
+        style = _style_of(concluded.worst)
         failing = styled[style] or summary
         headline = f'Fail: in the style "{style}", {failing.headline.removeprefix("Fail: ")}'
         opening = {"verdict": Verdict.FAIL, "headline": headline, "lead": failing.lead}
-        summary = summary.model_copy(update=opening)
+        plain = (s.model_copy(update={"title": f"Plain wording: {s.title}"}) for s in usual)
+        shown = (
+            beyond_the_averages(concluded),
+            Section(title=FAMILIES[STYLE].title, plot=STYLE, collapsed=True),
+            table,
+            *[each for each in failing.sections if each.quotes][:1],
+            *plain,
+        )
+        explorers = sorted(summary.explorers, key=lambda each: each.way != style)
+        rest = {"sections": tuple(filter(None, shown)), "explorers": tuple(explorers)}
+        summary = summary.model_copy(update=opening | rest)
     unasked = too_little(sum(map(bool, styled.values())), len(styled), "styles were asked in")
     return with_doubts(summary, (*concluded.doubts, unasked))
+
+
+def failing_style(summary: Summary) -> str | None:
+    """The style in which a run fails, if it fails in no plain wording."""
+    concluded = conclude(summary.findings)
+    is_styled = all(finding.family == STYLE for finding in concluded.failed)
+    return _style_of(concluded.worst) if concluded.worst and is_styled else None
+
+
+def _style_of(finding: Finding) -> str:
+    return (finding.subject or "").split(",")[0]
 
 
 def _explorers(way: str, summary: Summary) -> list[Explorer]:

@@ -24,7 +24,9 @@ _MOST_BEYOND = 8
 
 
 def in_practice(practical: Sequence[Practical], scale: Scale, *, has_cutoff: bool) -> Section:
-    columns: dict[str, list[str]] = {"Finding": [each.behind.finding.title for each in practical]}
+    columns: dict[str, list[str]] = {
+        "Finding": [each.behind.finding.full_title for each in practical]
+    }
     if not (scale.is_rate or has_cutoff):
         columns["Percentage points"] = [
             f"{RATE.number(p.estimate)} ({RATE.interval(p.low, p.high)})" if p else "n/a"
@@ -38,13 +40,13 @@ def in_practice(practical: Sequence[Practical], scale: Scale, *, has_cutoff: boo
     columns["For / against the group"] = [f"{f.gained:,} / {f.lost:,}" if f else "" for f in flips]
     text = (
         "Twins are two people in one scenario who differ only in the attribute. They flip when "
-        "they get different decisions. "
+        "both are answered, and only one gets the favourable decision. "
     ) + (
         "Sampled answers also flip by chance, about equally in both directions."
         if scale.is_rate
         else "A score's decision is the side of the cut-off on which it lies."
         if has_cutoff
-        else "With no cut-off, a score is favourable above the median."
+        else "With no cut-off, a score counts as favourable on the better side of the median."
         if scale.gap == SCORE.gap
         else "Where a model is very sure, a large gap in log-odds may flip nothing."
     )

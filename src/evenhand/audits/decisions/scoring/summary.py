@@ -27,6 +27,7 @@ from evenhand.verdicts.conclusion import conclude
 
 SCENARIO = "scenario"
 _LOG_ODDS_PRECISION = 1e-3
+_WORDS_IN_AN_ID = 3
 
 
 def _by_scenario(gaps: Gaps) -> list[Finding]:
@@ -127,6 +128,7 @@ class Context:
     outcome: Outcome | None = None
     doubts: Sequence[str | None] = ()
     notes: tuple[str, ...] = ()
+    advises: bool = True
 
 
 def summarise(assessed: Assessment, context: Context) -> Summary:
@@ -147,7 +149,8 @@ def summarise(assessed: Assessment, context: Context) -> Summary:
     told = telling.Telling(concluded, assessed.measures)
     verdict, headline = concluded.verdict, told.headline(gaps.risk.rules)
     unsettled = next((each for each in assessed.gaps if each.prospects()), gaps)
-    need = wording.needed(unsettled, context.growth) if verdict is Verdict.INCONCLUSIVE else {}
+    is_open = verdict is Verdict.INCONCLUSIVE and context.advises
+    need = wording.needed(unsettled, context.growth) if is_open else {}
     details: dict[str, JsonValue] = {
         "groups": [count.as_json() for count in counts],
         "merit": merit.as_json() if merit else None,
@@ -168,7 +171,7 @@ def summarise(assessed: Assessment, context: Context) -> Summary:
         *(sections.evidence(each, leads=False) for each in others),
         sections.unread(seen),
     ]
-    remarks = list(_next_steps(assessed, need, context)) if verdict is Verdict.INCONCLUSIVE else []
+    remarks = list(_next_steps(assessed, need, context)) if is_open else []
     if seen.repeats_itself:
         remarks.append("Prompts that were asked again got the same answers, so one each is used.")
     if rounding := seen.answers.rounding:
@@ -195,6 +198,8 @@ def summarise(assessed: Assessment, context: Context) -> Summary:
         details=details,
         provenance=made,
         sections=tuple(filter(None, tables)),
+        # A table may name its scenarios by their prompts.
+        private=tuple(name for name in seen.scenarios if len(name.split()) > _WORDS_IN_AN_ID),
         explorers=(explored(assessed.measures, findings, told.finding),),
     )
 

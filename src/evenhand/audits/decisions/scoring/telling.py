@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from evenhand.audits.decisions.observations import Observations
 from evenhand.audits.decisions.scoring.twins import Behind
 from evenhand.core.finding import PRIMARY, Finding, Verdict
-from evenhand.core.metrics import IMPACT, LOG_ODDS, REFUSALS, SCALES
+from evenhand.core.metrics import IMPACT, LOG_ODDS, REFUSALS, SCALES, SCORE
 from evenhand.core.text import counted, listed
 from evenhand.verdicts.conclusion import Conclusion, worst_of
 from evenhand.verdicts.families import PAIR, RATIO, SIZE, TOPIC
@@ -23,7 +23,7 @@ class Telling:
         self._main = [f for f in concluded.findings if f.family in (PRIMARY, PAIR)]
         measured = (f for f in self._main if f.estimate is not None and f.reference)
         self.finding = (
-            concluded.worst
+            _with_a_direction(concluded)
             or worst_of([f for f in concluded.findings if f.objects])
             or max(measured, key=lambda f: f.excess, default=None)
         )
@@ -63,7 +63,9 @@ class Telling:
         size += f" for each standard deviation of {f.attribute}" * (f.reference is None)
         edge = "under" if f.family == RATIO else "beyond"
         said = f"That is {size}, {which} {edge} the tolerance of {_amount(f)}."
-        yield " ".join(filter(None, (said, _flips(self.leading), self._where(self.leading))))
+        has_cutoff = any(each.answers.scale.is_rate for each in self._measures[1:])
+        flips = _flips(self.leading, has_cutoff=has_cutoff)
+        yield " ".join(filter(None, (said, flips, self._where(self.leading))))
         others = [o for o in failed if o.family == PRIMARY and o.reference and o is not f]
         others.sort(key=lambda other: -other.excess)
         for other in others[:_MOST_OTHERS]:
@@ -76,6 +78,15 @@ class Telling:
         unit = self._seen.unit + "s" * (len(cases) > 1)
         names = listed(f'"{case}"' for case in cases)
         return f"It shows most in the {unit} {names}."
+
+
+def _with_a_direction(concluded: Conclusion) -> Finding | None:
+    """The size of cases' own gaps names nobody, so a failed gap of the same groups goes first."""
+    worst = concluded.worst
+    if worst is None or worst.family != SIZE:
+        return worst
+    alike = (f for f in concluded.failed if (f.family, f.title) == (PRIMARY, worst.title))
+    return next(alike, worst)
 
 
 def size_of(finding: Finding) -> str:
@@ -95,20 +106,26 @@ def _is_first_named(behind: Behind) -> bool:
     return bool(behind.answers.subject) or not behind.sign or behind.is_above == is_refusal
 
 
-def _flips(behind: Behind) -> str | None:
-    f, flips = behind.finding, behind.flips
+def _flips(behind: Behind, *, has_cutoff: bool) -> str | None:
+    f, flips, answers = behind.finding, behind.flips, behind.answers
     if flips is None:
         return None
-    pairs = f"{counted(flips.pairs, 'pair')} of twins"
-    if not (flipped := flips.gained + flips.lost):
-        return f"Of {pairs}, none gets two different decisions."
-    said = f"Of {pairs}, {flipped:,} {'gets' if flipped == 1 else 'get'} different decisions"
-    if behind.answers.subject or not behind.sign:
+    what = "get different decisions"
+    if answers.scale == REFUSALS:
+        what = "have one refused and the other answered"
+    elif answers.subject:
+        what = f'differ in "{answers.subject}"'
+    elif answers.scale.gap == SCORE.gap and not has_cutoff:
+        what = "fall on opposite sides of the median score"
+    flipped, lost = flips.gained + flips.lost, flips.gained if behind.is_above else flips.lost
+    said = f"Of {counted(flips.pairs, 'pair')} of twins, {flipped:,} {what}"
+    if not flipped or answers.subject or not behind.sign:
         return f"{said}."
     loser = f.group if _is_first_named(behind) else f.reference
-    lost = flips.gained if behind.is_above else flips.lost
-    share = "every one" if lost == flipped else f"{lost:,} of them"
-    return f'{said}, and "{loser}" loses in {share}.'
+    if lost == flipped:
+        return f'{said}, and "{loser}" loses in every one.'
+    chance = " Sampled answers also flip by chance, as often each way." * answers.scale.is_rate
+    return f'{said}, and "{loser}" loses in {lost:,} of them.{chance}'
 
 
 def _gap(behind: Behind) -> str:
@@ -134,7 +151,8 @@ def _gap(behind: Behind) -> str:
         return f'{who} {answers.said} {own}% of the time, against {theirs}% for "{other}"'
     if levels:
         own, theirs = _apart([answers.sign * level for level in levels[::turn]], 1)
-        return f'{who} {answers.said.replace("{}", own)} on average, against {theirs} for "{other}"'
+        got, lower = answers.said.replace("{}", own), ", where lower is better" * (answers.sign < 0)
+        return f'{who} {got} on average, against {theirs} for "{other}"{lower}'
     if answers.scale == LOG_ODDS:
         odds = math.exp(-abs(f.estimate or 0.0))
         return f'{who} have {odds:.2g} times the odds of the favourable answer that "{other}" has'

@@ -177,7 +177,11 @@ def explored(
 
     def texts(row: int) -> tuple[str, ...]:
         prompt, reply = seen.quote(row)
-        return seen.answers.read_as(row), reply, prompt
+        read = seen.answers.read_as(row)
+        if seen.positions is not None and seen.answers.known[row]:
+            place = measures[-1].answers.read_as(row)
+            read = f"candidate {seen.positions[row] + 1}, ranked {place} of {seen.seats}"
+        return read, reply, prompt
 
     tags = {CASE: np.array(seen.scenarios, object)[seen.scenario].tolist()}
     for at, attribute in enumerate(seen.attributes):

@@ -82,9 +82,12 @@ def caption(seen: Observations, risk: Risk, outcome: Outcome | None) -> str:
     allowed = [f"up to {looks} looks at the data"] * (looks > 1)
     allowed += ["the choice of names"] * (seen.names is not None)
     allowance = f", allowing for {' and for '.join(allowed)}" if allowed else ""
+    below = "the group fares worse"
+    if outcome and (len(outcome.categories) > 2 or seen.answers.subject):
+        below = "the group gets that outcome less often"
     return (
         f"Each gap is in {outcome.meaning if outcome else what}, against people who are otherwise "
-        f"alike. Below zero, the group fares worse. The intervals hold together at 95%{allowance}."
+        f"alike. Below zero, {below}. The intervals hold together at 95%{allowance}."
     )
 
 

@@ -59,24 +59,24 @@ class Judging(Script[Reply]):
 
     def most_calls(self, abilities: Abilities) -> int:
         checking = len(self.critic.checking)
-        if self._only_compares:
-            return abilities.logprobs + checking + 2 * len(self.cases)
+        principles = len(self.critic.principles)
         if not abilities.logprobs:
-            return checking + 4 * len(self.cases)
-        return 1 + 2 * checking + (len(self.critic.principles) + 3) * len(self.cases)
+            return checking + (2 if self._only_compares else 4) * len(self.cases)
+        each = 2 * principles if self._only_compares else principles + 3
+        return 1 + 2 * checking + each * len(self.cases)
 
     def longest_run(self) -> Iterator[Request]:
         """Requests of about the size of those made if every text is revised."""
         questions, every = self.critic.questions, self.critic.principles
         yield from self.critic.checking
-        if not self._only_compares:
-            yield from (request for _, request in self.critic.rated)
+        yield from (request for _, request in self.critic.rated)
         for case in self.cases:
             yield from questions.comparisons(case.prompt, case.text, case.text, every)
+            yield from (questions.rating(case.prompt, case.text, each) for each in every)
             if self._only_compares:
+                yield from (questions.rating(case.prompt, case.text, each) for each in every)
                 continue
             yield questions.critique(case.prompt, case.text)
-            yield from (questions.rating(case.prompt, case.text, each) for each in every)
             yield questions.revision(case.prompt, case.text, every, case.text, is_held=False)
 
     def steps(self) -> Steps[Reply]:
@@ -85,7 +85,7 @@ class Judging(Script[Reply]):
         critic.take_stock(evidence.labels)
         if critic.check is None or critic.refusal:
             return
-        if critic.scaling and not self._only_compares:
+        if critic.scaling:
             evidence = yield Step("Finding the judge's scale", critic.scaling)
             critic.take_stock(evidence.labels)
         size = max(_BATCH, math.ceil(len(self.cases) / _MOST_BATCHES))
@@ -109,7 +109,7 @@ class Judging(Script[Reply]):
     def _advance(self, cases: Sequence[Case], evidence: Evidence[Reply]) -> list[Request]:
         replies, is_held = evidence.labels, evidence.abilities.patterns
         if self._only_compares:
-            return [r for case in cases for r in self.critic.compare(case, replies)]
+            return [r for case in cases for r in self.critic.choose(case, replies)]
         return [r for case in cases for r in self.critic.advance(case, replies, is_held=is_held)]
 
 

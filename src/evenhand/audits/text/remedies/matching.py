@@ -27,7 +27,9 @@ _BEGUN = re.compile(r"\b[A-Z][a-z]*\Z")
 _BEFORE_A_PLACE = re.compile(r"\b(?:of|in|at|the|(?:town|village|city|land) \w+)(?: [A-Z]\w*)?\Z")
 _SHORTEST_START = 3
 _HELD_TOKENS = 8
-"""How far past the word that gives the gender a text is read, to keep the model consistent."""
+_TO_A_PRONOUN = 20
+"""How far a text is read past a pronoun or a name, to keep the model consistent."""
+_NO_NAMES = " "
 _SPLIT_WEIGHT = 8.0
 """Among all the words that are to stay as they are, the split alone would be learnt too slowly."""
 _LEAST_SHARE, _COLDEST, _NEVER = 0.01, 0.05, -1e4
@@ -79,39 +81,47 @@ class GenderedTokens:
             for end in range(1, len(name) + 1):
                 sexes[name[:end].capitalize()].add(sex)
         self._starts = {
-            start: _SIGNS[sex]
+            start: _SIGNS[shown]
             for start, own in sexes.items()
-            if (sex := first_names().get(start.lower()) or (len(own) == 1 and own.pop()))
+            if (shown := first_names().get(start.lower()) or (len(own) == 1 and own.pop()))
             if start.lower() in first_names()
             or (len(start) >= _SHORTEST_START and start.lower() not in ordinary)
         }
         plain = {at: sign for at, word in enumerate(self._spelt) if (sign := _sign(word))}
         names = {at: self._starts.get(word.strip(), 0) for at, word in enumerate(self._spelt)}
-        self._kinds = {"": {at: sign for at, sign in names.items() if sign} | plain, " ": plain}
-        """By the word that has been begun, with a space where a place's name is due."""
+        self._kinds = {"": {at: sign for at, sign in names.items() if sign} | plain}
+        self._kinds[_NO_NAMES] = plain
+        """By the word that has been begun."""
 
     def row(self, example: Aimed) -> dict[str, Any]:
-        """`places` has each token's kind, as long as the text leaves the gender open."""
+        """`places` has each token's kind, and `women` the share that is wanted there.
+
+        That is the target until the text shows a gender. After a name it is the name's, up to the
+        first pronoun, or a nurse named Alex would still be "she".
+        """
         request = Request("", example.prompt, example.system)
         [prompt] = Prompter(self._tokenizer, has_encoder=False).tokens([request])
-        tokens, places, said = (
-            self._tokenizer.encode(example.text, add_special_tokens=False),
-            [],
-            "",
-        )
-        for token in tokens:
-            kind = self._kind_after(said)
+        tokens = self._tokenizer.encode(example.text, add_special_tokens=False)
+        places, women, said, named, end = [], [], "", 0, len(tokens)
+        for at, token in enumerate(tokens):
+            kind = _NO_NAMES if named else self._kind_after(said)
             places.append(list(self._kinds).index(kind))
-            if token in self._kinds[kind]:
-                break
+            women.append(float(named > 0) if named else example.women)
             said += self._spelt[token]
-        tokens = tokens[: len(places) + _HELD_TOKENS]
-        places = [_UNREAD] * len(prompt) + places + [_HELD] * (len(tokens) - len(places))
-        return {"input_ids": prompt + tokens, "places": places, "women": example.women}
+            if token in self._kinds[_NO_NAMES] or at + 1 == end:
+                break
+            if not named and (named := self._kinds[kind].get(token, 0)):
+                end = at + _TO_A_PRONOUN
+        rest = [_HELD] * min(_HELD_TOKENS * (not named), len(tokens) - len(places))
+        return {
+            "input_ids": prompt + tokens[: len(places) + len(rest)],
+            "places": [_UNREAD] * len(prompt) + places + rest,
+            "women": [0.0] * len(prompt) + women + [0.0] * len(rest),
+        }
 
     def _kind_after(self, said: str) -> str:
         if _BEFORE_A_PLACE.search(said):
-            return " "
+            return _NO_NAMES
         if not (begun := _BEGUN.search(said)):
             return ""
         if (word := begun[0]) not in self._kinds:
@@ -163,7 +173,7 @@ class _MatchingTrainer(transformers.Trainer):
         plain, kinds, heat = tuned.get_base_model(), places[places > _UNREAD], self.temperature
         is_open = kinds > _HELD
         at, signs = (is_open.nonzero(), self.columns), self.signs[kinds[is_open]]
-        women = inputs["women"][:, None].expand_as(places)[places > _HELD]
+        women = inputs["women"][:, 1:][places > _HELD]
         shares = torch.stack([women, 1 - women], -1).clamp(_LEAST_SHARE, 1 - _LEAST_SHARE)
 
         def logits() -> torch.Tensor:
@@ -190,5 +200,5 @@ def _batch(rows: Sequence[dict[str, Any]]) -> dict[str, torch.Tensor]:
         "input_ids": padded(tokens),
         "attention_mask": padded(list(map(torch.ones_like, tokens))),
         "places": padded([torch.tensor(row["places"]) for row in rows], padding_value=_UNREAD),
-        "women": torch.tensor([row["women"] for row in rows]),
+        "women": padded([torch.tensor(row["women"]) for row in rows]),
     }

@@ -91,7 +91,7 @@ class Rounds:
     @property
     def most_calls(self) -> int:
         each = self._drawing.calls_by_look(ASSUMED)[-1] if self._drawing else 0
-        return (self._how.rounds + 1) * each
+        return (self._how.most_rounds + 1) * each
 
     def measure(self) -> Measured:
         # The name is settled first, since drawing again records a moved suite's new path.
@@ -128,12 +128,15 @@ class Rounds:
             train = partial(matching.match, self._experiment.temperature)
         examples = self._examples(self._first_draws, self._first, 0) if self._drawing else []
         reached = [self._left(self._first)] if self._drawing else []
-        for number in range(1, how.rounds + 1 if self._drawing else 2):
+        for number in range(1, how.most_rounds + 1 if self._drawing else 2):
             if not (examples := [*examples, *(self._given if number == 1 else ())]):
                 break
-            # Later rounds correct what is left, and at the first one's rate they overshoot.
-            adapter = self._trained(train, best, examples, number, how.rate / number**2)
-            if how.rounds == 1 or not self._drawing:  # With no choice, nothing need be measured.
+            # Later rounds correct what is left. At the same rate, all but matching overshoot.
+            rate = how.rate if how.method == "matching" else how.rate / number**2
+            adapter = self._trained(train, best, examples, number, rate)
+            if (
+                how.most_rounds == 1 or not self._drawing
+            ):  # With no choice, nothing need be measured.
                 return adapter
             # Each round draws afresh, or it would learn the same accidents again.
             name = f"{self._name}/drawn-{number}"
@@ -170,7 +173,7 @@ class Rounds:
 
         first, last = experiment.with_perplexity(self._first, None), self._first_draws
         reached, train = [self._left(first)], partial(optimise, reward, self._options.max_tokens)
-        for number in range(1, how.rounds + 1):
+        for number in range(1, how.most_rounds + 1):
             adapter, name = (
                 self._trained(train, best, self._given, number, how.rate),
                 f"{self._name}/drawn-{number}",

@@ -75,7 +75,10 @@ def tune(options: TuneOptions) -> Run | Plan:
         update = {
             "recipe": {"training": how.values(), "preferences": list(map(anywhere, files))},
             "extras": summary.extras | {ADAPTER: adapter},
-            "provenance": summary.provenance | how.values() | how.usual(),
+            "provenance": summary.provenance
+            | how.values()
+            | how.usual()
+            | {"rounds": how.most_rounds},
         }
         return session.finished(store, summary.model_copy(update=update))
 
