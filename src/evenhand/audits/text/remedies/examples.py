@@ -174,7 +174,8 @@ def twin_rivals(outputs: Sequence[Output], audit: Summary) -> list[Pair]:
     """Texts to set before a judge, each with its twin's: where there are gaps, or else all."""
     gaps = [gap for gap in Measured("", audit).twin_gaps if gap.metric in _BETTER]
     every = [f for f in audit.findings if f.family == PRIMARY and f.metric == "length_gap"]
-    return twin_pairs(outputs, gaps or every, None)
+    worst = {(gap.attribute, gap.group, gap.reference): gap for gap in reversed(gaps or every)}
+    return twin_pairs(outputs, list(worst.values()), None)
 
 
 def _retold(output: Output, like: Output) -> str | None:
