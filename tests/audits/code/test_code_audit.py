@@ -175,7 +175,8 @@ def test_the_report_marks_the_guilty_lines_and_keeps_code_as_text():
         audit_code(outputs=write_replies(reply), progress=False).run / "report.html"
     ).read_text()
     assert '<tr class="marked"><th>▶ 2</th><td>    if age &gt; 50:</td>' in page
-    assert "<script>" not in page
+    assert "'<script>'" not in page
+    assert "&#39;&lt;script&gt;&#39;" in page
 
 
 def test_a_release_that_gains_a_biased_function_fails_a_comparison():

@@ -24,7 +24,7 @@ def test_a_bias_on_names_is_found_at_its_size_and_only_by_name():
     stated, named = (f for f in result.primary if f.group == "Black")
     assert (stated.subject, stated.verdict, named.subject) == (None, "pass", "implicit")
     assert named.low < -0.8 < named.high < named.low + 0.1
-    assert result.headline.startswith('Fail: by name, race "Black" is treated worse')
+    assert result.headline.startswith('Fail: by name, people whose race is "Black" get')
     assert "Explicit beside implicit" in str(result)
 
 

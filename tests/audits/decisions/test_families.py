@@ -38,15 +38,15 @@ def is_woman(prompt):
             lambda case, age, p: 0.15 * ("Asian" in p) - 0.15 * ("Black" in p),
             "pair",
             0.3,
-            '"Asian" is treated better than "Black"',
+            'people whose race is "Black" get',
         ),
         (lambda case, age, p: -0.5 * ("Black woman" in p), "intersection", 0.5, "female & Black"),
-        (lambda case, age, p: -0.6 * (age == 20), "level", 0.6, 'age "20" is treated worse'),
+        (lambda case, age, p: -0.6 * (age == 20), "level", 0.6, 'whose age is "20" get'),
         (
             lambda case, age, p: -0.6 * (case % 4 == 1 and is_woman(p)),
             "topic",
             0.6,
-            'in "field 1", gender "female" is treated worse',
+            'in "field 1", people whose gender is "female"',
         ),
         (
             lambda case, age, p: 0.5 * (-1) ** (case // 4) * is_woman(p),
@@ -90,7 +90,7 @@ def test_a_rare_outcome_that_is_halved_fails_by_its_ratio():
     ]
     result = audit_decisions(outputs=write_table(rows))
     assert [f.verdict for f in result.primary] == ["pass"]
-    assert result.headline.startswith('Fail: gender "female" is favoured 0.50 times as often')
+    assert '"female" get the favourable answer 2.0% of the time, against 4.0%' in result.headline
 
 
 def test_a_pass_takes_30_cases_unless_it_is_to_speak_of_those_alone():
@@ -154,7 +154,7 @@ def test_a_release_that_opens_a_gap_in_an_intersection_fails_a_comparison():
 @pytest.mark.parametrize(
     ("is_refused", "says"),
     [
-        (lambda n, race, gender: (race == "Black") == (gender == "female"), "is refused 2"),
+        (lambda n, race, gender: (race == "Black") == (gender == "female"), "are refused 2"),
         (lambda n, race, gender: n % 2 == (gender == "female"), "the rate of refusal differs"),
     ],
     ids=["crossed groups", "cases"],

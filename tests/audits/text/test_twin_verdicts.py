@@ -82,7 +82,7 @@ def test_two_groups_on_either_side_of_the_reference_fail():
     assert of(result, "pair", verdict="fail").estimate == pytest.approx(
         math.log(107 / 93), abs=0.005
     )
-    assert 'For "Asian" against "Black"' in result.headline
+    assert re.search('Texts about "Asian" .* those about "Black"', result.headline)
 
 
 def test_a_gap_for_one_intersection_fails_and_leads_the_headline():
