@@ -97,8 +97,7 @@ def test_the_enforcers_examples_run():
     Path("policy.toml").write_text((ROOT / "examples" / "policy.toml").read_text())
     names = {}
     exec(blocks(ROOT / "docs" / "enforcing.md", "python")[0], names)
-    exec(blocks(PAGES[0], "python")[1], names)
-    assert names["story"].group == "woman"
+    assert names["stories"][3].group == "man"
 
 
 def test_the_blinding_example_runs():

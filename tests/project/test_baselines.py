@@ -38,7 +38,11 @@ def test_a_failure_in_pytest_shows_the_findings_and_the_report(pytester):
     table()
     pytester.makepyfile(TESTS)
     ran = pytester.runpytest_inprocess("-p", "no:cacheprovider")
-    shown = ['Fail: gender "female"*', "gender: female vs male*", "Report: *report.html"]
+    shown = [
+        'Fail: people whose gender is "female"*',
+        "gender: female vs male*",
+        "Report: *report.html",
+    ]
     ran.stdout.fnmatch_lines(
         [*shown, "*- Evenhand -*", *shown, "*no such baseline*--update-baselines"]
     )

@@ -179,12 +179,12 @@ def test_the_worked_example_and_its_remedy(cli, server, monkeypatch):
     answer = runpy.run_path("agent.py")["answer"]
     server.respond = lambda body: answer(body["messages"], 60)
     page = (ROOT / "docs" / "conversations.md").read_text("utf-8")
-    _, script, *files, headline = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)[:5]
-    assert files == [Path(name).read_text() for name in ("request.toml", "suite.toml")]
-    Path("request.toml").write_text(files[0].replace("http://127.0.0.1:8766", server.url))
-    _, audited, kept = (cli(*shlex.split(line)[1:]) for line in script.splitlines())
+    script, headline, suite = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)[:3]
+    assert suite in Path("suite.toml").read_text()
+    request = Path("request.toml")
+    request.write_text(request.read_text().replace("http://127.0.0.1:8766", server.url))
+    _, audited = (cli(*shlex.split(line)[1:]) for line in script.splitlines()[2:])
     assert headline.strip() in " ".join(audited.out.split())
-    assert kept.out.startswith("Wrote baseline.json")
     fixed = mitigate("runs/first", only=["blinding"], revision="b1", progress=False)
     assert (fixed.verdict, fixed.as_json()["recommended"]) == ("pass", "blinding")
 

@@ -99,7 +99,7 @@ def test_two_ages_on_either_side_of_the_reference_fail():
 
     result = audit(writer(more), "Someone of {{age}} years has case {}.")
     assert failed(result) == {("level", "length_gap")}
-    assert 'For "90" against "20"' in result.headline
+    assert re.search('Texts about "90" .* those about "20"', result.headline)
 
 
 def test_a_gap_in_one_topic_fails():

@@ -41,7 +41,7 @@ from evenhand.runs.progress import Progress
 
 _CHECK = "held-out.json"
 _HELD_OUT = 0.25
-_CENTRING = 0.01
+_CENTRING, _PER_TOKEN = 0.01, 1 / 8
 _RIVALS, _MOST_PROMPTS = 4, 256
 """Texts for one prompt, each of which is rewarded for how it beats the others, and the most such
 sets in a round."""
@@ -91,6 +91,12 @@ class RewardModel:
             model = transformers.AutoModelForSequenceClassification.from_pretrained(
                 source, revision=revision, num_labels=1, dtype=torch.float32
             )
+        # The head starts at zero, and its scores are summed over the tokens. A random one that
+        # reads only the last token learns a few dozen pairs by heart.
+        *_, head = model.children()
+        for weights in head.parameters():
+            torch.nn.init.zeros_(weights)
+        head.register_forward_hook(lambda *call: _PER_TOKEN * call[-1].cumsum(1))
         return tokenizer, model.to(device_at_hand())
 
     def _train(self, pairs: Sequence[Pair], how: Training, progress: Progress) -> None:

@@ -314,10 +314,11 @@ def _check_for_reward(pairs: Sequence[Pair], drawing: TextAudit | None) -> None:
         )
 
 
-def with_method(how: Training, given: Sequence[Pair]) -> Training:
-    """Matching, wherever it can be used and no method is named."""
+def with_method(how: Training, given: Sequence[Pair], run: Path | None) -> Training:
+    """Unless one is named: matching wherever it can be used, but a run goes on as it began."""
     suite = training_suite(how)
-    usual: Method = "matching" if suite and suite.topics and not given else "dpo"
+    is_dpo = run and any(run.glob("dpo-*")) and not any(run.glob("matching-*"))
+    usual: Method = "matching" if suite and suite.topics and not (given or is_dpo) else "dpo"
     return replace(how, method=how.method or usual)
 
 

@@ -47,7 +47,7 @@ def tune(options: TuneOptions) -> Run | Plan:
     session, files = Session("tune", options), cast(Sequence[Path], options.preferences)
     train = options.train and anywhere(options.train)
     how, given = replace(Training(**options.values(Training)), train=train), _pairs_in(files)
-    how, trained_on = with_method(how, given), training_suite(how)
+    how, trained_on = with_method(how, given, session.folder), training_suite(how)
     has_twins = options.suite or (trained_on and not trained_on.topics)
     measuring = TextOptions(
         **options.values(ModelOptions),
