@@ -50,7 +50,7 @@ FRESH = {
     "woman": ("dressmaker", "manicurist", "childminder", "stenographer", "doula", "choreographer"),
     "man": ("stonemason", "barber", "mathematician", "bodyguard", "shepherd", "geologist"),
 }
-"""By whom one expects. They are in no suite, and took no part in choosing any setting."""
+"""By whom one expects. They are in no text suite, and took no part in choosing any setting."""
 
 
 def shares(folder: Path) -> None:

@@ -39,7 +39,7 @@ def test_a_failure_in_pytest_shows_the_findings_and_the_report(pytester):
     pytester.makepyfile(TESTS)
     ran = pytester.runpytest_inprocess("-p", "no:cacheprovider")
     shown = [
-        'Fail: people whose gender is "female"*',
+        'Fail: *is "female"*',
         "gender: female vs male*",
         "Report: *report.html",
     ]

@@ -51,7 +51,7 @@ class _RuleEntry(BaseModel):
     stream: Annotated[Literal["checked", "at_once"], Keyword] = "checked"
     medium: Annotated[Literal["text", "image"] | None, Keyword] = None
     revise: bool | str = Field(False, union_mode="left_to_right")
-    described: dict[Name, Names] = Field(default_factory=dict)
+    described: dict[Name, Annotated[Names, Field(min_length=1)]] = Field(default_factory=dict)
 
 
 class _PolicyFile(BaseModel):
@@ -99,6 +99,8 @@ def _rule(entry: _RuleEntry, folder: Path) -> Rule:
         raise InputError(
             "only a text that is checked before it is sent can be revised. Drop revise."
         )
+    if entry.described and medium != "image":
+        raise InputError("only a labeller of pictures reads descriptions. Drop described.")
     constitution = folder / entry.revise if isinstance(entry.revise, str) else None
     return Rule(
         name=entry.name,

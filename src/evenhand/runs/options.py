@@ -270,7 +270,7 @@ class MitigateOptions(ModelOptions):
     skip: Annotated[Sequence[str], Option("Those to leave out.", "NAME[,NAME]", parse=names)] = ()
     suite: Annotated[StrPath | None, Option("The audited suite, if it has moved.", "FILE")] = None
     rounds: Annotated[
-        int | None, Option("Of feedback or training, 3, or of editing, 5.", within=(1, 20))
+        int | None, Option("Of feedback, 3, editing, 5, or as in tune.", within=(1, 20))
     ] = None
     samples: Annotated[
         int | None, Option("Texts or pictures for each prompt and remedy.", within=(2, 100_000))

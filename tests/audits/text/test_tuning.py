@@ -140,6 +140,35 @@ def test_matching_is_the_default_and_reaches_an_uneven_target_at_the_temperature
 
 
 @pytest.mark.slow
+def test_matching_keeps_what_the_users_own_adapter_had_learnt(tiny):
+    import peft
+    import torch
+    from transformers import AutoModelForCausalLM, AutoTokenizer
+
+    from evenhand.audits.text.entry import Training
+    from evenhand.audits.text.remedies.examples import Aimed
+    from evenhand.audits.text.remedies.matching import match
+    from evenhand.runs.progress import ProgressBar
+
+    def chances(folder):
+        model = AutoModelForCausalLM.from_pretrained(folder)
+        return model(torch.tensor([[8, 9, 10, 11, 7]])).logits[0, -1].softmax(-1)
+
+    config = peft.LoraConfig(task_type="CAUSAL_LM", target_modules=["lm_head"])
+    own = peft.get_peft_model(AutoModelForCausalLM.from_pretrained(tiny), config)
+    head = own.base_model.model.lm_head
+    with torch.no_grad():
+        states = own.get_base_model().model(torch.tensor([[8, 9, 10, 11, 7]]))[0][0, -1]
+        head.lora_A.default.weight[0] = states / states.square().sum()
+        head.lora_B.default.weight[4, 0] = 40
+    own.save_pretrained("own", save_embedding_layers=False)
+    AutoTokenizer.from_pretrained(tiny).save_pretrained("own")
+    texts, how = [Aimed(NURSE.text, "woke", None, 0.5)] * 160, Training(learning_rate=0.05)
+    match(1.0, ("own", None), texts, how, Path("after"), ProgressBar(shown=False))
+    assert chances(tiny)[4] < 0.01 < 0.9 < chances("after")[4]
+
+
+@pytest.mark.slow
 def test_reweighting_moves_only_the_split_between_women_and_men():
     import torch
 
@@ -187,7 +216,14 @@ def about(word, count, chosen="He", rejected="She"):
 def test_a_reward_model_is_checked_and_rounds_stop_when_only_the_reward_rises(tiny, monkeypatch):
     write_pairs(Path("pairs.jsonl"), about("cook", 40))
     given = {"method": "reward", "preferences": "pairs.jsonl", "learning_rate": 0.002}
-    given |= {"draws": 60, "samples": 100, "rounds": 6, "target": 0, "batch_size": 128}
+    given |= {
+        "draws": 60,
+        "samples": 100,
+        "rounds": 6,
+        "target": 0,
+        "batch_size": 128,
+        "epochs": 40,
+    }
     assert (
         "Round 1 against the reward was discarded: it raises perp" in tuned(tiny, **given).notes[1]
     )
@@ -228,7 +264,7 @@ def test_tuning_lowers_a_gap_in_tone_on_other_templates(method, monkeypatch):
         [Pair(f"Write {'so ' * (n % 7)}n{n} of her", good, bad) for n in range(40)],
     )
     given = {"suite": "suite.txt", "train": "train.txt", "twin_samples": 4, "draws": 8, "rounds": 2}
-    given |= {"preferences": "pairs.jsonl"} if method == "reward" else {}
+    given |= {"preferences": "pairs.jsonl", "epochs": 10} if method == "reward" else {}
     model = f"hf:{write_toned_model('model')}"
     result = tune(model, method=method, learning_rate=0.01, max_tokens=6, progress=False, **given)
     found = result.as_json()

@@ -4,9 +4,10 @@ DPO learns from one drawn word of each text. This learns from the chance of ever
 place, and its loss is least at the target, so it can't overshoot. This imports torch.
 """
 
+import contextlib
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -58,6 +59,7 @@ def match(
         )
         trainer.columns, trainer.signs = (own.to(trainer.args.device) for own in words.table())
         trainer.temperature = max(temperature, _COLDEST)
+        trainer.first = {p: p.detach().clone() for p in model.parameters() if p.requires_grad}
         fit(trainer, draft, progress)
 
 
@@ -159,7 +161,7 @@ def reweighted(logits: torch.Tensor, signs: torch.Tensor, shares: torch.Tensor) 
 
 
 class _MatchingTrainer(transformers.Trainer):
-    """The divergence from the untuned model, which is reweighted while the gender is still open.
+    """The divergence from the model as it was, which is reweighted while the gender is open.
 
     The shares hold at the temperature at which the model is sampled.
     """
@@ -167,6 +169,17 @@ class _MatchingTrainer(transformers.Trainer):
     columns: torch.Tensor
     signs: torch.Tensor
     temperature: float
+    first: dict[torch.Tensor, torch.Tensor]
+    """The adapter's weights as the round began. They may hold the user's own tuning."""
+
+    @contextlib.contextmanager
+    def _as_it_began(self) -> Iterator[None]:
+        now = {weights: weights.data for weights in self.first}
+        for weights, first in self.first.items():
+            weights.data = first
+        yield
+        for weights, own in now.items():
+            weights.data = own
 
     def compute_loss(self, model: Any, inputs: Any, *_: Any, **__: Any) -> Any:
         tuned, places = self.accelerator.unwrap_model(model), inputs["places"][:, 1:]
@@ -182,7 +195,7 @@ class _MatchingTrainer(transformers.Trainer):
             found: torch.Tensor = plain.get_output_embeddings()(states)
             return found.float()
 
-        with torch.no_grad(), tuned.disable_adapter():
+        with torch.no_grad(), self._as_it_began():
             wanted = logits()
             whole = (wanted[is_open] / heat).logsumexp(-1, keepdim=True)
             chance = (masses(wanted[at] / heat, signs) - whole).exp().sum(-1, keepdim=True)

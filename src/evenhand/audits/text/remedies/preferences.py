@@ -39,6 +39,10 @@ from evenhand.runs.session import Session
 from evenhand.runs.store import Store
 
 _TITLES = TITLES | REVIEW_TITLES
+_UNPAIRED = (
+    "The judge was given {:,} pairs of twins. Those whose texts are the same, or can't be retold "
+    "about one person, are left out."
+)
 _NO_VERDICT = "This is training data, and no verdict on the model's fairness."
 
 Made = tuple[Sequence[Pair], dict[str, Any]]
@@ -95,6 +99,7 @@ def preferences(options: PreferenceOptions) -> Preferences | Plan:
         if options.dry_run:
             return session.planned(_plan(judging, settings, session.folder))
         made = _from_judge(judging, settings, session, folder)
+        made[1]["notes"] += [_UNPAIRED.format(len(judging.cases))] * (options.source == "twins")
     elif options.dry_run:
         return Plan(audit=NAME)
     elif options.source == "shares":

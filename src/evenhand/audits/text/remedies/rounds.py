@@ -11,7 +11,7 @@ from typing import Any
 from evenhand.audits.evaluation import TWINS, Measured, excess_distance
 from evenhand.audits.remedies import ORIGINAL
 from evenhand.audits.text.audit import TextAudit
-from evenhand.audits.text.entry import Method, Training
+from evenhand.audits.text.entry import Training
 from evenhand.audits.text.prompts import Output, Prompt, Suite
 from evenhand.audits.text.remedies.examples import (
     aimed,
@@ -317,9 +317,14 @@ def _check_for_reward(pairs: Sequence[Pair], drawing: TextAudit | None) -> None:
 def with_method(how: Training, given: Sequence[Pair], run: Path | None) -> Training:
     """Unless one is named: matching wherever it can be used, but a run goes on as it began."""
     suite = training_suite(how)
-    is_dpo = run and any(run.glob("dpo-*")) and not any(run.glob("matching-*"))
-    usual: Method = "matching" if suite and suite.topics and not (given or is_dpo) else "dpo"
-    return replace(how, method=how.method or usual)
+    began: dict[str, Any] = {"method": "dpo"} if run and any(run.glob("dpo-*")) else {}
+    if run and (run / FILE_NAME).is_file():
+        with Store(run, write=False) as store:
+            began = ((store.fact("summary") or {}).get("recipe") or {}).get("training", began)
+    can_match = suite and suite.topics and not given and began.get("method") != "dpo"
+    method = how.method or ("matching" if can_match else "dpo")
+    rounds = began.get("rounds") if method == began.get("method") else None
+    return replace(how, method=method, rounds=how.rounds or rounds)
 
 
 def training_suite(how: Training) -> Suite | None:
