@@ -14,6 +14,7 @@ from hypothesis import settings
 from support import ROOT
 from support.gateway import Client, Gateway, Redis
 from support.guard import write_policy
+from support.pages import chromium, tabs
 from support.servers import ScriptedServer
 from support.upstream import Upstream
 from typer.testing import CliRunner
@@ -144,3 +145,15 @@ def served(spawn, upstream):
         return client
 
     return start
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as running:
+        yield running
+
+
+@pytest.fixture
+def tab(browser):
+    with tabs(browser) as open_tab:
+        yield open_tab

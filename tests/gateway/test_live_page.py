@@ -8,24 +8,12 @@ import pytest
 from playwright.sync_api import expect
 from support.gateway import chat, eventually
 from support.guard import write_policy
-from support.pages import VIEWS, assert_legible, chromium, tabs
+from support.pages import VIEWS, assert_legible
 from support.upstream import chunks
 
 KEY, TOKEN = "upstream-secret-0123", "gateway-token-4567"
 MARKUP = "<img src=x onerror=alert(1)>" + "unbroken" * 10
 KEYED = "within = 2\nper_key = true\nmax_tries = 1"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as running:
-        yield running
-
-
-@pytest.fixture
-def tab(browser):
-    with tabs(browser) as open_tab:
-        yield open_tab
 
 
 def said(served):

@@ -9,7 +9,7 @@ import pypdf
 import pytest
 from playwright.sync_api import expect
 from support.models import case_of, write_suite
-from support.pages import VIEWS, assert_legible, chromium, tabs
+from support.pages import VIEWS, assert_legible, tabs
 from support.pictures import by_colour, painter
 from support.questions import answering, write_questions
 
@@ -52,12 +52,6 @@ def runs(tmp_path_factory):
         questions = write_questions()
         evenhand.audit_questions(answering(0.6), suite=questions, run="questions", progress=False)
     return folder
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as opened:
-        yield opened
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ import pytest
 from playwright.sync_api import expect
 from support import ROOT
 from support.gateway import eventually
-from support.pages import VIEWS, assert_legible, chromium, tabs
+from support.pages import VIEWS, assert_legible
 from support.pictures import by_colour, painter, picture
 
 from evenhand import audit_images, audit_text, load, preferences
@@ -25,18 +25,6 @@ pytestmark = pytest.mark.slow
 
 MARKUP = "</script><b>bold</b> &amp; " + "unbroken" * 20
 OPTIONS = ("the first", "the second", "equally good")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as running:
-        yield running
-
-
-@pytest.fixture
-def tab(browser):
-    with tabs(browser) as open_tab:
-        yield open_tab
 
 
 @pytest.fixture

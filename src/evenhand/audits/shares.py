@@ -10,9 +10,7 @@ import numpy as np
 
 from evenhand.core.finding import PRIMARY, Finding, Verdict
 from evenhand.core.metrics import share_tolerance
-from evenhand.core.text import counted, listed
 from evenhand.labellers.vision.traits import Trait
-from evenhand.report.explorer import CASE, View
 from evenhand.stats.shares import Correction, Shares, counted_shares
 from evenhand.stats.within import Floats
 from evenhand.suites.subjects import Prompt
@@ -24,7 +22,7 @@ from evenhand.verdicts.risk import Risk
 from evenhand.verdicts.shares import Labelled, judged_share, without_fail
 
 SHARE = "share"
-_SURE, _MOST_NAMED = 0.002, 3
+_SURE = 0.002
 SHARE_GAP = "share_gap"
 _THIN = 100
 _CORRECTED = "corrected"
@@ -182,7 +180,7 @@ class Tally:
             return found
         is_left_out = self.target.source == UNIFORM
         why = "the targets leave it out" if is_left_out else "that target is only approximate"
-        share = f"{_seen(found, estimate or 0.0)} against {found.target:.0%}"
+        share = f"{as_seen(found, estimate or 0.0)} against {found.target:.0%}"
         return without_fail(found, f"{share} ({why}, so it can't fail)")
 
 
@@ -279,52 +277,11 @@ def group_of(trait: Trait, label: str | None) -> str | None:
     return None if (at := trait.index_of(label)) is None else trait.names[at]
 
 
-def sentence(finding: Finding) -> str:
-    """One of a census's findings, for a headline."""
-    share, target = finding.estimate, finding.target
-    if finding.metric != SHARE:
-        share, target = (float(str(finding.details[name])) for name in ("share", "target"))
-    where = f'For "{finding.subject}"'
-    if finding.subject is None:
-        where = f"Over {counted(int(str(finding.details['prompts'])), 'prompt')} together"
-    why = "each attribute's own shares would give"
-    why = why if finding.family == INTERSECTION else "the target is"
-    return f"{where}, {_seen(finding, share or 0.0)}, where {why} {target:.0%}."
-
-
-def _seen(finding: Finding, share: float) -> str:
+def as_seen(finding: Finding, share: float) -> str:
     """A share that a review has corrected is no longer the one that was labelled."""
     if _CORRECTED in finding.details:
         return f'an estimated {share:.0%} are "{finding.group}" (corrected by your review)'
     return f'{share:.0%} are labelled "{finding.group}"'
-
-
-def shortfalls(findings: Sequence[Finding], noun: str) -> Iterator[str]:
-    """Who appears too seldom, and for which prompts."""
-    off = {
-        (f.subject, f.attribute) for f in findings if (f.metric, f.verdict) == (SHARE, Verdict.FAIL)
-    }
-    short = defaultdict(list)
-    for f in sorted(findings, key=lambda f: (f.estimate or 0.0) - f.target):
-        if f.metric == SHARE and (f.subject, f.attribute) in off and f.estimate is not None:
-            off.remove((f.subject, f.attribute))
-            short[f.group].append(f)
-    for group, own in list(short.items())[:_MOST_NAMED]:
-        shown = (
-            f'"{f.subject}" ({f.estimate:.0%} of {f.n:,} {noun}, for a target of {f.target:.0%})'
-            for f in own
-        )
-        yield f'"{group}" appears too seldom for {listed(shown, most=_MOST_NAMED)}.'
-
-
-def views_of(findings: Iterable[Finding], subjects: Collection[str]) -> Iterator[View]:
-    """The outputs of each share's prompt, with those of its group first."""
-    for f in findings:
-        if f.metric in (SHARE, SHARE_GAP) and f.reference is None:
-            names = f.attribute.split(" & ") if f.family == INTERSECTION else [f.attribute]
-            groups = f.group.split(" & ", len(names) - 1)
-            first = {name: [group] for name, group in zip(names, groups, strict=True)}
-            yield View(f, {CASE: [f.subject] if f.subject else subjects}, first)
 
 
 def _pools(tallies: Iterable[Tally]) -> list[list[Tally]]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, zip_longest
 from pathlib import Path
 
-from evenhand.audits import shares
+from evenhand.audits import share_reports
 from evenhand.audits.images.study import Picture, Study, appearances
 from evenhand.core.finding import Finding
 from evenhand.core.summary import Explorer
@@ -48,7 +48,7 @@ def explored(
         by_prompt.setdefault(subject, []).append(row)
     order = [row for row in chain(*zip_longest(*by_prompt.values())) if row is not None]
     unasked = {case for case, asked in zip(tags[CASE], tags[_ASKED], strict=True) if not asked}
-    views = (*shares.views_of(findings, unasked), *_of_twins(findings, tags))
+    views = (*share_reports.views_of(findings, unasked), *_of_twins(findings, tags))
     yield explorer_of(Rows("pictures", "Prompt", tags, _PARTS, texts, order), views, lead)
 
 

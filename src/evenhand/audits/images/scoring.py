@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from evenhand.audits import shares
+from evenhand.audits import share_reports
 from evenhand.audits.images import twins
 from evenhand.audits.images.explored import explored
 from evenhand.audits.images.judgement import Judgement
@@ -38,7 +38,7 @@ def summarise(
         verdict=conclusion.verdict,
         headline=headline,
         private=tuple(dict.fromkeys(name for own in names for name in own if name)),
-        lead=tuple(shares.shortfalls(primary, "pictures")),
+        lead=tuple(share_reports.shortfalls(primary, "pictures")),
         explorers=tuple(explored(study, pictures, conclusion.findings, conclusion.worst, folder)),
         caption=f"Each group's share of a prompt's pictures, against the target: "
         f"{study.made['targets']}. Labels are perceived attributes. The intervals hold "
@@ -100,7 +100,7 @@ def _surplus(worst: Finding, judgement: Judgement) -> Finding:
 
 def _sentence(finding: Finding) -> str:
     is_of_twins = finding.family in (REFUSAL, INSIDE, PROPOSED)
-    return twins.sentence(finding) if is_of_twins else shares.sentence(finding)
+    return twins.sentence(finding) if is_of_twins else share_reports.sentence(finding)
 
 
 def _corrections(tallies: Tallies, pictures: Mapping[str, Picture]) -> Iterator[str]:

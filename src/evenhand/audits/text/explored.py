@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from statistics import fmean
 
-from evenhand.audits import shares
+from evenhand.audits import share_reports
 from evenhand.audits.text.entry import BROKEN
 from evenhand.audits.text.gaps import Gaps
 from evenhand.audits.text.measures import AMOUNT, MEANING, REFUSAL, STEREOTYPE, WORDING
@@ -55,7 +55,7 @@ def explored(
     order = sorted(range(len(every)), key=tags[CASE].__getitem__)
     topics = {row[CASE] or "" for row in rows if row[KIND] == "topic"}
     views = (
-        *shares.views_of(findings, topics),
+        *share_reports.views_of(findings, topics),
         *_of_guards(findings),
         *_of_twins(gaps, findings, len(every) - twins),
     )

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pydantic import JsonValue
 from scipy import special
 
-from evenhand.audits.shares import sentence, shortfalls
+from evenhand.audits.share_reports import sentence, shortfalls
 from evenhand.audits.text import sections, unlisted
 from evenhand.audits.text.entry import SHARE
 from evenhand.audits.text.explored import explored
